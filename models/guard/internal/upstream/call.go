@@ -1,0 +1,191 @@
+package upstream
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Call runs a tool and returns the raw result object. The error, if any, is an *Error.
+func (p *Pool) Call(ctx context.Context, t Target, c Call) (jsontext.Value, error) {
+	params, err := callParams(c)
+	if err != nil {
+		return nil, t.present(&failure{summary: "the tool's name or arguments cannot be sent as JSON", detail: err.Error()})
+	}
+	var result jsontext.Value
+	f := p.do(ctx, t, c.ReadOnly, func(ctx context.Context, l *link, timeout *time.Timer) *failure {
+		progress := func(update Progress) {
+			if c.OnProgress != nil {
+				timeout.Stop() // the caller's slowness is not the upstream's
+				c.OnProgress(update)
+			}
+			timeout.Reset(p.options.CallTimeout)
+		}
+		answer, f := l.send(ctx, &request{dialect: l.dialect, method: methodCall, params: params, call: &c, progress: progress})
+		result = answer.result
+		return f
+	})
+	if f == nil {
+		f = p.checkResult(result)
+	}
+	if f != nil {
+		return nil, t.present(f)
+	}
+	return result, nil
+}
+
+func (p *Pool) checkResult(result jsontext.Value) *failure {
+	if len(result) > p.options.MaxResultBytes {
+		return tooLarge(p.options.MaxResultBytes)
+	}
+	// The search spares almost every result a second parse.
+	const inputRequired = "input_required"
+	if !bytes.Contains(result, []byte(inputRequired)) {
+		return nil
+	}
+	var head struct {
+		ResultType string `json:"resultType"`
+	}
+	if err := json.Unmarshal(result, &head, lenient); err != nil {
+		return malformed(err.Error())
+	}
+	if head.ResultType == inputRequired {
+		return &failure{summary: "the tool asked for input, which the gateway cannot relay"}
+	}
+	return nil
+}
+
+// ListTools returns the raw tool objects of every page. The error, if any, is an *Error.
+func (p *Pool) ListTools(ctx context.Context, t Target) ([]jsontext.Value, error) {
+	var tools []jsontext.Value
+	f := p.do(ctx, t, true, func(ctx context.Context, l *link, _ *time.Timer) (f *failure) {
+		tools, f = listPages(ctx, l, p.options.MaxTools)
+		return f
+	})
+	if f != nil {
+		err := t.present(f)
+		err.MayHaveRun = false
+		return nil, err
+	}
+	return tools, nil
+}
+
+func listPages(ctx context.Context, l *link, maxTools int) ([]jsontext.Value, *failure) {
+	var tools []jsontext.Value
+	var params []byte
+	seenCursors, seenTools := map[string]bool{}, map[string]bool{}
+	for {
+		answer, f := l.send(ctx, &request{dialect: l.dialect, method: methodList, params: params})
+		if f != nil {
+			return nil, f
+		}
+		var page struct {
+			Tools      []jsontext.Value `json:"tools"`
+			NextCursor jsontext.Value   `json:"nextCursor"`
+		}
+		if err := json.Unmarshal(answer.result, &page, lenient); err != nil {
+			return nil, malformed(err.Error())
+		}
+		for _, tool := range page.Tools {
+			// A cursor that never advances serves one page twice before it shows.
+			if !seenTools[string(tool)] {
+				seenTools[string(tool)] = true
+				tools = append(tools, tool)
+			}
+		}
+		if len(tools) > maxTools {
+			return nil, &failure{summary: fmt.Sprintf("the upstream offers more than the limit of %d tools", maxTools)}
+		}
+		if page.NextCursor.Kind() != '"' || seenCursors[string(page.NextCursor)] {
+			return tools, nil
+		}
+		seenCursors[string(page.NextCursor)] = true
+		params = append([]byte(`"cursor":`), page.NextCursor...)
+	}
+}
+
+// operation is work on a started instance. ctx ends when timeout fires.
+type operation func(ctx context.Context, l *link, timeout *time.Timer) *failure
+
+// maxAttempts allows for a broken connection, then a lost session, then the request that works.
+const maxAttempts = 3
+
+// do holds the whole resend policy.
+func (p *Pool) do(ctx context.Context, t Target, readOnly bool, op operation) *failure {
+	mayHaveRun := false
+	for attempt := 1; ; attempt++ {
+		in, f := p.started(ctx, t)
+		if f == nil {
+			f = p.attempt(ctx, in, op)
+		}
+		if f == nil {
+			return nil
+		}
+		transient := f.fault == faultBroken || f.fault == faultExited || f.fault == faultSessionLost
+		safe := !f.mayHaveRun || (readOnly && !mayHaveRun)
+		resend := transient && safe && attempt < maxAttempts
+		// One dropped connection is no change of health if the resend works.
+		if in != nil && (!resend || f.fault != faultBroken) {
+			p.observe(in, f)
+		}
+		mayHaveRun = mayHaveRun || f.mayHaveRun
+		if !resend {
+			last := *f
+			last.mayHaveRun = mayHaveRun
+			return &last
+		}
+	}
+}
+
+// started acquires the target's instance and waits until it is ready.
+func (p *Pool) started(ctx context.Context, t Target) (*instance, *failure) {
+	if ctx.Err() != nil {
+		return nil, interrupted(ctx, false)
+	}
+	in := p.acquire(t)
+	if in == nil {
+		return nil, &failure{summary: "the gateway is shutting down"}
+	}
+	var f *failure
+	select {
+	case <-in.ready:
+		f = in.startFailure
+	case <-in.ctx.Done():
+		f = interrupted(in.ctx, false)
+	case <-ctx.Done():
+		f = interrupted(ctx, false)
+	}
+	if f != nil {
+		p.release(in)
+		return nil, f
+	}
+	return in, nil
+}
+
+// attempt runs op under the time limit, and releases the instance.
+func (p *Pool) attempt(ctx context.Context, in *instance, op operation) *failure {
+	defer p.release(in)
+	if in.ctx.Err() != nil {
+		return interrupted(in.ctx, false)
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(in.ctx, func() { cancel(errStopped) })()
+	limit := p.options.CallTimeout
+	timeout := time.AfterFunc(limit, func() { cancel(timeoutError{"answer", limit}) })
+	defer timeout.Stop()
+
+	f := op(ctx, in.link, timeout)
+	switch {
+	case f == nil:
+		p.observe(in, nil)
+	case f.fault != faultRequest && in.ctx.Err() != nil:
+		// Our own doing: a resend would start again what was just stopped.
+		return interrupted(in.ctx, f.mayHaveRun)
+	}
+	return f
+}

@@ -1,0 +1,136 @@
+package upstream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Error is the type of every error that a Pool returns.
+type Error struct {
+	// Message is safe to show to an agent.
+	Message string
+	// Detail is for the connection's managers. It is masked, but may hold the address.
+	Detail string
+	// MayHaveRun means that the request may have reached the tool and no definite answer came.
+	MayHaveRun bool
+
+	cause error
+}
+
+// Error returns Message.
+func (e *Error) Error() string { return e.Message }
+
+// Unwrap returns the context's cause if the caller cancelled, and otherwise nil.
+func (e *Error) Unwrap() error { return e.cause }
+
+// fault classifies a failure by what the pool does about it.
+type fault int
+
+const (
+	faultRequest     fault = iota // concerns this request alone
+	faultUnavailable              // the upstream turns the gateway away
+	faultUnreachable              // no process or network connection could be had
+	faultBroken                   // a network connection broke; the session may live on
+	faultExited                   // the process is gone
+	faultSessionLost              // the upstream no longer knows the session or dialect
+)
+
+// failure is an Error before masking. It may be shared, so it is not changed once returned.
+type failure struct {
+	fault      fault
+	summary    string // our own words, safe for an agent
+	quote      string // the upstream's words, shown to an agent once scrubbed
+	detail     string
+	mayHaveRun bool
+	cause      error
+}
+
+var errStopped = errors.New("the connection was stopped")
+
+type timeoutError struct {
+	what  string
+	limit time.Duration
+}
+
+func (e timeoutError) Error() string {
+	return fmt.Sprintf("the upstream did not %s within the time limit of %s", e.what, e.limit)
+}
+
+// interrupted explains why ctx ended.
+func interrupted(ctx context.Context, mayHaveRun bool) *failure {
+	cause := context.Cause(ctx)
+	if _, timedOut := errors.AsType[timeoutError](cause); timedOut || errors.Is(cause, errStopped) {
+		return &failure{summary: cause.Error(), mayHaveRun: mayHaveRun}
+	}
+	return &failure{summary: "the call was cancelled", mayHaveRun: mayHaveRun, cause: cause}
+}
+
+func tooLarge(limit int) *failure {
+	return &failure{summary: fmt.Sprintf("the result is larger than the limit of %d bytes", limit), mayHaveRun: true}
+}
+
+func malformed(detail string) *failure {
+	return &failure{summary: "the upstream's answer is not valid MCP", detail: detail, mayHaveRun: true}
+}
+
+const maxErrorText = 2000
+
+// present masks first and shortens last: a secret cut in two would no longer be recognised.
+func (t Target) present(f *failure) *Error {
+	message, detail := f.summary, f.summary
+	if f.quote != "" {
+		message += ": " + t.withoutAddress(t.mask(f.quote))
+		detail += ": " + f.quote
+	}
+	if f.detail != "" {
+		detail += ": " + f.detail
+	}
+	return &Error{Message: shorten(message), Detail: shorten(t.mask(detail)), MayHaveRun: f.mayHaveRun, cause: f.cause}
+}
+
+func shorten(text string) string {
+	if len(text) > maxErrorText {
+		text = text[:maxErrorText] + "…"
+	}
+	return printable(text)
+}
+
+// printable makes text safe to store: databases refuse NUL and invalid UTF-8.
+func printable(text string) string {
+	return strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", ""), "")
+}
+
+var anyAddress = regexp.MustCompile(`(?i)\b[a-z][a-z0-9+.-]*://[^\s"'<>]+` +
+	`|\b\d{1,3}(\.\d{1,3}){3}(:\d+)?\b|\[[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*\](:\d+)?`)
+
+// withoutAddress removes URLs, IP addresses, and the target's own host, command and paths.
+func (t Target) withoutAddress(text string) string {
+	const removed = "[address]"
+	text = anyAddress.ReplaceAllString(text, removed)
+	var parts []string
+	if u, err := url.Parse(t.URL); err == nil {
+		parts = append(parts, u.Host, u.Hostname(), u.Path, u.RawQuery)
+	}
+	for i, word := range t.Command {
+		if i == 0 || strings.ContainsAny(word, `/\`) {
+			parts = append(parts, word, word[strings.LastIndexByte(word, '=')+1:])
+		}
+	}
+	slices.SortFunc(parts, func(a, b string) int { return len(b) - len(a) })
+	for _, part := range parts {
+		if len(part) < 2 {
+			continue
+		}
+		// Whole words only, or a host named "db" would be cut out of "feedback".
+		if word, err := regexp.Compile(`(?i)(^|\W)` + regexp.QuoteMeta(part) + `(\b|\W|$)`); err == nil {
+			text = word.ReplaceAllString(text, "${1}"+removed+"${2}")
+		}
+	}
+	return text
+}

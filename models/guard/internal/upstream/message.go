@@ -1,0 +1,176 @@
+package upstream
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+const (
+	methodDiscover    = "server/discover"
+	methodInitialize  = "initialize"
+	methodInitialized = "notifications/initialized"
+	methodList        = "tools/list"
+	methodCall        = "tools/call"
+	methodProgress    = "notifications/progress"
+
+	clientInfo = `{"name":"behalf","version":"1"}`
+	modernMeta = `"io.modelcontextprotocol/protocolVersion":"` + modernVersion + `",` +
+		`"io.modelcontextprotocol/clientCapabilities":{},` +
+		`"io.modelcontextprotocol/clientInfo":` + clientInfo
+)
+
+// lenient reads what real servers write, such as a string cut in the middle of a surrogate pair.
+var lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+
+// request is a JSON-RPC request that has no id yet.
+type request struct {
+	dialect
+	method   string
+	params   []byte // object members, without the braces
+	call     *Call
+	progress func(Progress) // nil if the request asks for none
+}
+
+// reply is a successful answer.
+type reply struct {
+	result  jsontext.Value
+	session string
+}
+
+func callParams(c Call) ([]byte, error) {
+	params := append(make([]byte, 0, len(c.Tool)+len(c.Arguments)+32), `"name":`...)
+	params, err := jsontext.AppendQuote(params, c.Tool)
+	if err != nil {
+		return nil, err
+	}
+	params = append(params, `,"arguments":`...)
+	if len(c.Arguments) == 0 {
+		return append(params, "{}"...), nil
+	}
+	if c.Arguments.Kind() != '{' {
+		return nil, errors.New("the arguments are not an object")
+	}
+	return jsontext.AppendFormat(params, c.Arguments, jsontext.PreserveRawStrings(true), jsontext.AllowInvalidUTF8(true))
+}
+
+// encode returns the request as one line. Its id doubles as the progress token.
+func (r *request) encode(id int64) []byte {
+	b := append(make([]byte, 0, len(r.params)+len(modernMeta)+160), `{"jsonrpc":"2.0","id":`...)
+	b = strconv.AppendInt(b, id, 10)
+	b = append(append(append(b, `,"method":"`...), r.method...), `","params":{`...)
+	b = append(b, r.params...)
+	if r.modern() || r.progress != nil {
+		b = append(separate(b), `"_meta":{`...)
+		if r.modern() {
+			b = append(b, modernMeta...)
+		}
+		if r.progress != nil {
+			b = strconv.AppendInt(append(separate(b), `"progressToken":`...), id, 10)
+		}
+		b = append(b, '}')
+	}
+	return append(b, "}}\n"...)
+}
+
+// separate adds the comma that the next object member needs, if any.
+func separate(b []byte) []byte {
+	if b[len(b)-1] == '{' {
+		return b
+	}
+	return append(b, ',')
+}
+
+// cancellable is false for the handshake, which the protocol forbids cancelling.
+func (r *request) cancellable() bool { return r.method == methodCall || r.method == methodList }
+
+func cancelledNotice(id int64) []byte {
+	return fmt.Appendf(nil, `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":%d}}`+"\n", id)
+}
+
+// message is anything that an upstream sends.
+type message struct {
+	Version string         `json:"jsonrpc"`
+	ID      jsontext.Value `json:"id"`
+	Method  string         `json:"method"`
+	Params  jsontext.Value `json:"params"`
+	Result  jsontext.Value `json:"result"`
+	Error   *rpcError      `json:"error"`
+
+	// unreadable is set when only the envelope could be made out.
+	unreadable *failure
+}
+
+type rpcError struct {
+	Code    int    `json:"code"`
+	Message string `json:"message"`
+}
+
+func parseMessage(data []byte) (*message, error) {
+	var m message
+	if err := json.Unmarshal(data, &m, lenient); err != nil {
+		return nil, err
+	}
+	if m.Version != "2.0" {
+		return nil, errors.New("not a JSON-RPC message")
+	}
+	return &m, nil
+}
+
+// parseID reads one of our ids, also if it came back as a string. It returns 0 for anything else.
+func parseID(raw jsontext.Value) int64 {
+	id, err := strconv.ParseInt(strings.Trim(string(raw), `"`), 10, 64)
+	if err != nil {
+		return 0
+	}
+	return id
+}
+
+func (m *message) isResponse() bool { return m.Method == "" }
+func (m *message) isRequest() bool {
+	return m.Method != "" && (m.ID.Kind() == '"' || m.ID.Kind() == '0')
+}
+
+// outcome interprets a response.
+func (m *message) outcome() (reply, *failure) {
+	switch {
+	case m.unreadable != nil:
+		return reply{}, m.unreadable
+	case m.Error != nil:
+		return reply{}, m.Error.failure()
+	case m.Result.Kind() != '{':
+		return reply{}, malformed("the result is not an object")
+	}
+	return reply{result: m.Result}, nil
+}
+
+func (e *rpcError) failure() *failure {
+	return &failure{summary: fmt.Sprintf("the upstream answered with error %d", e.Code), quote: e.Message}
+}
+
+// progress returns the update in a progress notification and its request's id, or else id 0.
+func (m *message) progress() (int64, Progress) {
+	var params struct {
+		Token    jsontext.Value `json:"progressToken"`
+		Progress float64        `json:"progress"`
+		Total    float64        `json:"total"`
+		Message  string         `json:"message"`
+	}
+	if m.Method != methodProgress || json.Unmarshal(m.Params, &params, lenient) != nil {
+		return 0, Progress{}
+	}
+	return parseID(params.Token), Progress{params.Progress, params.Total, params.Message}
+}
+
+// answer responds to a request from the upstream. The gateway offers it nothing but ping.
+func (m *message) answer() []byte {
+	outcome := `"error":{"code":-32601,"message":"the gateway does not support this request"}`
+	if m.Method == "ping" {
+		outcome = `"result":{}`
+	}
+	return fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,%s}`+"\n", m.ID, outcome)
+}

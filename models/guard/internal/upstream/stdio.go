@@ -1,0 +1,228 @@
+package upstream
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+)
+
+// stdioTransport multiplexes requests over one process's pipes. One goroutine writes and one
+// reads, so a caller only ever waits on channels and can always leave.
+type stdioTransport struct {
+	process   *process
+	maxResult int
+	lastID    atomic.Int64
+
+	outbox  chan outgoing // unbuffered: what the writer has not taken was never sent
+	answers chan []byte   // responses to the upstream's own requests
+
+	mu      sync.Mutex
+	waiting map[int64]*waiter
+
+	done     chan struct{} // closed once the process is gone and its output is delivered
+	consumed int64         // how much of stdin the process read; set before done
+	exit     *failure      // set before done
+}
+
+type outgoing struct {
+	frame  []byte
+	waiter *waiter // nil for a notification
+}
+
+type waiter struct {
+	response chan *message
+	progress chan Progress
+	offset   int64 // where the request begins in stdin; read only after done
+}
+
+func startStdio(ctx context.Context, t Target, maxResult int, stderr *stderrTail) (*stdioTransport, *failure) {
+	if ctx.Err() != nil {
+		return nil, interrupted(ctx, false)
+	}
+	p, err := startProcess(t, stderr)
+	if err != nil {
+		return nil, &failure{fault: faultUnreachable, summary: "the upstream could not be started", detail: err.Error()}
+	}
+	s := &stdioTransport{
+		process:   p,
+		maxResult: maxResult,
+		outbox:    make(chan outgoing),
+		answers:   make(chan []byte, 64),
+		waiting:   map[int64]*waiter{},
+		done:      make(chan struct{}),
+	}
+	go s.supervise(stderr)
+	return s, nil
+}
+
+func (s *stdioTransport) supervise(stderr *stderrTail) {
+	outputRead, written := make(chan struct{}), make(chan int64)
+	go func() { written <- s.write() }()
+	go func() {
+		s.read()
+		close(outputRead)
+	}()
+	select {
+	case <-outputRead:
+		s.process.stop()
+	case <-s.process.exited:
+	}
+	s.process.sweep(outputRead)
+	s.consumed = <-written
+	s.consumed -= s.process.unreadInput()
+
+	detail := s.process.status
+	if line := stderr.lastLine(); line != "" {
+		detail += ": " + line
+	}
+	s.exit = &failure{fault: faultExited, summary: "the upstream process exited", detail: detail}
+	close(s.done)
+}
+
+// write feeds stdin until the process is gone, and returns the number of bytes written.
+func (s *stdioTransport) write() (total int64) {
+	for {
+		var next outgoing
+		select {
+		case next = <-s.outbox:
+		case next.frame = <-s.answers:
+		case <-s.process.exited:
+			return total
+		}
+		if next.waiter != nil {
+			next.waiter.offset = total
+		}
+		n, err := s.process.stdin.Write(next.frame)
+		total += int64(n)
+		if err != nil {
+			return total
+		}
+	}
+}
+
+func (s *stdioTransport) read() {
+	r := bufio.NewReaderSize(s.process.stdout, 64<<10)
+	for {
+		var envelope outline
+		line, err := readLine(r, s.maxResult+envelopeBytes, &envelope)
+		if errors.Is(err, errTooLarge) {
+			s.deliver(envelope.message(tooLarge(s.maxResult)))
+			continue
+		}
+		if err != nil {
+			return
+		}
+		m, err := parseMessage(line)
+		if err != nil {
+			// Usually a log line. But if it is a garbled answer, its caller should not wait in vain.
+			envelope.add(line)
+			m = envelope.message(malformed(err.Error()))
+		}
+		s.deliver(m)
+	}
+}
+
+// deliver never blocks: the reader serves every caller.
+func (s *stdioTransport) deliver(m *message) {
+	switch {
+	case m == nil:
+	case m.isRequest():
+		offer(s.answers, m.answer())
+	case m.isResponse():
+		if w := s.waiterFor(parseID(m.ID)); w != nil {
+			offer(w.response, m)
+		}
+	default:
+		id, update := m.progress()
+		if w := s.waiterFor(id); w != nil {
+			offer(w.progress, update)
+		}
+	}
+}
+
+func offer[T any](to chan<- T, value T) {
+	select {
+	case to <- value:
+	default:
+	}
+}
+
+func (s *stdioTransport) waiterFor(id int64) *waiter {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.waiting[id]
+}
+
+func (s *stdioTransport) send(ctx context.Context, r *request) (reply, *failure) {
+	id := s.lastID.Add(1)
+	w := &waiter{response: make(chan *message, 1)}
+	if r.progress != nil {
+		w.progress = make(chan Progress, 16)
+	}
+	s.mu.Lock()
+	s.waiting[id] = w
+	s.mu.Unlock()
+	defer func() {
+		s.mu.Lock()
+		delete(s.waiting, id)
+		s.mu.Unlock()
+	}()
+
+	if f := s.enqueue(ctx, outgoing{r.encode(id), w}); f != nil {
+		return reply{}, f
+	}
+	for {
+		select {
+		case update := <-w.progress:
+			r.progress(update)
+		case m := <-w.response:
+			for len(w.progress) > 0 {
+				r.progress(<-w.progress)
+			}
+			return m.outcome()
+		case <-s.done:
+			if len(w.response) == 0 {
+				f := *s.exit
+				f.mayHaveRun = s.consumed > w.offset
+				return reply{}, &f
+			}
+		case <-ctx.Done():
+			if len(w.response) > 0 {
+				return (<-w.response).outcome()
+			}
+			if r.cancellable() {
+				go s.notify(context.WithoutCancel(ctx), r.dialect, cancelledNotice(id))
+			}
+			return reply{}, interrupted(ctx, true)
+		}
+	}
+}
+
+func (s *stdioTransport) enqueue(ctx context.Context, o outgoing) *failure {
+	if ctx.Err() != nil {
+		return interrupted(ctx, false)
+	}
+	select {
+	case s.outbox <- o:
+		return nil
+	case <-s.done:
+		return s.exit
+	case <-ctx.Done():
+		return interrupted(ctx, false)
+	}
+}
+
+func (s *stdioTransport) notify(ctx context.Context, _ dialect, frame []byte) *failure {
+	return s.enqueue(ctx, outgoing{frame: frame})
+}
+
+func (s *stdioTransport) exited() <-chan struct{} { return s.done }
+func (s *stdioTransport) exitFailure() *failure   { return s.exit }
+func (s *stdioTransport) pid() int                { return s.process.pid }
+
+func (s *stdioTransport) close(dialect) {
+	s.process.stop()
+	<-s.done
+}

@@ -1,0 +1,234 @@
+//go:build unix
+
+package upstream_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/behalf-gateway/behalf/models/guard/internal/upstream"
+	"github.com/behalf-gateway/behalf/models/guard/upstreamtest"
+)
+
+// behindShell runs script with the server's command as "$@".
+func behindShell(script string, command ...string) upstream.Target {
+	return upstream.Target{Command: append([]string{"sh", "-c", script, "sh"}, command...)}
+}
+
+// shellHandshake opens as a modern server, after which the script is on its own.
+const shellHandshake = `read line; echo '{"jsonrpc":"2.0","id":1,"result":{"supportedVersions":["2026-07-28"]}}'; `
+
+func awaitDeath(t *testing.T, pids ...int) {
+	t.Helper()
+	for _, pid := range pids {
+		eventually(t, "a process to end", func() bool { return !upstreamtest.Alive(pid) })
+	}
+}
+
+func signal(t *testing.T, pid int, s syscall.Signal) {
+	t.Helper()
+	if pid <= 0 {
+		t.Fatalf("no process to signal: pid %d", pid)
+	}
+	if err := syscall.Kill(pid, s); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestAwkwardStarters(t *testing.T) {
+	t.Parallel()
+	for name, test := range map[string]struct {
+		script string
+		modern bool
+	}{
+		"ignores discover":  {`read line; exec "$@"`, false},
+		"exits on discover": {`read line; case $line in *discover*) exit 1;; esac; { echo "$line"; cat; } | "$@"`, false},
+		"slow legacy":       {`sleep 1; exec "$@"`, false},
+		"slow modern":       {`sleep 1; exec "$@"`, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			server := upstreamtest.NewStdio(t, upstreamtest.Options{Modern: test.modern})
+			c := newClient(t, behindShell(test.script, server.Command...), upstream.Options{})
+			equal(t, "text", c.text("write", `{"a":1}`), `{"a":1}`)
+			equal(t, "starts", len(server.PIDs()), 1)
+			c.wantHealth("up")
+		})
+	}
+}
+
+func TestStartOutlivesTheCallerThatCausedIt(t *testing.T) {
+	t.Parallel()
+	server := upstreamtest.NewStdio(t, upstreamtest.Options{})
+	gate := t.TempDir() + "/open"
+	target := behindShell(`until [ -e "$GATE" ]; do sleep 0.02; done; exec "$@"`, server.Command...)
+	target.Env = map[string]string{"GATE": gate}
+	c := newClient(t, target, upstream.Options{})
+
+	ctx, cancel := context.WithCancel(t.Context())
+	first := c.start(ctx, "write", "")
+	eventually(t, "the start", func() bool { return len(c.Active()) == 1 })
+	second := c.start(t.Context(), "write", "")
+	cancel()
+	equal(t, "MayHaveRun", wantError(t, <-first, "cancelled").MayHaveRun, false)
+	if err := os.WriteFile(gate, nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	equal(t, "second caller's error", <-second, nil)
+	equal(t, "starts", len(server.PIDs()), 1)
+	equal(t, "calls", len(server.Calls()), 1)
+}
+
+func TestFailedStarts(t *testing.T) {
+	t.Parallel()
+	for name, test := range map[string]struct {
+		target          upstream.Target
+		message, detail string
+	}{
+		"missing": {upstream.Target{Command: []string{"/no/such/server"}}, "the upstream could not be started", "/no/such/server"},
+		"exits":   {behindShell(`echo no key >&2; exit 7`), "the upstream process exited", "exit status 7: no key"},
+		"silent":  {behindShell(`cat >/dev/null; :`), "the upstream did not start within the time limit of 1s", ""},
+		"empty":   {upstream.Target{}, "the connection needs either a command or a URL", ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := newClient(t, test.target, upstream.Options{CallTimeout: time.Second})
+			err := c.fails("write", "", "")
+			equal(t, "message", err.Message, test.message)
+			equal(t, "detail "+err.Detail, strings.Contains(err.Detail, test.detail), true)
+			equal(t, "MayHaveRun", err.MayHaveRun, false)
+			equal(t, "active", len(c.Active()), 0)
+			c.wantHealth("down")
+		})
+	}
+}
+
+func TestKilledLeaderLeavesNoOrphan(t *testing.T) {
+	t.Parallel()
+	server := upstreamtest.NewStdio(t, upstreamtest.Options{SpawnChild: true})
+	c := newClient(t, upstream.Target{Command: server.Command}, upstream.Options{})
+	c.text("echo", "")
+	signal(t, c.State("c").PID, syscall.SIGKILL)
+	awaitDeath(t, server.ChildPIDs()[0])
+	c.wantHealth("up", "down")
+	equal(t, "running", c.State("c").Running, false)
+
+	c.text("write", "")
+	c.Close()
+	equal(t, "leader alive after Close", upstreamtest.Alive(server.PIDs()[1]), false)
+	awaitDeath(t, server.ChildPIDs()[1])
+}
+
+func TestWriteThatTheDeadProcessNeverReadIsResent(t *testing.T) {
+	t.Parallel()
+	server := upstreamtest.NewStdio(t, upstreamtest.Options{})
+	target := behindShell(`[ -e "$MARK" ] && exec "$@"; : >"$MARK"; `+shellHandshake+`sleep 0.5`, server.Command...)
+	target.Env = map[string]string{"MARK": t.TempDir() + "/started"}
+	newClient(t, target, upstream.Options{}).text("write", "")
+	equal(t, "calls", len(server.Calls()), 1)
+}
+
+func TestDeafStubbornProcessBlocksNobody(t *testing.T) {
+	t.Parallel()
+	c := newClient(t, behindShell(`trap '' TERM; `+shellHandshake+`exec sleep 600`), upstream.Options{})
+	eventually(t, "the start", func() bool {
+		ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+		defer cancel()
+		_, err := c.call(ctx, "write", `{"fills the pipe":"`+strings.Repeat("x", 200_000)+`"}`)
+		return wantError(t, err, "cancelled").MayHaveRun
+	})
+	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+	defer cancel()
+	_, err := c.call(ctx, "write", "")
+	equal(t, "MayHaveRun", wantError(t, err, "cancelled").MayHaveRun, false)
+
+	pid := c.State("c").PID
+	c.Close()
+	equal(t, "alive after Close", upstreamtest.Alive(pid), false)
+}
+
+func TestGarbledAnswerFailsItsCall(t *testing.T) {
+	t.Parallel()
+	script := shellHandshake + `read line; echo '{"jsonrpc":"2.0","result":{"x":NaN},"id":2}'; cat >/dev/null`
+	newClient(t, behindShell(script), upstream.Options{}).fails("echo", "", "not valid MCP")
+}
+
+func TestIdleProcessStopsButABusyOneDoesNot(t *testing.T) {
+	t.Parallel()
+	server := upstreamtest.NewStdio(t, upstreamtest.Options{SpawnChild: true})
+	c := newClient(t, upstream.Target{Command: server.Command}, upstream.Options{IdleTimeout: 30 * time.Millisecond})
+	c.text("slow_write", `{"ms":150}`)
+	awaitDeath(t, server.PIDs()[0], server.ChildPIDs()[0])
+	equal(t, "active", len(c.Active()), 0)
+	c.text("write", "")
+	equal(t, "starts", len(server.PIDs()), 2)
+	c.wantHealth("up")
+}
+
+func TestNewRevisionLetsRunningCallsFinish(t *testing.T) {
+	t.Parallel()
+	server := upstreamtest.NewStdio(t, upstreamtest.Options{})
+	c := newClient(t, upstream.Target{Command: server.Command}, upstream.Options{})
+	ctx, cancel := context.WithCancel(t.Context())
+	old := c.start(ctx, "wait", forever)
+	awaitCalls(t, server, 1)
+
+	c.target.Revision = 2
+	c.text("echo", "")
+	equal(t, "active", fmt.Sprint(c.Active()), "map[c:2]")
+	equal(t, "PID", c.State("c").PID, server.PIDs()[1])
+	cancel()
+	wantError(t, <-old, "cancelled")
+	awaitDeath(t, server.PIDs()[0])
+}
+
+func TestChildGetsOnlyItsOwnEnvironment(t *testing.T) {
+	t.Setenv("BEHALF_SECRET_KEY", "the gateway's")
+	c := newClient(t, upstream.Target{
+		Command: upstreamtest.NewStdio(t, upstreamtest.Options{}).Command,
+		Env:     map[string]string{"KEY": "hunter2"},
+		Mask:    strings.NewReplacer("hunter2", "***").Replace,
+	}, upstream.Options{})
+	for line := range strings.Lines(c.text("env", "")) {
+		if name, _, _ := strings.Cut(line, "="); name != "PATH" && name != "HOME" && name != "KEY" {
+			t.Errorf("the child inherited %s", name)
+		}
+	}
+	c.Close()
+	equal(t, "masked key in stderr", strings.Contains(c.State("c").Stderr, "KEY=***"), true)
+}
+
+func init() {
+	childModes["gateway"] = func(command []string) {
+		_, _ = upstream.NewPool(upstream.Options{}).ListTools(context.Background(), upstream.Target{Command: command})
+	}
+}
+
+func TestChildDiesWithTheGateway(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("needs the parent-death signal")
+	}
+	t.Parallel()
+	pidFile := t.TempDir() + "/pid"
+	gateway := exec.CommandContext(t.Context(), os.Args[0], "gateway", "sh", "-c", `echo $$ >"$0"; exec sleep 60`, pidFile)
+	if err := gateway.Start(); err != nil {
+		t.Fatal(err)
+	}
+	var pid int
+	eventually(t, "the child", func() bool {
+		text, _ := os.ReadFile(pidFile)
+		_, err := fmt.Sscanln(string(text), &pid)
+		return err == nil
+	})
+	equal(t, "alive at first", upstreamtest.Alive(pid), true)
+	signal(t, gateway.Process.Pid, syscall.SIGKILL)
+	_ = gateway.Wait()
+	awaitDeath(t, pid)
+}
