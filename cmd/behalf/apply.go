@@ -1,0 +1,126 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/config"
+	"github.com/behalf-gateway/behalf/models/policy"
+	"github.com/behalf-gateway/behalf/web"
+)
+
+type applyCommand struct {
+	File       string `arg:"" help:"A YAML file, or - for standard input."`
+	DryRun     bool   `help:"Print what would change, and change nothing."`
+	Prune      bool   `help:"Also remove the members, roles, connections and tool settings that the file does not name."`
+	limitFlags `group:"Limits"`
+}
+
+func (c *applyCommand) Run(ctx context.Context, env *environment) error {
+	file, err := c.read()
+	if err != nil {
+		return err
+	}
+	return env.withApp(ctx, web.Config{Limits: c.limits()}, func(app *web.App) error {
+		name := env.Workspace
+		if name == "" {
+			only, err := env.workspace(ctx, app)
+			if err != nil && !errors.Is(err, errNoWorkspace) {
+				return err
+			}
+			name = cmp.Or(only, &models.Workspace{Name: models.DefaultWorkspace}).Name
+		}
+		var applied *models.Change
+		err := app.DB.ChangeOrCreate(ctx, name, operator, func(change *models.Change) error {
+			applied = change
+			if err := file.Apply(ctx, change, app.Key, c.Prune); err != nil || !c.DryRun {
+				return err
+			}
+			return models.ErrRollBack
+		})
+		if err := models.IgnoreRollBack(err); err != nil {
+			return fmt.Errorf("%s: %w (nothing was changed)", c.File, err)
+		}
+		c.report(applied.Events)
+		if c.DryRun {
+			return nil
+		}
+		return discover(ctx, app, applied.Workspace.ID, file)
+	})
+}
+
+func (c *applyCommand) read() (file *config.File, err error) {
+	source := os.Stdin
+	if c.File != "-" {
+		if source, err = os.Open(c.File); err != nil {
+			return nil, err
+		}
+		defer func() { _ = source.Close() }() // only read
+	}
+	if file, err = config.Parse(source, os.LookupEnv); err != nil {
+		return nil, fmt.Errorf("%s: %w", c.File, err)
+	}
+	return file, nil
+}
+
+func (c *applyCommand) report(events []*models.AdminEvent) {
+	for _, event := range events {
+		fmt.Println(event)
+	}
+	switch {
+	case len(events) == 0:
+		fmt.Println("Nothing to change.")
+	case c.DryRun:
+		fmt.Printf("Dry run: %s would be made. Nothing was changed.\n", models.Plural(len(events), "change"))
+	default:
+		fmt.Printf("Made %s.\n", models.Plural(len(events), "change"))
+	}
+}
+
+// discover lists the tools of the file's connections, so that they work as soon as the command returns.
+// One that cannot be reached is a warning: it is saved, and the server keeps trying.
+func discover(ctx context.Context, app *web.App, workspaceID string, file *config.File) error {
+	for _, entry := range file.Connections {
+		connection, err := models.FindConnection(ctx, app.DB, workspaceID, entry.Name)
+		if err != nil {
+			return err
+		}
+		if connection.Disabled {
+			continue
+		}
+		if err := app.Guard.Discover(ctx, connection, operator); models.HasCode(err, models.CodeConflict) {
+			fmt.Fprintf(os.Stderr, "behalf: warning: %s is saved, but its tools could not be listed: %s\n", entry.Name, err)
+			continue
+		} else if err != nil {
+			return err
+		}
+		state, err := app.Guard.State(ctx, workspaceID)
+		if err != nil {
+			return err
+		}
+		if found := state.Connection(entry.Name); found != nil {
+			reportTools(app, found, entry)
+		}
+	}
+	return nil
+}
+
+func reportTools(app *web.App, connection *policy.Connection, entry config.Connection) {
+	fmt.Printf("%s: %s accepted", connection.Name, models.Plural(connection.CountTools(models.ToolAccepted), "tool"))
+	if withheld := len(connection.Tools) - connection.CountTools(models.ToolAccepted); withheld > 0 {
+		fmt.Printf(", %d withheld; review them at %s/connections/%s", withheld, app.BaseURL(), connection.Name)
+	}
+	fmt.Println()
+	for _, name := range slices.Sorted(maps.Keys(entry.Tools)) {
+		offered := slices.ContainsFunc(connection.Tools, func(tool *policy.Tool) bool { return tool.UpstreamName == name })
+		if !offered && name != models.OtherTools {
+			fmt.Fprintf(os.Stderr, "behalf: warning: %s offers no tool named %q; tools are set by their upstream name, without the prefix\n", connection.Name, name)
+		}
+	}
+}

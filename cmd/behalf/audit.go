@@ -1,0 +1,34 @@
+package main
+
+import (
+	"context"
+	"os"
+	"strings"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/audit"
+	"github.com/behalf-gateway/behalf/web"
+)
+
+type auditCommand struct {
+	Export auditExportCommand `cmd:"" help:"Print rows of the trail, oldest first."`
+}
+
+type auditExportCommand struct {
+	Query  []string `arg:"" optional:"" sep:"none" help:"Such as 'user:editor@example.com since:24h'. Put -- before one that starts with a minus."`
+	Format string   `default:"jsonl" enum:"jsonl,csv" help:"jsonl or csv."`
+	Log    string   `default:"actions" enum:"actions,admin" help:"actions or admin."`
+	Follow bool     `help:"Keep printing new rows until interrupted."`
+	After  string   `placeholder:"CURSOR" help:"Start after the row with this cursor."`
+}
+
+func (c *auditExportCommand) Run(ctx context.Context, env *environment) error {
+	query, err := audit.ParseQuery(strings.Join(c.Query, " "))
+	if err != nil {
+		return err
+	}
+	return env.inWorkspace(ctx, func(app *web.App, workspace *models.Workspace) error {
+		export := audit.Export{WorkspaceID: workspace.ID, Log: audit.Log(c.Log), Query: query, CSV: c.Format == "csv", After: c.After, Follow: c.Follow}
+		return export.Stream(ctx, app.DB, os.Stdout)
+	})
+}

@@ -1,0 +1,54 @@
+package main
+
+import (
+	"errors"
+	"strconv"
+	"time"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/behalf-gateway/behalf/models"
+)
+
+// duration is a flag such as 30m, 2h or 7d.
+type duration time.Duration
+
+func (d *duration) UnmarshalText(text []byte) error {
+	length, err := models.ParseDuration(string(text))
+	*d = duration(length)
+	return err
+}
+
+type limitFlags struct {
+	MaxRequest      models.ByteSize `default:"${request}" help:"Largest request."`
+	MaxJSONDepth    int             `name:"max-json-depth" default:"${depth}" help:"Deepest nesting of a request."`
+	MaxResult       models.ByteSize `default:"${result}" help:"Largest result of a tool."`
+	MaxTrailPayload models.ByteSize `default:"${payload}" help:"How much of each payload the trail keeps."`
+	MaxTools        int             `default:"${tools}" help:"Most tools of one connection."`
+	CallTimeout     duration        `default:"${call}" help:"How long a call may go without progress."`
+	IdleTimeout     duration        `default:"${idle}" help:"How long an unused upstream process keeps running."`
+}
+
+func limitDefaults() kong.Vars {
+	limits := models.DefaultLimits()
+	return kong.Vars{
+		"request": models.ByteSize(limits.RequestBytes).String(), "depth": strconv.Itoa(limits.JSONDepth),
+		"result": models.ByteSize(limits.ResultBytes).String(), "payload": models.ByteSize(limits.TrailPayloadBytes).String(),
+		"tools": strconv.Itoa(limits.ToolsPerConnection), "call": limits.CallTimeout.String(), "idle": limits.IdleTimeout.String(),
+	}
+}
+
+// Validate is called by the parser.
+func (f limitFlags) Validate() error {
+	if f.MaxJSONDepth < 1 || f.MaxTools < 1 {
+		return errors.New("--max-json-depth and --max-tools must be at least 1")
+	}
+	return nil
+}
+
+func (f limitFlags) limits() models.Limits {
+	return models.Limits{
+		RequestBytes: int(f.MaxRequest), JSONDepth: f.MaxJSONDepth, ResultBytes: int(f.MaxResult), TrailPayloadBytes: int(f.MaxTrailPayload),
+		ToolsPerConnection: f.MaxTools, CallTimeout: time.Duration(f.CallTimeout), IdleTimeout: time.Duration(f.IdleTimeout),
+	}
+}

@@ -1,0 +1,64 @@
+// Command behalf is a gateway for AI agents' tool calls, and the tool that operates it.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/behalf-gateway/behalf/models/grants"
+)
+
+type commandLine struct {
+	environment
+
+	Serve    serveCommand    `cmd:"" help:"Run the gateway and the dashboard."`
+	Demo     demoCommand     `cmd:"" help:"Seed a demo workspace once, then serve it on loopback."`
+	Apply    applyCommand    `cmd:"" help:"Create or update what a file names, in one transaction."`
+	Token    tokenCommand    `cmd:"" help:"Create and revoke tokens for MCP clients."`
+	Ban      banCommand      `cmd:"" help:"Ban a member and their agents."`
+	Unban    unbanCommand    `cmd:"" help:"Lift a ban."`
+	Member   memberCommand   `cmd:"" help:"Manage members."`
+	User     userCommand     `cmd:"" help:"Manage accounts."`
+	Delegate delegateCommand `cmd:"" help:"Set which tools a member lets agents use."`
+	Explain  explainCommand  `cmd:"" help:"Show what each gate would make of a call, without running it."`
+	Audit    auditCommand    `cmd:"" help:"Read the trail."`
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	if err := run(ctx); err != nil {
+		fmt.Fprintln(os.Stderr, "behalf:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context) error {
+	var cli commandLine
+	parser, err := kong.New(&cli,
+		kong.Name("behalf"),
+		kong.Description("A gateway for AI agents' tool calls. An agent borrows its user's rights, and every call is recorded."),
+		kong.DefaultEnvars("BEHALF"),
+		kong.Vars{"listen": grants.DefaultListen},
+		limitDefaults(),
+		kong.BindTo(ctx, (*context.Context)(nil)),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
+	)
+	if err != nil {
+		return err
+	}
+	arguments := os.Args[1:]
+	if len(arguments) == 0 {
+		arguments = []string{"--help"}
+	}
+	command, err := parser.Parse(arguments)
+	if err != nil {
+		return fmt.Errorf("%w (see behalf --help)", err)
+	}
+	return command.Run(&cli.environment)
+}

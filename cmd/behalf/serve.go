@@ -1,0 +1,97 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/behalf-gateway/behalf/models/accounts"
+	"github.com/behalf-gateway/behalf/models/grants"
+	"github.com/behalf-gateway/behalf/web"
+)
+
+// drainTime is how long running calls get to finish after a signal, before they are cancelled.
+const drainTime = 10 * time.Second
+
+type serveCommand struct {
+	Listen     string `default:"${listen}" placeholder:"HOST:PORT" help:"Where to listen. Default: ${listen}."`
+	PublicURL  string `name:"public-url" placeholder:"URL" help:"The address that people and clients use, if it is not the one above."`
+	limitFlags `group:"Limits"`
+}
+
+func (c *serveCommand) Run(ctx context.Context, env *environment) error {
+	return c.serve(ctx, env, func(app *web.App) error {
+		token, err := accounts.OpenSetup(ctx, app.DB)
+		if err != nil {
+			return err
+		}
+		fmt.Printf("Behalf is running at %s\n", app.BaseURL())
+		if token != "" {
+			fmt.Printf("\nCreate the first admin with this link. It works once, for %.0f minutes:\n\n  %s/setup?token=%s\n\n", accounts.SetupLifetime.Minutes(), app.BaseURL(), token)
+		}
+		return nil
+	})
+}
+
+// serve runs the server until the context ends. No request is answered before prepare has returned.
+func (c *serveCommand) serve(ctx context.Context, env *environment, prepare func(*web.App) error) error {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", c.Listen)
+	if err != nil {
+		return fmt.Errorf("%w; choose another address with --listen", err)
+	}
+	defer func() { _ = listener.Close() }() // the server may have closed it
+	address, err := c.address(listener.Addr().(*net.TCPAddr))
+	if err != nil {
+		return err
+	}
+	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
+	return env.withApp(ctx, web.Config{Address: address, Limits: c.limits(), Log: log}, func(app *web.App) error {
+		if err := app.Start(ctx); err != nil {
+			return err
+		}
+		if err := prepare(app); err != nil {
+			return err
+		}
+		server := &http.Server{
+			Handler: app.Handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
+			ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+		}
+		failed := make(chan error, 1)
+		go func() { failed <- server.Serve(listener) }()
+		select {
+		case err := <-failed:
+			return err
+		case <-ctx.Done():
+		}
+		drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTime)
+		defer cancel()
+		if err := server.Shutdown(drain); !errors.Is(err, context.DeadlineExceeded) {
+			return err
+		}
+		return nil
+	})
+}
+
+func (c *serveCommand) address(listening *net.TCPAddr) (grants.Address, error) {
+	if c.PublicURL == "" {
+		host, _, _ := net.SplitHostPort(c.Listen) // listening on it succeeded
+		if listening.IP.IsUnspecified() {
+			host = "127.0.0.1"
+		}
+		return grants.Address{URL: "http://" + net.JoinHostPort(host, strconv.Itoa(listening.Port))}, nil
+	}
+	origin := strings.ToLower(strings.TrimSuffix(c.PublicURL, "/"))
+	parsed, err := url.Parse(origin)
+	if err != nil || parsed.Hostname() == "" || origin != "http://"+parsed.Host && origin != "https://"+parsed.Host {
+		return grants.Address{}, fmt.Errorf("--public-url must be of the form https://host or https://host:port, with no path, not %q", c.PublicURL)
+	}
+	return grants.Address{URL: origin, Public: true}, nil
+}

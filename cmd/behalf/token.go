@@ -1,0 +1,47 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/web"
+)
+
+type tokenCommand struct {
+	Create tokenCreateCommand `cmd:"" help:"Print a new token, under a grant of its own."`
+	Revoke tokenRevokeCommand `cmd:"" help:"Revoke a user's grants, and with them their tokens."`
+}
+
+type tokenCreateCommand struct {
+	User   string   `required:"" placeholder:"EMAIL" help:"The member whom the client acts for."`
+	Client string   `required:"" placeholder:"NAME" help:"The name under which its calls appear."`
+	For    duration `default:"90d" help:"How long the token lasts."`
+}
+
+func (c *tokenCreateCommand) Run(ctx context.Context, env *environment) error {
+	return env.changeMember(ctx, c.User, func(app *web.App, change *models.Change, member *models.Member) (string, error) {
+		return app.Tokens.Issue(ctx, change, member.User, c.Client, time.Duration(c.For))
+	})
+}
+
+type tokenRevokeCommand struct {
+	User   string `required:"" placeholder:"EMAIL" help:"Whose grants to revoke."`
+	Client string `placeholder:"NAME" help:"Only those of this client."`
+}
+
+func (c *tokenRevokeCommand) Run(ctx context.Context, env *environment) error {
+	return env.change(ctx, func(_ *web.App, change *models.Change) (string, error) {
+		user, err := models.FindUser(ctx, change, c.User)
+		if err != nil {
+			return "", err
+		}
+		revoked, err := change.RevokeGrants(ctx, models.GrantFilter{UserID: user.ID, Client: c.Client})
+		if err == nil && revoked == 0 && c.Client != "" {
+			// A mistyped name must not look like a success.
+			return "", fmt.Errorf("%s has no live grant for a client named %q", user.Email, c.Client)
+		}
+		return fmt.Sprintf("Revoked %s of %s.", models.Plural(revoked, "grant"), user.Email), err
+	})
+}

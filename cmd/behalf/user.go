@@ -1,0 +1,52 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"os"
+
+	"golang.org/x/term"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/accounts"
+	"github.com/behalf-gateway/behalf/web"
+)
+
+type userCommand struct {
+	Password userPasswordCommand `cmd:"" help:"Set a user's password from standard input, and end their browser sessions."`
+}
+
+type userPasswordCommand struct {
+	Email string `arg:""`
+}
+
+func (c *userPasswordCommand) Run(ctx context.Context, env *environment) error {
+	return env.withApp(ctx, web.Config{}, func(app *web.App) error {
+		user, err := models.FindUser(ctx, app.DB, c.Email)
+		if err != nil {
+			return err
+		}
+		password, err := readPassword()
+		if err != nil {
+			return err
+		}
+		if err := accounts.ResetPassword(ctx, app.DB, user, password); err != nil {
+			return err
+		}
+		fmt.Printf("Set the password of %s.\n", user.Email)
+		return nil
+	})
+}
+
+func readPassword() (string, error) {
+	if input := int(os.Stdin.Fd()); term.IsTerminal(input) {
+		fmt.Fprint(os.Stderr, "New password: ")
+		defer fmt.Fprintln(os.Stderr)
+		password, err := term.ReadPassword(input)
+		return string(password), err
+	}
+	lines := bufio.NewScanner(os.Stdin)
+	lines.Scan()
+	return lines.Text(), lines.Err()
+}

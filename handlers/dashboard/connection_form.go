@@ -1,0 +1,76 @@
+package dashboard
+
+import (
+	"strings"
+
+	"github.com/kballard/go-shellquote"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/registry"
+	"github.com/behalf-gateway/behalf/views"
+)
+
+// NewConnection shows the form for a connection.
+func NewConnection(v *Visit) error {
+	return v.showNewConnection(formOf("environment", string(models.Development), "own", "yes"))
+}
+
+func (v *Visit) showNewConnection(form views.Form) error {
+	return v.render(views.NewConnection(v.shell(), form))
+}
+
+// CreateConnection adds a connection and tests it.
+func CreateConnection(v *Visit) error {
+	var connection *models.Connection
+	err := v.change(func(c *models.Change) error {
+		spec, err := v.connectionSpec(strings.TrimSpace(v.FormValue("name")))
+		if err != nil {
+			return err
+		}
+		if _, err := models.FindConnection(v.ctx, c, c.Workspace.ID, spec.Name); err == nil {
+			return models.Invalid("name", "a connection named %s already exists", spec.Name)
+		} else if !models.HasCode(err, models.CodeNotFound) {
+			return err
+		}
+		if connection, err = registry.SaveConnection(v.ctx, c, v.Key, spec); err != nil || v.FormValue("own") == "" {
+			return err
+		}
+		return c.SetAccess(v.ctx, connection, map[string]models.Level{c.Actor.Email: models.LevelOwn})
+	})
+	if err != nil {
+		return v.retry(err, v.showNewConnection)
+	}
+	return v.contact(connection, "Added "+connection.Name+".")
+}
+
+func (v *Visit) connectionSpec(name string) (spec registry.ConnectionSpec, err error) {
+	spec = registry.ConnectionSpec{Name: name, Environment: models.Environment(v.FormValue("environment")), URL: strings.TrimSpace(v.FormValue("url"))}
+	if spec.Command, err = shellquote.Split(v.FormValue("command")); err != nil {
+		return spec, models.Invalid("command", "the command has a quote that is not closed, or ends in a backslash")
+	}
+	if spec.Credentials.Headers, err = v.pairs("headers", ":"); err != nil {
+		return spec, err
+	}
+	spec.Credentials.Env, err = v.pairs("env", "=")
+	return spec, err
+}
+
+// pairs reads a field with one name and value a line. It returns nil if the form has no such field.
+func (v *Visit) pairs(field, separator string) (map[string]string, error) {
+	if !v.values().Has(field) {
+		return nil, nil
+	}
+	pairs := map[string]string{}
+	for i, line := range strings.Split(v.FormValue(field), "\n") {
+		if strings.TrimSpace(line) == "" {
+			continue
+		}
+		name, value, found := strings.Cut(line, separator)
+		name = strings.TrimSpace(name)
+		if _, repeated := pairs[name]; !found || repeated {
+			return nil, models.Invalid(field, "line %d must be a name not used before, then %q, then the value", i+1, separator)
+		}
+		pairs[name] = strings.TrimSpace(value)
+	}
+	return pairs, nil
+}

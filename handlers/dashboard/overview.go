@@ -1,0 +1,32 @@
+package dashboard
+
+import (
+	"time"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/audit"
+	"github.com/behalf-gateway/behalf/models/policy"
+	"github.com/behalf-gateway/behalf/views"
+)
+
+const recentCalls = 8
+
+// Overview shows the last day's calls and the connections.
+func Overview(v *Visit) (err error) {
+	page := views.OverviewPage{Reach: len(v.reachOf(v.Actor.UserID))}
+	if page.Day, err = audit.CountSince(v.ctx, v.DB, v.workspaceID(), v.Actor, time.Now().Add(-24*time.Hour)); err != nil {
+		return err
+	}
+	if page.Recent, err = audit.SearchActions(v.ctx, v.DB, v.workspaceID(), v.Actor, nil, audit.Page{Size: recentCalls}); err != nil {
+		return err
+	}
+	if page.Connections, err = v.connectionRows(); err != nil {
+		return err
+	}
+	return v.render(views.Overview(v.shell(), page))
+}
+
+// reachOf is the tools that a member's MCP clients are shown.
+func (v *Visit) reachOf(userID string) []*policy.Tool {
+	return policy.Reach(policy.FactsOf(v.State, userID, models.SurfaceMCP, time.Now()))
+}

@@ -1,0 +1,132 @@
+package dashboard
+
+import (
+	"errors"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/accounts"
+	"github.com/behalf-gateway/behalf/views"
+)
+
+// The keys of a browser session.
+const (
+	sessionUser      = "user"
+	sessionStamp     = "stamp"
+	sessionWorkspace = "workspace"
+	sessionFlash     = "flash"
+	sessionWarning   = "warning"
+)
+
+var errSignedOut = errors.New("not signed in")
+
+func (v *Visit) loadUser() error {
+	userID := v.Sessions.GetString(v.ctx, sessionUser)
+	if userID == "" {
+		return errSignedOut
+	}
+	user, err := models.GetUser(v.ctx, v.DB, userID)
+	if err != nil {
+		return err
+	}
+	if accounts.SessionStamp(user) != v.Sessions.GetString(v.ctx, sessionStamp) {
+		return errSignedOut
+	}
+	v.User = user
+	v.Workspaces, err = models.WorkspacesOf(v.ctx, v.DB, user.ID)
+	return err
+}
+
+// enterWorkspace checks membership and bans on every request, so that either ends browser access at once.
+func (v *Visit) enterWorkspace() (err error) {
+	workspaceID := v.Sessions.GetString(v.ctx, sessionWorkspace)
+	if v.Actor, err = models.LoadActor(v.ctx, v.DB, workspaceID, v.User.ID, models.SurfaceBrowser); err != nil {
+		return err
+	}
+	v.State, err = v.Guard.State(v.ctx, workspaceID)
+	return err
+}
+
+func (v *Visit) toLogin() error {
+	target := "/login"
+	if request := v.Request(); request.Method == http.MethodGet && request.URL.Path != "/" {
+		target += "?next=" + url.QueryEscape(request.URL.RequestURI())
+	}
+	return v.Redirect(http.StatusSeeOther, target)
+}
+
+// localPath returns path if a browser would stay on this site, and "/" otherwise.
+func localPath(path string) string {
+	if _, err := url.Parse(path); err != nil || !strings.HasPrefix(path, "/") || strings.HasPrefix(path, "//") || strings.Contains(path, `\`) {
+		return "/"
+	}
+	return path
+}
+
+// startSession signs the user in, to the first workspace that admits them.
+func (v *Visit) startSession(user *models.User) error {
+	workspaces, err := models.WorkspacesOf(v.ctx, v.DB, user.ID)
+	if err != nil {
+		return err
+	}
+	if err := v.Sessions.RenewToken(v.ctx); err != nil {
+		return err
+	}
+	v.Sessions.Put(v.ctx, sessionUser, user.ID)
+	v.Sessions.Put(v.ctx, sessionStamp, accounts.SessionStamp(user))
+	v.Sessions.Remove(v.ctx, sessionWorkspace)
+	for _, workspace := range workspaces {
+		v.Sessions.Put(v.ctx, sessionWorkspace, workspace.ID)
+		if _, err := models.LoadActor(v.ctx, v.DB, workspace.ID, user.ID, models.SurfaceBrowser); !models.HasCode(err, models.CodeForbidden) {
+			return err
+		}
+	}
+	return nil
+}
+
+// LoginPage shows the sign-in form.
+func LoginPage(v *Visit) error { return v.showLogin(formOf("next", v.QueryParam("next"))) }
+
+func (v *Visit) showLogin(form views.Form) error {
+	isSetUp, err := models.HasOperator(v.ctx, v.DB)
+	if err != nil {
+		return err
+	}
+	return v.render(views.Login(v.shell(), form, !isSetUp))
+}
+
+// Login signs in with a password.
+func Login(v *Visit) error {
+	user, err := v.SignIn.Check(v.ctx, v.FormValue("email"), v.FormValue("password"), v.RealIP())
+	if err != nil {
+		return v.retry(err, v.showLogin)
+	}
+	if err := v.startSession(user); err != nil {
+		return err
+	}
+	return v.Redirect(http.StatusSeeOther, localPath(v.FormValue("next")))
+}
+
+// Logout ends the browser session.
+func Logout(v *Visit) error {
+	if err := v.Sessions.Destroy(v.ctx); err != nil {
+		return err
+	}
+	if err := accounts.Note(v.ctx, v.DB, v.User, "user.sign_out", v.RealIP()); err != nil {
+		return err
+	}
+	return v.Redirect(http.StatusSeeOther, "/login")
+}
+
+// SwitchWorkspace moves the session to another of the user's workspaces.
+func SwitchWorkspace(v *Visit) error {
+	for _, workspace := range v.Workspaces {
+		if workspace.Name == v.FormValue("workspace") {
+			v.Sessions.Put(v.ctx, sessionWorkspace, workspace.ID)
+			return v.Redirect(http.StatusSeeOther, "/")
+		}
+	}
+	return models.Forbidden("you are not a member of that workspace")
+}

@@ -1,0 +1,190 @@
+// Package dashboard handles the pages that people use. A handler decodes a form,
+// calls the domain and renders a view. The route table has checked its permission.
+package dashboard
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"slices"
+
+	"github.com/a-h/templ"
+	"github.com/alexedwards/scs/v2"
+	"github.com/labstack/echo/v4"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/accounts"
+	"github.com/behalf-gateway/behalf/models/grants"
+	"github.com/behalf-gateway/behalf/models/guard"
+	"github.com/behalf-gateway/behalf/models/policy"
+	"github.com/behalf-gateway/behalf/models/registry"
+	"github.com/behalf-gateway/behalf/models/secrets"
+	"github.com/behalf-gateway/behalf/views"
+)
+
+// Services is what the pages work with.
+type Services struct {
+	DB       *models.DB
+	Key      *secrets.Key
+	Guard    *guard.Guard
+	Registry *registry.Registry
+	Tokens   *grants.Tokens
+	SignIn   *accounts.SignIn
+	Sessions *scs.SessionManager
+	BaseURL  string
+	Log      *slog.Logger
+	// NeedsOf returns what the route table declares for the page at this path.
+	NeedsOf func(path string) Needs
+}
+
+// Visit is one request for a page.
+type Visit struct {
+	echo.Context
+	*Services
+	ctx context.Context
+
+	// User and Workspaces are set once signed in; Actor and State once admitted to a workspace.
+	User       *models.User
+	Workspaces []*models.Workspace
+	Actor      models.Actor
+	State      *policy.State
+}
+
+// Needs is what a route asks of its visitor: any one of these.
+type Needs []models.Permission
+
+// What a route can need besides a role's permission.
+const (
+	Public          models.Permission = "public"
+	SignedIn        models.Permission = "signed in"
+	ConnectionOwner models.Permission = "own on a connection"
+)
+
+// Page turns a handler into a route that first checks what the route needs.
+func (s *Services) Page(needs Needs, handle func(*Visit) error) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		v := s.visit(c)
+		err := v.admit(needs)
+		if errors.Is(err, errSignedOut) {
+			return v.toLogin()
+		}
+		if err == nil {
+			err = handle(v)
+		}
+		return v.showError(err)
+	}
+}
+
+func (s *Services) visit(c echo.Context) *Visit {
+	return &Visit{Context: c, Services: s, ctx: c.Request().Context()}
+}
+
+func (v *Visit) admit(needs Needs) error {
+	if slices.Contains(needs, Public) {
+		return nil
+	}
+	if err := v.loadUser(); err != nil || slices.Contains(needs, SignedIn) {
+		return err
+	}
+	if err := v.enterWorkspace(); err != nil {
+		return err
+	}
+	if !v.meets(needs) {
+		return v.Actor.Require(needs[0])
+	}
+	if v.Request().Method != http.MethodPost {
+		return nil
+	}
+	if from := v.FormValue(views.WorkspaceField); from != "" && from != v.workspaceID() {
+		return models.Conflict("this form is from another workspace than the one you have since switched to, so nothing was changed")
+	}
+	return nil
+}
+
+func (v *Visit) meets(needs Needs) bool {
+	return slices.ContainsFunc(needs, func(permission models.Permission) bool {
+		if permission != ConnectionOwner {
+			return v.Actor.Can(permission)
+		}
+		return slices.ContainsFunc(v.State.Connections, func(c *policy.Connection) bool { return c.Access.LevelOf(v.Actor) == models.LevelOwn })
+	})
+}
+
+func (v *Visit) workspaceID() string { return v.State.Workspace.ID }
+
+func (v *Visit) shell() views.Shell {
+	token, _ := v.Get("csrf").(string)
+	shell := views.Shell{Path: v.Request().URL.Path, CSRF: token, Actor: v.Actor, Workspaces: v.Workspaces}
+	if v.User != nil {
+		shell.Actor.Email = v.User.Email
+	}
+	if v.State != nil {
+		shell.Workspace, shell.Flash = v.State.Workspace, v.Sessions.PopString(v.ctx, sessionFlash)
+		shell.Warning = v.Sessions.PopString(v.ctx, sessionWarning)
+		shell.CanOpen = func(path string) bool { return v.meets(v.NeedsOf(path)) }
+	}
+	return shell
+}
+
+// render writes a page. One that shows a refused form gets the refusal's status.
+func (v *Visit) render(page templ.Component) error {
+	buffer := templ.GetBuffer()
+	defer templ.ReleaseBuffer(buffer)
+	if err := page.Render(v.ctx, buffer); err != nil {
+		return err
+	}
+	return v.HTMLBlob(max(v.Response().Status, http.StatusOK), buffer.Bytes())
+}
+
+// change runs fn as the visitor.
+func (v *Visit) change(fn func(*models.Change) error) error {
+	return v.DB.Change(v.ctx, v.workspaceID(), v.Actor, fn)
+}
+
+// done ends a successful form with a message on the next page.
+func (v *Visit) done(path, message string) error {
+	v.Sessions.Put(v.ctx, sessionFlash, message)
+	return v.Redirect(http.StatusSeeOther, path)
+}
+
+// warn is done for a form that did only part of its job.
+func (v *Visit) warn(path, message string) error {
+	v.Sessions.Put(v.ctx, sessionWarning, message)
+	return v.Redirect(http.StatusSeeOther, path)
+}
+
+// back is the path of the page that the form was on, or fallback.
+func (v *Visit) back(fallback string) string {
+	from, err := url.Parse(v.Request().Referer())
+	if err != nil || from.Path == "" {
+		return fallback
+	}
+	return localPath(from.RequestURI())
+}
+
+// values is the form as it was sent.
+func (v *Visit) values() url.Values {
+	values, _ := v.FormParams() // the route table has parsed it
+	return values
+}
+
+// retry shows a form again, as typed and with its fault marked, if err is one that the visitor can act on.
+func (v *Visit) retry(err error, show func(views.Form) error) error {
+	refusal, ok := errors.AsType[*models.Error](err)
+	if !ok {
+		return err
+	}
+	v.Response().Status = statusOf(refusal.Code)
+	return show(views.Form{Values: v.values(), Field: refusal.Field, Problem: refusal.Message})
+}
+
+// formOf is a form filled from name, value pairs.
+func formOf(pairs ...string) views.Form {
+	values := url.Values{}
+	for pair := range slices.Chunk(pairs, 2) {
+		values.Add(pair[0], pair[1])
+	}
+	return views.Form{Values: values}
+}

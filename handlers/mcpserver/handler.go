@@ -1,0 +1,159 @@
+// Package mcpserver serves /mcp: Streamable HTTP for 2026-07-28 and legacy clients.
+//
+// The handler verifies the token and vets the message, the official SDK speaks the
+// protocol, and every list and call goes to the guard. No protocol session is kept,
+// so any replica can answer any request.
+package mcpserver
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/grants"
+	"github.com/behalf-gateway/behalf/models/guard"
+	"github.com/behalf-gateway/behalf/models/policy"
+)
+
+const sessionHeader = "Mcp-Session-Id"
+
+// Config is what the handler needs.
+type Config struct {
+	Guard   *guard.Guard
+	Tokens  *grants.Tokens
+	Limits  models.Limits
+	BaseURL string
+	Version string
+	Log     *slog.Logger
+}
+
+// Handler is the /mcp endpoint.
+type Handler struct {
+	Config
+	// plain answers with one JSON body; streaming, for calls that ask for progress, with events.
+	plain, streaming http.Handler
+	cancellable      cancellable
+}
+
+// New returns the endpoint.
+func New(config Config) *Handler {
+	h := &Handler{Config: config}
+	h.plain, h.streaming = h.sdkHandlers()
+	return h
+}
+
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if !h.allowsOrigin(r) {
+		writeRPCError(w, http.StatusForbidden, nil, jsonrpc.CodeInvalidRequest, "requests from this Origin are not allowed", nil)
+		return
+	}
+	caller, err := h.identify(r)
+	if err != nil {
+		h.writeFailure(w, r, &guard.Failure{Code: policy.CodeInvalidToken, Message: models.Sentence(err.Error()), URL: h.BaseURL + "/connect"})
+		return
+	}
+	if r.Method != http.MethodPost {
+		if h.admit(w, r, caller) {
+			h.plain.ServeHTTP(w, r)
+		}
+		return
+	}
+	message := h.read(w, r)
+	switch {
+	case message.fault != nil:
+		h.refuseMalformed(w, r, caller, message)
+	case message.method == methodCall:
+		h.serveCall(w, r, caller, message)
+	case h.admit(w, r, caller):
+		h.serveOther(w, r, caller, message)
+	}
+}
+
+// allowsOrigin keeps other sites' scripts out. Clients that are not browsers send no Origin.
+func (h *Handler) allowsOrigin(r *http.Request) bool {
+	origin := r.Header.Get("Origin")
+	if origin == "" || origin == h.BaseURL {
+		return true
+	}
+	parsed, err := url.Parse(origin)
+	return err == nil && parsed.Host == r.Host
+}
+
+func (h *Handler) identify(r *http.Request) (guard.Caller, error) {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return guard.Caller{}, errors.New("send a token in the Authorization header, after the word Bearer")
+	}
+	session, err := h.Tokens.Verify(strings.TrimSpace(token))
+	return guard.Caller{
+		WorkspaceID: session.WorkspaceID, UserID: session.UserID, Surface: models.SurfaceMCP,
+		GrantID: session.GrantID, SessionID: session.ID, TokenExpiresAt: session.ExpiresAt,
+	}, err
+}
+
+// admit answers a request that gates 1 to 4 refuse, and reports whether to go on.
+func (h *Handler) admit(w http.ResponseWriter, r *http.Request, caller guard.Caller) bool {
+	failure, err := h.Guard.Admit(r.Context(), caller)
+	if err != nil {
+		h.Log.Error("a request could not be decided", "error", err)
+		writeRPCError(w, http.StatusServiceUnavailable, nil, jsonrpc.CodeInternalError, "the gateway cannot reach its database; try again shortly", nil)
+	} else if failure != nil {
+		h.writeFailure(w, r, failure)
+	}
+	return err == nil && failure == nil
+}
+
+func (h *Handler) read(w http.ResponseWriter, r *http.Request) message {
+	limit := int64(h.Limits.RequestBytes)
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, limit))
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return unreadable(body, http.StatusRequestEntityTooLarge, jsonrpc.CodeInvalidRequest,
+			fmt.Errorf("the request is larger than the limit of %s", models.ByteSize(limit)))
+	} else if err != nil {
+		return unreadable(body, http.StatusBadRequest, jsonrpc.CodeParseError, errors.New("the request body was cut off"))
+	}
+	return parseMessage(body, h.Limits.JSONDepth)
+}
+
+// refuseMalformed goes through the guard like any call, so that the refusal is on record under its caller.
+func (h *Handler) refuseMalformed(w http.ResponseWriter, r *http.Request, caller guard.Caller, m message) {
+	failure := h.Guard.Call(r.Context(), guard.Request{Caller: caller, Tool: m.tool, Malformed: m.fault.Error()}).Failure
+	if refusesRequest(failure) {
+		h.writeFailure(w, r, failure)
+		return
+	}
+	writeRPCError(w, m.status, m.id, m.code, m.fault.Error(), failure)
+}
+
+func (h *Handler) serveCall(w http.ResponseWriter, r *http.Request, caller guard.Caller, m message) {
+	exchange := &exchange{ResponseWriter: w, caller: caller, message: m, request: r, handler: h}
+	sdk := h.plain
+	if m.progressToken != nil {
+		sdk = h.streaming
+	}
+	sdk.ServeHTTP(exchange, exchange.forSDK())
+	if !exchange.reachedGuard.Load() {
+		h.Guard.Call(r.Context(), guard.Request{Caller: caller, Tool: m.tool, Malformed: "The request broke the protocol: its headers, version or fields were wrong."})
+	}
+}
+
+func (h *Handler) serveOther(w http.ResponseWriter, r *http.Request, caller guard.Caller, m message) {
+	switch m.method {
+	case "initialize":
+		// Nothing is stored under it. It only tells apart the request ids of clients that share a token.
+		w.Header().Set(sessionHeader, rand.Text())
+	case "notifications/cancelled":
+		h.cancellable.cancel(callKey(r, caller, m.params.Get("requestId")), context.Canceled)
+	}
+	exchange := &exchange{ResponseWriter: w, caller: caller, message: m, request: r, handler: h}
+	h.plain.ServeHTTP(w, exchange.forSDK())
+}

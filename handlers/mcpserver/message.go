@@ -1,0 +1,97 @@
+package mcpserver
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/behalf-gateway/behalf/models/rawjson"
+)
+
+const (
+	methodCall = "tools/call"
+)
+
+// message is one JSON-RPC message, read once and strictly. The guard gets the tool and
+// arguments from here, never from the SDK's own reading of the same bytes.
+type message struct {
+	envelope      rawjson.Object
+	id            jsontext.Value
+	method        string
+	params        rawjson.Object
+	tool          string
+	arguments     jsontext.Value
+	progressToken jsontext.Value
+
+	// fault, if set, is why the message is refused, with this HTTP status and JSON-RPC code.
+	fault  error
+	status int
+	code   int64
+}
+
+// skim reads as much as it can, so that a refusal can carry the caller's id and name the tool.
+func skim(body jsontext.Value) message {
+	if elements := rawjson.Elements(body); len(elements) > 0 {
+		body = elements[0]
+	}
+	envelope, _ := rawjson.ParseObject(body)
+	m := message{envelope: envelope, method: envelope.Text("method"), params: envelope.Object("params")}
+	if id := envelope.Get("id"); (id.Kind() == '"' || id.Kind() == '0') && id.IsValid() {
+		m.id = id
+	}
+	if m.method == methodCall {
+		m.tool, m.arguments = m.params.Text("name"), m.params.Get("arguments")
+		m.progressToken = m.params.Object("_meta").Get("progressToken")
+	}
+	return m
+}
+
+func unreadable(body []byte, status int, code int64, fault error) message {
+	m := skim(body)
+	m.fault, m.status, m.code = fault, status, code
+	return m
+}
+
+func parseMessage(body jsontext.Value, maxDepth int) message {
+	if err := rawjson.CheckSyntax(body, maxDepth); errors.Is(err, rawjson.ErrTooDeep) {
+		return unreadable(body, http.StatusBadRequest, jsonrpc.CodeInvalidRequest, err)
+	} else if err != nil {
+		return unreadable(body, http.StatusBadRequest, jsonrpc.CodeParseError, err)
+	}
+	m := skim(body)
+	m.fault, m.status, m.code = m.vet(body), http.StatusBadRequest, jsonrpc.CodeInvalidRequest
+	return m
+}
+
+func (m message) vet(body jsontext.Value) error {
+	switch {
+	case body.Kind() == '[':
+		return errors.New("batches are not supported: send one message per request")
+	case body.Kind() != '{' || m.envelope.Text("jsonrpc") != "2.0":
+		return errors.New(`the request is not a JSON-RPC message: it must be an object with "jsonrpc": "2.0"`)
+	case m.method != methodCall:
+		return rawjson.Check(body)
+	}
+	if err := errors.Join(m.envelope.CheckKeys(), m.params.CheckKeys()); err != nil {
+		return err
+	}
+	// The arguments are gate 8's to look at, not ours.
+	if err := rawjson.Check(m.withoutArguments()); err != nil {
+		return err
+	}
+	if m.id == nil || m.params.Get("name").Kind() != '"' {
+		return fmt.Errorf("%s needs an id, and the tool's name in params", methodCall)
+	}
+	return nil
+}
+
+// withoutArguments is the message as the SDK gets it. It has no use for what may be megabytes.
+func (m message) withoutArguments() jsontext.Value {
+	if m.arguments == nil {
+		return m.envelope.JSON()
+	}
+	return m.envelope.With("params", m.params.Without("arguments").JSON()).JSON()
+}

@@ -1,0 +1,111 @@
+package audit
+
+import (
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/behalf-gateway/behalf/models"
+)
+
+const maxQueryLength = 2000
+
+// Term is one condition of a query: key:value, or a bare word. A * in the value matches any text.
+type Term struct {
+	Key     string // empty for a bare word
+	Value   string
+	Negated bool
+}
+
+// Query selects rows of a log. Terms with the same key are alternatives; everything else must hold together.
+type Query []Term
+
+// ParseQuery reads a query such as `user:editor@* -status:auto_run since:24h`.
+func ParseQuery(text string) (Query, error) {
+	if len(text) > maxQueryLength {
+		return nil, models.Invalid("q", "the query is longer than %d characters", maxQueryLength)
+	}
+	var query Query
+	rest := strings.TrimSpace(models.Storable(text))
+	for rest != "" {
+		term, after, err := parseTerm(rest)
+		if err != nil {
+			return nil, models.Invalid("q", "at %q: %s", models.Clip(rest, 40), err)
+		}
+		query, rest = append(query, term), strings.TrimSpace(after)
+	}
+	return query, nil
+}
+
+func parseTerm(text string) (term Term, rest string, err error) {
+	text, term.Negated = strings.CutPrefix(text, "-")
+	// A pasted session id starts with "mcp:", which is no key.
+	if key, value, found := strings.Cut(text, ":"); found && key != "" && key != "mcp" && strings.IndexFunc(key, isNotLetter) < 0 {
+		term.Key, text = strings.ToLower(key), value
+	}
+	if strings.HasPrefix(text, `"`) {
+		quoted, err := strconv.QuotedPrefix(text)
+		if err != nil {
+			return term, "", errors.New("the quote is not closed, or a backslash in it is not doubled")
+		}
+		term.Value, _ = strconv.Unquote(quoted) // QuotedPrefix has vetted it
+		term.Value = models.Storable(term.Value)
+		return term, text[len(quoted):], nil
+	}
+	end := strings.IndexFunc(text+" ", unicode.IsSpace)
+	if term.Value = text[:end]; term.Value == "" {
+		return term, "", errors.New("a value is missing")
+	}
+	return term, text[end:], nil
+}
+
+func isNotLetter(r rune) bool { return r > unicode.MaxASCII || !unicode.IsLetter(r) }
+
+// String writes the term so that ParseQuery reads it back.
+func (t Term) String() string {
+	text := t.Value
+	ambiguous := t.Key == "" && (strings.Contains(text, ":") || strings.HasPrefix(text, "-"))
+	if text == "" || ambiguous || strings.ContainsFunc(text, func(r rune) bool { return r == '"' || unicode.IsSpace(r) }) {
+		text = strconv.Quote(text)
+	}
+	if t.Key != "" {
+		text = t.Key + ":" + text
+	}
+	if t.Negated {
+		return "-" + text
+	}
+	return text
+}
+
+// String writes the query so that ParseQuery reads it back.
+func (q Query) String() string {
+	terms := make([]string, len(q))
+	for i, term := range q {
+		terms[i] = term.String()
+	}
+	return strings.Join(terms, " ")
+}
+
+// Without returns the query less one term.
+func (q Query) Without(term Term) Query {
+	return slices.DeleteFunc(slices.Clone(q), func(t Term) bool { return t == term })
+}
+
+// With returns the query plus one term.
+func (q Query) With(term Term) Query { return append(q.Without(term), term) }
+
+// parseMoment reads the value of since: or until:, which is an age, a date or a time.
+func parseMoment(term Term, now time.Time) (time.Time, error) {
+	if age, err := models.ParseDuration(term.Value); err == nil {
+		return now.Add(-age), nil
+	}
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04", time.DateOnly} {
+		if moment, err := time.Parse(layout, term.Value); err == nil {
+			return moment, nil
+		}
+	}
+	return time.Time{}, models.Invalid("q", "at %q: write an age such as 30m, 24h or 7d, a date such as 2026-03-01, or a time such as 2026-03-01T09:00:00Z", term)
+}

@@ -1,0 +1,66 @@
+package audit
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/policy"
+)
+
+// ActionRecord is a call as it is exported. Its field names are a public contract.
+type ActionRecord struct {
+	Ref         string                 `json:"ref"`
+	CreatedAt   time.Time              `json:"createdAt"`
+	User        string                 `json:"user"`
+	ToolName    string                 `json:"toolName"`
+	Connection  string                 `json:"connection"`
+	Environment models.Environment     `json:"environment"`
+	Source      models.Surface         `json:"source"`
+	Status      models.Status          `json:"status"`
+	RiskTier    models.Risk            `json:"riskTier"`
+	Client      string                 `json:"client"`
+	GrantID     string                 `json:"grantId"`
+	SessionID   string                 `json:"sessionId"`
+	InputsJSON  string                 `json:"inputsJson"`
+	ResultJSON  string                 `json:"resultJson"`
+	RecordCount int64                  `json:"recordCount"`
+	Error       string                 `json:"error"`
+	Preview     bool                   `json:"preview"`
+	ApprovalRef string                 `json:"approvalRef"`
+	DurationMS  int64                  `json:"durationMs"`
+	Gate        int                    `json:"gate"`
+	Trace       []policy.ExplainedStep `json:"trace"`
+	Cursor      string                 `json:"cursor"`
+}
+
+func actionRecord(a *models.Action) (ActionRecord, error) {
+	trace, err := policy.ParseTrace(a.Trace)
+	return ActionRecord{
+		Ref: a.Ref, CreatedAt: a.CreatedAt.UTC(), User: a.UserEmail, ToolName: a.ToolName, Connection: a.Connection,
+		Environment: a.Environment, Source: a.Source, Status: a.Status, RiskTier: a.RiskTier, Client: a.Client, GrantID: a.GrantID,
+		SessionID: a.SessionID, InputsJSON: a.InputsJSON, ResultJSON: a.ResultJSON, RecordCount: a.RecordCount, Error: a.Error,
+		Preview: a.Preview, ApprovalRef: a.ApprovalRef, DurationMS: a.DurationMS, Gate: a.Gate, Trace: trace.Named(),
+		Cursor: strconv.FormatInt(a.ID, 10),
+	}, err
+}
+
+// EventRecord is an admin event as it is exported.
+type EventRecord struct {
+	Ref       string         `json:"ref"`
+	CreatedAt time.Time      `json:"createdAt"`
+	User      string         `json:"user"`
+	Source    models.Surface `json:"source"`
+	Action    string         `json:"action"`
+	Target    string         `json:"target"`
+	Before    models.Fields  `json:"before"`
+	After     models.Fields  `json:"after"`
+	Cursor    string         `json:"cursor"`
+}
+
+func eventRecord(e *models.AdminEvent) EventRecord {
+	return EventRecord{
+		Ref: e.Ref, CreatedAt: e.CreatedAt.UTC(), User: e.Actor, Source: e.Source, Action: e.Action, Target: e.Target,
+		Before: e.Before, After: e.After, Cursor: strconv.FormatInt(e.ID, 10),
+	}
+}

@@ -1,0 +1,207 @@
+// Package audit writes and reads the trail.
+//
+// A call that will run is first written as running, and later finished; any other is
+// written finished. Both writes are on disk before they return. Concurrent calls
+// share one commit, which is what makes syncing every one of them affordable.
+package audit
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/uptrace/bun"
+
+	"github.com/behalf-gateway/behalf/models"
+)
+
+const (
+	maxBatch      = 256
+	commitTimeout = 8 * time.Second
+	// timeLayout is how bun writes times, which SQLite compares as text.
+	timeLayout = "2006-01-02 15:04:05.999999-07:00"
+)
+
+// ErrStale says that the state a decision relied on has changed. Nothing was written.
+var ErrStale = errors.New("the decision is out of date")
+
+var errClosed = errors.New("the trail is closed")
+
+// Condition is checked, or written, in the same transaction as a row. If it
+// returns ErrStale, which it must do before writing anything, the row is left out.
+type Condition func(context.Context, bun.Tx) error
+
+type write struct {
+	action    *models.Action
+	finishes  bool
+	version   int64
+	condition Condition
+	stale     bool
+	done      chan error
+}
+
+// Writer appends to ai_actions.
+type Writer struct {
+	db                      *models.DB
+	replicaID               string
+	version, insert, finish *sql.Stmt
+
+	queue   chan *write
+	closing chan struct{}
+	closed  chan struct{}
+}
+
+// NewWriter starts a writer. Close it when done.
+func NewWriter(ctx context.Context, db *models.DB) (*Writer, error) {
+	w := &Writer{db: db, replicaID: models.NewID("p"), queue: make(chan *write), closing: make(chan struct{}), closed: make(chan struct{})}
+	var versionErr, insertErr, finishErr error
+	w.version, versionErr = db.DB.DB.PrepareContext(ctx, "SELECT version FROM workspaces WHERE id = $1")
+	w.insert, insertErr = db.DB.DB.PrepareContext(ctx, `INSERT INTO ai_actions (ref, workspace_id, replica_id, created_at, user_id, user_email,
+		client, grant_id, session_id, source, tool_name, connection, environment, risk_tier, status, error, gate, preview, approval_ref,
+		record_count, duration_ms, inputs_exact, trace, inputs_json, result_json)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24, $25)`)
+	w.finish, finishErr = db.DB.DB.PrepareContext(ctx, `UPDATE ai_actions SET status = $1, error = $2, gate = $3, record_count = $4,
+		duration_ms = $5, result_json = $6 WHERE ref = $7 AND status = 'running'`)
+	if err := errors.Join(versionErr, insertErr, finishErr); err != nil {
+		return nil, err
+	}
+	go w.run()
+	return w, nil
+}
+
+// AnyVersion is for a row whose decision read the workspace's version after the call began.
+const AnyVersion = -1
+
+// Insert writes a new row if the workspace is still at version and the condition, if any, holds.
+func (w *Writer) Insert(action *models.Action, version int64, condition Condition) error {
+	return w.submit(&write{action: action, version: version, condition: condition})
+}
+
+// Finish writes a running row's outcome. A row that is already finished stays as it is.
+func (w *Writer) Finish(action *models.Action, condition Condition) error {
+	return w.submit(&write{action: action, finishes: true, version: AnyVersion, condition: condition})
+}
+
+func (w *Writer) submit(item *write) error {
+	item.done = make(chan error, 1)
+	select {
+	case w.queue <- item:
+		return <-item.done
+	case <-w.closing:
+		return errClosed
+	}
+}
+
+// Close waits for the commit in progress and refuses further writes.
+func (w *Writer) Close() error {
+	close(w.closing)
+	<-w.closed
+	return errors.Join(w.version.Close(), w.insert.Close(), w.finish.Close())
+}
+
+func (w *Writer) run() {
+	defer close(w.closed)
+	for {
+		select {
+		case first := <-w.queue:
+			w.commit(w.gather(first))
+		case <-w.closing:
+			return
+		}
+	}
+}
+
+// gather takes every write that queued up during the previous commit.
+func (w *Writer) gather(first *write) []*write {
+	batch := []*write{first}
+	for len(batch) < maxBatch {
+		select {
+		case next := <-w.queue:
+			batch = append(batch, next)
+		default:
+			return batch
+		}
+	}
+	return batch
+}
+
+func (w *Writer) commit(batch []*write) {
+	ctx, cancel := context.WithTimeout(context.Background(), commitTimeout)
+	defer cancel()
+	for len(batch) > 0 {
+		culprit := -1
+		err := w.db.Write(ctx, func(ctx context.Context, tx bun.Tx) (err error) {
+			culprit, err = w.apply(ctx, tx, batch)
+			return err
+		})
+		if culprit >= 0 {
+			// One bad row fails alone: the others go again without it.
+			batch[culprit].done <- err
+			batch = append(batch[:culprit], batch[culprit+1:]...)
+			continue
+		}
+		for _, item := range batch {
+			if err == nil && item.stale {
+				item.done <- ErrStale
+			} else {
+				item.done <- err
+			}
+		}
+		return
+	}
+}
+
+// apply runs the batch's statements. On a failure it returns the index of the write at fault, or -1.
+func (w *Writer) apply(ctx context.Context, tx bun.Tx, batch []*write) (culprit int, err error) {
+	// With the lock, rows become visible in the order of their ids, so a cursor misses none.
+	if err := models.LockTrail.Acquire(ctx, tx); err != nil {
+		return -1, err
+	}
+	versions := map[string]int64{}
+	for i, item := range batch {
+		err := w.check(ctx, tx, item, versions)
+		if item.stale = errors.Is(err, ErrStale); item.stale {
+			continue
+		}
+		if err == nil {
+			err = w.execute(ctx, tx, item)
+		}
+		if err != nil {
+			return i, fmt.Errorf("write action %s: %w", item.action.Ref, err)
+		}
+	}
+	return -1, nil
+}
+
+func (w *Writer) check(ctx context.Context, tx bun.Tx, item *write, versions map[string]int64) error {
+	if workspaceID := item.action.WorkspaceID; item.version != AnyVersion {
+		version, known := versions[workspaceID]
+		if !known {
+			if err := tx.StmtContext(ctx, w.version).QueryRowContext(ctx, workspaceID).Scan(&version); err != nil {
+				return err
+			}
+			versions[workspaceID] = version
+		}
+		if version != item.version {
+			return ErrStale
+		}
+	}
+	if item.condition == nil {
+		return nil
+	}
+	return item.condition(ctx, tx)
+}
+
+func (w *Writer) execute(ctx context.Context, tx bun.Tx, item *write) (err error) {
+	a := item.action
+	if item.finishes {
+		_, err = tx.StmtContext(ctx, w.finish).ExecContext(ctx, string(a.Status), a.Error, a.Gate, a.RecordCount, a.DurationMS, a.ResultJSON, a.Ref)
+		return err
+	}
+	_, err = tx.StmtContext(ctx, w.insert).ExecContext(ctx, a.Ref, a.WorkspaceID, w.replicaID, a.CreatedAt.UTC().Format(timeLayout), a.UserID, a.UserEmail,
+		a.Client, a.GrantID, a.SessionID, string(a.Source), a.ToolName, a.Connection, string(a.Environment), string(a.RiskTier), string(a.Status),
+		a.Error, a.Gate, a.Preview, a.ApprovalRef, a.RecordCount, a.DurationMS, a.InputsExact, a.Trace, a.InputsJSON, a.ResultJSON)
+	return err
+}

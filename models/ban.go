@@ -1,0 +1,178 @@
+package models
+
+import (
+	"context"
+	"time"
+
+	"github.com/uptrace/bun"
+)
+
+// Ban keeps a user, and their agents, out of a workspace or the whole server.
+type Ban struct {
+	bun.BaseModel `bun:"table:bans,alias:ban"`
+
+	ID          string `bun:",pk"`
+	WorkspaceID string `bun:",nullzero"` // empty for the whole server
+	UserID      string
+	Reason      string
+	CreatedBy   string
+	CreatedAt   time.Time
+	ExpiresAt   time.Time `bun:",nullzero"`
+	LiftedBy    string
+	LiftedAt    time.Time `bun:",nullzero"`
+
+	Email string `bun:",scanonly"`
+}
+
+// ActiveAt reports whether the ban blocks at that moment.
+func (b *Ban) ActiveAt(now time.Time) bool {
+	return b.LiftedAt.IsZero() && (b.ExpiresAt.IsZero() || now.Before(b.ExpiresAt))
+}
+
+// Until says when the ban ends, as the tail of a sentence.
+func (b *Ban) Until() string {
+	if b.ExpiresAt.IsZero() {
+		return "until an admin lifts the ban"
+	}
+	return "until " + b.ExpiresAt.UTC().Format(time.RFC3339)
+}
+
+// Fields describes the ban for the trail.
+func (b *Ban) Fields() Fields {
+	fields := Fields{"reason": b.Reason, "scope": "workspace"}
+	if b.WorkspaceID == "" {
+		fields["scope"] = "server"
+	}
+	if !b.ExpiresAt.IsZero() {
+		fields["expires"] = b.ExpiresAt.UTC().Format(time.RFC3339)
+	}
+	return fields
+}
+
+// selectBans selects the workspace's own bans, and server-wide bans of users known to it.
+func selectBans(q Querier, bans *[]*Ban, workspaceID string) *bun.SelectQuery {
+	return q.NewSelect().Model(bans).ColumnExpr("ban.*, u.email").Join("JOIN users u ON u.id = ban.user_id").
+		Where("ban.workspace_id = ?0 OR (ban.workspace_id IS NULL AND ban.user_id IN (SELECT user_id FROM members WHERE workspace_id = ?0))", workspaceID).
+		OrderExpr("ban.created_at DESC")
+}
+
+// ListBans returns every ban that concerns the workspace, ended ones too, newest first.
+func ListBans(ctx context.Context, q Querier, workspaceID string) ([]*Ban, error) {
+	var bans []*Ban
+	err := selectBans(q, &bans, workspaceID).Scan(ctx)
+	return bans, err
+}
+
+func activeBans(ctx context.Context, q Querier, workspaceID, userID string) ([]*Ban, error) {
+	var bans []*Ban
+	err := selectBans(q, &bans, workspaceID).
+		Where("ban.user_id = ? AND ban.lifted_at IS NULL AND (ban.expires_at IS NULL OR ban.expires_at > ?)", userID, Now()).Scan(ctx)
+	return bans, err
+}
+
+// BanTerms say why and for how long a user is banned.
+type BanTerms struct {
+	Reason      string
+	ExpiresAt   time.Time // zero until lifted
+	WholeServer bool
+}
+
+// Ban bans the member, replacing the ban of the same scope that they may already have.
+func (c *Change) Ban(ctx context.Context, member *Member, terms BanTerms) error {
+	if err := c.requireBanRights(terms.WholeServer); err != nil {
+		return err
+	}
+	if member.User.ID == c.Actor.UserID {
+		return Invalid("email", "you cannot ban yourself")
+	}
+	if err := c.requireHeld(member.Permissions()); err != nil {
+		return err
+	}
+	reason, err := CleanText("reason", terms.Reason, 500)
+	if err != nil {
+		return err
+	}
+	if !terms.ExpiresAt.IsZero() && !terms.ExpiresAt.After(c.Now) {
+		return Invalid("expires", "the ban would end in the past")
+	}
+	if _, err := c.liftBans(ctx, member.User.ID, terms.WholeServer); err != nil {
+		return err
+	}
+	ban := &Ban{ID: NewID("b"), UserID: member.User.ID, Reason: reason, CreatedBy: c.Actor.Email, CreatedAt: c.Now, ExpiresAt: terms.ExpiresAt}
+	if !terms.WholeServer {
+		ban.WorkspaceID = c.Workspace.ID
+	}
+	if _, err := c.NewInsert().Model(ban).Exec(ctx); err != nil {
+		return err
+	}
+	if err := c.requireUnbannedAdminBesides(ctx, member); err != nil {
+		return err
+	}
+	return c.recordBan(ctx, "ban.create", member.User, terms.WholeServer, nil, ban.Fields())
+}
+
+// requireUnbannedAdminBesides keeps someone who can lift the ban. The command line can always lift it.
+func (c *Change) requireUnbannedAdminBesides(ctx context.Context, banned *Member) error {
+	if c.Actor.Surface == SurfaceCLI || RoleNamed(banned.Roles, RoleAdmin) == nil {
+		return nil
+	}
+	left, err := c.admins().Where(`m.user_id NOT IN (SELECT user_id FROM bans WHERE (workspace_id = ? OR workspace_id IS NULL)
+		AND lifted_at IS NULL AND (expires_at IS NULL OR expires_at > ?))`, c.Workspace.ID, c.Now).Exists(ctx)
+	if err == nil && !left {
+		return Conflict("the last admin must stay: make someone else an admin first")
+	}
+	return err
+}
+
+// Unban lifts the user's active ban of this scope.
+func (c *Change) Unban(ctx context.Context, user *User, wholeServer bool) error {
+	if err := c.requireBanRights(wholeServer); err != nil {
+		return err
+	}
+	lifted, err := c.liftBans(ctx, user.ID, wholeServer)
+	if err != nil {
+		return err
+	}
+	if lifted != nil {
+		return c.recordBan(ctx, "ban.lift", user, wholeServer, lifted.Fields(), nil)
+	}
+	if wholeServer {
+		return NotFound("%s has no active ban on the whole server", user.Email)
+	}
+	return NotFound("%s has no active ban in this workspace", user.Email)
+}
+
+func (c *Change) requireBanRights(wholeServer bool) error {
+	if wholeServer && !c.Actor.Operator {
+		return Forbidden("only the operator may change a ban on the whole server")
+	}
+	return c.Actor.Require(BansManage)
+}
+
+// liftBans ends the user's active bans of one scope and returns one of them, or nil.
+func (c *Change) liftBans(ctx context.Context, userID string, wholeServer bool) (lifted *Ban, err error) {
+	bans, err := activeBans(ctx, c, c.Workspace.ID, userID)
+	if err != nil {
+		return nil, err
+	}
+	for _, ban := range bans {
+		if (ban.WorkspaceID == "") != wholeServer {
+			continue
+		}
+		ban.LiftedAt, ban.LiftedBy = c.Now, c.Actor.Email
+		if _, err := c.NewUpdate().Model(ban).Column("lifted_at", "lifted_by").WherePK().Exec(ctx); err != nil {
+			return nil, err
+		}
+		lifted = ban
+	}
+	return lifted, nil
+}
+
+// recordBan records a server-wide change in each of the user's workspaces, so that each one's version advances.
+func (c *Change) recordBan(ctx context.Context, action string, user *User, wholeServer bool, before, after Fields) error {
+	record := func(c *Change) error { return c.Record(ctx, action, user.Email, before, after) }
+	if !wholeServer {
+		return record(c)
+	}
+	return changeEverywhere(ctx, c.Tx, user.ID, c.Actor, record)
+}

@@ -1,0 +1,188 @@
+package config
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/registry"
+	"github.com/behalf-gateway/behalf/models/secrets"
+)
+
+// application is one file being applied.
+type application struct {
+	*File
+	change *models.Change
+	key    *secrets.Key
+	prune  bool
+}
+
+// Apply creates or updates what the file names. With prune, it also removes the members, roles,
+// connections and tool settings that it does not name. Any error leaves the change to be rolled back.
+func (f *File) Apply(ctx context.Context, c *models.Change, key *secrets.Key, prune bool) error {
+	a := application{f, c, key, prune}
+	if f.Plan != "" {
+		if err := c.SetPlan(ctx, f.Plan); err != nil {
+			return f.locate("/plan", err)
+		}
+	}
+	if err := applyEach(ctx, f, "roles", f.Roles, func(r Role) string { return r.Name }, a.role); err != nil {
+		return err
+	}
+	if err := applyEach(ctx, f, "members", f.Members, func(m Member) string { return m.Email }, a.member); err != nil {
+		return err
+	}
+	if prune {
+		// Before connections, so that an access list cannot name someone who is leaving.
+		if err := a.removeUnnamed(ctx); err != nil {
+			return err
+		}
+	}
+	return applyEach(ctx, f, "connections", f.Connections, func(c Connection) string { return c.Name }, a.connection)
+}
+
+func applyEach[T Role | Member | Connection](ctx context.Context, f *File, key string, entries []T, nameOf func(T) string, apply func(context.Context, string, T) error) error {
+	seen := map[string]string{}
+	for i, entry := range entries {
+		path, name := fmt.Sprintf("/%s/%d", key, i), strings.ToLower(strings.TrimSpace(nameOf(entry)))
+		if first, repeated := seen[name]; repeated {
+			return f.locate(path, models.Invalid("", "%s is already listed on line %d", name, f.lines[first]))
+		}
+		seen[name] = path
+		if err := apply(ctx, path, entry); err != nil {
+			return f.locate(path, err)
+		}
+	}
+	return nil
+}
+
+func (a application) role(ctx context.Context, _ string, entry Role) error {
+	roles, err := models.ListRoles(ctx, a.change, a.change.Workspace.ID)
+	if err != nil {
+		return err
+	}
+	role := &models.Role{Name: entry.Name, Description: entry.Description, Permissions: entry.Permissions}
+	if old := models.RoleNamed(roles, entry.Name); old != nil {
+		role.ID = old.ID
+		if entry.Description == "" && !a.prune {
+			role.Description = old.Description
+		}
+		if entry.Permissions == nil && !a.prune {
+			role.Permissions = old.Permissions
+		}
+	}
+	return a.change.SaveRole(ctx, role)
+}
+
+func (a application) member(ctx context.Context, _ string, entry Member) error {
+	user, err := a.change.EnsureUser(ctx, entry.Email)
+	if err != nil {
+		return err
+	}
+	return a.change.SetMember(ctx, user, entry.Roles)
+}
+
+func (a application) connection(ctx context.Context, path string, entry Connection) error {
+	if a.prune {
+		entry.fillDefaults()
+	}
+	connection, err := registry.SaveConnection(ctx, a.change, a.key, registry.ConnectionSpec{
+		Name: entry.Name, Kind: entry.Kind, Environment: entry.Environment, Prefix: entry.Prefix, URL: entry.URL, Command: entry.Command,
+		Credentials: registry.Credentials{Env: entry.Env, Headers: entry.Headers}, AcceptTools: entry.AcceptTools, Disabled: entry.Disabled,
+	})
+	if err != nil {
+		return err
+	}
+	if entry.Access != nil {
+		for _, subject := range slices.Sorted(maps.Keys(entry.Access)) {
+			if _, err := a.change.ResolveAccess(ctx, subject, entry.Access[subject]); err != nil {
+				return a.locate(path+"/access/"+subject, err)
+			}
+		}
+		if err := a.change.SetAccess(ctx, connection, entry.Access); err != nil {
+			return err
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(entry.Tools)) {
+		settings := entry.Tools[name]
+		if err := registry.CheckSettings(name, &settings); err != nil {
+			return a.locate(path+"/tools/"+name, err)
+		}
+		entry.Tools[name] = settings
+	}
+	return registry.SaveSettings(ctx, a.change, connection.ID, connection.Name, entry.Tools, a.prune)
+}
+
+// fillDefaults makes the entry say everything, for a file that is the whole truth.
+func (c *Connection) fillDefaults() {
+	if c.Environment == "" {
+		c.Environment = models.Production
+	}
+	if c.Prefix == nil {
+		c.Prefix = &c.Name
+	}
+	if c.AcceptTools == nil {
+		c.AcceptTools = new(false)
+	}
+	if c.Access == nil {
+		c.Access = map[string]models.Level{}
+	}
+	if c.Env == nil {
+		c.Env = map[string]string{}
+	}
+	if c.Headers == nil {
+		c.Headers = map[string]string{}
+	}
+}
+
+func (a application) removeUnnamed(ctx context.Context) error {
+	c := a.change
+	connections, err := models.ListConnections(ctx, c, c.Workspace.ID)
+	if err != nil {
+		return err
+	}
+	for _, connection := range connections {
+		if !slices.ContainsFunc(a.Connections, func(entry Connection) bool { return entry.Name == connection.Name }) {
+			if err := registry.DeleteConnection(ctx, c, connection); err != nil {
+				return err
+			}
+		}
+	}
+	if err := a.removeUnnamedMembers(ctx); err != nil {
+		return err
+	}
+	roles, err := models.ListRoles(ctx, c, c.Workspace.ID)
+	if err != nil {
+		return err
+	}
+	for _, role := range roles {
+		if !role.BuiltIn && !slices.ContainsFunc(a.Roles, func(entry Role) bool { return entry.Name == role.Name }) {
+			if err := c.DeleteRole(ctx, role.ID); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (a application) removeUnnamedMembers(ctx context.Context) error {
+	named := map[string]bool{}
+	for _, entry := range a.Members {
+		named[strings.ToLower(strings.TrimSpace(entry.Email))] = true
+	}
+	members, err := models.ListMembers(ctx, a.change, a.change.Workspace.ID)
+	if err != nil {
+		return err
+	}
+	for _, member := range members {
+		if !named[member.User.Email] {
+			if err := a.change.RemoveMember(ctx, member); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

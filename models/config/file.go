@@ -1,0 +1,46 @@
+// Package config reads, applies and writes the file that describes a workspace.
+package config
+
+import (
+	"github.com/behalf-gateway/behalf/models"
+)
+
+// File describes a workspace. What it leaves out stays as it is, unless it is applied with prune.
+type File struct {
+	Plan        models.Plan  `yaml:"plan,omitempty"`
+	Roles       []Role       `yaml:"roles,omitempty"`
+	Members     []Member     `yaml:"members,omitempty"`
+	Connections []Connection `yaml:"connections,omitempty"`
+
+	// lines maps a path such as "connections/0/url" to its line in the source.
+	lines map[string]int
+}
+
+// Role is a custom role.
+type Role struct {
+	Name        string               `yaml:"name"`
+	Description string               `yaml:"description,omitempty"`
+	Permissions models.PermissionSet `yaml:"permissions,flow"`
+}
+
+// Member is a user and their roles.
+type Member struct {
+	Email string   `yaml:"email"`
+	Roles []string `yaml:"roles,flow"`
+}
+
+// Connection is a system behind the gateway.
+type Connection struct {
+	Name        string                         `yaml:"name"`
+	Kind        models.Kind                    `yaml:"kind,omitempty"`
+	Environment models.Environment             `yaml:"environment,omitempty"`
+	Command     []string                       `yaml:"command,omitempty,flow"`
+	Env         map[string]string              `yaml:"env,omitempty"`
+	URL         string                         `yaml:"url,omitempty"`
+	Headers     map[string]string              `yaml:"headers,omitempty"`
+	Prefix      *string                        `yaml:"prefix,omitempty"`
+	AcceptTools *bool                          `yaml:"accept_tools,omitempty"`
+	Disabled    *bool                          `yaml:"disabled,omitempty"`
+	Access      map[string]models.Level        `yaml:"access"`
+	Tools       map[string]models.ToolSettings `yaml:"tools,omitempty"`
+}

@@ -1,0 +1,231 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"reflect"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/behalf-gateway/behalf/models"
+)
+
+// MaxFileBytes is the size of the largest file that Parse reads.
+const MaxFileBytes = 8 << 20
+
+// Parse reads a file and expands ${NAME} in its values through lookup. Errors name their line.
+func Parse(source io.Reader, lookup func(name string) (string, bool)) (*File, error) {
+	text, err := io.ReadAll(io.LimitReader(source, MaxFileBytes+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(text) > MaxFileBytes {
+		return nil, models.Invalid("", "the file is larger than the limit of %d MiB", MaxFileBytes>>20)
+	}
+	root, err := onlyDocument(yaml.NewDecoder(bytes.NewReader(text)))
+	if err != nil {
+		return nil, err
+	}
+	file := &File{lines: map[string]int{}}
+	shape := shapeCheck{lookup: lookup, lines: file.lines, seen: map[visit]bool{}, expanded: map[*yaml.Node]bool{}}
+	if err := shape.check(root, reflect.TypeFor[File](), "", "the file"); err != nil {
+		return nil, err
+	}
+	if err := root.Decode(file); err != nil {
+		return nil, yamlError(err)
+	}
+	return file, nil
+}
+
+func onlyDocument(decoder *yaml.Decoder) (root *yaml.Node, err error) {
+	for {
+		var document yaml.Node
+		switch err := decoder.Decode(&document); {
+		case errors.Is(err, io.EOF) && root == nil:
+			return nil, models.Invalid("", "the file is empty")
+		case errors.Is(err, io.EOF):
+			return root, nil
+		case err != nil:
+			return nil, yamlError(err)
+		case isNull(document.Content[0]):
+		case root != nil:
+			return nil, atLine(document.Line, "a second document starts here; a file describes one workspace")
+		default:
+			root = document.Content[0]
+		}
+	}
+}
+
+func yamlError(err error) error {
+	if wrongType, ok := errors.AsType[*yaml.TypeError](err); ok {
+		return models.Invalid("", "%s", strings.Join(wrongType.Errors, "; "))
+	}
+	message := strings.TrimPrefix(err.Error(), "yaml: ")
+	if strings.Contains(message, "did not find expected ','") {
+		message += ` (inside [ ] or { }, a value such as "${NAME}" needs its quotes)`
+	}
+	return models.Invalid("", "not valid YAML: %s", message)
+}
+
+func atLine(line int, format string, args ...any) error {
+	return models.Invalid("", "line %d: %s", line, fmt.Sprintf(format, args...))
+}
+
+func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null" }
+
+// shapeCheck walks the document beside the File type. It does what the decoder's own strict mode
+// cannot: expand variables after parsing, so that a value cannot add keys, and speak in the file's terms.
+type shapeCheck struct {
+	lookup   func(string) (string, bool)
+	lines    map[string]int
+	seen     map[visit]bool // so that aliases cost nothing twice
+	expanded map[*yaml.Node]bool
+}
+
+type visit struct {
+	node *yaml.Node
+	as   reflect.Type
+}
+
+func (s shapeCheck) check(node *yaml.Node, want reflect.Type, path, name string) error {
+	if _, known := s.lines[path]; !known {
+		s.lines[path] = node.Line
+	}
+	if node.Kind == yaml.AliasNode {
+		node = node.Alias
+	}
+	if want.Kind() == reflect.Pointer {
+		want = want.Elem()
+	}
+	if isNull(node) || s.seen[visit{node, want}] {
+		return nil
+	}
+	s.seen[visit{node, want}] = true
+	switch want.Kind() {
+	case reflect.Struct, reflect.Map:
+		return s.checkMapping(node, want, path, name)
+	case reflect.Slice:
+		return s.checkList(node, want, path, name)
+	default:
+		return s.checkValue(node, want, name)
+	}
+}
+
+func (s shapeCheck) checkList(node *yaml.Node, want reflect.Type, path, name string) error {
+	if node.Kind != yaml.SequenceNode {
+		return atLine(node.Line, "%s must be a list, such as [a, b]", name)
+	}
+	for i, item := range node.Content {
+		if isNull(item) {
+			return atLine(item.Line, "an entry of %s is empty", name)
+		}
+		if err := s.check(item, want.Elem(), path+"/"+strconv.Itoa(i), "an entry of "+name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s shapeCheck) checkMapping(node *yaml.Node, want reflect.Type, path, name string) error {
+	if node.Kind != yaml.MappingNode {
+		return atLine(node.Line, "%s must be a set of key: value pairs", name)
+	}
+	for pair := range slices.Chunk(node.Content, 2) {
+		if err := s.checkPair(pair[0], pair[1], want, path, name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s shapeCheck) checkPair(key, value *yaml.Node, want reflect.Type, path, name string) error {
+	if key.ShortTag() == "!!merge" {
+		merged := []*yaml.Node{value}
+		if value.Kind == yaml.SequenceNode {
+			merged = value.Content
+		}
+		for _, part := range merged {
+			if err := s.check(part, want, path, name); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	var valueType reflect.Type
+	if want.Kind() == reflect.Map {
+		if err := s.checkValue(key, want.Key(), "a key of "+name); err != nil {
+			return err
+		}
+		valueType = want.Elem()
+	} else if keys, types := fieldsOf(want); slices.Contains(keys, key.Value) {
+		valueType = types[slices.Index(keys, key.Value)]
+	} else {
+		return atLine(key.Line, "unknown key %q in %s; the keys are %s", models.Clip(key.Value, 60), name, strings.Join(keys, ", "))
+	}
+	s.lines[path+"/"+key.Value] = key.Line
+	return s.check(value, valueType, path+"/"+key.Value, key.Value)
+}
+
+func fieldsOf(shape reflect.Type) (keys []string, types []reflect.Type) {
+	for field := range shape.Fields() {
+		if key, _, _ := strings.Cut(field.Tag.Get("yaml"), ","); key != "" {
+			keys, types = append(keys, key), append(types, field.Type)
+		}
+	}
+	return keys, types
+}
+
+// variable matches ${NAME}, and $${NAME}, which stands for the text ${NAME}.
+var variable = regexp.MustCompile(`\$?\$\{([A-Za-z_][A-Za-z0-9_]*)\}`)
+
+func (s shapeCheck) checkValue(node *yaml.Node, want reflect.Type, name string) (err error) {
+	if node.Kind != yaml.ScalarNode {
+		return atLine(node.Line, "%s must be a single value", name)
+	}
+	if !s.expanded[node] && variable.MatchString(node.Value) {
+		s.expanded[node] = true
+		node.Value = variable.ReplaceAllStringFunc(node.Value, func(reference string) string {
+			if strings.HasPrefix(reference, "$$") {
+				return reference[1:]
+			}
+			value, set := s.lookup(reference[2 : len(reference)-1])
+			if !set {
+				err = atLine(node.Line, "the environment variable %s is not set", reference[2:len(reference)-1])
+			}
+			return value
+		})
+	}
+	if err != nil || want.Kind() == reflect.String {
+		return err
+	}
+	node.Tag, node.Style = "", 0 // "true" in quotes, or from a variable, is still true
+	if node.Decode(reflect.New(want).Interface()) == nil && !isNull(node) {
+		return nil
+	}
+	if want.Kind() == reflect.Bool {
+		return atLine(node.Line, "%s must be true or false", name)
+	}
+	return atLine(node.Line, "%s must be a whole number", name)
+}
+
+// locate adds to a refusal the line of the entry at path, or of the field that it names.
+func (f *File) locate(path string, err error) error {
+	refusal, ok := errors.AsType[*models.Error](err)
+	if !ok || strings.HasPrefix(refusal.Message, "line ") {
+		return err
+	}
+	line := f.lines[path+"/"+refusal.Field]
+	for ; line == 0 && path != ""; path = path[:strings.LastIndex(path, "/")] {
+		line = f.lines[path]
+	}
+	if line == 0 {
+		return err
+	}
+	return atLine(line, "%s", refusal.Message)
+}

@@ -1,0 +1,120 @@
+package models
+
+import (
+	"context"
+	"time"
+
+	"github.com/kballard/go-shellquote"
+	"github.com/uptrace/bun"
+)
+
+// Kind is the protocol that a connection speaks.
+type Kind string
+
+// KindMCP is an MCP server, reached over HTTP or started as a process.
+const KindMCP Kind = "mcp"
+
+// Environment says how much is at stake behind a connection.
+type Environment string
+
+// The environments.
+const (
+	Development Environment = "development"
+	Staging     Environment = "staging"
+	Production  Environment = "production"
+)
+
+// Environments lists them from least to most at stake.
+var Environments = []Environment{Development, Staging, Production}
+
+// Connection is a system behind the gateway.
+type Connection struct {
+	bun.BaseModel `bun:"table:connections"`
+
+	ID          string `bun:",pk"`
+	WorkspaceID string
+	Name        string
+	Kind        Kind
+	Environment Environment
+	Prefix      string
+	URL         string   `bun:"url"`
+	Command     []string `bun:",notnull"`
+	EnvNames    []string `bun:",notnull"`
+	HeaderNames []string `bun:",notnull"`
+	// SealedSecrets holds the values of EnvNames and HeaderNames. SealedMasks
+	// recognises those values in text without revealing them.
+	SealedSecrets []byte
+	SealedMasks   []byte
+	Revision      int64 // advances when the address or a secret changes
+	AcceptTools   bool  // accept what the first contact offers
+	Disabled      bool
+	Pause         Pause
+	DiscoveredAt  time.Time `bun:",nullzero"` // zero until the first contact at this address
+	CreatedAt     time.Time
+}
+
+// Address is the connection's URL or command line, for display.
+func (c *Connection) Address() string {
+	if c.URL != "" {
+		return c.URL
+	}
+	return shellquote.Join(c.Command...)
+}
+
+// ListConnections returns the workspace's connections, by name.
+func ListConnections(ctx context.Context, q Querier, workspaceID string) ([]*Connection, error) {
+	var connections []*Connection
+	err := q.NewSelect().Model(&connections).Where("workspace_id = ?", workspaceID).Order("name").Scan(ctx)
+	return connections, err
+}
+
+// FindConnection returns the connection with this name.
+func FindConnection(ctx context.Context, q Querier, workspaceID, name string) (*Connection, error) {
+	connection := new(Connection)
+	err := q.NewSelect().Model(connection).Where("workspace_id = ? AND name = ?", workspaceID, Storable(name)).Scan(ctx)
+	return connection, OrNotFound(err, "there is no connection named %q", Clip(name, 60))
+}
+
+// EnabledConnections returns the enabled connections of every workspace, for the server's upkeep.
+func EnabledConnections(ctx context.Context, q Querier) ([]*Connection, error) {
+	var connections []*Connection
+	err := q.NewSelect().Model(&connections).Where("NOT disabled").Scan(ctx)
+	return connections, err
+}
+
+// Health is what was last seen of a connection.
+type Health struct {
+	bun.BaseModel `bun:"table:connection_health"`
+
+	ConnectionID string `bun:",pk"`
+	Healthy      bool
+	CheckedAt    time.Time
+	LastError    string
+	LastErrorAt  time.Time `bun:",nullzero"`
+}
+
+// ListHealth returns the health of the workspace's connections by id. One never contacted is absent.
+func ListHealth(ctx context.Context, q Querier, workspaceID string) (map[string]*Health, error) {
+	var rows []*Health
+	err := q.NewSelect().Model(&rows).Where("connection_id IN (SELECT id FROM connections WHERE workspace_id = ?)", workspaceID).Scan(ctx)
+	byID := make(map[string]*Health, len(rows))
+	for _, row := range rows {
+		byID[row.ConnectionID] = row
+	}
+	return byID, err
+}
+
+// SaveHealth records a contact with a connection; an empty failure means success.
+// The last error stays on record after a recovery.
+func (db *DB) SaveHealth(ctx context.Context, connectionID, failure string) error {
+	update := "healthy = excluded.healthy, checked_at = excluded.checked_at"
+	var failedAt bun.NullTime
+	if failure != "" {
+		update += ", last_error = excluded.last_error, last_error_at = excluded.last_error_at"
+		failedAt.Time = Now()
+	}
+	_, err := db.WriteOne(ctx, `INSERT INTO connection_health (connection_id, healthy, checked_at, last_error, last_error_at)
+		SELECT id, ?, ?, ?, ? FROM connections WHERE id = ? ON CONFLICT (connection_id) DO UPDATE SET `+update,
+		failure == "", Now(), Clip(Storable(failure), 2000), failedAt, connectionID)
+	return err
+}

@@ -1,0 +1,118 @@
+package models
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/url"
+	"path/filepath"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/uptrace/bun"
+	"github.com/uptrace/bun/dialect"
+	"github.com/uptrace/bun/dialect/pgdialect"
+	"github.com/uptrace/bun/dialect/sqlitedialect"
+	_ "modernc.org/sqlite" // registers the "sqlite" driver
+)
+
+const maxOpenConnections = 16
+
+// Querier is a database or an open transaction.
+type Querier = bun.IDB
+
+// DB is Behalf's database, on SQLite or PostgreSQL.
+type DB struct {
+	*bun.DB
+	// writeTurn queues this process's SQLite writers. SQLite's own wait polls,
+	// which would let a busy trail starve a ban.
+	writeTurn chan struct{}
+}
+
+// OpenSQLite opens or creates the file at path and migrates it.
+func OpenSQLite(ctx context.Context, path string) (*DB, error) {
+	file := url.URL{Path: filepath.ToSlash(path)}
+	pool, err := sql.Open("sqlite", "file:"+file.EscapedPath()+"?_txlock=immediate&_pragma=busy_timeout(5000)"+
+		"&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=foreign_keys(1)")
+	if err != nil {
+		return nil, err
+	}
+	return open(ctx, &DB{DB: bun.NewDB(pool, sqlitedialect.New()), writeTurn: make(chan struct{}, 1)})
+}
+
+// OpenPostgres connects to the database at address and migrates it.
+func OpenPostgres(ctx context.Context, address string) (*DB, error) {
+	config, err := pgx.ParseConfig(address)
+	if err != nil {
+		// The parser's own message may quote the password.
+		return nil, errors.New("the database URL is not of the form postgres://user:password@host/database")
+	}
+	config.DefaultQueryExecMode = pgx.QueryExecModeSimpleProtocol
+	config.RuntimeParams["client_encoding"] = "UTF8"
+	return open(ctx, &DB{DB: bun.NewDB(stdlib.OpenDB(*config), pgdialect.New())})
+}
+
+func open(ctx context.Context, db *DB) (*DB, error) {
+	db.SetMaxOpenConns(maxOpenConnections)
+	db.SetMaxIdleConns(maxOpenConnections)
+	if err := db.migrate(ctx); err != nil {
+		return nil, errors.Join(fmt.Errorf("open the database: %w", err), db.Close())
+	}
+	return db, nil
+}
+
+// IsPostgres reports which database q talks to.
+func IsPostgres(q Querier) bool { return q.Dialect().Name() == dialect.PG }
+
+// Write runs fn in a write transaction. Every write goes through here.
+func (db *DB) Write(ctx context.Context, fn func(context.Context, bun.Tx) error) error {
+	if db.writeTurn != nil {
+		select {
+		case db.writeTurn <- struct{}{}:
+			defer func() { <-db.writeTurn }()
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return db.RunInTx(ctx, nil, fn)
+}
+
+// WriteOne runs one statement in a write transaction and returns how many rows it changed.
+func (db *DB) WriteOne(ctx context.Context, query string, args ...any) (changed int64, err error) {
+	err = db.Write(ctx, func(ctx context.Context, tx bun.Tx) error {
+		changed, err = rowsChanged(tx.ExecContext(ctx, query, args...))
+		return err
+	})
+	return changed, err
+}
+
+// Read runs fn against one consistent view of the database.
+func (db *DB) Read(ctx context.Context, fn func(context.Context, bun.Tx) error) error {
+	return db.RunInTx(ctx, &sql.TxOptions{ReadOnly: true, Isolation: sql.LevelRepeatableRead}, fn)
+}
+
+// Lock names a server-wide critical section.
+type Lock int64
+
+// The critical sections. The high bits keep clear of other programs' advisory locks.
+const (
+	LockSchema Lock = 0x626568616c66<<8 + iota
+	LockTrail
+)
+
+// Acquire holds the lock until tx ends. On SQLite a write transaction is already exclusive.
+func (l Lock) Acquire(ctx context.Context, tx bun.Tx) error {
+	if !IsPostgres(tx) {
+		return nil
+	}
+	_, err := tx.ExecContext(ctx, "SELECT pg_advisory_xact_lock(?)", int64(l))
+	return err
+}
+
+func rowsChanged(result sql.Result, err error) (int64, error) {
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}

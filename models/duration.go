@@ -1,0 +1,23 @@
+package models
+
+import (
+	"strconv"
+	"strings"
+	"time"
+)
+
+const maxDays = 36500
+
+// ParseDuration reads a positive length of time: Go's forms, such as 90m or 2h30m, or whole days, such as 7d.
+func ParseDuration(text string) (time.Duration, error) {
+	length, err := time.ParseDuration(text)
+	if number, inDays := strings.CutSuffix(text, "d"); inDays {
+		var days int
+		days, err = strconv.Atoi(number)
+		length = time.Duration(max(0, min(days, maxDays))) * 24 * time.Hour
+	}
+	if err != nil || length <= 0 {
+		return 0, Invalid("duration", "%q is not a length of time such as 30m, 2h or 7d", Clip(text, 40))
+	}
+	return length, nil
+}

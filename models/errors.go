@@ -1,0 +1,63 @@
+package models
+
+import (
+	"database/sql"
+	"errors"
+	"fmt"
+)
+
+// Code classifies an Error for transports.
+type Code string
+
+// The codes of errors that are safe to show.
+const (
+	CodeInvalid   Code = "invalid"
+	CodeNotFound  Code = "not_found"
+	CodeForbidden Code = "forbidden"
+	CodeConflict  Code = "conflict"
+	CodeThrottled Code = "throttled"
+)
+
+// Error is a failure whose message may be shown to the person who caused it.
+// Any other error is internal.
+type Error struct {
+	Code    Code
+	Field   string // the input at fault, if there is one
+	Message string
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Invalid reports bad input in a field.
+func Invalid(field, format string, args ...any) error {
+	return &Error{Code: CodeInvalid, Field: field, Message: fmt.Sprintf(format, args...)}
+}
+
+// NotFound reports that something named does not exist.
+func NotFound(format string, args ...any) error {
+	return &Error{Code: CodeNotFound, Message: fmt.Sprintf(format, args...)}
+}
+
+// Forbidden reports that the actor may not do this.
+func Forbidden(format string, args ...any) error {
+	return &Error{Code: CodeForbidden, Message: fmt.Sprintf(format, args...)}
+}
+
+// Conflict reports that the stored state does not allow this.
+func Conflict(format string, args ...any) error {
+	return &Error{Code: CodeConflict, Message: fmt.Sprintf(format, args...)}
+}
+
+// HasCode reports whether err is an Error with the code.
+func HasCode(err error, code Code) bool {
+	coded, ok := errors.AsType[*Error](err)
+	return ok && coded.Code == code
+}
+
+// OrNotFound turns a query's "no rows" into a NotFound error.
+func OrNotFound(err error, format string, args ...any) error {
+	if errors.Is(err, sql.ErrNoRows) {
+		return NotFound(format, args...)
+	}
+	return err
+}

@@ -1,0 +1,81 @@
+package models
+
+import (
+	"context"
+	"time"
+
+	"github.com/uptrace/bun"
+)
+
+// Grant is one user's authorization of one client in one workspace.
+type Grant struct {
+	bun.BaseModel `bun:"table:grants,alias:g"`
+
+	ID          string `bun:",pk"`
+	WorkspaceID string
+	UserID      string
+	Client      string
+	Scope       Scope
+	CreatedAt   time.Time
+	ExpiresAt   time.Time
+	RevokedAt   time.Time `bun:",nullzero"`
+
+	Email      string    `bun:",scanonly"`
+	LastUsedAt time.Time `bun:",scanonly"` // set by LiveGrants
+}
+
+// GetGrant returns the workspace's grant with this id, live or not.
+func GetGrant(ctx context.Context, q Querier, workspaceID, id string) (*Grant, error) {
+	grant := new(Grant)
+	err := q.NewSelect().Model(grant).ColumnExpr("g.*, u.email").Join("JOIN users u ON u.id = g.user_id").
+		Where("g.workspace_id = ? AND g.id = ?", workspaceID, Storable(id)).Scan(ctx)
+	return grant, OrNotFound(err, "no such grant")
+}
+
+// GrantFilter narrows a list of grants. Empty fields match all.
+type GrantFilter struct{ UserID, Client string }
+
+// LiveGrants returns the grants that are neither revoked nor expired, by user and client.
+func LiveGrants(ctx context.Context, q Querier, workspaceID string, filter GrantFilter) ([]*Grant, error) {
+	var grants []*Grant
+	query := q.NewSelect().Model(&grants).ColumnExpr("g.*, u.email").Join("JOIN users u ON u.id = g.user_id").
+		ColumnExpr("(SELECT created_at FROM ai_actions a WHERE a.grant_id = g.id ORDER BY a.id DESC LIMIT 1) AS last_used_at").
+		Where("g.workspace_id = ? AND g.revoked_at IS NULL AND g.expires_at > ?", workspaceID, Now()).
+		OrderExpr("u.email, g.client, g.created_at")
+	if filter.UserID != "" {
+		query = query.Where("g.user_id = ?", filter.UserID)
+	}
+	if filter.Client != "" {
+		query = query.Where("g.client = ?", Storable(filter.Client))
+	}
+	err := query.Scan(ctx)
+	return grants, err
+}
+
+// RevokeGrant ends a grant and every token under it. Members may revoke their own.
+func (c *Change) RevokeGrant(ctx context.Context, grant *Grant) error {
+	if grant.UserID != c.Actor.UserID {
+		if err := c.Actor.Require(ClientsManage); err != nil {
+			return err
+		}
+	}
+	revoked, err := rowsChanged(c.ExecContext(ctx, "UPDATE grants SET revoked_at = ? WHERE workspace_id = ? AND id = ? AND revoked_at IS NULL", c.Now, c.Workspace.ID, grant.ID))
+	if err != nil || revoked == 0 {
+		return err
+	}
+	return c.Record(ctx, "grant.revoke", grant.Email, Fields{"client": grant.Client, "grant": grant.ID}, nil)
+}
+
+// RevokeGrants ends every live grant that the filter matches, and returns how many there were.
+func (c *Change) RevokeGrants(ctx context.Context, filter GrantFilter) (int, error) {
+	grants, err := LiveGrants(ctx, c, c.Workspace.ID, filter)
+	if err != nil {
+		return 0, err
+	}
+	for _, grant := range grants {
+		if err := c.RevokeGrant(ctx, grant); err != nil {
+			return 0, err
+		}
+	}
+	return len(grants), nil
+}

@@ -1,0 +1,154 @@
+// Package grants issues and verifies access tokens. A token is a signed JWT that
+// names a grant. It proves who is calling; whether the grant is still live is gate 1's question.
+package grants
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/go-jose/go-jose/v4"
+	"github.com/go-jose/go-jose/v4/jwt"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/secrets"
+)
+
+const (
+	tokenType        = "at+jwt"
+	maxTokenLength   = 4096
+	maxVerifiedCache = 20_000
+)
+
+// The reasons for which a token is not accepted.
+var (
+	ErrNotOurs       = errors.New("the token is not a JWT that this gateway signed")
+	ErrWrongAudience = errors.New("the token was issued for another address than this gateway's")
+)
+
+// Session is what a verified token says.
+type Session struct {
+	ID          string // "mcp:" and the first 32 hex digits of the token's SHA-256
+	WorkspaceID string
+	UserID      string
+	GrantID     string
+	ExpiresAt   time.Time
+}
+
+type claims struct {
+	jwt.Claims
+	WorkspaceID string `json:"org_id"`
+	GrantID     string `json:"grant_id"`
+	Client      string `json:"client_id"`
+}
+
+// Tokens signs and verifies the tokens for one gateway's /mcp.
+type Tokens struct {
+	keys    *signingKeys
+	address Address
+	// installation names this gateway's /mcp whatever its address. Tokens carry it until the
+	// operator sets a public URL, so they work before the first start and on another port.
+	installation string
+
+	mu       sync.RWMutex
+	verified map[[sha256.Size]byte]Session
+}
+
+// Open loads the signing keys, making the first one if need be.
+func Open(ctx context.Context, db *models.DB, key *secrets.Key, address Address) (*Tokens, error) {
+	keys, err := loadSigningKeys(ctx, db, key)
+	if err != nil {
+		return nil, err
+	}
+	installation, err := models.SettingInstallation.GetOrSet(ctx, db, models.NewID("i"))
+	return &Tokens{keys: keys, address: address, installation: "urn:behalf:" + installation + ":mcp", verified: map[[sha256.Size]byte]Session{}}, err
+}
+
+// Resource is the URL that tokens are bound to.
+func (t *Tokens) Resource() string { return t.address.URL + "/mcp" }
+
+// Issue creates a grant for a member's client and returns a token that lasts as long as the grant.
+// Only the member, or the operator's command line, may do so: no admin can become another user.
+func (t *Tokens) Issue(ctx context.Context, c *models.Change, user *models.User, client string, lifetime time.Duration) (string, error) {
+	if c.Actor.Surface != models.SurfaceCLI && (c.Actor.UserID != user.ID || c.Actor.IsAgent()) {
+		return "", models.Forbidden("you can only create tokens for yourself")
+	}
+	client, err := models.CleanText("client", client, 80)
+	if err != nil {
+		return "", err
+	}
+	if client == "" {
+		return "", models.Invalid("client", "name the client, so that its calls can be told apart in the trail")
+	}
+	if lifetime <= 0 {
+		return "", models.Invalid("lifetime", "a token must last for some time")
+	}
+	grant := &models.Grant{
+		ID: models.NewID("g"), WorkspaceID: c.Workspace.ID, UserID: user.ID, Client: client,
+		Scope: models.Everything(), CreatedAt: c.Now, ExpiresAt: c.Now.Add(lifetime),
+	}
+	if _, err := c.NewInsert().Model(grant).Exec(ctx); err != nil {
+		return "", err
+	}
+	details := models.Fields{"client": client, "grant": grant.ID, "expires": grant.ExpiresAt.Format(time.RFC3339)}
+	if err := c.Note(ctx, "grant.create", user.Email, nil, details); err != nil {
+		return "", err
+	}
+	return t.sign(grant)
+}
+
+func (t *Tokens) sign(grant *models.Grant) (string, error) {
+	audience := jwt.Audience{t.Resource()}
+	if !t.address.Public {
+		audience = append(audience, t.installation)
+	}
+	return jwt.Signed(t.keys.signer).Claims(claims{
+		Claims: jwt.Claims{
+			Issuer: t.address.URL, Subject: grant.UserID, Audience: audience, ID: rand.Text(),
+			IssuedAt: jwt.NewNumericDate(grant.CreatedAt), Expiry: jwt.NewNumericDate(grant.ExpiresAt),
+		},
+		WorkspaceID: grant.WorkspaceID, GrantID: grant.ID, Client: grant.Client,
+	}).Serialize()
+}
+
+// Verify checks a token's signature, type and audience. It leaves expiry to the caller,
+// so that a call with an expired token is still recorded under its user.
+func (t *Tokens) Verify(token string) (Session, error) {
+	if len(token) > maxTokenLength {
+		return Session{}, ErrNotOurs
+	}
+	digest := sha256.Sum256([]byte(token))
+	t.mu.RLock()
+	session, known := t.verified[digest]
+	t.mu.RUnlock()
+	if known {
+		return session, nil
+	}
+	parsed, err := jwt.ParseSigned(token, []jose.SignatureAlgorithm{signingAlgorithm})
+	if err != nil || parsed.Headers[0].ExtraHeaders[jose.HeaderType] != tokenType {
+		return Session{}, ErrNotOurs
+	}
+	var said claims
+	if err := parsed.Claims(t.keys.public, &said); err != nil {
+		return Session{}, ErrNotOurs
+	}
+	if !slices.Contains(said.Audience, t.Resource()) && !slices.Contains(said.Audience, t.installation) {
+		return Session{}, ErrWrongAudience
+	}
+	session = Session{
+		ID: "mcp:" + hex.EncodeToString(digest[:16]), WorkspaceID: said.WorkspaceID, UserID: said.Subject,
+		GrantID: said.GrantID, ExpiresAt: said.Expiry.Time(),
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if len(t.verified) >= maxVerifiedCache {
+		clear(t.verified)
+	}
+	t.verified[digest] = session
+	return session, nil
+}

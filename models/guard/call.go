@@ -1,0 +1,184 @@
+package guard
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/audit"
+	"github.com/behalf-gateway/behalf/models/policy"
+)
+
+const (
+	maxStoredToolName = 200
+	// readTimeout bounds the reads that a decision needs.
+	readTimeout = 10 * time.Second
+	// maxDecisions bounds how often a call is decided again because what it relied on changed.
+	maxDecisions = 4
+)
+
+// Request is one tool call.
+type Request struct {
+	Caller    Caller
+	Tool      string
+	Arguments jsontext.Value // empty stands for {}
+	// Malformed says what was wrong with the message around the call. It is then refused, on the record.
+	Malformed  string
+	OnProgress func(Progress) // may be nil
+}
+
+// Progress is a running tool's report.
+type Progress struct {
+	Progress, Total float64
+	Message         string
+}
+
+// call is a request on its way through the pipeline.
+type call struct {
+	*Guard
+	Request
+	ref     string
+	started time.Time
+
+	counted    bool // against the user's rate
+	retryAfter time.Duration
+
+	// These belong to the latest decision.
+	snap     *snapshot
+	version  int64 // that the row is conditional on
+	decision policy.Decision
+	action   *models.Action
+	redactor audit.Redactor
+}
+
+// Call passes a call through the gates, runs it if they allow, and records it either way.
+func (g *Guard) Call(ctx context.Context, request Request) Reply {
+	if len(request.Arguments) == 0 || request.Arguments.Kind() == 'n' {
+		request.Arguments = jsontext.Value("{}")
+	}
+	c := &call{Guard: g, Request: request, ref: models.NewRef(), started: models.Now()}
+	// The first decision trusts the cache, and its row commits only if the cache was right.
+	c.snap = g.slot(request.Caller.WorkspaceID).latest.Load()
+	err := audit.ErrStale
+	var reply Reply
+	for attempt := 0; attempt < maxDecisions && errors.Is(err, audit.ErrStale); attempt++ {
+		if err = c.decide(ctx); err == nil {
+			reply, err = c.answer(ctx)
+		}
+		c.snap = nil
+	}
+	if err != nil {
+		g.config.Log.Error("a call was refused because it could not be recorded", "ref", c.ref, "error", err)
+		return c.failure(policy.CodeAuditUnavailable, "The call could not be recorded, so nothing ran. Try again shortly.").reply()
+	}
+	return reply
+}
+
+func (c *call) decide(ctx context.Context) (err error) {
+	// A caller who hangs up is still decided and recorded.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), readTimeout)
+	defer cancel()
+	if c.snap != nil {
+		c.version = c.snap.Workspace.Version
+	} else if c.snap, err = c.current(ctx, c.Caller.WorkspaceID); err == nil {
+		c.version = audit.AnyVersion
+	} else {
+		return err
+	}
+	facts, err := c.facts(ctx, c.snap, c.Caller)
+	if err != nil {
+		return err
+	}
+	facts.Tool, facts.Arguments, facts.Malformed = c.Tool, c.Arguments, c.Malformed
+	facts.RetryAfter = c.countAgainstRate(facts)
+	c.decision = policy.Decide(facts)
+	c.describe(facts)
+	return nil
+}
+
+// countAgainstRate counts the call once, and only if its caller is admitted:
+// a revoked token must not use up its user's allowance.
+func (c *call) countAgainstRate(facts policy.Facts) time.Duration {
+	if facts.State.Workspace.Plan != models.PlanStandard {
+		return 0
+	}
+	facts.Question, facts.Untraced = policy.AskAdmission, true
+	if !c.counted && policy.Decide(facts).Outcome == policy.Allow {
+		c.counted, c.retryAfter = true, c.callRate.Take(c.rateKey(), facts.Now)
+	}
+	return c.retryAfter
+}
+
+func (c *call) rateKey() string { return c.Caller.WorkspaceID + c.Caller.UserID }
+
+// describe prepares the call's row from its decision.
+func (c *call) describe(facts policy.Facts) {
+	c.action = &models.Action{
+		Ref: c.ref, WorkspaceID: c.Caller.WorkspaceID, CreatedAt: c.started, UserID: c.Caller.UserID,
+		GrantID: c.Caller.GrantID, SessionID: c.Caller.SessionID, Source: c.Caller.Surface,
+		ToolName: models.Clip(models.Storable(c.Tool), maxStoredToolName), RiskTier: models.RiskHigh,
+	}
+	if facts.Grant != nil {
+		c.action.UserEmail, c.action.Client = facts.Grant.Email, facts.Grant.Client
+	} else if member := facts.State.Members[c.Caller.UserID]; member != nil {
+		c.action.UserEmail = member.User.Email
+	}
+	c.redactor = audit.Redactor{Limit: c.config.Limits.TrailPayloadBytes}
+	if tool := c.decision.Tool; tool != nil {
+		c.action.RiskTier = tool.Risk
+		if connection := tool.Connection; connection != nil {
+			c.action.Connection, c.action.Environment = connection.Name, connection.Environment
+			c.redactor.Masker = c.snap.maskers[connection.ID]
+		}
+	}
+	admitted := c.decision.Outcome != policy.Refuse || c.decision.Gate > policy.GatePlan
+	if admitted && c.Malformed == "" {
+		c.action.InputsJSON, c.action.InputsExact = c.redactor.Inputs(c.Arguments)
+	}
+}
+
+// answer acts on the decision. It returns an error only if nothing was recorded and nothing ran.
+func (c *call) answer(ctx context.Context) (Reply, error) {
+	switch {
+	case c.decision.Outcome == policy.Allow:
+		return c.run(ctx)
+	case c.decision.Code == policy.CodeRateLimited:
+		return c.throttle()
+	default:
+		return c.refuse()
+	}
+}
+
+func (c *call) failure(code policy.Code, message string) *Failure {
+	return &Failure{Code: code, Message: message, Ref: c.ref, URL: c.actionURL(c.ref)}
+}
+
+func (g *Guard) actionURL(ref string) string { return g.config.BaseURL + "/audit/" + ref }
+
+func (c *call) refusal() *Failure {
+	failure := c.failure(c.decision.Code, c.decision.Message)
+	failure.Gate, failure.RetryAfter = c.decision.Gate, c.retryAfter
+	return failure
+}
+
+func (c *call) refuse() (Reply, error) {
+	failure := c.refusal()
+	c.action.Trace = c.decision.Trace.String()
+	c.settle(outcome{status: models.StatusErrored, failure: failure})
+	return failure.reply(), c.trail.Insert(c.action, c.version, nil)
+}
+
+// throttle refuses a call over the rate. One row a minute stands for all of a user's, and they all carry its ref.
+func (c *call) throttle() (Reply, error) {
+	if c.version != audit.AnyVersion {
+		return Reply{}, audit.ErrStale // with no row to commit, nothing else would check the cache
+	}
+	ref, first := c.throttled.claim(c.rateKey(), c.ref, c.started)
+	if c.ref = ref; !first {
+		return c.refusal().reply(), nil
+	}
+	return c.refuse()
+}

@@ -1,0 +1,95 @@
+package guard
+
+import (
+	"context"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/policy"
+	"github.com/behalf-gateway/behalf/models/rawjson"
+)
+
+// Caller is who is asking, as proven by a token or a browser session.
+type Caller struct {
+	WorkspaceID    string
+	UserID         string
+	Surface        models.Surface
+	GrantID        string
+	SessionID      string
+	TokenExpiresAt time.Time
+}
+
+func (g *Guard) facts(ctx context.Context, snap *snapshot, caller Caller) (facts policy.Facts, err error) {
+	facts = policy.Facts{State: snap.State, Now: time.Now(), Surface: caller.Surface, UserID: caller.UserID, TokenExpiresAt: caller.TokenExpiresAt}
+	if caller.GrantID != "" {
+		facts.Grant, err = snap.grant(ctx, g.config.DB, caller.GrantID)
+	}
+	return facts, err
+}
+
+func (g *Guard) currentFacts(ctx context.Context, caller Caller) (policy.Facts, error) {
+	snap, err := g.current(ctx, caller.WorkspaceID)
+	if err != nil {
+		return policy.Facts{}, err
+	}
+	return g.facts(ctx, snap, caller)
+}
+
+// Admit passes a request that is not a call through gates 1 to 4. It returns nil if they admit it.
+func (g *Guard) Admit(ctx context.Context, caller Caller) (*Failure, error) {
+	facts, err := g.currentFacts(ctx, caller)
+	if err != nil {
+		return nil, err
+	}
+	facts.Question = policy.AskAdmission
+	decision := policy.Decide(facts)
+	if decision.Outcome == policy.Allow {
+		return nil, nil
+	}
+	return &Failure{Code: decision.Code, Message: decision.Message, URL: g.config.BaseURL + "/", Gate: decision.Gate}, nil
+}
+
+// List returns the definitions of the tools that the caller could use.
+func (g *Guard) List(ctx context.Context, caller Caller) ([]jsontext.Value, error) {
+	facts, err := g.currentFacts(ctx, caller)
+	if err != nil {
+		return nil, err
+	}
+	tools := policy.Reach(facts)
+	listed := make([]jsontext.Value, len(tools))
+	for i, tool := range tools {
+		listed[i] = tool.Listing()
+	}
+	return listed, nil
+}
+
+// Question is a call that is only asked about.
+type Question struct {
+	WorkspaceID string
+	UserID      string
+	Surface     models.Surface
+	Tool        string
+	Arguments   jsontext.Value // may be nil
+}
+
+// Explain decides a call as Call would, for a client with a full grant. It runs and records nothing.
+func (g *Guard) Explain(ctx context.Context, question Question) (policy.Decision, error) {
+	if err := models.OneOf("surface", question.Surface, models.SurfaceMCP, models.SurfaceAssistant); err != nil {
+		return policy.Decision{}, err
+	}
+	state, err := g.State(ctx, question.WorkspaceID)
+	if err != nil {
+		return policy.Decision{}, err
+	}
+	facts := policy.FactsOf(state, question.UserID, question.Surface, time.Now())
+	facts.Question, facts.Tool = policy.AskTool, question.Tool
+	if question.Arguments != nil {
+		if err := rawjson.CheckSyntax(question.Arguments, g.config.Limits.JSONDepth); err != nil {
+			return policy.Decision{}, models.Invalid("args", "the arguments cannot be read: %s", err)
+		}
+		facts.Question, facts.Arguments = policy.AskCall, question.Arguments
+	}
+	return policy.Decide(facts), nil
+}

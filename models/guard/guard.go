@@ -1,0 +1,112 @@
+// Package guard is the one pipeline between agents and tools.
+//
+// A call is decided by policy.Decide against a cached snapshot of its workspace.
+// Its row is committed only if that snapshot is still current; otherwise it is decided
+// again. Only then are credentials decrypted and the tool run, and the outcome is on
+// disk before the reply leaves. The connectors are internal to this package, so
+// nothing else can reach a tool.
+package guard
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/audit"
+	"github.com/behalf-gateway/behalf/models/guard/internal/upstream"
+	"github.com/behalf-gateway/behalf/models/ratelimit"
+	"github.com/behalf-gateway/behalf/models/registry"
+	"github.com/behalf-gateway/behalf/models/secrets"
+)
+
+// Config is what a Guard needs.
+type Config struct {
+	DB       *models.DB
+	Key      *secrets.Key
+	Registry *registry.Registry
+	Limits   models.Limits
+	// BaseURL is where the dashboard is, for the links in refusals.
+	BaseURL string
+	Log     *slog.Logger
+}
+
+// Guard lists and runs tools on behalf of callers.
+type Guard struct {
+	config    Config
+	trail     *audit.Writer
+	pool      *upstream.Pool
+	snapshots sync.Map // workspace id → *snapshotSlot
+	running   runningCalls
+
+	callRate  *ratelimit.Window
+	throttled throttledRows
+
+	// background holds the loops of Start and the outcomes that are still to be written.
+	background sync.WaitGroup
+	life       context.Context
+	stop       context.CancelCauseFunc
+}
+
+var errShutdown = errors.New("the gateway is shutting down")
+
+// New returns a guard. A server also calls Start; everyone calls Close.
+func New(ctx context.Context, config Config) (*Guard, error) {
+	trail, err := audit.NewWriter(ctx, config.DB)
+	if err != nil {
+		return nil, err
+	}
+	g := &Guard{
+		config: config, trail: trail,
+		callRate: ratelimit.New(models.StandardCallsPerMinute, time.Minute),
+	}
+	g.life, g.stop = context.WithCancelCause(context.WithoutCancel(ctx))
+	g.pool = upstream.NewPool(upstream.Options{
+		IdleTimeout: config.Limits.IdleTimeout, CallTimeout: config.Limits.CallTimeout,
+		MaxResultBytes: config.Limits.ResultBytes, MaxTools: config.Limits.ToolsPerConnection, OnHealth: g.saveHealth,
+	})
+	return g, nil
+}
+
+// Start settles what a crash left running, and begins the guard's upkeep.
+func (g *Guard) Start(ctx context.Context) error {
+	if err := g.trail.Recover(ctx); err != nil {
+		return err
+	}
+	g.Every(watchInterval, "recheck running calls", g.recheckRunning)
+	g.Every(5*time.Second, "heartbeat", g.trail.Heartbeat)
+	g.Every(time.Second, "tend connections", newTender(g).tend)
+	return nil
+}
+
+// Every runs a job at an interval until the guard closes.
+func (g *Guard) Every(interval time.Duration, name string, job func(context.Context) error) {
+	g.background.Go(func() {
+		for g.pause(interval) {
+			if err := job(g.life); err != nil && g.life.Err() == nil {
+				g.config.Log.Error("background job failed", "job", name, "error", err)
+			}
+		}
+	})
+}
+
+// pause waits, and reports whether the guard is still open.
+func (g *Guard) pause(length time.Duration) bool {
+	select {
+	case <-g.life.Done():
+		return false
+	case <-time.After(length):
+		return true
+	}
+}
+
+// Close cancels running calls, records their outcomes and ends every upstream process.
+func (g *Guard) Close() error {
+	g.stop(errShutdown)
+	g.running.drain(errShutdown)
+	g.background.Wait()
+	g.pool.Close()
+	return g.trail.Close()
+}

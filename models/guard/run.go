@@ -1,0 +1,104 @@
+package guard
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/audit"
+	"github.com/behalf-gateway/behalf/models/policy"
+	"github.com/behalf-gateway/behalf/models/rawjson"
+)
+
+// outcome is how a call ended.
+type outcome struct {
+	status  models.Status
+	result  rawjson.Object // what the caller gets, unless failure is set
+	body    jsontext.Value // what the trail keeps of the result
+	records int64
+	code    policy.Code // of a tool that answered with an error
+	failure *Failure
+}
+
+func (o outcome) reply() Reply {
+	if o.failure != nil {
+		return o.failure.reply()
+	}
+	return Reply{Result: o.result}
+}
+
+// run is gate 13: record the intent, run the tool, record the outcome, reply.
+func (c *call) run(ctx context.Context) (Reply, error) {
+	ctx, finished := c.running.add(ctx, c.Caller, c.Tool, c.snap.Workspace.Version)
+	defer finished()
+	c.action.Status = models.StatusRunning
+	c.action.Trace = append(c.decision.Trace, policy.Step{Gate: policy.GateRun, Verdict: policy.Passed, Detail: "Recorded before it ran"}).String()
+	if err := c.trail.Insert(c.action, c.version, nil); err != nil {
+		return Reply{}, err
+	}
+	ended := c.execute(ctx)
+	c.settle(ended)
+	if err := c.trail.Finish(c.action, nil); err != nil {
+		c.config.Log.Error("a call's outcome could not be recorded", "ref", c.ref, "error", err)
+		c.finishLater(c.action)
+		return c.failure(policy.CodeAuditUnavailable, "The tool was called, but its outcome could not be recorded, so the result is withheld. Check the effect before calling it again.").reply(), nil
+	}
+	return ended.reply(), nil
+}
+
+func (c *call) execute(ctx context.Context) (ended outcome) {
+	// The MCP library runs calls on its own goroutines, where a panic would end the server.
+	defer func() {
+		if cause := recover(); cause != nil {
+			c.config.Log.Error("a call panicked", "ref", c.ref, "cause", cause, "stack", string(debug.Stack()))
+			ended = c.failed(ctx, "The gateway failed while running the tool.", true)
+		}
+	}()
+	if ctx.Err() != nil {
+		return c.failed(ctx, "", false)
+	}
+	return c.callUpstream(ctx)
+}
+
+// failed is the outcome of a call that got no answer. A write that may have run is unknown, and is never retried.
+func (c *call) failed(ctx context.Context, message string, mayHaveRun bool) outcome {
+	status, code := models.StatusErrored, policy.CodeUpstreamError
+	if cause := context.Cause(ctx); errors.Is(cause, context.Canceled) {
+		status, code, message = models.StatusCancelled, policy.CodeCancelled, "The client cancelled the call."
+	} else if cause != nil {
+		status, code, message = models.StatusCancelled, policy.CodeCancelled, fmt.Sprintf("The call was cancelled: %s", cause)
+	}
+	if mayHaveRun && c.decision.Tool.Effect != models.EffectRead {
+		status = models.StatusUnknown
+		message = models.Sentence(message) + " It is not known whether it took effect: check before calling it again."
+	}
+	return outcome{status: status, failure: c.failure(code, models.Sentence(message))}
+}
+
+// settle writes the outcome into the call's row.
+func (c *call) settle(ended outcome) {
+	result := audit.Result{Client: c.action.Client, RecordCount: ended.records, Body: ended.body, Code: ended.code}
+	if ended.failure != nil {
+		result.Code, result.Message = ended.failure.Code, ended.failure.Message
+		c.action.Gate = int(ended.failure.Gate)
+	}
+	c.action.Status, c.action.Error, c.action.RecordCount = ended.status, string(result.Code), ended.records
+	c.action.ResultJSON = c.redactor.Result(result)
+	c.action.DurationMS = time.Since(c.started).Milliseconds()
+}
+
+// finishLater keeps offering an outcome to the trail. If the server stops first, the row becomes unknown.
+func (g *Guard) finishLater(action *models.Action) {
+	g.background.Go(func() {
+		for g.pause(time.Second) {
+			if g.trail.Finish(action, nil) == nil {
+				return
+			}
+		}
+	})
+}

@@ -1,0 +1,101 @@
+package guard
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/behalf-gateway/behalf/models/policy"
+)
+
+// watchInterval is how soon a change, made by any process, reaches the calls that are running.
+const watchInterval = 200 * time.Millisecond
+
+type runningCall struct {
+	caller  Caller
+	tool    string
+	version int64 // at which it was last allowed
+	cancel  context.CancelCauseFunc
+}
+
+// runningCalls is this replica's calls between intent and outcome.
+type runningCalls struct {
+	mu       sync.Mutex
+	calls    map[*runningCall]struct{}
+	refusing error // set by drain
+	active   sync.WaitGroup
+}
+
+func (r *runningCalls) add(ctx context.Context, caller Caller, tool string, version int64) (_ context.Context, finished func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	call := &runningCall{caller, tool, version, cancel}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.refusing != nil {
+		cancel(r.refusing)
+		return ctx, func() {}
+	}
+	if r.calls == nil {
+		r.calls = map[*runningCall]struct{}{}
+	}
+	r.calls[call] = struct{}{}
+	r.active.Add(1)
+	return ctx, func() {
+		r.mu.Lock()
+		delete(r.calls, call)
+		r.mu.Unlock()
+		cancel(nil)
+		r.active.Done()
+	}
+}
+
+func (r *runningCalls) byWorkspace() map[string][]*runningCall {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	calls := map[string][]*runningCall{}
+	for call := range r.calls {
+		calls[call.caller.WorkspaceID] = append(calls[call.caller.WorkspaceID], call)
+	}
+	return calls
+}
+
+// drain cancels every call, now and later, and waits for those now running to be recorded.
+func (r *runningCalls) drain(cause error) {
+	r.mu.Lock()
+	r.refusing = cause
+	for call := range r.calls {
+		call.cancel(cause)
+	}
+	r.mu.Unlock()
+	r.active.Wait()
+}
+
+// recheckRunning cancels the running calls that the gates would no longer allow.
+func (g *Guard) recheckRunning(ctx context.Context) error {
+	var failures []error
+	for workspaceID, calls := range g.running.byWorkspace() {
+		snap, err := g.current(ctx, workspaceID)
+		for i := 0; err == nil && i < len(calls); i++ {
+			err = g.recheck(ctx, snap, calls[i])
+		}
+		failures = append(failures, err)
+	}
+	return errors.Join(failures...)
+}
+
+func (g *Guard) recheck(ctx context.Context, snap *snapshot, call *runningCall) error {
+	if call.version == snap.Workspace.Version {
+		return nil
+	}
+	facts, err := g.facts(ctx, snap, call.caller)
+	if err != nil {
+		return err
+	}
+	facts.Question, facts.Tool, facts.TokenExpiresAt = policy.AskTool, call.tool, time.Time{}
+	if decision := policy.Decide(facts); decision.Outcome == policy.Refuse {
+		call.cancel(errors.New("access changed while it ran. " + decision.Message))
+	}
+	call.version = snap.Workspace.Version
+	return nil
+}

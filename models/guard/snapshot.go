@@ -1,0 +1,88 @@
+package guard
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+
+	"github.com/uptrace/bun"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/policy"
+	"github.com/behalf-gateway/behalf/models/registry"
+	"github.com/behalf-gateway/behalf/models/secrets"
+)
+
+// snapshot is a workspace's state at one version.
+type snapshot struct {
+	*policy.State
+	maskers map[string]secrets.Masker // by connection id
+	// grants are read on first use. Revoking one advances the version, which retires the snapshot.
+	grants sync.Map // grant id → *models.Grant
+}
+
+type snapshotSlot struct {
+	loading sync.Mutex
+	latest  atomic.Pointer[snapshot]
+}
+
+func (g *Guard) slot(workspaceID string) *snapshotSlot {
+	slot, known := g.snapshots.Load(workspaceID)
+	if !known {
+		slot, _ = g.snapshots.LoadOrStore(workspaceID, new(snapshotSlot))
+	}
+	return slot.(*snapshotSlot)
+}
+
+// current returns a snapshot that holds every change committed before now, by any process.
+func (g *Guard) current(ctx context.Context, workspaceID string) (*snapshot, error) {
+	workspace, err := models.GetWorkspace(ctx, g.config.DB, workspaceID)
+	if err != nil {
+		return nil, err
+	}
+	slot := g.slot(workspaceID)
+	slot.loading.Lock()
+	defer slot.loading.Unlock()
+	if cached := slot.latest.Load(); cached != nil && cached.Workspace.Version == workspace.Version {
+		return cached, nil
+	}
+	loaded := &snapshot{maskers: map[string]secrets.Masker{}}
+	err = g.config.DB.Read(ctx, func(ctx context.Context, tx bun.Tx) (err error) {
+		loaded.State, err = g.config.Registry.Load(ctx, tx, workspaceID)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, connection := range loaded.Connections {
+		if loaded.maskers[connection.ID], err = registry.OpenMasker(g.config.Key, connection.Connection); err != nil {
+			return nil, err
+		}
+	}
+	slot.latest.Store(loaded)
+	return loaded, nil
+}
+
+// State returns the workspace's present state, as the gates see it. It must not be modified.
+func (g *Guard) State(ctx context.Context, workspaceID string) (*policy.State, error) {
+	snap, err := g.current(ctx, workspaceID)
+	if err != nil {
+		return nil, err
+	}
+	return snap.State, nil
+}
+
+// grant returns the grant with this id, or nil if there is none.
+func (s *snapshot) grant(ctx context.Context, q models.Querier, id string) (*models.Grant, error) {
+	if grant, known := s.grants.Load(id); known {
+		return grant.(*models.Grant), nil
+	}
+	grant, err := models.GetGrant(ctx, q, s.Workspace.ID, id)
+	if models.HasCode(err, models.CodeNotFound) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	s.grants.Store(id, grant)
+	return grant, nil
+}

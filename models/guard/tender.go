@@ -1,0 +1,79 @@
+package guard
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/behalf-gateway/behalf/models"
+)
+
+const (
+	// firstContactGrace leaves a new connection to whoever saved it, who is contacting it too.
+	firstContactGrace = 3 * time.Second
+	maxContactDelay   = 5 * time.Minute
+)
+
+// tender stops what should no longer run, and keeps trying connections whose tools were never listed.
+type tender struct {
+	*Guard
+	attempts map[revision]*contactAttempt
+}
+
+type revision struct {
+	connectionID string
+	number       int64
+}
+
+type contactAttempt struct {
+	due   time.Time
+	delay time.Duration
+	busy  atomic.Bool
+}
+
+func newTender(g *Guard) *tender { return &tender{Guard: g} }
+
+func (t *tender) tend(ctx context.Context) error {
+	active := t.pool.Active() // read first: what starts later is newer than the list below
+	connections, err := models.EnabledConnections(ctx, t.config.DB)
+	if err != nil {
+		return err
+	}
+	attempts := map[revision]*contactAttempt{}
+	for _, connection := range connections {
+		if number, running := active[connection.ID]; running && number == connection.Revision {
+			delete(active, connection.ID)
+		}
+		if connection.DiscoveredAt.IsZero() {
+			key := revision{connection.ID, connection.Revision}
+			attempts[key] = t.retry(ctx, connection, t.attempts[key])
+		}
+	}
+	t.attempts = attempts
+	now := t.pool.Active()
+	for id, number := range active {
+		if now[id] == number {
+			t.background.Go(func() { t.pool.Stop(id) })
+		}
+	}
+	return nil
+}
+
+func (t *tender) retry(ctx context.Context, connection *models.Connection, attempt *contactAttempt) *contactAttempt {
+	if attempt == nil {
+		return &contactAttempt{due: time.Now().Add(firstContactGrace), delay: firstContactGrace}
+	}
+	if time.Now().Before(attempt.due) || !attempt.busy.CompareAndSwap(false, true) {
+		return attempt
+	}
+	attempt.due = time.Now().Add(attempt.delay)
+	attempt.delay = min(2*attempt.delay, maxContactDelay)
+	t.background.Go(func() {
+		defer attempt.busy.Store(false)
+		// A failure to reach it is already in the connection's health.
+		if err := t.Discover(ctx, connection, models.Operator(models.SurfaceServer)); err != nil && !models.HasCode(err, models.CodeConflict) && ctx.Err() == nil {
+			t.config.Log.Error("a connection's tools could not be stored", "connection", connection.Name, "error", err)
+		}
+	})
+	return attempt
+}

@@ -1,0 +1,66 @@
+package models
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Limits bound what one request or connection may cost.
+type Limits struct {
+	RequestBytes       int
+	JSONDepth          int
+	ResultBytes        int
+	CallTimeout        time.Duration // without progress
+	TrailPayloadBytes  int
+	ToolsPerConnection int
+	IdleTimeout        time.Duration // before an unused upstream process is stopped
+}
+
+// DefaultLimits are the limits that hold unless the operator sets others.
+func DefaultLimits() Limits {
+	return Limits{
+		RequestBytes:       4 << 20,
+		JSONDepth:          64,
+		ResultBytes:        16 << 20,
+		CallTimeout:        120 * time.Second,
+		TrailPayloadBytes:  64 << 10,
+		ToolsPerConnection: 5000,
+		IdleTimeout:        10 * time.Minute,
+	}
+}
+
+// ByteSize is a number of bytes that people write as 512, 64KiB or 4MiB.
+type ByteSize int
+
+var byteUnits = []struct {
+	suffix string
+	size   ByteSize
+}{{"MiB", 1 << 20}, {"KiB", 1 << 10}}
+
+// String writes the size in the largest unit that divides it.
+func (b ByteSize) String() string {
+	for _, unit := range byteUnits {
+		if b%unit.size == 0 {
+			return fmt.Sprintf("%d %s", b/unit.size, unit.suffix)
+		}
+	}
+	return fmt.Sprintf("%d bytes", int(b))
+}
+
+// UnmarshalText reads a positive size.
+func (b *ByteSize) UnmarshalText(text []byte) error {
+	number, scale := string(text), ByteSize(1)
+	for _, unit := range byteUnits {
+		if rest, found := strings.CutSuffix(number, unit.suffix); found {
+			number, scale = strings.TrimSpace(rest), unit.size
+		}
+	}
+	count, err := strconv.ParseInt(number, 10, 32)
+	if err != nil || count <= 0 {
+		return fmt.Errorf("%q is not a size such as 512, 64KiB or 4MiB", text)
+	}
+	*b = ByteSize(count) * scale
+	return nil
+}

@@ -1,0 +1,213 @@
+package models
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/uptrace/bun"
+)
+
+// Member is a user in a workspace.
+type Member struct {
+	User     *User
+	Roles    []*Role
+	JoinedAt time.Time
+}
+
+type memberRole struct {
+	bun.BaseModel `bun:"table:member_roles"`
+
+	WorkspaceID, UserID, RoleID string
+}
+
+// Permissions returns what the member's roles allow together.
+func (m *Member) Permissions() PermissionSet { return permissionsOf(m.Roles) }
+
+func permissionsOf(roles []*Role) PermissionSet {
+	if len(roles) == 1 {
+		return roles[0].Permissions
+	}
+	var all PermissionSet
+	for _, role := range roles {
+		all = append(all, role.Permissions...)
+	}
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
+// ListMembers returns the workspace's members, by address.
+func ListMembers(ctx context.Context, q Querier, workspaceID string) ([]*Member, error) {
+	return selectMembers(ctx, q, workspaceID, "")
+}
+
+// GetMember returns the member with this user id.
+func GetMember(ctx context.Context, q Querier, workspaceID, userID string) (*Member, error) {
+	members, err := selectMembers(ctx, q, workspaceID, Storable(userID))
+	if err != nil {
+		return nil, err
+	}
+	if userID == "" || len(members) == 0 {
+		return nil, NotFound("no such member")
+	}
+	return members[0], nil
+}
+
+// FindMember returns the member with this address. It does not reveal whether a non-member has an account.
+func FindMember(ctx context.Context, q Querier, workspaceID, email string) (*Member, error) {
+	user, err := FindUser(ctx, q, email)
+	var member *Member
+	if err == nil {
+		member, err = GetMember(ctx, q, workspaceID, user.ID)
+	}
+	if HasCode(err, CodeNotFound) {
+		return nil, &Error{Code: CodeNotFound, Field: "email", Message: strings.TrimSpace(email) + " is not a member of this workspace"}
+	}
+	return member, err
+}
+
+func selectMembers(ctx context.Context, q Querier, workspaceID, onlyUserID string) ([]*Member, error) {
+	roles, err := ListRoles(ctx, q, workspaceID)
+	if err != nil {
+		return nil, err
+	}
+	var rows []struct {
+		User     `bun:",extend"`
+		JoinedAt time.Time
+		RoleIDs  string `bun:"role_ids"`
+	}
+	query := q.NewSelect().Model(&rows).ColumnExpr("u.id, u.email, u.verified, u.operator, m.created_at AS joined_at").
+		ColumnExpr("(SELECT string_agg(role_id, ' ') FROM member_roles r WHERE r.workspace_id = m.workspace_id AND r.user_id = u.id) AS role_ids").
+		Join("JOIN members m ON m.user_id = u.id").Where("m.workspace_id = ?", workspaceID)
+	if onlyUserID != "" {
+		query = query.Where("u.id = ?", onlyUserID)
+	}
+	if err := query.Scan(ctx); err != nil {
+		return nil, err
+	}
+	members := make([]*Member, len(rows))
+	for i := range rows {
+		members[i] = &Member{User: &rows[i].User, JoinedAt: rows[i].JoinedAt}
+		held := strings.Fields(rows[i].RoleIDs)
+		for _, role := range roles {
+			if slices.Contains(held, role.ID) {
+				members[i].Roles = append(members[i].Roles, role)
+			}
+		}
+	}
+	// Sorted here because the two databases collate differently.
+	slices.SortFunc(members, func(a, b *Member) int { return strings.Compare(a.User.Email, b.User.Email) })
+	return members, nil
+}
+
+// SetMember gives the user exactly these roles, adding them to the workspace if need be.
+func (c *Change) SetMember(ctx context.Context, user *User, roleNames []string) error {
+	roles, err := c.GrantableRoles(ctx, roleNames)
+	if err != nil {
+		return err
+	}
+	old, err := GetMember(ctx, c, c.Workspace.ID, user.ID)
+	if HasCode(err, CodeNotFound) {
+		return c.addMember(ctx, user, roles)
+	} else if err != nil || RoleNames(old.Roles) == RoleNames(roles) {
+		return err
+	}
+	if err := c.requireHeld(old.Permissions()); err != nil {
+		return err
+	}
+	if err := c.assignRoles(ctx, user.ID, roles); err != nil {
+		return err
+	}
+	return c.Record(ctx, "member.roles", user.Email, Fields{"roles": RoleNames(old.Roles)}, Fields{"roles": RoleNames(roles)})
+}
+
+// GrantableRoles resolves role names, and refuses roles that the actor may not hand out.
+func (c *Change) GrantableRoles(ctx context.Context, names []string) ([]*Role, error) {
+	if err := c.Actor.Require(MembersManage); err != nil {
+		return nil, err
+	}
+	if len(names) == 0 {
+		return nil, Invalid("roles", "a member needs at least one role")
+	}
+	all, err := ListRoles(ctx, c, c.Workspace.ID)
+	if err != nil {
+		return nil, err
+	}
+	chosen := map[*Role]bool{}
+	for _, name := range names {
+		role := RoleNamed(all, name)
+		if role == nil {
+			return nil, Invalid("roles", "there is no role %q: the roles are %s", Clip(name, 60), RoleNames(all))
+		}
+		chosen[role] = true
+	}
+	roles := slices.DeleteFunc(all, func(role *Role) bool { return !chosen[role] })
+	return roles, c.requireHeld(permissionsOf(roles))
+}
+
+func (c *Change) addMember(ctx context.Context, user *User, roles []*Role) error {
+	if !user.Verified {
+		// Another workspace's admin may have made this account for an address that is not theirs.
+		elsewhere, err := WorkspacesOf(ctx, c, user.ID)
+		if err != nil {
+			return err
+		}
+		if len(elsewhere) > 0 {
+			return Conflict("the address %s is not verified, so it cannot join a second workspace: the operator verifies it with `behalf user password`", user.Email)
+		}
+	}
+	if _, err := c.ExecContext(ctx, "INSERT INTO members (workspace_id, user_id, created_at) VALUES (?, ?, ?)", c.Workspace.ID, user.ID, c.Now); err != nil {
+		return err
+	}
+	if err := c.assignRoles(ctx, user.ID, roles); err != nil {
+		return err
+	}
+	return c.Record(ctx, "member.add", user.Email, nil, Fields{"roles": RoleNames(roles)})
+}
+
+func (c *Change) assignRoles(ctx context.Context, userID string, roles []*Role) error {
+	if _, err := c.ExecContext(ctx, "DELETE FROM member_roles WHERE workspace_id = ? AND user_id = ?", c.Workspace.ID, userID); err != nil {
+		return err
+	}
+	rows := make([]memberRole, len(roles))
+	for i, role := range roles {
+		rows[i] = memberRole{WorkspaceID: c.Workspace.ID, UserID: userID, RoleID: role.ID}
+	}
+	_, err := c.NewInsert().Model(&rows).Exec(ctx)
+	return err
+}
+
+// RemoveMember takes the user out of the workspace and off its access lists.
+// Their grants stay live, so their agents learn why they are refused.
+func (c *Change) RemoveMember(ctx context.Context, member *Member) error {
+	if err := c.Actor.Require(MembersManage); err != nil {
+		return err
+	}
+	if err := c.requireHeld(member.Permissions()); err != nil {
+		return err
+	}
+	if _, err := c.ExecContext(ctx, "DELETE FROM members WHERE workspace_id = ? AND user_id = ?", c.Workspace.ID, member.User.ID); err != nil {
+		return err
+	}
+	if err := c.dropAccessOf(ctx, member.User.ID); err != nil {
+		return err
+	}
+	return c.Record(ctx, "member.remove", member.User.Email, Fields{"roles": RoleNames(member.Roles)}, nil)
+}
+
+func (c *Change) admins() *bun.SelectQuery {
+	return c.NewSelect().TableExpr("member_roles m").Join("JOIN roles r ON r.id = m.role_id").
+		Where("m.workspace_id = ? AND r.name = ?", c.Workspace.ID, RoleAdmin)
+}
+
+func (c *Change) hasAdmin(ctx context.Context) (bool, error) { return c.admins().Exists(ctx) }
+
+// RequireAdmin refuses a change that leaves the workspace with no admin.
+func (c *Change) RequireAdmin(ctx context.Context) error {
+	has, err := c.hasAdmin(ctx)
+	if err == nil && !has {
+		return Conflict("the last admin must stay: make someone else an admin first")
+	}
+	return err
+}

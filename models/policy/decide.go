@@ -1,0 +1,154 @@
+package policy
+
+import (
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/behalf-gateway/behalf/models"
+)
+
+// Question is how much of the pipeline a decision covers.
+type Question int
+
+// The questions. The zero value is the strictest.
+const (
+	// AskCall runs every gate on a call with its arguments.
+	AskCall Question = iota
+	// AskTool is AskCall for arguments that are not known.
+	AskTool
+	// AskListing asks whether the caller is shown the tool: gates 1 to 7 and 11.
+	// A partial pause does not hide tools, since clients keep their lists for hours.
+	AskListing
+	// AskAdmission asks whether the caller may use the surface at all: gates 1 to 4.
+	AskAdmission
+)
+
+// Facts is all that a decision depends on.
+type Facts struct {
+	Question Question
+	State    *State
+	Now      time.Time
+
+	Surface models.Surface
+	UserID  string
+	Grant   *models.Grant // on mcp
+	// TokenExpiresAt is when the caller's token ends. It is zero when only the grant is in question.
+	TokenExpiresAt time.Time
+
+	Tool      string
+	Arguments jsontext.Value
+	// Malformed says why the request around the call could not be trusted.
+	Malformed string
+	// RetryAfter is positive when the user has used up the plan's calls.
+	RetryAfter time.Duration
+	// Previewed is true when this grant was shown a preview of exactly this call.
+	Previewed bool
+
+	// Untraced leaves out the trace and the message, for deciding in bulk.
+	Untraced bool
+}
+
+// Outcome is what becomes of a call.
+type Outcome string
+
+// The outcomes.
+const (
+	Allow   Outcome = "allow"
+	Refuse  Outcome = "refuse"
+	Confirm Outcome = "confirm" // answer with a preview
+)
+
+// Decision is Decide's answer.
+type Decision struct {
+	Outcome Outcome
+	Gate    Gate   // the gate that refused
+	Code    Code   // why it refused
+	Message string // tells the agent what to do next
+	Trace   Trace
+
+	// Tool is the tool of that name, even if hidden, or nil. Never tell the caller which.
+	Tool *Tool
+	// Arguments are the checked arguments, without the confirmation flag: exactly what may run.
+	Arguments jsontext.Value
+	// Confirming is true when the call carries the confirmation flag.
+	Confirming bool
+}
+
+var pipeline = []struct {
+	gate  Gate
+	check func(*evaluation)
+}{
+	{GateToken, (*evaluation).token},
+	{GateBan, (*evaluation).ban},
+	{GateMembership, (*evaluation).membership},
+	{GatePlan, (*evaluation).plan},
+	{GateTool, (*evaluation).tool},
+	{GateDelegation, (*evaluation).delegation},
+	{GateConnection, (*evaluation).connection},
+	{GateArguments, (*evaluation).arguments},
+	{GateConfirmation, (*evaluation).confirmation},
+	{GateRole, (*evaluation).role},
+	{GateRun, nil}, // the guard's own: it needs I/O
+}
+
+func (q Question) covers(gate Gate) bool {
+	switch q {
+	case AskAdmission:
+		return gate <= GatePlan
+	case AskListing:
+		return gate <= GateConnection || gate == GateRole
+	default:
+		return gate < GateRun
+	}
+}
+
+// Decide passes a call through the gates.
+func Decide(facts Facts) Decision {
+	e := evaluation{Facts: facts, member: facts.State.Members[facts.UserID]}
+	e.decision = Decision{Outcome: Allow, Tool: facts.State.ToolsByName[facts.Tool]}
+	if !facts.Untraced {
+		e.decision.Trace = make(Trace, 0, len(pipeline))
+	}
+	for _, entry := range pipeline {
+		if e.ended {
+			break
+		}
+		if facts.Question.covers(entry.gate) {
+			e.gate = entry.gate
+			entry.check(&e)
+		}
+	}
+	return e.decision
+}
+
+// evaluation is one run of the pipeline.
+type evaluation struct {
+	Facts
+	member   *Member
+	gate     Gate
+	ended    bool
+	decision Decision
+}
+
+// note adds a step. The detail comes in parts so that an untraced decision builds no strings.
+func (e *evaluation) note(verdict Verdict, detail ...string) {
+	if !e.Untraced {
+		e.decision.Trace = append(e.decision.Trace, Step{e.gate, verdict, strings.Join(detail, "")})
+	}
+}
+
+// refuse ends the evaluation. The detail is for people who read the trace; tell words it for the agent.
+func (e *evaluation) refuse(code Code, detail ...string) *evaluation {
+	e.note(Refused, detail...)
+	e.ended = true
+	e.decision.Outcome, e.decision.Gate, e.decision.Code = Refuse, e.gate, code
+	return e
+}
+
+func (e *evaluation) tell(message ...string) {
+	if !e.Untraced {
+		e.decision.Message = strings.Join(message, "")
+	}
+}

@@ -1,0 +1,102 @@
+package policy
+
+import (
+	"strconv"
+
+	"github.com/behalf-gateway/behalf/models"
+)
+
+// This file holds gates 1 to 4: may this caller use the surface at all?
+
+func (e *evaluation) token() {
+	const reconnect = " Connect the client again to get a new token."
+	grant := e.Grant
+	switch {
+	case e.Surface == models.SurfaceAssistant:
+		e.note(Passed, "Signed in to the dashboard")
+	case grant == nil || grant.UserID != e.UserID || grant.WorkspaceID != e.State.Workspace.ID:
+		e.refuse(CodeInvalidToken, "The token names no grant of this user.").tell("This token has no grant.", reconnect)
+	case !grant.RevokedAt.IsZero():
+		e.refuse(CodeInvalidToken, "The grant was revoked.").tell("This token was revoked.", reconnect)
+	case !e.Now.Before(grant.ExpiresAt):
+		e.refuse(CodeInvalidToken, "The grant has expired.").tell("This token has expired.", reconnect)
+	case !e.TokenExpiresAt.IsZero() && !e.Now.Before(e.TokenExpiresAt):
+		e.refuse(CodeInvalidToken, "The token has expired.").tell("This token has expired.", reconnect)
+	case grant.ID == "":
+		e.note(Passed, "Assuming a live grant")
+	default:
+		e.note(Passed, "Grant is live")
+	}
+}
+
+func (e *evaluation) ban() {
+	for _, ban := range e.State.Bans[e.UserID] {
+		if !ban.ActiveAt(e.Now) {
+			continue
+		}
+		scope := "this workspace"
+		if ban.WorkspaceID == "" {
+			scope = "the whole server"
+		}
+		e.refuse(CodeUserBanned, "Banned from ", scope, " ", ban.Until(), ".").
+			tell("Your user is banned ", ban.Until(), ". Ask an admin of the workspace.")
+		return
+	}
+	e.note(Passed, "None active")
+}
+
+func (e *evaluation) membership() {
+	switch {
+	case e.member == nil:
+		e.refuse(CodeNoMembership, "The user is not a member of this workspace.").
+			tell("Your user is not a member of the workspace that this token is for. Ask an admin for an invite.")
+	case !e.Untraced:
+		e.note(Passed, "Member, as ", models.RoleNames(e.member.Roles))
+	}
+}
+
+func (e *evaluation) plan() {
+	const resume = " Try again after an admin resumes them."
+	workspace := e.State.Workspace
+	if workspace.Plan != models.PlanStandard && workspace.Plan != models.PlanUnlimited {
+		e.refuse(CodeIneligibleTier, "The workspace has no plan that admits agents.").
+			tell("This workspace has no plan that admits agents. Ask the operator to set one.")
+		return
+	}
+	if paused := e.paused(); paused != "" {
+		e.refuse(CodeWorkspacePaused, paused).tell(paused, resume)
+		return
+	}
+	if e.RetryAfter > 0 {
+		allowance := strconv.Itoa(models.StandardCallsPerMinute)
+		e.refuse(CodeRateLimited, "Over the standard plan's ", allowance, " calls a minute.").
+			tell("Your user is over the limit of ", allowance, " calls a minute. Wait, then try again.")
+		return
+	}
+	e.note(Passed, string(workspace.Plan), ", not paused")
+}
+
+// paused names the pause that holds this call, or returns "".
+func (e *evaluation) paused() string {
+	workspace := e.State.Workspace
+	if workspace.Pause == models.PauseAll {
+		return "Agents are paused in this workspace."
+	}
+	// A partial pause must not reveal that a hidden tool exists.
+	if e.Question == AskListing || e.hidden() != "" {
+		return ""
+	}
+	tool := e.decision.Tool
+	writes := tool.Effect != models.EffectRead
+	switch {
+	case workspace.Pause == models.PauseWrites && writes:
+		return "Agents' writes are paused in this workspace."
+	case tool.Connection == nil:
+		return ""
+	case tool.Connection.Pause == models.PauseAll:
+		return "Agents are paused on " + tool.Connection.Name + "."
+	case tool.Connection.Pause == models.PauseWrites && writes:
+		return "Agents' writes are paused on " + tool.Connection.Name + "."
+	}
+	return ""
+}

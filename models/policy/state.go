@@ -1,0 +1,112 @@
+package policy
+
+import (
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/behalf-gateway/behalf/models"
+)
+
+// State is everything about one workspace that a decision can depend on, at one version.
+// It is shared between calls and never modified.
+type State struct {
+	Workspace   *models.Workspace
+	Members     map[string]*Member       // by user id
+	Bans        map[string][]*models.Ban // by user id, including ended ones
+	Connections []*Connection            // by name
+	Tools       []*Tool                  // built in first, then by connection and name
+	ToolsByName map[string]*Tool
+}
+
+// Member is a member with what the gates ask about them.
+type Member struct {
+	*models.Member
+	Permissions models.PermissionSet
+	Delegation  *models.Delegation // nil if never set
+}
+
+// Connection is a connection with its access list and tools.
+type Connection struct {
+	*models.Connection
+	Access models.AccessList
+	Tools  []*Tool
+}
+
+// Confirmation is how a tool previews a call before it runs on mcp.
+type Confirmation string
+
+// The modes of confirmation.
+const (
+	ConfirmNone  Confirmation = ""
+	ConfirmLocal Confirmation = "local" // built from the arguments, with no dispatch
+	ConfirmRoute Confirmation = "route" // the route does a dry run
+)
+
+// Tool is a built-in or a connection's tool, with an admin's settings applied.
+type Tool struct {
+	ID           string
+	Name         string
+	UpstreamName string
+	Title        string
+	Description  string
+	Connection   *Connection // nil if built in
+	State        models.ToolState
+	Effect       models.Effect
+	Risk         models.Risk
+	Surfaces     []models.Surface
+	Confirm      Confirmation
+	Exempt       string // why a tool that would need confirmation has none
+	// Permission is the one that a built-in tool's route declares.
+	Permission models.Permission
+	Schema     *Schema
+	// Listing returns the tool's entry in tools/list.
+	Listing func() jsontext.Value
+}
+
+// SourceID is the id of the tool's connection, or models.BuiltInSource.
+func (t *Tool) SourceID() string {
+	if t.Connection == nil {
+		return models.BuiltInSource
+	}
+	return t.Connection.ID
+}
+
+// VisibleOn reports whether an admin lets the surface see the tool.
+func (t *Tool) VisibleOn(surface models.Surface) bool { return slices.Contains(t.Surfaces, surface) }
+
+// NeededLevel is the connection access that a call needs.
+func (t *Tool) NeededLevel() models.Level {
+	if t.Effect == models.EffectRead {
+		return models.LevelView
+	}
+	return models.LevelEdit
+}
+
+// Connection returns the connection with this name, or nil.
+func (s *State) Connection(name string) *Connection {
+	for _, connection := range s.Connections {
+		if connection.Name == name {
+			return connection
+		}
+	}
+	return nil
+}
+
+// ConnectionsKnownTo returns the connections that the actor may be told about.
+func (s *State) ConnectionsKnownTo(actor models.Actor) []*Connection {
+	return slices.DeleteFunc(slices.Clone(s.Connections), func(c *Connection) bool {
+		return !actor.SeesAllConnections() && c.Access.LevelOf(actor) == models.LevelNone
+	})
+}
+
+// CountTools counts the connection's tools that are in any of these states.
+func (c *Connection) CountTools(states ...models.ToolState) int {
+	count := 0
+	for _, tool := range c.Tools {
+		if slices.Contains(states, tool.State) {
+			count++
+		}
+	}
+	return count
+}

@@ -1,0 +1,106 @@
+package policy
+
+import (
+	"github.com/go-json-experiment/json"
+
+	"github.com/behalf-gateway/behalf/models/rawjson"
+)
+
+// Gate is a step of the pipeline, by its number.
+type Gate int
+
+// The gates, in order.
+const (
+	GateToken Gate = iota + 1
+	GateBan
+	GateMembership
+	GatePlan
+	GateTool
+	GateDelegation
+	GateConnection
+	GateArguments
+	GateRules
+	GateConfirmation
+	GateRole
+	GateApproval
+	GateRun
+)
+
+var gateNames = [...]string{
+	"", "Token and grant", "Bans", "Membership", "Plan", "Tool", "Delegation", "Connection access",
+	"Arguments", "Rules", "Confirmation", "Role", "Approval", "Record and run",
+}
+
+// Name is the gate's name on pages and in explanations.
+func (g Gate) Name() string {
+	if g < 0 || int(g) >= len(gateNames) {
+		return ""
+	}
+	return gateNames[g]
+}
+
+// Code says why a call was refused or failed. Codes are part of the public contract.
+type Code string
+
+// The codes, in the order of the gates that give them.
+const (
+	CodeInvalidToken       Code = "invalid_token"
+	CodeUserBanned         Code = "user_banned"
+	CodeNoMembership       Code = "no_cms_membership"
+	CodeIneligibleTier     Code = "mcp_ineligible_tier"
+	CodeWorkspacePaused    Code = "workspace_paused"
+	CodeRateLimited        Code = "rate_limited"
+	CodeInvalidRequest     Code = "invalid_request"
+	CodeUnknownTool        Code = "unknown_tool"
+	CodeNotDelegated       Code = "not_delegated"
+	CodeNoConnectionAccess Code = "no_connection_access"
+	CodeInvalidArguments   Code = "invalid_arguments"
+	CodeForbidden          Code = "forbidden"
+	CodeAuditUnavailable   Code = "audit_unavailable"
+	CodeUpstreamError      Code = "upstream_error"
+	CodeToolError          Code = "tool_error" // the tool ran and answered with isError
+	CodeCancelled          Code = "cancelled"
+)
+
+// Verdict is what one gate made of a call.
+type Verdict string
+
+// The verdicts.
+const (
+	Passed  Verdict = "passed"
+	Skipped Verdict = "skipped" // the gate has nothing to check in this call
+	Held    Verdict = "held"    // the call waits for a confirmation
+	Refused Verdict = "refused"
+)
+
+// Step is one gate's verdict. Its detail never quotes an argument's value:
+// traces are shown to people who may not see payloads.
+type Step struct {
+	Gate    Gate    `json:"gate"`
+	Verdict Verdict `json:"result"`
+	Detail  string  `json:"detail"`
+}
+
+// Trace is the steps that a call went through, in order.
+type Trace []Step
+
+// String is the trace as the trail stores it.
+func (t Trace) String() string { return string(rawjson.Must(t)) }
+
+// ParseTrace reads a stored trace.
+func ParseTrace(stored string) (Trace, error) {
+	var trace Trace
+	err := json.Unmarshal([]byte(stored), &trace)
+	return trace, err
+}
+
+// Unreached lists the gates after the trace's last step.
+func (t Trace) Unreached() []Gate {
+	var gates []Gate
+	for _, entry := range pipeline {
+		if len(t) == 0 || entry.gate > t[len(t)-1].Gate {
+			gates = append(gates, entry.gate)
+		}
+	}
+	return gates
+}

@@ -1,0 +1,55 @@
+// Package ratelimit counts events per key over a sliding window. Unlike a token
+// bucket, it never admits more than the stated number in any one period.
+package ratelimit
+
+import (
+	"maps"
+	"sync"
+	"time"
+)
+
+// Window admits at most a fixed number of events per key in any period. It counts per process.
+type Window struct {
+	limit  int
+	period time.Duration
+
+	mu      sync.Mutex
+	events  map[string][]time.Time
+	sweptAt time.Time
+}
+
+// New returns a window of limit events per period.
+func New(limit int, period time.Duration) *Window {
+	return &Window{limit: limit, period: period, events: map[string][]time.Time{}}
+}
+
+// Take counts one event. If the key is at its limit, it counts nothing and returns how long to wait.
+func (w *Window) Take(key string, now time.Time) (wait time.Duration) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	start := now.Add(-w.period)
+	if w.sweptAt.Before(start) {
+		maps.DeleteFunc(w.events, func(_ string, times []time.Time) bool { return !times[len(times)-1].After(start) })
+		w.sweptAt = now
+	}
+	times := w.events[key]
+	for len(times) > 0 && !times[0].After(start) {
+		times = times[1:]
+	}
+	if len(times) >= w.limit {
+		return times[0].Sub(start)
+	}
+	w.events[key] = append(times, now)
+	return 0
+}
+
+// Refund takes back the key's latest event.
+func (w *Window) Refund(key string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if times := w.events[key]; len(times) > 1 {
+		w.events[key] = times[:len(times)-1]
+	} else {
+		delete(w.events, key)
+	}
+}

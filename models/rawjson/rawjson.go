@@ -1,0 +1,137 @@
+// Package rawjson checks and edits JSON without decoding it, so that numbers keep
+// their digits and what was checked is what runs.
+package rawjson
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"unicode"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Lenient reads JSON that Check would refuse, so that a refusal can still name its caller and tool.
+var Lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+
+// Check refuses JSON that two programs could read differently: repeated keys, keys
+// that differ only in case, and text that is not Unicode.
+func Check(value jsontext.Value) error {
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(value), jsontext.AllowDuplicateNames(true))
+	var objects []Keys
+	for {
+		kind, length := decoder.StackIndex(decoder.StackDepth())
+		token, err := decoder.ReadToken()
+		switch {
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return Explain(err)
+		case token.Kind() == '{':
+			objects = append(objects, Keys{})
+		case token.Kind() == '}':
+			objects = objects[:len(objects)-1]
+		case token.Kind() == '0' && isOutsized(token.String()):
+			return fmt.Errorf("the number %.20s… has more than %d digits or an exponent over 999", token.String(), maxDigits)
+		case kind == '{' && length%2 == 0:
+			if err := objects[len(objects)-1].Add(token.String()); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+const maxDigits = 1000
+
+// isOutsized spots numbers that would take a validator seconds to expand.
+func isOutsized(number string) bool {
+	exponent := strings.IndexAny(number, "eE")
+	return len(number) > maxDigits || exponent >= 0 && len(strings.TrimLeft(number[exponent+1:], "+-0")) > 3
+}
+
+// Keys collects the keys of one object, by their folded form.
+type Keys map[string]string
+
+// Add refuses a key that repeats an earlier one, in any case.
+func (k Keys) Add(key string) error {
+	folded := Fold(key)
+	earlier, seen := k[folded]
+	switch {
+	case !seen:
+		k[folded] = key
+		return nil
+	case earlier == key:
+		return fmt.Errorf("duplicate key %.80q", key)
+	default:
+		return fmt.Errorf("duplicate keys %.80q and %.80q differ only in case", earlier, key)
+	}
+}
+
+// Fold maps keys that a case-blind decoder would confuse to one spelling.
+func Fold(key string) string {
+	return strings.Map(func(r rune) rune { return unicode.ToLower(unicode.ToUpper(r)) }, key)
+}
+
+// CheckSyntax refuses what is not exactly one JSON value, or nests deeper than maxDepth.
+func CheckSyntax(value []byte, maxDepth int) error {
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(value), Lenient)
+	for {
+		if _, err := decoder.ReadToken(); err != nil {
+			return Explain(err)
+		}
+		if decoder.StackDepth() > maxDepth {
+			return fmt.Errorf("%w of %d levels", ErrTooDeep, maxDepth)
+		}
+		if decoder.StackDepth() > 0 {
+			continue
+		}
+		if len(bytes.TrimSpace(decoder.UnreadBuffer())) > 0 {
+			return fmt.Errorf("malformed JSON: more text follows the value at byte %d", decoder.InputOffset())
+		}
+		return nil
+	}
+}
+
+// ErrTooDeep marks a refusal for depth rather than syntax.
+var ErrTooDeep = errors.New("the JSON nests deeper than the depth limit")
+
+// Explain rewords a decoder's error for the person who sent the JSON.
+func Explain(err error) error {
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		return fmt.Errorf("malformed JSON: %w at byte %d", syntax.Err, syntax.ByteOffset)
+	}
+	if errors.Is(err, io.EOF) {
+		return errors.New("malformed JSON: it is empty")
+	}
+	return fmt.Errorf("malformed JSON: %w", err)
+}
+
+// Digest identifies a value whatever its key order and spacing. Numbers count as written.
+func Digest(value jsontext.Value) string {
+	canonical := value.Clone()
+	if err := canonical.Canonicalize(jsontext.CanonicalizeRawInts(false), jsontext.CanonicalizeRawFloats(false)); err != nil {
+		canonical = value
+	}
+	sum := sha256.Sum256(canonical)
+	return hex.EncodeToString(sum[:])
+}
+
+// String returns text as a JSON string.
+func String(text string) jsontext.Value {
+	quoted, _ := jsontext.AppendQuote(nil, text) // bytes that are not UTF-8 become U+FFFD
+	return quoted
+}
+
+// Must encodes one of Behalf's own values, whose types always have a JSON form.
+func Must[T any](value T) jsontext.Value {
+	encoded, err := json.Marshal(value, json.Deterministic(true), Lenient)
+	if err != nil {
+		panic(err)
+	}
+	return encoded
+}

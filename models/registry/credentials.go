@@ -1,0 +1,109 @@
+package registry
+
+import (
+	"maps"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/rawjson"
+	"github.com/behalf-gateway/behalf/models/secrets"
+)
+
+// Credentials are a connection's secrets: variables for its process, or headers for its URL.
+type Credentials struct {
+	Env     map[string]string `json:"env,omitempty"`
+	Headers map[string]string `json:"headers,omitempty"`
+}
+
+var envName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+
+// publicNames are variables and headers that never hold a secret. Masking their values would only garble results.
+var publicNames = []string{
+	"PATH", "HOME", "LANG", "LC_ALL", "TZ", "TMPDIR", "NODE_ENV", "LOG_LEVEL", "Accept-Language", "User-Agent",
+}
+
+// protocolHeaders are set by the connector itself.
+var protocolHeaders = []string{"Accept", "Connection", "Content-Length", "Content-Type", "Host", "Transfer-Encoding"}
+
+// clean vets the names and values, and spells each header one way. Errors never quote a value.
+func (c Credentials) clean() (Credentials, error) {
+	for name, value := range c.Env {
+		if !envName.MatchString(name) {
+			return c, models.Invalid("env", "%q is not a valid name for an environment variable", models.Clip(name, 40))
+		}
+		if models.Storable(value) != value {
+			return c, models.Invalid("env", "the value of %s holds a NUL or bytes that are not UTF-8", name)
+		}
+	}
+	if c.Headers == nil {
+		return c, nil
+	}
+	headers := make(map[string]string, len(c.Headers))
+	for name, value := range c.Headers {
+		name, value = http.CanonicalHeaderKey(name), strings.TrimSpace(value)
+		_, repeated := headers[name]
+		switch {
+		case !httpguts.ValidHeaderFieldName(name):
+			return c, models.Invalid("headers", "%q is not a valid name for a header", models.Clip(name, 40))
+		case slices.Contains(protocolHeaders, name) || strings.HasPrefix(name, "Mcp-"):
+			return c, models.Invalid("headers", "the header %s belongs to the protocol and cannot be set", name)
+		case repeated:
+			return c, models.Invalid("headers", "the header %s is given twice", name)
+		case !httpguts.ValidHeaderFieldValue(value) || models.Storable(value) != value:
+			return c, models.Invalid("headers", "the value of %s holds a line break or another control character", name)
+		}
+		headers[name] = value
+	}
+	c.Headers = headers
+	return c, nil
+}
+
+func secretsPlace(connection *models.Connection) string { return "connection secrets " + connection.ID }
+func masksPlace(connection *models.Connection) string   { return "connection masks " + connection.ID }
+
+// OpenCredentials decrypts the connection's secrets. The guard calls it only after a call's intent is on record.
+func OpenCredentials(key *secrets.Key, connection *models.Connection) (Credentials, error) {
+	return openSealed[Credentials](key, connection.SealedSecrets, secretsPlace(connection))
+}
+
+// OpenMasker returns what recognises the connection's secrets, without decrypting them.
+func OpenMasker(key *secrets.Key, connection *models.Connection) (secrets.Masker, error) {
+	return openSealed[secrets.Masker](key, connection.SealedMasks, masksPlace(connection))
+}
+
+func openSealed[T Credentials | secrets.Masker](key *secrets.Key, sealed []byte, place string) (value T, err error) {
+	if len(sealed) == 0 {
+		return value, nil
+	}
+	plain, err := key.Open(sealed, place)
+	if err != nil {
+		return value, err
+	}
+	err = json.Unmarshal(plain, &value)
+	return value, err
+}
+
+func sealCredentials(key *secrets.Key, connection *models.Connection, credentials Credentials) {
+	connection.EnvNames = slices.Sorted(maps.Keys(credentials.Env))
+	connection.HeaderNames = slices.Sorted(maps.Keys(credentials.Headers))
+	connection.SealedSecrets, connection.SealedMasks = nil, nil
+	if len(credentials.Env)+len(credentials.Headers) == 0 {
+		return
+	}
+	var values []string
+	for _, set := range []map[string]string{credentials.Env, credentials.Headers} {
+		for name, value := range set {
+			if !slices.Contains(publicNames, name) {
+				values = append(values, value)
+			}
+		}
+	}
+	connection.SealedSecrets = key.Seal(rawjson.Must(credentials), secretsPlace(connection))
+	connection.SealedMasks = key.Seal(rawjson.Must(secrets.NewMasker(values...)), masksPlace(connection))
+}

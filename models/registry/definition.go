@@ -1,0 +1,133 @@
+package registry
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/policy"
+	"github.com/behalf-gateway/behalf/models/rawjson"
+)
+
+// definition is a tool as MCP describes it, with every field that the upstream sent.
+type definition struct{ rawjson.Object }
+
+func parseDefinition(text string) definition {
+	object, _ := rawjson.ParseObject(jsontext.Value(text)) // a broken one has no schema, so it passes no call
+	return definition{object}
+}
+
+func (d definition) title() string {
+	if title := d.Text("title"); title != "" {
+		return title
+	}
+	return d.Object.Object("annotations").Text("title")
+}
+
+// proposedEffect reads the upstream's hints. They are untrusted, so they only propose, and silence means the worst.
+func (d definition) proposedEffect() models.Effect {
+	hints := d.Object.Object("annotations")
+	switch {
+	case hints.IsTrue("readOnlyHint") && !hints.IsTrue("destructiveHint"):
+		return models.EffectRead
+	case hints.Get("destructiveHint").Kind() == 'f':
+		return models.EffectWrite
+	}
+	return models.EffectDestructive
+}
+
+// behaviour digests the parts of a definition that are not mere wording.
+func (d definition) behaviour() string {
+	parts := rawjson.Object{{Key: "annotations", Value: d.Object.Object("annotations").Without("title").JSON()}}
+	for _, key := range []string{"inputSchema", "outputSchema"} {
+		if schema := d.Get(key); schema != nil {
+			parts = parts.With(key, schema)
+		}
+	}
+	return rawjson.Digest(parts.JSON())
+}
+
+// vet says why an offered tool cannot be served, or returns nil.
+func vet(offered jsontext.Value) error {
+	if !offered.IsValid() {
+		return errors.New("its definition repeats a key or is not valid Unicode")
+	}
+	d := parseDefinition(string(offered))
+	if name := d.Text("name"); models.Storable(name) != name {
+		return errors.New("its name holds a NUL")
+	}
+	if d.Object.Object("inputSchema").Text("type") != "object" {
+		return errors.New(`its inputSchema is not of type "object"`)
+	}
+	if err := policy.NewSchema(d.Get("inputSchema")).Err(); err != nil {
+		return fmt.Errorf("its inputSchema cannot be enforced: %w", err)
+	}
+	return nil
+}
+
+// listing is the definition as agents see it.
+func (d definition) listing(tool *policy.Tool) jsontext.Value {
+	// Tasks are not relayed, so a tool must not offer to run as one.
+	entry := d.With("name", rawjson.String(tool.Name)).Without("execution")
+	if tool.Confirm == policy.ConfirmNone {
+		return entry.JSON()
+	}
+	key := tool.Schema.ConfirmKey()
+	description := strings.TrimSpace(tool.Description + "\n\nThe first call only returns a preview. Show it to your user; once they agree, repeat the call with " + key + ": true.")
+	root := d.Object.Object("inputSchema")
+	// Clients reject a preview from a tool that promises structured output.
+	return entry.Without("outputSchema").With("description", rawjson.String(description)).
+		With("inputSchema", allowConfirm(root, root, key, maxInlinedRefs).JSON()).JSON()
+}
+
+const maxInlinedRefs = 4
+
+var confirmSchema = jsontext.Value(`{"type":"boolean","description":"Set to true, with otherwise identical arguments, only after the user has approved the preview."}`)
+
+// allowConfirm declares the confirmation flag in a schema and in every part that also
+// describes the whole object, since any of them may be closed to other properties.
+func allowConfirm(schema, root rawjson.Object, key string, refsLeft int) rawjson.Object {
+	if target := resolveLocal(root, schema.Text("$ref")); target != nil && refsLeft > 0 {
+		return allowConfirm(inline(schema.Without("$ref"), target), root, key, refsLeft-1)
+	}
+	for _, keyword := range []string{"allOf", "anyOf", "oneOf"} {
+		parts := rawjson.Elements(schema.Get(keyword))
+		for i, part := range parts {
+			if object, err := rawjson.ParseObject(part); err == nil {
+				parts[i] = allowConfirm(object, root, key, refsLeft).JSON()
+			}
+		}
+		if parts != nil {
+			schema = schema.With(keyword, rawjson.Array(parts))
+		}
+	}
+	return schema.With("properties", schema.Object("properties").With(key, confirmSchema).JSON())
+}
+
+// inline merges a referenced schema into the one that refers to it. If both constrain the same keyword, both must hold.
+func inline(schema, target rawjson.Object) rawjson.Object {
+	merged := schema
+	for _, member := range target {
+		switch own := schema.Get(member.Key); {
+		case own == nil:
+			merged = merged.With(member.Key, member.Value)
+		case member.Key != "title" && member.Key != "description" && rawjson.Digest(own) != rawjson.Digest(member.Value):
+			return schema.With("allOf", rawjson.Array(append(rawjson.Elements(schema.Get("allOf")), target.JSON())))
+		}
+	}
+	return merged
+}
+
+func resolveLocal(root rawjson.Object, ref string) rawjson.Object {
+	pointer, local := strings.CutPrefix(ref, "#")
+	if !local || pointer == "" {
+		return nil
+	}
+	for key := range jsontext.Pointer(pointer).Tokens() {
+		root = root.Object(key)
+	}
+	return root
+}

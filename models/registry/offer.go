@@ -1,0 +1,186 @@
+package registry
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/rawjson"
+)
+
+// RecordOffer stores the tools that a connection offers now. A new tool, or one whose
+// schema or hints changed, is withheld until an admin accepts it. If only wording
+// changed, the accepted wording is served meanwhile.
+func RecordOffer(ctx context.Context, c *models.Change, contacted *models.Connection, offer []jsontext.Value) error {
+	connection, err := models.FindConnection(ctx, c, c.Workspace.ID, contacted.Name)
+	if err != nil {
+		return err
+	}
+	if connection.ID != contacted.ID || connection.Revision != contacted.Revision {
+		return models.Conflict("%s was changed while its tools were being listed: test it again", connection.Name)
+	}
+	all, err := models.ListTools(ctx, c, c.Workspace.ID)
+	if err != nil {
+		return err
+	}
+	added, updated := mergeOffer(connection, toolsOf(all, connection), offer)
+	assignNames(connection, added, takenNames(all))
+	if err := saveTools(ctx, c, added, updated); err != nil {
+		return err
+	}
+	firstContact := connection.DiscoveredAt.IsZero()
+	if _, err := c.ExecContext(ctx, "UPDATE connections SET discovered_at = ? WHERE id = ?", c.Now, connection.ID); err != nil {
+		return err
+	}
+	if !firstContact && len(added)+len(updated) == 0 {
+		return nil
+	}
+	return c.Record(ctx, "connection.tools", connection.Name, nil, namesByState(slices.Concat(added, updated)))
+}
+
+func toolsOf(all []*models.Tool, connection *models.Connection) []*models.Tool {
+	return slices.DeleteFunc(slices.Clone(all), func(tool *models.Tool) bool { return tool.ConnectionID != connection.ID })
+}
+
+// mergeOffer returns the rows to insert and the known rows that it changed.
+func mergeOffer(connection *models.Connection, known []*models.Tool, offer []jsontext.Value) (added, updated []*models.Tool) {
+	byName := make(map[string]*models.Tool, len(known))
+	for _, tool := range known {
+		byName[tool.UpstreamName] = tool
+	}
+	acceptAll := connection.AcceptTools && connection.DiscoveredAt.IsZero()
+	offered := map[string]bool{}
+	for _, raw := range offer {
+		name := models.Storable(parseDefinition(string(raw)).Text("name"))
+		if name == "" || offered[name] {
+			continue
+		}
+		offered[name] = true
+		tool := byName[name]
+		if tool == nil {
+			tool = &models.Tool{ID: models.NewID("t"), WorkspaceID: connection.WorkspaceID, ConnectionID: connection.ID, UpstreamName: name}
+			added = append(added, tool)
+		}
+		before := *tool
+		review(tool, raw, acceptAll)
+		if byName[name] != nil && before != *tool {
+			updated = append(updated, tool)
+		}
+	}
+	for _, tool := range known {
+		if !offered[tool.UpstreamName] && tool.State != models.ToolGone {
+			tool.State = models.ToolGone
+			updated = append(updated, tool)
+		}
+	}
+	return added, updated
+}
+
+// review sets the tool's state from what is offered against what was accepted.
+func review(tool *models.Tool, offered jsontext.Value, accept bool) {
+	if rawjson.Digest(offered) != rawjson.Digest(jsontext.Value(tool.Offered)) {
+		tool.Offered = models.Storable(string(offered))
+	}
+	tool.Problem = ""
+	switch err := vet(offered); {
+	case err != nil:
+		tool.State, tool.Problem = models.ToolUnusable, models.Clip(models.Storable(err.Error()), 500)
+	case accept:
+		tool.State, tool.Accepted = models.ToolAccepted, tool.Offered
+	case tool.Accepted == "":
+		tool.State = models.ToolNew
+	case parseDefinition(tool.Accepted).behaviour() != parseDefinition(tool.Offered).behaviour():
+		tool.State = models.ToolChanged
+	default:
+		tool.State = models.ToolAccepted
+	}
+}
+
+func saveTools(ctx context.Context, c *models.Change, added, updated []*models.Tool) error {
+	for batch := range slices.Chunk(added, 200) {
+		if _, err := c.NewInsert().Model(&batch).Exec(ctx); err != nil {
+			return err
+		}
+	}
+	for _, tool := range updated {
+		if _, err := c.NewUpdate().Model(tool).WherePK().Exec(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func namesByState(tools []*models.Tool) models.Fields {
+	names := map[models.ToolState][]string{}
+	for _, tool := range tools {
+		names[tool.State] = append(names[tool.State], tool.Name)
+	}
+	fields := models.Fields{}
+	for state, list := range names {
+		slices.Sort(list)
+		fields[string(state)] = strings.Join(list, ", ")
+	}
+	return fields
+}
+
+// AwaitsReview reports whether there is something to accept: a new tool, a changed one, or new wording.
+func AwaitsReview(tool *models.Tool) bool {
+	return tool.State != models.ToolGone && tool.State != models.ToolUnusable && tool.Offered != tool.Accepted
+}
+
+// ReviewStamp identifies what an admin is shown when accepting the tool.
+func ReviewStamp(tool *models.Tool) string {
+	return tool.ID + ":" + rawjson.Digest(jsontext.Value(tool.Offered))[:16]
+}
+
+// Accept accepts the connection's tools with these review stamps. If one of them
+// changed again since it was shown, nothing is accepted.
+func Accept(ctx context.Context, c *models.Change, connection *models.Connection, stamps []string) error {
+	if err := c.Actor.Require(models.ToolsManage); err != nil {
+		return err
+	}
+	if len(stamps) == 0 {
+		return models.Invalid("tool", "choose at least one tool to accept")
+	}
+	all, err := models.ListTools(ctx, c, c.Workspace.ID)
+	if err != nil {
+		return err
+	}
+	waiting := map[string]*models.Tool{}
+	for _, tool := range toolsOf(all, connection) {
+		if AwaitsReview(tool) {
+			waiting[ReviewStamp(tool)] = tool
+		}
+	}
+	var accepted []*models.Tool
+	for _, stamp := range stamps {
+		tool := waiting[stamp]
+		if tool == nil {
+			return models.Conflict("a tool changed while you were reviewing it, so nothing was accepted: look again")
+		}
+		tool.State, tool.Accepted = models.ToolAccepted, tool.Offered
+		accepted = append(accepted, tool)
+	}
+	if err := saveTools(ctx, c, nil, accepted); err != nil {
+		return err
+	}
+	return c.Record(ctx, "tool.accept", connection.Name, nil, namesByState(accepted))
+}
+
+// renameTools gives the connection's tools names under its present prefix.
+func renameTools(ctx context.Context, c *models.Change, connection *models.Connection) error {
+	// Ids stand in first, since one tool's new name may be another's old one.
+	if _, err := c.ExecContext(ctx, "UPDATE tools SET name = '#' || id WHERE connection_id = ?", connection.ID); err != nil {
+		return err
+	}
+	all, err := models.ListTools(ctx, c, c.Workspace.ID)
+	if err != nil {
+		return err
+	}
+	own := toolsOf(all, connection)
+	assignNames(connection, own, takenNames(all))
+	return saveTools(ctx, c, nil, own)
+}

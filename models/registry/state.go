@@ -1,0 +1,108 @@
+package registry
+
+import (
+	"context"
+	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/policy"
+)
+
+// Registry assembles workspaces' states.
+type Registry struct{}
+
+// Load reads the workspace's state. q should be a transaction, so that the state is of one version.
+func (r *Registry) Load(ctx context.Context, q models.Querier, workspaceID string) (*policy.State, error) {
+	workspace, err := models.GetWorkspace(ctx, q, workspaceID)
+	if err != nil {
+		return nil, err
+	}
+	state := &policy.State{Workspace: workspace, ToolsByName: map[string]*policy.Tool{}}
+	if err := loadPeople(ctx, q, state); err != nil {
+		return nil, err
+	}
+	settings, err := models.ListToolSettings(ctx, q, workspaceID)
+	if err != nil {
+		return nil, err
+	}
+	if err := loadConnections(ctx, q, state, settings); err != nil {
+		return nil, err
+	}
+	for _, connection := range state.Connections {
+		state.Tools = append(state.Tools, connection.Tools...)
+	}
+	for _, tool := range state.Tools {
+		state.ToolsByName[tool.Name] = tool
+	}
+	return state, nil
+}
+
+func loadPeople(ctx context.Context, q models.Querier, state *policy.State) error {
+	members, err := models.ListMembers(ctx, q, state.Workspace.ID)
+	if err != nil {
+		return err
+	}
+	state.Members = make(map[string]*policy.Member, len(members))
+	for _, member := range members {
+		state.Members[member.User.ID] = &policy.Member{Member: member, Permissions: member.Permissions()}
+	}
+	delegations, err := models.ListDelegations(ctx, q, state.Workspace.ID)
+	if err != nil {
+		return err
+	}
+	for _, delegation := range delegations {
+		if member := state.Members[delegation.UserID]; member != nil {
+			member.Delegation = delegation
+		}
+	}
+	bans, err := models.ListBans(ctx, q, state.Workspace.ID)
+	state.Bans = map[string][]*models.Ban{}
+	for _, ban := range bans {
+		state.Bans[ban.UserID] = append(state.Bans[ban.UserID], ban)
+	}
+	return err
+}
+
+func loadConnections(ctx context.Context, q models.Querier, state *policy.State, settings map[string]map[string]models.ToolSettings) error {
+	connections, err := models.ListConnections(ctx, q, state.Workspace.ID)
+	if err != nil {
+		return err
+	}
+	access, err := models.ListAccess(ctx, q, state.Workspace.ID)
+	if err != nil {
+		return err
+	}
+	byID := make(map[string]*policy.Connection, len(connections))
+	for _, row := range connections {
+		byID[row.ID] = &policy.Connection{Connection: row, Access: access[row.ID]}
+		state.Connections = append(state.Connections, byID[row.ID])
+	}
+	tools, err := models.ListTools(ctx, q, state.Workspace.ID)
+	for _, row := range tools {
+		if connection := byID[row.ConnectionID]; connection != nil && row.State != models.ToolGone {
+			connection.Tools = append(connection.Tools, connectionTool(connection, row, settings[connection.ID]))
+		}
+	}
+	return err
+}
+
+func connectionTool(connection *policy.Connection, row *models.Tool, settings map[string]models.ToolSettings) *policy.Tool {
+	served := row.Offered // shown to the admin who reviews it
+	if row.State == models.ToolAccepted {
+		served = row.Accepted
+	}
+	definition := parseDefinition(served)
+	tool := &policy.Tool{
+		ID: row.ID, Name: row.Name, UpstreamName: row.UpstreamName, Connection: connection, State: row.State,
+		Title: definition.title(), Description: definition.Text("description"), Schema: policy.NewSchema(definition.Get("inputSchema")),
+	}
+	chosen, named := settings[row.UpstreamName]
+	if !named {
+		chosen = settings[models.OtherTools]
+	}
+	applyToConnectionTool(tool, definition.proposedEffect(), chosen)
+	tool.Listing = sync.OnceValue(func() jsontext.Value { return definition.listing(tool) })
+	return tool
+}

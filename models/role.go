@@ -1,0 +1,190 @@
+package models
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/uptrace/bun"
+)
+
+// RoleAdmin is the built-in role that holds every permission.
+const RoleAdmin = "admin"
+
+// Role is a named set of permissions.
+type Role struct {
+	bun.BaseModel `bun:"table:roles"`
+
+	ID          string `bun:",pk"`
+	WorkspaceID string
+	Name        string
+	Description string
+	Permissions PermissionSet `bun:",notnull"`
+	BuiltIn     bool
+}
+
+// builtInRoles are defined here, not in their rows, so that they follow new permissions.
+var builtInRoles = []Role{
+	{Name: RoleAdmin, Description: "Everything in this workspace", Permissions: AllPermissions()},
+	{Name: "editor", Description: "All of Pages", Permissions: PermissionSet{PagesRead, PagesWrite, PagesApprove, PagesPublish, PagesDelete, CampaignsWrite}},
+	{Name: "viewer", Description: "Reads Pages", Permissions: PermissionSet{PagesRead}},
+	{Name: "approver", Description: "A viewer whom rules can name to decide cards", Permissions: PermissionSet{PagesRead}},
+	{Name: "support", Description: "Reads members, access and everyone's calls, without payloads", Permissions: PermissionSet{MembersRead, AccessRead, AuditRead}},
+}
+
+func (c *Change) createBuiltInRoles(ctx context.Context) error {
+	rows := make([]Role, len(builtInRoles))
+	for i, role := range builtInRoles {
+		rows[i] = Role{ID: NewID("r"), WorkspaceID: c.Workspace.ID, Name: role.Name, BuiltIn: true}
+	}
+	_, err := c.NewInsert().Model(&rows).Exec(ctx)
+	return err
+}
+
+// ListRoles returns the built-in roles, then the workspace's own by name.
+func ListRoles(ctx context.Context, q Querier, workspaceID string) ([]*Role, error) {
+	var stored []*Role
+	if err := q.NewSelect().Model(&stored).Where("workspace_id = ?", workspaceID).Order("name").Scan(ctx); err != nil {
+		return nil, err
+	}
+	roles := make([]*Role, 0, len(stored))
+	for _, definition := range builtInRoles {
+		if role := RoleNamed(stored, definition.Name); role != nil {
+			role.Description, role.Permissions = definition.Description, definition.Permissions
+			roles = append(roles, role)
+		}
+	}
+	return append(roles, slices.DeleteFunc(stored, func(role *Role) bool { return role.BuiltIn })...), nil
+}
+
+// RoleNamed returns the role with this name, in any case, or nil.
+func RoleNamed(roles []*Role, name string) *Role {
+	for _, role := range roles {
+		if strings.EqualFold(role.Name, name) {
+			return role
+		}
+	}
+	return nil
+}
+
+// RoleNames lists the roles' names, separated by commas.
+func RoleNames(roles []*Role) string {
+	names := make([]string, len(roles))
+	for i, role := range roles {
+		names[i] = role.Name
+	}
+	return strings.Join(names, ", ")
+}
+
+// Fields describes the role for the trail.
+func (r *Role) Fields() Fields {
+	names := make([]string, len(r.Permissions))
+	for i, permission := range r.Permissions {
+		names[i] = string(permission)
+	}
+	return Fields{"name": r.Name, "description": r.Description, "permissions": strings.Join(names, ", ")}
+}
+
+// SaveRole creates a custom role, or updates the one with the role's id.
+func (c *Change) SaveRole(ctx context.Context, role *Role) error {
+	if err := c.Actor.Require(RolesManage); err != nil {
+		return err
+	}
+	if err := role.clean(); err != nil {
+		return err
+	}
+	roles, err := ListRoles(ctx, c, c.Workspace.ID)
+	if err != nil {
+		return err
+	}
+	if other := RoleNamed(roles, role.Name); other != nil && other.ID != role.ID {
+		return Invalid("name", "a role named %s already exists", other.Name)
+	}
+	if err := c.requireHeld(role.Permissions); err != nil {
+		return err
+	}
+	role.WorkspaceID = c.Workspace.ID
+	if role.ID == "" {
+		role.ID = NewID("r")
+		if _, err := c.NewInsert().Model(role).Exec(ctx); err != nil {
+			return err
+		}
+		return c.Record(ctx, "role.create", role.Name, nil, role.Fields())
+	}
+	old, err := c.editableRole(roles, role.ID)
+	if err != nil || maps.Equal(old.Fields(), role.Fields()) {
+		return err
+	}
+	if _, err := c.NewUpdate().Model(role).WherePK().Exec(ctx); err != nil {
+		return err
+	}
+	return c.Record(ctx, "role.update", role.Name, old.Fields(), role.Fields())
+}
+
+func (r *Role) clean() (err error) {
+	if err := CheckName("role", r.Name); err != nil {
+		return err
+	}
+	if r.Description, err = CleanText("description", r.Description, 200); err != nil {
+		return err
+	}
+	known := AllPermissions()
+	for _, permission := range r.Permissions {
+		if err := OneOf("permissions", permission, known...); err != nil {
+			return err
+		}
+	}
+	r.Permissions = slices.DeleteFunc(known, func(p Permission) bool { return !r.Permissions.Has(p) })
+	return nil
+}
+
+func (c *Change) editableRole(roles []*Role, id string) (*Role, error) {
+	i := slices.IndexFunc(roles, func(role *Role) bool { return role.ID == id })
+	if i < 0 {
+		return nil, NotFound("no such role")
+	}
+	if roles[i].BuiltIn {
+		return nil, Invalid("name", "%s is a built-in role and cannot be changed: copy it instead", roles[i].Name)
+	}
+	return roles[i], c.requireHeld(roles[i].Permissions)
+}
+
+// requireHeld keeps an actor from granting, or taking from others, what they lack themselves.
+func (c *Change) requireHeld(permissions PermissionSet) error {
+	for _, permission := range permissions {
+		if !c.Actor.Can(permission) {
+			return Forbidden("this involves the %s permission, which you do not hold yourself", permission)
+		}
+	}
+	return nil
+}
+
+// DeleteRole removes a custom role that nobody holds, and takes it off access lists.
+func (c *Change) DeleteRole(ctx context.Context, id string) error {
+	if err := c.Actor.Require(RolesManage); err != nil {
+		return err
+	}
+	roles, err := ListRoles(ctx, c, c.Workspace.ID)
+	if err != nil {
+		return err
+	}
+	role, err := c.editableRole(roles, id)
+	if err != nil {
+		return err
+	}
+	holders, err := c.NewSelect().Model((*memberRole)(nil)).Where("role_id = ?", id).Count(ctx)
+	if err != nil {
+		return err
+	}
+	if holders > 0 {
+		return Conflict("the role %s is held by %s: give them another role first", role.Name, Plural(int(holders), "member"))
+	}
+	if err := c.dropAccessOf(ctx, id); err != nil {
+		return err
+	}
+	if _, err := c.NewDelete().Model(role).WherePK().Exec(ctx); err != nil {
+		return err
+	}
+	return c.Record(ctx, "role.delete", role.Name, role.Fields(), nil)
+}

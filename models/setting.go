@@ -1,0 +1,53 @@
+package models
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+)
+
+// Setting names a server-wide value.
+type Setting string
+
+// The server-wide values.
+const (
+	SettingKeyCheck     Setting = "key_check"     // proves that the secret key is this database's
+	SettingInstallation Setting = "installation"  // a random id for this database
+	SettingPublicURL    Setting = "public_url"    // as last given to the server; may be empty
+	SettingListenURL    Setting = "listen_url"    // where the server last listened
+	SettingSetupLink    Setting = "setup_link"    // digest and expiry of the open setup link
+	SettingDemoPassword Setting = "demo_password" // sealed
+)
+
+// Get returns the value, or "" if it was never set.
+func (s Setting) Get(ctx context.Context, q Querier) (string, error) {
+	var value string
+	err := q.NewRaw("SELECT value FROM settings WHERE name = ?", s).Scan(ctx, &value)
+	if errors.Is(err, sql.ErrNoRows) {
+		return "", nil
+	}
+	return value, err
+}
+
+// Set stores the value.
+func (s Setting) Set(ctx context.Context, db *DB, value string) error {
+	_, err := db.WriteOne(ctx, "INSERT INTO settings (name, value) VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value", s, value)
+	return err
+}
+
+// GetOrSet returns the stored value, storing initial first if there is none.
+func (s Setting) GetOrSet(ctx context.Context, db *DB, initial string) (string, error) {
+	if value, err := s.Get(ctx, db); err != nil || value != "" {
+		return value, err
+	}
+	if _, err := db.WriteOne(ctx, "INSERT INTO settings (name, value) VALUES (?, ?) ON CONFLICT DO NOTHING", s, initial); err != nil {
+		return "", err
+	}
+	return s.Get(ctx, db)
+}
+
+// Consume deletes the setting if it still has this value, and reports whether it did.
+func (s Setting) Consume(ctx context.Context, tx Querier, value string) (bool, error) {
+	deleted, err := rowsChanged(tx.ExecContext(ctx, "DELETE FROM settings WHERE name = ? AND value = ?", s, value))
+	return deleted == 1, err
+}

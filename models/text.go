@@ -1,0 +1,115 @@
+package models
+
+import (
+	"crypto/rand"
+	"fmt"
+	"net/mail"
+	"regexp"
+	"strings"
+	"time"
+	"unicode/utf8"
+)
+
+// refAlphabet leaves out the characters that are confused when read aloud or retyped.
+const refAlphabet = "23456789abcdefghjkmnpqrstuvwxyz"
+
+// NewRef returns a short random id that people can read out and search for.
+func NewRef() string { return randomText(10) }
+
+// NewID returns a random row id that starts with its kind, such as g_ for a grant.
+func NewID(kind string) string { return kind + "_" + randomText(12) }
+
+func randomText(length int) string {
+	text := make([]byte, length)
+	rand.Read(text)
+	for i, b := range text {
+		text[i] = refAlphabet[int(b)%len(refAlphabet)]
+	}
+	return string(text)
+}
+
+// Now is the current time at the precision that both databases store.
+func Now() time.Time { return time.Now().UTC().Truncate(time.Microsecond) }
+
+// Storable returns text that both databases accept: valid UTF-8 without NUL.
+func Storable(text string) string {
+	return strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), "\x00", "\uFFFD")
+}
+
+// Clip shortens text to at most limit bytes plus an ellipsis, on a character boundary.
+func Clip(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit], "") + "…"
+}
+
+// Plural writes a count with its regular noun: "1 tool", "2 tools".
+func Plural(count int, noun string) string {
+	if count == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", count, noun)
+}
+
+// CleanText trims what a person typed into a field and refuses what is too long or cannot be stored.
+func CleanText(field, text string, limit int) (string, error) {
+	text = strings.TrimSpace(text)
+	if Storable(text) != text {
+		return "", Invalid(field, "the %s holds a NUL or bytes that are not UTF-8", field)
+	}
+	if utf8.RuneCountInString(text) > limit {
+		return "", Invalid(field, "the %s is longer than %d characters", field, limit)
+	}
+	return text, nil
+}
+
+// CleanEmail returns the one spelling under which an address is stored.
+func CleanEmail(text string) (string, error) {
+	email := strings.ToLower(strings.TrimSpace(text))
+	if parsed, err := mail.ParseAddress(email); err != nil || parsed.Address != email || len(email) > 254 {
+		return "", Invalid("email", "%q is not an email address", Clip(text, 80))
+	}
+	return email, nil
+}
+
+var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,39}$`)
+
+// CheckName vets the name of a workspace, role or connection. Names appear in URLs and queries.
+func CheckName(kind, name string) error {
+	if !namePattern.MatchString(name) {
+		return Invalid("name", "%q is not a valid %s name: use 1 to 40 letters, digits, - or _, starting with a letter or digit", Clip(name, 60), kind)
+	}
+	return nil
+}
+
+// OneOf refuses a value that is not among the allowed ones, and lists those.
+func OneOf[T ~string](field string, value T, allowed ...T) error {
+	words := make([]string, len(allowed))
+	for i, candidate := range allowed {
+		if candidate == value {
+			return nil
+		}
+		words[i] = string(candidate)
+	}
+	return Invalid(field, "%s must be one of %s, not %q", field, strings.Join(words, ", "), Clip(string(value), 60))
+}
+
+var likeEscaper = strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`)
+
+// EscapeLike makes text match itself in a LIKE pattern whose escape is a backslash.
+func EscapeLike(text string) string { return likeEscaper.Replace(Storable(text)) }
+
+// Sentence turns an error's text into a sentence. A first word that is a name or an address keeps its case.
+func Sentence(text string) string {
+	if text == "" {
+		return ""
+	}
+	if first, _, _ := strings.Cut(text, " "); !strings.ContainsAny(first, "@_.:/-\"") && text[0] < utf8.RuneSelf {
+		text = strings.ToUpper(text[:1]) + text[1:]
+	}
+	if strings.HasSuffix(text, ".") || strings.HasSuffix(text, "?") {
+		return text
+	}
+	return text + "."
+}

@@ -1,0 +1,135 @@
+package models
+
+import (
+	"context"
+	"time"
+
+	"github.com/uptrace/bun"
+)
+
+// DefaultWorkspace is the name of the first workspace unless the operator gives another.
+const DefaultWorkspace = "default"
+
+// Plan sets how much a workspace's agents may call.
+type Plan string
+
+// The plans. Any other value admits no call.
+const (
+	PlanStandard  Plan = "standard"
+	PlanUnlimited Plan = "unlimited"
+	PlanNone      Plan = "none"
+)
+
+// StandardCallsPerMinute is each user's allowance on the standard plan.
+const StandardCallsPerMinute = 600
+
+// Pause says which of agents' calls are held.
+type Pause string
+
+// The degrees of a pause.
+const (
+	PauseNone   Pause = ""
+	PauseWrites Pause = "writes"
+	PauseAll    Pause = "all"
+)
+
+// Workspace is a team. Every other row belongs to one.
+type Workspace struct {
+	bun.BaseModel `bun:"table:workspaces"`
+
+	ID        string `bun:",pk"`
+	Name      string
+	Plan      Plan
+	Pause     Pause
+	Version   int64 // advances with every change to access
+	CreatedAt time.Time
+}
+
+// ListWorkspaces returns every workspace on the server, by name.
+func ListWorkspaces(ctx context.Context, q Querier) ([]*Workspace, error) {
+	var workspaces []*Workspace
+	err := q.NewSelect().Model(&workspaces).Order("name").Scan(ctx)
+	return workspaces, err
+}
+
+// WorkspacesOf returns the workspaces of which the user is a member, by name.
+func WorkspacesOf(ctx context.Context, q Querier, userID string) ([]*Workspace, error) {
+	var workspaces []*Workspace
+	err := q.NewSelect().Model(&workspaces).
+		Where("id IN (SELECT workspace_id FROM members WHERE user_id = ?)", userID).Order("name").Scan(ctx)
+	return workspaces, err
+}
+
+// GetWorkspace returns the workspace with this id.
+func GetWorkspace(ctx context.Context, q Querier, id string) (*Workspace, error) {
+	workspace := new(Workspace)
+	err := q.NewSelect().Model(workspace).Where("id = ?", id).Scan(ctx)
+	return workspace, OrNotFound(err, "the workspace does not exist")
+}
+
+// CreateWorkspace makes a workspace with the built-in roles and runs fn in it, all in one transaction.
+func (db *DB) CreateWorkspace(ctx context.Context, name string, actor Actor, fn func(*Change) error) error {
+	if !actor.Operator {
+		return Forbidden("only the operator may create a workspace")
+	}
+	if err := CheckName("workspace", name); err != nil {
+		return err
+	}
+	return db.Write(ctx, func(ctx context.Context, tx bun.Tx) error {
+		workspace := &Workspace{ID: NewID("w"), Name: name, Plan: PlanStandard, CreatedAt: Now()}
+		created, err := rowsChanged(tx.NewInsert().Model(workspace).On("CONFLICT (name) DO NOTHING").Exec(ctx))
+		if err != nil {
+			return err
+		}
+		if created == 0 {
+			return Invalid("name", "a workspace named %s already exists", name)
+		}
+		actor.Permissions = AllPermissions()
+		change := &Change{Tx: tx, Workspace: workspace, Actor: actor, Now: workspace.CreatedAt}
+		if err := change.createBuiltInRoles(ctx); err != nil {
+			return err
+		}
+		if err := change.Record(ctx, "workspace.create", name, nil, nil); err != nil {
+			return err
+		}
+		return change.run(ctx, fn)
+	})
+}
+
+// SetPlan changes the workspace's plan.
+func (c *Change) SetPlan(ctx context.Context, plan Plan) error {
+	if err := OneOf("plan", plan, PlanStandard, PlanUnlimited, PlanNone); err != nil || plan == c.Workspace.Plan {
+		return err
+	}
+	if !c.Actor.Operator {
+		return Forbidden("only the operator may set a plan")
+	}
+	before := Fields{"plan": string(c.Workspace.Plan)}
+	c.Workspace.Plan = plan
+	return c.saveWorkspace(ctx, "workspace.plan", before, Fields{"plan": string(plan)})
+}
+
+func (c *Change) saveWorkspace(ctx context.Context, action string, before, after Fields) error {
+	if _, err := c.NewUpdate().Model(c.Workspace).ExcludeColumn("version").WherePK().Exec(ctx); err != nil {
+		return err
+	}
+	return c.Record(ctx, action, c.Workspace.Name, before, after)
+}
+
+// FindWorkspace returns the workspace with this name.
+func FindWorkspace(ctx context.Context, q Querier, name string) (*Workspace, error) {
+	workspace := new(Workspace)
+	err := q.NewSelect().Model(workspace).Where("name = ?", Storable(name)).Scan(ctx)
+	return workspace, OrNotFound(err, "there is no workspace named %q", Clip(name, 60))
+}
+
+// ChangeOrCreate runs fn in the workspace with this name, which it first creates if need be.
+func (db *DB) ChangeOrCreate(ctx context.Context, name string, actor Actor, fn func(*Change) error) error {
+	workspace, err := FindWorkspace(ctx, db, name)
+	if HasCode(err, CodeNotFound) {
+		return db.CreateWorkspace(ctx, name, actor, fn)
+	} else if err != nil {
+		return err
+	}
+	return db.Change(ctx, workspace.ID, actor, fn)
+}

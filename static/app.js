@@ -1,0 +1,26 @@
+// Small comforts. Every page and form works without them.
+
+const formats = {
+  short: { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23" },
+  full: { year: "numeric", month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", hourCycle: "h23", timeZoneName: "short" },
+};
+
+// The server writes UTC; the reader gets their own zone.
+for (const time of document.querySelectorAll("time[data-format]")) {
+  time.title = time.dateTime;
+  time.textContent = new Date(time.dateTime).toLocaleString("en-GB", formats[time.dataset.format]);
+}
+
+// The clipboard exists only on HTTPS and localhost.
+for (const button of navigator.clipboard ? document.querySelectorAll(".snippet > button") : []) {
+  button.hidden = false;
+  button.addEventListener("click", async () => {
+    await navigator.clipboard.writeText(button.parentElement.querySelector("pre").textContent);
+    const label = button.querySelector("span");
+    label.textContent = "Copied";
+    setTimeout(() => { label.textContent = "Copy"; }, 1500);
+  });
+}
+
+document.querySelector('[aria-invalid="true"]')?.focus();
+document.querySelector('.call[aria-current]')?.scrollIntoView({ block: "nearest" });

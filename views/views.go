@@ -1,0 +1,121 @@
+// Package views renders the dashboard. It runs no queries: handlers pass in all that a page shows.
+package views
+
+import (
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+
+	"github.com/behalf-gateway/behalf/models"
+)
+
+// The hidden fields of every form.
+const (
+	CSRFField      = "_csrf"
+	WorkspaceField = "_workspace"
+)
+
+// Shell is what the frame around a page needs.
+type Shell struct {
+	Path       string
+	CSRF       string
+	Flash      string
+	Warning    string
+	Actor      models.Actor
+	Workspace  *models.Workspace
+	Workspaces []*models.Workspace
+	// CanOpen reports whether the visitor may open the page at this route.
+	CanOpen func(path string) bool
+}
+
+type navItem struct{ path, icon, label string }
+
+type navGroup struct {
+	title string
+	items []navItem
+}
+
+var navigation = []navGroup{
+	{"", []navItem{{"/", "overview", "Overview"}, {"/audit", "audit", "Audit"}}},
+	{"Gateway", []navItem{{"/connections", "plug", "Connections"}, {"/connect", "link", "Connect a client"}}},
+}
+
+func (s Shell) navigation() []navGroup {
+	var groups []navGroup
+	for _, group := range navigation {
+		group.items = slices.DeleteFunc(slices.Clone(group.items), func(item navItem) bool { return !s.CanOpen(item.path) })
+		if len(group.items) > 0 {
+			groups = append(groups, group)
+		}
+	}
+	return groups
+}
+
+func (s Shell) isAt(path string) bool { return s.Path == path || strings.HasPrefix(s.Path, path+"/") }
+
+// Form is what was typed into a form, and what was wrong with it.
+type Form struct {
+	url.Values
+	Field   string // the one at fault, if known
+	Problem string
+}
+
+func (f Form) faults(field string) bool { return f.Problem != "" && f.Field == field }
+
+func (f Form) chose(field, value string) bool { return slices.Contains(f.Values[field], value) }
+
+// Option is one choice of a select.
+type Option struct{ Value, Label string }
+
+func optionsOf[T ~string](values ...T) []Option {
+	options := make([]Option, len(values))
+	for i, value := range values {
+		options[i] = Option{string(value), string(value)}
+	}
+	return options
+}
+
+// entry describes one labelled field.
+type entry struct {
+	name, label, hint string
+	kind              string // an input's type; text by default
+	placeholder       string
+	autocomplete      string
+	rows              int
+	required, mono    bool
+}
+
+func (e entry) id() string { return "f-" + e.name }
+
+var english = message.NewPrinter(language.English)
+
+func number[T int | int64](n T) string { return english.Sprint(n) }
+
+func count[T int | int64](n T, noun string) string {
+	return strings.Replace(models.Plural(int(n), noun), strconv.Itoa(int(n)), number(n), 1)
+}
+
+// link builds a path with query parameters from name, value pairs. Empty values are left out.
+func link(path string, pairs ...string) string {
+	query := url.Values{}
+	for pair := range slices.Chunk(pairs, 2) {
+		if pair[1] != "" {
+			query.Set(pair[0], pair[1])
+		}
+	}
+	if len(query) == 0 {
+		return path
+	}
+	return path + "?" + query.Encode()
+}
+
+func initial(email string) string {
+	for _, first := range email {
+		return strings.ToUpper(string(first))
+	}
+	return ""
+}

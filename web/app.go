@@ -1,0 +1,104 @@
+// Package web wires Behalf together: its storage, the guard, the one route table and the background jobs.
+package web
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"runtime/debug"
+	"time"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/grants"
+	"github.com/behalf-gateway/behalf/models/guard"
+	"github.com/behalf-gateway/behalf/models/registry"
+	"github.com/behalf-gateway/behalf/models/secrets"
+)
+
+// Config is how one process runs the app.
+type Config struct {
+	Storage Storage
+	// Address is where this server is reached. A command leaves it empty, and gets the server's last one.
+	Address grants.Address
+	Limits  models.Limits
+	Log     *slog.Logger
+}
+
+// App is Behalf, ready to serve or to be used by a command.
+type App struct {
+	DB       *models.DB
+	Key      *secrets.Key
+	Registry *registry.Registry
+	Guard    *guard.Guard
+	Tokens   *grants.Tokens
+	// Handler serves every route. Call Start first.
+	Handler http.Handler
+
+	config Config
+}
+
+// Open opens the storage, creating and migrating it if need be, and builds the app on it.
+func Open(ctx context.Context, config Config) (*App, error) {
+	db, key, err := config.Storage.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	app := &App{DB: db, Key: key, config: config}
+	if err := app.build(ctx); err != nil {
+		return nil, errors.Join(err, app.Close())
+	}
+	return app, nil
+}
+
+func (a *App) build(ctx context.Context) (err error) {
+	if a.config.Address.URL == "" {
+		if a.config.Address, err = grants.LastAddress(ctx, a.DB); err != nil {
+			return err
+		}
+	}
+	if a.Tokens, err = grants.Open(ctx, a.DB, a.Key, a.config.Address); err != nil {
+		return err
+	}
+	a.Registry = new(registry.Registry)
+	a.Guard, err = guard.New(ctx, guard.Config{
+		DB: a.DB, Key: a.Key, Registry: a.Registry, Limits: a.config.Limits, BaseURL: a.BaseURL(), Log: a.config.Log,
+	})
+	if err != nil {
+		return err
+	}
+	a.Handler, err = a.router()
+	return err
+}
+
+// BaseURL is where the app is reached, without a trailing slash.
+func (a *App) BaseURL() string { return a.config.Address.URL }
+
+// Start begins what only a server does: it records its address and runs the background jobs.
+func (a *App) Start(ctx context.Context) error {
+	if err := a.config.Address.Remember(ctx, a.DB); err != nil {
+		return err
+	}
+	if err := a.Guard.Start(ctx); err != nil {
+		return err
+	}
+	a.Guard.Every(10*time.Minute, "sweep browser sessions", models.SessionStore{DB: a.DB}.Sweep)
+	return nil
+}
+
+// Close ends running calls and upstream processes, then closes the database.
+func (a *App) Close() error {
+	var err error
+	if a.Guard != nil {
+		err = a.Guard.Close()
+	}
+	return errors.Join(err, a.DB.Close())
+}
+
+// Version is the version that Go stamped into this build.
+func Version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}

@@ -1,0 +1,83 @@
+package web
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+
+	"github.com/labstack/echo/v4"
+	"github.com/labstack/echo/v4/middleware"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/views"
+)
+
+const contentSecurityPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; font-src 'self'; " +
+	"connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+
+func securityHeaders(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		header := c.Response().Header()
+		header.Set("Content-Security-Policy", contentSecurityPolicy)
+		header.Set("X-Content-Type-Options", "nosniff")
+		header.Set("Referrer-Policy", "same-origin")
+		header.Set("Cache-Control", "no-store")
+		return next(c)
+	}
+}
+
+// checkHost stops DNS rebinding, which needs a name of the attacker's. IP addresses and localhost are always safe.
+func (a *App) checkHost(next echo.HandlerFunc) echo.HandlerFunc {
+	base, _ := url.Parse(a.BaseURL()) // checked when it was set
+	return func(c echo.Context) error {
+		host := (&url.URL{Host: c.Request().Host}).Hostname()
+		if _, err := netip.ParseAddr(host); err == nil || host == "localhost" || strings.EqualFold(host, base.Hostname()) || c.Path() == healthPath {
+			return next(c)
+		}
+		return c.String(http.StatusForbidden, fmt.Sprintf("Behalf does not answer to the host %q. To use that name, start it with --public-url.\n", host))
+	}
+}
+
+var errForgedForm = models.Forbidden("this form came from another site, or has expired, so nothing was changed: reload the page and try again")
+
+// sameOrigin refuses a change that the browser says another origin asked for, even a sibling on the same site.
+func (a *App) sameOrigin() echo.MiddlewareFunc {
+	protection := http.NewCrossOriginProtection()
+	_ = protection.AddTrustedOrigin(a.BaseURL()) // checked when it was set
+	return func(next echo.HandlerFunc) echo.HandlerFunc {
+		return func(c echo.Context) error {
+			if protection.Check(c.Request()) != nil {
+				return errForgedForm
+			}
+			return next(c)
+		}
+	}
+}
+
+// csrfToken covers the browsers that do not say where a request came from.
+func (a *App) csrfToken() echo.MiddlewareFunc {
+	return middleware.CSRFWithConfig(middleware.CSRFConfig{
+		TokenLookup: "form:" + views.CSRFField, CookieName: "behalf_csrf", CookiePath: "/", CookieHTTPOnly: true,
+		CookieSecure: a.isHTTPS(), CookieSameSite: http.SameSiteLaxMode,
+		ErrorHandler: func(error, echo.Context) error { return errForgedForm },
+	})
+}
+
+// parseForm reads a bounded form before anything else does, so that no handler sees half of one.
+func (a *App) parseForm(next echo.HandlerFunc) echo.HandlerFunc {
+	limit := a.config.Limits.RequestBytes
+	return func(c echo.Context) error {
+		request := c.Request()
+		request.Body = http.MaxBytesReader(c.Response(), request.Body, int64(limit))
+		err := request.ParseForm()
+		if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+			return echo.NewHTTPError(http.StatusRequestEntityTooLarge, fmt.Sprintf("the form is larger than the limit of %s", models.ByteSize(limit)))
+		} else if err != nil {
+			return echo.NewHTTPError(http.StatusBadRequest, "the form or the address is malformed")
+		}
+		return next(c)
+	}
+}

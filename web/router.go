@@ -1,0 +1,93 @@
+package web
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/alexedwards/scs/v2"
+	"github.com/labstack/echo/v4"
+	"github.com/labstack/echo/v4/middleware"
+
+	"github.com/behalf-gateway/behalf/handlers/dashboard"
+	"github.com/behalf-gateway/behalf/handlers/mcpserver"
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/accounts"
+	"github.com/behalf-gateway/behalf/static"
+)
+
+func (a *App) router() (http.Handler, error) {
+	services := &dashboard.Services{
+		DB: a.DB, Key: a.Key, Guard: a.Guard, Registry: a.Registry, Tokens: a.Tokens, SignIn: accounts.NewSignIn(a.DB),
+		Sessions: a.sessions(), BaseURL: a.BaseURL(), Log: a.config.Log,
+	}
+	e := echo.New()
+	e.HTTPErrorHandler = services.HandleError
+	e.IPExtractor = echo.ExtractIPDirect()
+	e.Use(middleware.RecoverWithConfig(middleware.RecoverConfig{
+		LogErrorFunc: func(_ echo.Context, err error, stack []byte) error { return fmt.Errorf("panic: %w\n%s", err, stack) },
+	}), a.checkHost, securityHeaders)
+
+	e.Match([]string{get, http.MethodHead}, healthPath, a.health)
+	e.GET("/static/:version/*", func(c echo.Context) error {
+		static.Serve(c.Response(), c.Request(), c.Param("*"))
+		return nil
+	})
+	a.mountMCP(e)
+	return e, a.mountPages(e, services, Pages)
+}
+
+// mountMCP serves the one endpoint that takes a token. It never sees the session middleware, so no cookie opens it.
+func (a *App) mountMCP(e *echo.Echo) {
+	endpoint := mcpserver.New(mcpserver.Config{
+		Guard: a.Guard, Tokens: a.Tokens, Limits: a.config.Limits, BaseURL: a.BaseURL(), Version: Version(), Log: a.config.Log,
+	})
+	for _, path := range []string{"/mcp", "/mcp/"} {
+		e.Any(path, echo.WrapHandler(endpoint))
+	}
+	for _, path := range []string{mcpserver.MetadataPath, mcpserver.MetadataPath + "/mcp"} {
+		e.GET(path, echo.WrapHandler(http.HandlerFunc(endpoint.ServeMetadata)))
+	}
+}
+
+func (a *App) mountPages(e *echo.Echo, services *dashboard.Services, pages []Page) error {
+	session := echo.WrapMiddleware(services.Sessions.LoadAndSave)
+	browser := []echo.MiddlewareFunc{session, a.sameOrigin(), a.parseForm, a.csrfToken()}
+	needsOf := map[string]dashboard.Needs{}
+	services.NeedsOf = func(path string) dashboard.Needs { return needsOf[path] }
+	for _, page := range pages {
+		if len(page.Needs) == 0 {
+			return fmt.Errorf("the route %s %s declares no permission", page.Method, page.Path)
+		}
+		if page.Method == get {
+			needsOf[page.Path] = page.Needs
+		}
+		e.Add(page.Method, page.Path, services.Page(page.Needs, page.handle), browser...)
+	}
+	e.RouteNotFound("/*", services.Page(public, dashboard.NotFound), session)
+	return nil
+}
+
+func (a *App) isHTTPS() bool { return strings.HasPrefix(a.BaseURL(), "https:") }
+
+func (a *App) sessions() *scs.SessionManager {
+	sessions := scs.New()
+	sessions.Store = models.SessionStore{DB: a.DB}
+	sessions.HashTokenInStore = true
+	sessions.Lifetime = 12 * time.Hour
+	sessions.Cookie.Name, sessions.Cookie.Secure = "behalf_session", a.isHTTPS()
+	return sessions
+}
+
+const healthPath = "/healthz"
+
+func (a *App) health(c echo.Context) error {
+	ctx, cancel := context.WithTimeout(c.Request().Context(), 2*time.Second)
+	defer cancel()
+	if err := a.DB.PingContext(ctx); err != nil {
+		return c.String(http.StatusServiceUnavailable, "the database does not answer\n")
+	}
+	return c.String(http.StatusOK, "ok\n")
+}
