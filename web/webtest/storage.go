@@ -1,0 +1,87 @@
+package webtest
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/web"
+)
+
+// NewStorage returns an empty data folder, or an empty PostgreSQL database, that lasts as long as the test.
+func NewStorage(t testing.TB) web.Storage {
+	t.Helper()
+	server := os.Getenv("BEHALF_TEST_DATABASE_URL")
+	if server == "" {
+		return web.Storage{Dir: t.TempDir()}
+	}
+	administer := func(statement string) {
+		ctx := context.Background()
+		connection, err := pgx.Connect(ctx, server)
+		Must(t, err)
+		_, err = connection.Exec(ctx, statement)
+		Must(t, err)
+		Must(t, connection.Close(ctx))
+	}
+	name := "behalf_test_" + models.NewRef()
+	administer("CREATE DATABASE " + name)
+	t.Cleanup(func() { administer("DROP DATABASE " + name + " WITH (FORCE)") })
+	address, err := url.Parse(server)
+	Must(t, err)
+	address.Path = "/" + name
+	return web.Storage{DatabaseURL: address.String(), SecretKey: strings.Repeat("test key ", 5)}
+}
+
+// Dump returns every row of every table but the excepted ones, as text.
+func (a *App) Dump(except ...string) string {
+	a.T.Helper()
+	ctx := a.T.Context()
+	listTables := "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%' ORDER BY name"
+	if models.IsPostgres(a.DB) {
+		listTables = "SELECT tablename FROM pg_tables WHERE schemaname = 'public' ORDER BY tablename"
+	}
+	var tables, lines []string
+	Must(a.T, a.DB.NewRaw(listTables).Scan(ctx, &tables))
+	for _, table := range slices.DeleteFunc(tables, func(name string) bool { return slices.Contains(except, name) }) {
+		var rows []map[string]any
+		Must(a.T, a.DB.NewRaw("SELECT * FROM "+table).Scan(ctx, &rows))
+		for _, row := range rows {
+			line := table
+			for _, column := range slices.Sorted(maps.Keys(row)) {
+				if raw, isBytes := row[column].([]byte); isBytes {
+					row[column] = string(raw)
+				}
+				line += fmt.Sprintf(" %s=%v", column, row[column])
+			}
+			lines = append(lines, line)
+		}
+	}
+	slices.Sort(lines)
+	return strings.Join(lines, "\n")
+}
+
+// Domain is Dump without the trail of calls and the server's own bookkeeping: what a refusal must leave as it was.
+func (a *App) Domain() string {
+	a.T.Helper()
+	return a.Dump("ai_actions", "replicas", "browser_sessions", "connection_health", "previews")
+}
+
+// FailWrites makes every INSERT or UPDATE of a table fail, until the returned function is called.
+func (a *App) FailWrites(operation, table string) (restore func()) {
+	a.T.Helper()
+	if !models.IsPostgres(a.DB) {
+		a.Exec("CREATE TRIGGER broken BEFORE " + operation + " ON " + table + " BEGIN SELECT RAISE(ABORT, 'the disk is full'); END")
+		return func() { a.Exec("DROP TRIGGER broken") }
+	}
+	a.Exec("CREATE OR REPLACE FUNCTION broken() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE EXCEPTION ''the disk is full''; END'")
+	a.Exec("CREATE TRIGGER broken BEFORE " + operation + " ON " + table + " FOR EACH ROW EXECUTE FUNCTION broken()")
+	return func() { a.Exec("DROP TRIGGER broken ON " + table) }
+}
