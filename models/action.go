@@ -42,6 +42,7 @@ type Action struct {
 	Gate        int    // the gate that refused, or 0
 	Preview     bool
 	ApprovalRef string
+	ReplayOf    string // the ref of the call whose outcome this one returned
 	RecordCount int64
 	DurationMS  int64 `bun:"duration_ms"`
 	InputsExact bool  // InputsJSON is what the caller sent: nothing masked, cut or left out

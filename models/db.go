@@ -81,7 +81,7 @@ func (db *DB) Write(ctx context.Context, fn func(context.Context, bun.Tx) error)
 // WriteOne runs one statement in a write transaction and returns how many rows it changed.
 func (db *DB) WriteOne(ctx context.Context, query string, args ...any) (changed int64, err error) {
 	err = db.Write(ctx, func(ctx context.Context, tx bun.Tx) error {
-		changed, err = rowsChanged(tx.ExecContext(ctx, query, args...))
+		changed, err = RowsChanged(tx.ExecContext(ctx, query, args...))
 		return err
 	})
 	return changed, err
@@ -110,7 +110,8 @@ func (l Lock) Acquire(ctx context.Context, tx bun.Tx) error {
 	return err
 }
 
-func rowsChanged(result sql.Result, err error) (int64, error) {
+// RowsChanged turns the return of a statement into how many rows it changed.
+func RowsChanged(result sql.Result, err error) (int64, error) {
 	if err != nil {
 		return 0, err
 	}

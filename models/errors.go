@@ -4,6 +4,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"net/http"
 )
 
 // Code classifies an Error for transports.
@@ -16,7 +17,25 @@ const (
 	CodeForbidden Code = "forbidden"
 	CodeConflict  Code = "conflict"
 	CodeThrottled Code = "throttled"
+	CodeSignedOut Code = "signed_out"
 )
+
+// Status is the HTTP status that stands for the code.
+func (c Code) Status() int {
+	switch c {
+	case CodeSignedOut:
+		return http.StatusUnauthorized
+	case CodeForbidden:
+		return http.StatusForbidden
+	case CodeNotFound:
+		return http.StatusNotFound
+	case CodeConflict:
+		return http.StatusConflict
+	case CodeThrottled:
+		return http.StatusTooManyRequests
+	}
+	return http.StatusUnprocessableEntity
+}
 
 // Error is a failure whose message may be shown to the person who caused it.
 // Any other error is internal.

@@ -59,7 +59,7 @@ func (c *Change) RevokeGrant(ctx context.Context, grant *Grant) error {
 			return err
 		}
 	}
-	revoked, err := rowsChanged(c.ExecContext(ctx, "UPDATE grants SET revoked_at = ? WHERE workspace_id = ? AND id = ? AND revoked_at IS NULL", c.Now, c.Workspace.ID, grant.ID))
+	revoked, err := RowsChanged(c.ExecContext(ctx, "UPDATE grants SET revoked_at = ? WHERE workspace_id = ? AND id = ? AND revoked_at IS NULL", c.Now, c.Workspace.ID, grant.ID))
 	if err != nil || revoked == 0 {
 		return err
 	}

@@ -69,12 +69,15 @@ func RoleNamed(roles []*Role, name string) *Role {
 }
 
 // RoleNames lists the roles' names, separated by commas.
-func RoleNames(roles []*Role) string {
+func RoleNames(roles []*Role) string { return strings.Join(NamesOf(roles), ", ") }
+
+// NamesOf returns the roles' names.
+func NamesOf(roles []*Role) []string {
 	names := make([]string, len(roles))
 	for i, role := range roles {
 		names[i] = role.Name
 	}
-	return strings.Join(names, ", ")
+	return names
 }
 
 // Fields describes the role for the trail.

@@ -48,6 +48,6 @@ func (s Setting) GetOrSet(ctx context.Context, db *DB, initial string) (string, 
 
 // Consume deletes the setting if it still has this value, and reports whether it did.
 func (s Setting) Consume(ctx context.Context, tx Querier, value string) (bool, error) {
-	deleted, err := rowsChanged(tx.ExecContext(ctx, "DELETE FROM settings WHERE name = ? AND value = ?", s, value))
+	deleted, err := RowsChanged(tx.ExecContext(ctx, "DELETE FROM settings WHERE name = ? AND value = ?", s, value))
 	return deleted == 1, err
 }

@@ -2,6 +2,7 @@ package models
 
 import (
 	"context"
+	"strconv"
 	"time"
 
 	"github.com/uptrace/bun"
@@ -41,6 +42,7 @@ type Workspace struct {
 	Name      string
 	Plan      Plan
 	Pause     Pause
+	PagesOn   bool
 	Version   int64 // advances with every change to access
 	CreatedAt time.Time
 }
@@ -77,7 +79,7 @@ func (db *DB) CreateWorkspace(ctx context.Context, name string, actor Actor, fn 
 	}
 	return db.Write(ctx, func(ctx context.Context, tx bun.Tx) error {
 		workspace := &Workspace{ID: NewID("w"), Name: name, Plan: PlanStandard, CreatedAt: Now()}
-		created, err := rowsChanged(tx.NewInsert().Model(workspace).On("CONFLICT (name) DO NOTHING").Exec(ctx))
+		created, err := RowsChanged(tx.NewInsert().Model(workspace).On("CONFLICT (name) DO NOTHING").Exec(ctx))
 		if err != nil {
 			return err
 		}
@@ -107,6 +109,15 @@ func (c *Change) SetPlan(ctx context.Context, plan Plan) error {
 	before := Fields{"plan": string(c.Workspace.Plan)}
 	c.Workspace.Plan = plan
 	return c.saveWorkspace(ctx, "workspace.plan", before, Fields{"plan": string(plan)})
+}
+
+// SetPages switches the Pages app on or off. Off, its tools and routes are gone, and its content is kept.
+func (c *Change) SetPages(ctx context.Context, on bool) error {
+	if err := c.Actor.Require(SettingsManage); err != nil || on == c.Workspace.PagesOn {
+		return err
+	}
+	c.Workspace.PagesOn = on
+	return c.saveWorkspace(ctx, "workspace.settings", Fields{"pages": strconv.FormatBool(!on)}, Fields{"pages": strconv.FormatBool(on)})
 }
 
 func (c *Change) saveWorkspace(ctx context.Context, action string, before, after Fields) error {

@@ -11,6 +11,17 @@ for (const time of document.querySelectorAll("time[data-format]")) {
   time.textContent = new Date(time.dateTime).toLocaleString("en-GB", formats[time.dataset.format]);
 }
 
+// Times are typed in the reader's zone too. A value that the server wrote in UTC is converted.
+for (const label of document.querySelectorAll("[data-zone]")) {
+  const [input, zone] = label.parentElement.querySelectorAll("input");
+  if (zone.value) continue;
+  if (input.value) {
+    const moment = new Date(input.value + "Z");
+    input.value = new Date(moment - moment.getTimezoneOffset() * 60000).toISOString().slice(0, 16);
+  }
+  label.textContent = zone.value = Intl.DateTimeFormat().resolvedOptions().timeZone;
+}
+
 // The clipboard exists only on HTTPS and localhost.
 for (const button of navigator.clipboard ? document.querySelectorAll(".snippet > button") : []) {
   button.hidden = false;

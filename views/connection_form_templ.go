@@ -112,7 +112,7 @@ func NewConnection(s Shell, f Form) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = content("narrow").Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = scrolling("narrow").Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -19,6 +19,12 @@ const (
 	WorkspaceField = "_workspace"
 )
 
+// A form's times are written in this layout, in the zone that ZoneField names.
+const (
+	LocalTimeLayout = "2006-01-02T15:04"
+	ZoneField = "_zone"
+)
+
 // Shell is what the frame around a page needs.
 type Shell struct {
 	Path       string
@@ -42,12 +48,13 @@ type navGroup struct {
 var navigation = []navGroup{
 	{"", []navItem{{"/", "overview", "Overview"}, {"/audit", "audit", "Audit"}}},
 	{"Gateway", []navItem{{"/connections", "plug", "Connections"}, {"/connect", "link", "Connect a client"}}},
+	{"", []navItem{{"/pages", "page", "Pages"}}},
 }
 
 func (s Shell) navigation() []navGroup {
 	var groups []navGroup
 	for _, group := range navigation {
-		group.items = slices.DeleteFunc(slices.Clone(group.items), func(item navItem) bool { return !s.CanOpen(item.path) })
+		group.items = slices.DeleteFunc(slices.Clone(group.items), func(item navItem) bool { return !s.shows(item.path) })
 		if len(group.items) > 0 {
 			groups = append(groups, group)
 		}
@@ -55,7 +62,13 @@ func (s Shell) navigation() []navGroup {
 	return groups
 }
 
-func (s Shell) isAt(path string) bool { return s.Path == path || strings.HasPrefix(s.Path, path+"/") }
+func (s Shell) shows(path string) bool {
+	return s.CanOpen(path) && (path != "/pages" || s.Workspace.PagesOn || s.Actor.Can(models.SettingsManage))
+}
+
+func (s Shell) isAt(path string) bool {
+	return s.Path == path || strings.HasPrefix(s.Path, path+"/") || path == "/pages" && s.isAt("/campaigns")
+}
 
 // Form is what was typed into a form, and what was wrong with it.
 type Form struct {

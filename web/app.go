@@ -9,7 +9,9 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/behalf-gateway/behalf/handlers/api"
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/content"
 	"github.com/behalf-gateway/behalf/models/grants"
 	"github.com/behalf-gateway/behalf/models/guard"
 	"github.com/behalf-gateway/behalf/models/registry"
@@ -34,8 +36,11 @@ type App struct {
 	Tokens   *grants.Tokens
 	// Handler serves every route. Call Start first.
 	Handler http.Handler
+	// InProcessAPI is the same /api routes for the guard's one-request sessions. It is never served.
+	InProcessAPI http.Handler
 
-	config Config
+	config      Config
+	crossOrigin *http.CrossOriginProtection
 }
 
 // Open opens the storage, creating and migrating it if need be, and builds the app on it.
@@ -60,15 +65,20 @@ func (a *App) build(ctx context.Context) (err error) {
 	if a.Tokens, err = grants.Open(ctx, a.DB, a.Key, a.config.Address); err != nil {
 		return err
 	}
-	a.Registry = new(registry.Registry)
+	if a.Registry, err = registry.New(registry.Tools, api.Declarations(API)); err != nil {
+		return err
+	}
 	a.Guard, err = guard.New(ctx, guard.Config{
 		DB: a.DB, Key: a.Key, Registry: a.Registry, Limits: a.config.Limits, BaseURL: a.BaseURL(), Log: a.config.Log,
 	})
 	if err != nil {
 		return err
 	}
-	a.Handler, err = a.router()
-	return err
+	if err := a.route(); err != nil {
+		return err
+	}
+	a.Guard.UseAPI(a.InProcessAPI)
+	return nil
 }
 
 // BaseURL is where the app is reached, without a trailing slash.
@@ -82,6 +92,7 @@ func (a *App) Start(ctx context.Context) error {
 	if err := a.Guard.Start(ctx); err != nil {
 		return err
 	}
+	a.Guard.Every(500*time.Millisecond, "publish scheduled pages", func(ctx context.Context) error { return content.PublishDue(ctx, a.DB) })
 	a.Guard.Every(10*time.Minute, "sweep browser sessions", models.SessionStore{DB: a.DB}.Sweep)
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/accounts"
+	"github.com/behalf-gateway/behalf/models/content"
 )
 
 // DemoWorkspace is the name of the workspace that SeedDemo makes.
@@ -63,7 +64,10 @@ func (a *App) createDemo(ctx context.Context, password string) error {
 				return err
 			}
 		}
-		return nil
+		if err := c.SetPages(ctx, true); err != nil {
+			return err
+		}
+		return content.AddSamples(ctx, c)
 	})
 }
 

@@ -44,16 +44,12 @@ func (a *App) checkHost(next echo.HandlerFunc) echo.HandlerFunc {
 var errForgedForm = models.Forbidden("this form came from another site, or has expired, so nothing was changed: reload the page and try again")
 
 // sameOrigin refuses a change that the browser says another origin asked for, even a sibling on the same site.
-func (a *App) sameOrigin() echo.MiddlewareFunc {
-	protection := http.NewCrossOriginProtection()
-	_ = protection.AddTrustedOrigin(a.BaseURL()) // checked when it was set
-	return func(next echo.HandlerFunc) echo.HandlerFunc {
-		return func(c echo.Context) error {
-			if protection.Check(c.Request()) != nil {
-				return errForgedForm
-			}
-			return next(c)
+func (a *App) sameOrigin(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		if a.crossOrigin.Check(c.Request()) != nil {
+			return errForgedForm
 		}
+		return next(c)
 	}
 }
 

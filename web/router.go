@@ -2,6 +2,7 @@ package web
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -11,17 +12,23 @@ import (
 	"github.com/labstack/echo/v4"
 	"github.com/labstack/echo/v4/middleware"
 
+	"github.com/behalf-gateway/behalf/handlers/api"
 	"github.com/behalf-gateway/behalf/handlers/dashboard"
 	"github.com/behalf-gateway/behalf/handlers/mcpserver"
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/accounts"
+	"github.com/behalf-gateway/behalf/models/guard"
 	"github.com/behalf-gateway/behalf/static"
 )
 
-func (a *App) router() (http.Handler, error) {
+func (a *App) route() error {
 	services := &dashboard.Services{
 		DB: a.DB, Key: a.Key, Guard: a.Guard, Registry: a.Registry, Tokens: a.Tokens, SignIn: accounts.NewSignIn(a.DB),
 		Sessions: a.sessions(), BaseURL: a.BaseURL(), Log: a.config.Log,
+	}
+	a.crossOrigin = http.NewCrossOriginProtection()
+	if err := a.crossOrigin.AddTrustedOrigin(a.BaseURL()); err != nil {
+		return err
 	}
 	e := echo.New()
 	e.HTTPErrorHandler = services.HandleError
@@ -36,7 +43,31 @@ func (a *App) router() (http.Handler, error) {
 		return nil
 	})
 	a.mountMCP(e)
-	return e, a.mountPages(e, services, Pages)
+	a.Handler = e
+	return errors.Join(a.mountAPI(e, services), a.mountPages(e, services, Pages))
+}
+
+// mountAPI serves the same routes behind two doors. The network's takes only the browser's
+// cookie. The guard's takes only the sessions that it mints, and has no listener.
+func (a *App) mountAPI(e *echo.Echo, pages *dashboard.Services) error {
+	services := &api.Services{DB: a.DB, Guard: a.Guard, Registry: a.Registry, Limits: a.config.Limits, Log: a.config.Log}
+	document, err := api.OpenAPI(API, a.Registry, Version())
+	if err != nil {
+		return err
+	}
+	e.GET("/api/openapi.json", func(c echo.Context) error { return c.JSONBlob(http.StatusOK, document) })
+	byCookie := func(c echo.Context) (guard.Session, error) {
+		if err := a.crossOrigin.Check(c.Request()); err != nil {
+			return guard.Session{}, errForgedForm
+		}
+		return pages.BrowserSession(c)
+	}
+	services.Mount(e, API, byCookie, echo.WrapMiddleware(pages.Sessions.LoadAndSave))
+
+	inProcess := echo.New()
+	services.Mount(inProcess, API, services.MintedSession)
+	a.InProcessAPI = inProcess
+	return nil
 }
 
 // mountMCP serves the one endpoint that takes a token. It never sees the session middleware, so no cookie opens it.
@@ -54,7 +85,7 @@ func (a *App) mountMCP(e *echo.Echo) {
 
 func (a *App) mountPages(e *echo.Echo, services *dashboard.Services, pages []Page) error {
 	session := echo.WrapMiddleware(services.Sessions.LoadAndSave)
-	browser := []echo.MiddlewareFunc{session, a.sameOrigin(), a.parseForm, a.csrfToken()}
+	browser := []echo.MiddlewareFunc{session, a.sameOrigin, a.parseForm, a.csrfToken()}
 	needsOf := map[string]dashboard.Needs{}
 	services.NeedsOf = func(path string) dashboard.Needs { return needsOf[path] }
 	for _, page := range pages {

@@ -39,7 +39,7 @@ func (c *applyCommand) Run(ctx context.Context, env *environment) error {
 		var applied *models.Change
 		err := app.DB.ChangeOrCreate(ctx, name, operator, func(change *models.Change) error {
 			applied = change
-			if err := file.Apply(ctx, change, app.Key, c.Prune); err != nil || !c.DryRun {
+			if err := file.Apply(ctx, change, app.Key, app.Registry, c.Prune); err != nil || !c.DryRun {
 				return err
 			}
 			return models.ErrRollBack

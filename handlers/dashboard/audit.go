@@ -46,7 +46,7 @@ func (v *Visit) showAudit(open *models.Action, withPayloads bool) error {
 	}
 	err := v.searchTrail(&page)
 	if models.HasCode(err, models.CodeInvalid) {
-		v.Response().Status, page.Search.Problem = statusOf(models.CodeInvalid), err.Error()
+		v.Response().Status, page.Search.Problem = models.CodeInvalid.Status(), err.Error()
 	} else if err != nil {
 		return err
 	}

@@ -11,20 +11,6 @@ import (
 	"github.com/behalf-gateway/behalf/views"
 )
 
-func statusOf(code models.Code) int {
-	switch code {
-	case models.CodeNotFound:
-		return http.StatusNotFound
-	case models.CodeForbidden:
-		return http.StatusForbidden
-	case models.CodeConflict:
-		return http.StatusConflict
-	case models.CodeThrottled:
-		return http.StatusTooManyRequests
-	}
-	return http.StatusUnprocessableEntity
-}
-
 // showError turns an error into a page. Only coded errors show their text.
 func (v *Visit) showError(err error) error {
 	if err == nil || v.Response().Committed {
@@ -32,7 +18,7 @@ func (v *Visit) showError(err error) error {
 	}
 	var message string
 	if refusal, ok := errors.AsType[*models.Error](err); ok {
-		v.Response().Status, message = statusOf(refusal.Code), refusal.Message
+		v.Response().Status, message = refusal.Code.Status(), refusal.Message
 	} else if refusal, ok := errors.AsType[*echo.HTTPError](err); ok {
 		v.Response().Status, message = refusal.Code, fmt.Sprint(refusal.Message)
 	} else {

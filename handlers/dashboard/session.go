@@ -1,13 +1,15 @@
 package dashboard
 
 import (
-	"errors"
 	"net/http"
 	"net/url"
 	"strings"
 
+	"github.com/labstack/echo/v4"
+
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/accounts"
+	"github.com/behalf-gateway/behalf/models/guard"
 	"github.com/behalf-gateway/behalf/views"
 )
 
@@ -20,7 +22,7 @@ const (
 	sessionWarning   = "warning"
 )
 
-var errSignedOut = errors.New("not signed in")
+var errSignedOut = &models.Error{Code: models.CodeSignedOut, Message: "sign in first: this takes the dashboard's session cookie, not a token"}
 
 func (v *Visit) loadUser() error {
 	userID := v.Sessions.GetString(v.ctx, sessionUser)
@@ -47,6 +49,15 @@ func (v *Visit) enterWorkspace() (err error) {
 	}
 	v.State, err = v.Guard.State(v.ctx, workspaceID)
 	return err
+}
+
+// BrowserSession says whom the request's cookie stands for, and in which workspace.
+func (s *Services) BrowserSession(c echo.Context) (guard.Session, error) {
+	v := s.visit(c)
+	if err := v.loadUser(); err != nil {
+		return guard.Session{}, err
+	}
+	return guard.Session{WorkspaceID: s.Sessions.GetString(v.ctx, sessionWorkspace), UserID: v.User.ID, Surface: models.SurfaceBrowser}, nil
 }
 
 func (v *Visit) toLogin() error {

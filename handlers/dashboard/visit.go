@@ -163,28 +163,3 @@ func (v *Visit) back(fallback string) string {
 	}
 	return localPath(from.RequestURI())
 }
-
-// values is the form as it was sent.
-func (v *Visit) values() url.Values {
-	values, _ := v.FormParams() // the route table has parsed it
-	return values
-}
-
-// retry shows a form again, as typed and with its fault marked, if err is one that the visitor can act on.
-func (v *Visit) retry(err error, show func(views.Form) error) error {
-	refusal, ok := errors.AsType[*models.Error](err)
-	if !ok {
-		return err
-	}
-	v.Response().Status = statusOf(refusal.Code)
-	return show(views.Form{Values: v.values(), Field: refusal.Field, Problem: refusal.Message})
-}
-
-// formOf is a form filled from name, value pairs.
-func formOf(pairs ...string) views.Form {
-	values := url.Values{}
-	for pair := range slices.Chunk(pairs, 2) {
-		values.Add(pair[0], pair[1])
-	}
-	return views.Form{Values: values}
-}

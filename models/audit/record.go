@@ -31,6 +31,7 @@ type ActionRecord struct {
 	DurationMS  int64                  `json:"durationMs"`
 	Gate        int                    `json:"gate"`
 	Trace       []policy.ExplainedStep `json:"trace"`
+	ReplayOf    string                 `json:"replayOf"`
 	Cursor      string                 `json:"cursor"`
 }
 
@@ -41,7 +42,7 @@ func actionRecord(a *models.Action) (ActionRecord, error) {
 		Environment: a.Environment, Source: a.Source, Status: a.Status, RiskTier: a.RiskTier, Client: a.Client, GrantID: a.GrantID,
 		SessionID: a.SessionID, InputsJSON: a.InputsJSON, ResultJSON: a.ResultJSON, RecordCount: a.RecordCount, Error: a.Error,
 		Preview: a.Preview, ApprovalRef: a.ApprovalRef, DurationMS: a.DurationMS, Gate: a.Gate, Trace: trace.Named(),
-		Cursor: strconv.FormatInt(a.ID, 10),
+		ReplayOf: a.ReplayOf, Cursor: strconv.FormatInt(a.ID, 10),
 	}, err
 }
 

@@ -60,7 +60,12 @@ func (r Redactor) Result(result Result) string {
 		body = rawjson.Object{{Key: "code", Value: rawjson.String(string(result.Code))}, {Key: "message", Value: rawjson.String(result.Message)}}.JSON()
 	}
 	meta := rawjson.Object{{Key: "clientId", Value: rawjson.String(result.Client)}, {Key: "recordCount", Value: rawjson.Must(result.RecordCount)}}
-	return string(rawjson.Object{{Key: key, Value: r.bound(r.Masker.JSON(maskByKey(body, nil)))}, {Key: "_meta", Value: meta.JSON()}}.JSON())
+	return string(rawjson.Object{{Key: key, Value: r.bound(r.Mask(body))}, {Key: "_meta", Value: meta.JSON()}}.JSON())
+}
+
+// Mask hides the secrets in a payload.
+func (r Redactor) Mask(payload jsontext.Value) jsontext.Value {
+	return r.Masker.JSON(maskByKey(payload, nil))
 }
 
 // maskByKey masks the values of keys that name a secret, also in JSON that travels inside a string.

@@ -22,12 +22,25 @@ type application struct {
 
 // Apply creates or updates what the file names. With prune, it also removes the members, roles,
 // connections and tool settings that it does not name. Any error leaves the change to be rolled back.
-func (f *File) Apply(ctx context.Context, c *models.Change, key *secrets.Key, prune bool) error {
+func (f *File) Apply(ctx context.Context, c *models.Change, key *secrets.Key, tools *registry.Registry, prune bool) error {
 	a := application{f, c, key, prune}
 	if f.Plan != "" {
 		if err := c.SetPlan(ctx, f.Plan); err != nil {
 			return f.locate("/plan", err)
 		}
+	}
+	if f.Settings.Pages != nil {
+		if err := c.SetPages(ctx, *f.Settings.Pages); err != nil {
+			return err
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(f.BuiltInTools)) {
+		if err := tools.CheckBuiltInSettings(name, f.BuiltInTools[name]); err != nil {
+			return f.locate("/builtin_tools/"+name, err)
+		}
+	}
+	if err := registry.SaveSettings(ctx, c, models.BuiltInSource, models.BuiltInSource, f.BuiltInTools, prune); err != nil {
+		return err
 	}
 	if err := applyEach(ctx, f, "roles", f.Roles, func(r Role) string { return r.Name }, a.role); err != nil {
 		return err

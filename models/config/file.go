@@ -8,12 +8,20 @@ import (
 // File describes a workspace. What it leaves out stays as it is, unless it is applied with prune.
 type File struct {
 	Plan        models.Plan  `yaml:"plan,omitempty"`
+	Settings    Settings     `yaml:"settings,omitempty"`
 	Roles       []Role       `yaml:"roles,omitempty"`
 	Members     []Member     `yaml:"members,omitempty"`
 	Connections []Connection `yaml:"connections,omitempty"`
+	// BuiltInTools sets where built-in tools are visible, and their risk.
+	BuiltInTools map[string]models.ToolSettings `yaml:"builtin_tools,omitempty"`
 
 	// lines maps a path such as "connections/0/url" to its line in the source.
 	lines map[string]int
+}
+
+// Settings are the workspace's switches.
+type Settings struct {
+	Pages *bool `yaml:"pages,omitempty"`
 }
 
 // Role is a custom role.

@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/approval"
 	"github.com/behalf-gateway/behalf/models/audit"
 	"github.com/behalf-gateway/behalf/models/policy"
 )
@@ -17,7 +18,7 @@ const (
 	// readTimeout bounds the reads that a decision needs.
 	readTimeout = 10 * time.Second
 	// maxDecisions bounds how often a call is decided again because what it relied on changed.
-	maxDecisions = 4
+	maxDecisions = 6
 )
 
 // Request is one tool call.
@@ -45,11 +46,13 @@ type call struct {
 
 	counted    bool // against the user's rate
 	retryAfter time.Duration
+	waited     bool // for the call that this one replays
 
 	// These belong to the latest decision.
 	snap     *snapshot
 	version  int64 // that the row is conditional on
 	decision policy.Decision
+	permit   *approval.Permit // of a confirmed call
 	action   *models.Action
 	redactor audit.Redactor
 }
@@ -94,7 +97,15 @@ func (c *call) decide(ctx context.Context) (err error) {
 	}
 	facts.Tool, facts.Arguments, facts.Malformed = c.Tool, c.Arguments, c.Malformed
 	facts.RetryAfter = c.countAgainstRate(facts)
-	c.decision = policy.Decide(facts)
+	c.decision, c.permit = policy.Decide(facts), nil
+	if c.decision.Outcome == policy.Confirm && c.decision.Confirming {
+		// Only now are the arguments known to be sound, and worth looking up.
+		if c.permit, err = approval.Latest(ctx, c.config.DB, c.Caller.GrantID, c.digest()); err != nil {
+			return err
+		}
+		facts.Previewed = c.permit != nil
+		c.decision = policy.Decide(facts)
+	}
 	c.describe(facts)
 	return nil
 }
@@ -143,8 +154,14 @@ func (c *call) describe(facts policy.Facts) {
 // answer acts on the decision. It returns an error only if nothing was recorded and nothing ran.
 func (c *call) answer(ctx context.Context) (Reply, error) {
 	switch {
-	case c.decision.Outcome == policy.Allow:
+	case c.decision.Outcome == policy.Allow && c.permit == nil:
 		return c.run(ctx)
+	case c.decision.Outcome == policy.Allow && c.permit.RunRef == "":
+		return c.runConfirmed(ctx)
+	case c.decision.Outcome == policy.Allow:
+		return c.replay(ctx)
+	case c.decision.Outcome == policy.Confirm:
+		return c.preview(ctx)
 	case c.decision.Code == policy.CodeRateLimited:
 		return c.throttle()
 	default:
@@ -165,10 +182,7 @@ func (c *call) refusal() *Failure {
 }
 
 func (c *call) refuse() (Reply, error) {
-	failure := c.refusal()
-	c.action.Trace = c.decision.Trace.String()
-	c.settle(outcome{status: models.StatusErrored, failure: failure})
-	return failure.reply(), c.trail.Insert(c.action, c.version, nil)
+	return c.record(outcome{status: models.StatusErrored, failure: c.refusal()}, nil)
 }
 
 // throttle refuses a call over the rate. One row a minute stands for all of a user's, and they all carry its ref.

@@ -15,7 +15,9 @@ import (
 	"time"
 
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/approval"
 	"github.com/behalf-gateway/behalf/models/audit"
+	"github.com/behalf-gateway/behalf/models/guard/internal/dispatch"
 	"github.com/behalf-gateway/behalf/models/guard/internal/upstream"
 	"github.com/behalf-gateway/behalf/models/ratelimit"
 	"github.com/behalf-gateway/behalf/models/registry"
@@ -35,11 +37,12 @@ type Config struct {
 
 // Guard lists and runs tools on behalf of callers.
 type Guard struct {
-	config    Config
-	trail     *audit.Writer
-	pool      *upstream.Pool
-	snapshots sync.Map // workspace id → *snapshotSlot
-	running   runningCalls
+	config     Config
+	trail      *audit.Writer
+	pool       *upstream.Pool
+	dispatcher dispatch.Dispatcher
+	snapshots  sync.Map // workspace id → *snapshotSlot
+	running    runningCalls
 
 	callRate  *ratelimit.Window
 	throttled throttledRows
@@ -77,6 +80,7 @@ func (g *Guard) Start(ctx context.Context) error {
 	}
 	g.Every(watchInterval, "recheck running calls", g.recheckRunning)
 	g.Every(5*time.Second, "heartbeat", g.trail.Heartbeat)
+	g.Every(time.Minute, "sweep previews", func(ctx context.Context) error { return approval.SweepPermits(ctx, g.config.DB) })
 	g.Every(time.Second, "tend connections", newTender(g).tend)
 	return nil
 }

@@ -32,35 +32,58 @@ func (o outcome) reply() Reply {
 	return Reply{Result: o.result}
 }
 
-// run is gate 13: record the intent, run the tool, record the outcome, reply.
+const recordedBeforeRun = "Recorded before it ran"
+
 func (c *call) run(ctx context.Context) (Reply, error) {
+	return c.recorded(ctx, recordedBeforeRun, nil, func(ctx context.Context) (outcome, audit.Condition) { return c.execute(ctx), nil })
+}
+
+// work is what a call does once its intent is on record. It may return something to commit with the outcome.
+type work func(context.Context) (outcome, audit.Condition)
+
+// recorded is gate 13: record the intent, do the work, record the outcome, reply.
+func (c *call) recorded(ctx context.Context, detail string, withIntent audit.Condition, do work) (Reply, error) {
 	ctx, finished := c.running.add(ctx, c.Caller, c.Tool, c.snap.Workspace.Version)
 	defer finished()
 	c.action.Status = models.StatusRunning
-	c.action.Trace = append(c.decision.Trace, policy.Step{Gate: policy.GateRun, Verdict: policy.Passed, Detail: "Recorded before it ran"}).String()
-	if err := c.trail.Insert(c.action, c.version, nil); err != nil {
+	c.action.Trace = append(c.decision.Trace, policy.Step{Gate: policy.GateRun, Verdict: policy.Passed, Detail: detail}).String()
+	if err := c.trail.Insert(c.action, c.version, withIntent); err != nil {
 		return Reply{}, err
 	}
-	ended := c.execute(ctx)
+	ended, withOutcome := c.safely(ctx, do)
 	c.settle(ended)
-	if err := c.trail.Finish(c.action, nil); err != nil {
+	if err := c.trail.Finish(c.action, withOutcome); err != nil {
 		c.config.Log.Error("a call's outcome could not be recorded", "ref", c.ref, "error", err)
-		c.finishLater(c.action)
+		c.finishLater(c.action, withOutcome)
 		return c.failure(policy.CodeAuditUnavailable, "The tool was called, but its outcome could not be recorded, so the result is withheld. Check the effect before calling it again.").reply(), nil
 	}
 	return ended.reply(), nil
 }
 
-func (c *call) execute(ctx context.Context) (ended outcome) {
-	// The MCP library runs calls on its own goroutines, where a panic would end the server.
+// record writes a call that reaches no tool as one finished row.
+func (c *call) record(ended outcome, with audit.Condition) (Reply, error) {
+	c.action.Trace = c.decision.Trace.String()
+	c.settle(ended)
+	return ended.reply(), c.trail.Insert(c.action, c.version, with)
+}
+
+// safely contains a panic. The MCP library runs calls on its own goroutines, where one would end the server.
+func (c *call) safely(ctx context.Context, do work) (ended outcome, withOutcome audit.Condition) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			c.config.Log.Error("a call panicked", "ref", c.ref, "cause", cause, "stack", string(debug.Stack()))
-			ended = c.failed(ctx, "The gateway failed while running the tool.", true)
+			ended = c.failed(ctx, "The gateway failed while running the tool.", !c.action.Preview)
 		}
 	}()
-	if ctx.Err() != nil {
+	return do(ctx)
+}
+
+func (c *call) execute(ctx context.Context) outcome {
+	switch {
+	case ctx.Err() != nil:
 		return c.failed(ctx, "", false)
+	case c.decision.Tool.Connection == nil:
+		return c.callRoute(ctx, false)
 	}
 	return c.callUpstream(ctx)
 }
@@ -93,10 +116,10 @@ func (c *call) settle(ended outcome) {
 }
 
 // finishLater keeps offering an outcome to the trail. If the server stops first, the row becomes unknown.
-func (g *Guard) finishLater(action *models.Action) {
+func (g *Guard) finishLater(action *models.Action, with audit.Condition) {
 	g.background.Go(func() {
 		for g.pause(time.Second) {
-			if g.trail.Finish(action, nil) == nil {
+			if g.trail.Finish(action, with) == nil {
 				return
 			}
 		}

@@ -58,6 +58,7 @@ const (
 	Allow   Outcome = "allow"
 	Refuse  Outcome = "refuse"
 	Confirm Outcome = "confirm" // answer with a preview
+	Approve Outcome = "approve" // wait for a person
 )
 
 // Decision is Decide's answer.

@@ -30,19 +30,16 @@ func (e *evaluation) token() {
 }
 
 func (e *evaluation) ban() {
-	for _, ban := range e.State.Bans[e.UserID] {
-		if !ban.ActiveAt(e.Now) {
-			continue
-		}
-		scope := "this workspace"
-		if ban.WorkspaceID == "" {
-			scope = "the whole server"
-		}
-		e.refuse(CodeUserBanned, "Banned from ", scope, " ", ban.Until(), ".").
-			tell("Your user is banned ", ban.Until(), ". Ask an admin of the workspace.")
+	ban := e.State.ActiveBan(e.UserID, e.Now)
+	if ban == nil {
+		e.note(Passed, "None active")
 		return
 	}
-	e.note(Passed, "None active")
+	scope, until := "this workspace", ban.Until()
+	if ban.WorkspaceID == "" {
+		scope = "the whole server"
+	}
+	e.refuse(CodeUserBanned, "Banned from ", scope, " ", until, ".").tell("Your user is banned ", until, ". Ask an admin of the workspace.")
 }
 
 func (e *evaluation) membership() {

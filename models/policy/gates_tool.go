@@ -99,6 +99,9 @@ func (e *evaluation) arguments() {
 func (e *evaluation) confirmation() {
 	tool := e.decision.Tool
 	switch {
+	case e.Surface == models.SurfaceAssistant && tool.Risk != models.RiskLow:
+		e.note(Held, "High risk: waits for its user")
+		e.decision.Outcome = Approve
 	case e.Surface != models.SurfaceMCP || tool.Confirm == ConfirmNone:
 		e.note(Skipped, "None needed")
 	case e.decision.Confirming && e.Previewed:

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"slices"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -13,6 +14,7 @@ import (
 type State struct {
 	Workspace   *models.Workspace
 	Members     map[string]*Member       // by user id
+	Roster      []*Member                // the same, by address
 	Bans        map[string][]*models.Ban // by user id, including ended ones
 	Connections []*Connection            // by name
 	Tools       []*Tool                  // built in first, then by connection and name
@@ -81,6 +83,16 @@ func (t *Tool) NeededLevel() models.Level {
 		return models.LevelView
 	}
 	return models.LevelEdit
+}
+
+// ActiveBan returns a ban that blocks the user at that moment, or nil.
+func (s *State) ActiveBan(userID string, now time.Time) *models.Ban {
+	for _, ban := range s.Bans[userID] {
+		if ban.ActiveAt(now) {
+			return ban
+		}
+	}
+	return nil
 }
 
 // Connection returns the connection with this name, or nil.

@@ -48,6 +48,9 @@ func assignNames(connection *models.Connection, tools []*models.Tool, taken map[
 // takenNames returns the names that a new tool may not have.
 func takenNames(existing []*models.Tool) map[string]bool {
 	taken := map[string]bool{}
+	for _, builtIn := range Tools {
+		taken[builtIn.Name] = true
+	}
 	for _, tool := range existing {
 		taken[tool.Name] = true
 	}

@@ -2,6 +2,7 @@ package registry
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -9,9 +10,6 @@ import (
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/policy"
 )
-
-// Registry assembles workspaces' states.
-type Registry struct{}
 
 // Load reads the workspace's state. q should be a transaction, so that the state is of one version.
 func (r *Registry) Load(ctx context.Context, q models.Querier, workspaceID string) (*policy.State, error) {
@@ -30,12 +28,19 @@ func (r *Registry) Load(ctx context.Context, q models.Querier, workspaceID strin
 	if err := loadConnections(ctx, q, state, settings); err != nil {
 		return nil, err
 	}
+	for _, builtIn := range r.builtIns {
+		if workspace.PagesOn || !builtIn.ofPages {
+			state.Tools = append(state.Tools, builtIn.tool(settings[models.BuiltInSource][builtIn.Name]))
+		}
+	}
 	for _, connection := range state.Connections {
 		state.Tools = append(state.Tools, connection.Tools...)
 	}
+	// Should a later release add a built-in tool under a name in use, the name stays with its tool.
 	for _, tool := range state.Tools {
 		state.ToolsByName[tool.Name] = tool
 	}
+	state.Tools = slices.DeleteFunc(state.Tools, func(tool *policy.Tool) bool { return state.ToolsByName[tool.Name] != tool })
 	return state, nil
 }
 
@@ -47,6 +52,7 @@ func loadPeople(ctx context.Context, q models.Querier, state *policy.State) erro
 	state.Members = make(map[string]*policy.Member, len(members))
 	for _, member := range members {
 		state.Members[member.User.ID] = &policy.Member{Member: member, Permissions: member.Permissions()}
+		state.Roster = append(state.Roster, state.Members[member.User.ID])
 	}
 	delegations, err := models.ListDelegations(ctx, q, state.Workspace.ID)
 	if err != nil {

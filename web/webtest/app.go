@@ -101,7 +101,7 @@ func (a *App) TryApply(text string, prune bool) error {
 	if err != nil {
 		return err
 	}
-	if err := a.DB.Change(ctx, a.WorkspaceID, Operator, func(c *models.Change) error { return file.Apply(ctx, c, a.Key, prune) }); err != nil {
+	if err := a.DB.Change(ctx, a.WorkspaceID, Operator, func(c *models.Change) error { return file.Apply(ctx, c, a.Key, a.Registry, prune) }); err != nil {
 		return err
 	}
 	for _, entry := range file.Connections {

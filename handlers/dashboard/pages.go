@@ -1,0 +1,173 @@
+package dashboard
+
+import (
+	"context"
+	"strconv"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/content"
+	"github.com/behalf-gateway/behalf/views"
+)
+
+// InPages makes a handler exist only while the workspace has Pages on.
+func InPages(handle func(*Visit) error) func(*Visit) error {
+	return func(v *Visit) error {
+		if err := content.RequireOn(v.State.Workspace); err != nil {
+			return err
+		}
+		return handle(v)
+	}
+}
+
+// SwitchPages switches the Pages app on or off.
+func SwitchPages(v *Visit) error {
+	on := v.FormValue("pages") == "on"
+	if err := v.change(func(c *models.Change) error { return c.SetPages(v.ctx, on) }); err != nil {
+		return err
+	}
+	if on {
+		return v.done(v.back("/pages"), "Pages is on. Agents now have its tools, within their users' roles.")
+	}
+	return v.done(v.back("/pages"), "Pages is off. Its content is kept.")
+}
+
+// Pages lists the pages.
+func Pages(v *Visit) (err error) {
+	list := views.PageList{Paging: v.paging()}
+	if v.State.Workspace.PagesOn {
+		filter := content.PageFilter{State: content.State(v.QueryParam("status")), Text: v.QueryParam("q"), Offset: list.Offset(), Limit: views.PageSize}
+		if list.Pages, list.Total, err = content.ListPages(v.ctx, v.DB, v.workspaceID(), filter); err != nil {
+			return err
+		}
+	}
+	return v.render(views.Pages(v.shell(), list))
+}
+
+// Page shows one page, its suggestions and what can be done with it.
+func Page(v *Visit) error { return v.showPage(formOf()) }
+
+func (v *Visit) showPage(form views.Form) error {
+	page, err := content.GetPage(v.ctx, v.DB, v.workspaceID(), v.Param("id"))
+	if err != nil {
+		return err
+	}
+	suggestions, err := content.OpenSuggestions(v.ctx, v.DB, page)
+	if err != nil {
+		return err
+	}
+	return v.render(views.Page(v.shell(), page, suggestions, form))
+}
+
+// NewPage shows an empty editor.
+func NewPage(v *Visit) error { return v.render(views.PageEditor(v.shell(), nil, formOf())) }
+
+// CreatePage adds a draft.
+func CreatePage(v *Visit) error {
+	var page *content.Page
+	err := v.change(func(c *models.Change) (err error) {
+		page, err = content.CreateDraft(v.ctx, c, v.FormValue("title"), v.FormValue("body"))
+		return err
+	})
+	if err != nil {
+		return v.retry(err, func(form views.Form) error { return v.render(views.PageEditor(v.shell(), nil, form)) })
+	}
+	return v.done("/pages/"+page.ID, "The draft is created.")
+}
+
+// EditPage shows the editor.
+func EditPage(v *Visit) error { return v.showEditor(views.Form{}) }
+
+func (v *Visit) showEditor(form views.Form) error {
+	page, err := content.GetPage(v.ctx, v.DB, v.workspaceID(), v.Param("id"))
+	if err != nil {
+		return err
+	}
+	if form.Values == nil {
+		form = formOf("title", page.Title, "body", page.Body, "version", strconv.FormatInt(page.Version, 10))
+	}
+	return v.render(views.PageEditor(v.shell(), page, form))
+}
+
+// seenVersion is the version of the page that the form showed. A form without one matches none.
+func (v *Visit) seenVersion() int64 {
+	if version, err := strconv.ParseInt(v.FormValue("version"), 10, 64); err == nil && version > 0 {
+		return version
+	}
+	return -1
+}
+
+// UpdatePage saves a person's edit.
+func UpdatePage(v *Visit) error {
+	edit := content.Edit{Title: new(v.FormValue("title")), Body: new(v.FormValue("body")), Seen: v.seenVersion()}
+	err := v.change(func(c *models.Change) error {
+		_, _, err := content.Update(v.ctx, c, v.Param("id"), edit)
+		return err
+	})
+	if err != nil {
+		return v.retry(err, v.showEditor)
+	}
+	return v.done("/pages/"+v.Param("id"), "The page is saved.")
+}
+
+func (v *Visit) changePage(next, message string, fn func(*models.Change) error) error {
+	if err := v.change(fn); err != nil {
+		return v.retry(err, v.showPage)
+	}
+	return v.done(next, message)
+}
+
+// DecideSuggestion accepts or rejects an agent's suggestion.
+func DecideSuggestion(v *Visit) error {
+	accept, message := false, "The suggestion is rejected."
+	if v.FormValue("decision") == "accept" {
+		accept, message = true, "The suggestion is now the page's text."
+	}
+	return v.changePage("/pages/"+v.Param("id"), message, func(c *models.Change) error {
+		return content.DecideSuggestion(v.ctx, c, v.Param("id"), v.Param("suggestion"), accept)
+	})
+}
+
+func (v *Visit) review(act func(context.Context, *models.Change, content.Verdict) (*content.Page, error), next, message string) error {
+	return v.changePage(next, message, func(c *models.Change) error {
+		_, err := act(v.ctx, c, content.Verdict{PageID: v.Param("id"), Seen: v.seenVersion(), Reason: v.FormValue("reason")})
+		return err
+	})
+}
+
+// ApprovePage approves the text that the visitor saw.
+func ApprovePage(v *Visit) error {
+	return v.review(content.Approve, "/pages/"+v.Param("id"), "The page is approved. It can now be scheduled, also by an agent.")
+}
+
+// RejectPage sends the page back to draft.
+func RejectPage(v *Visit) error {
+	return v.review(content.Reject, "/pages/"+v.Param("id"), "The page is a draft again.")
+}
+
+// PublishPage publishes the text that the visitor saw.
+func PublishPage(v *Visit) error {
+	return v.review(content.Publish, "/pages/"+v.Param("id"), "The page is live.")
+}
+
+// UnpublishPage withdraws the page.
+func UnpublishPage(v *Visit) error {
+	return v.review(content.Unpublish, "/pages/"+v.Param("id"), "The page is no longer live.")
+}
+
+// DeletePage deletes the page.
+func DeletePage(v *Visit) error { return v.review(content.Delete, "/pages", "The page is deleted.") }
+
+// SchedulePage sets the page to go live at a time.
+func SchedulePage(v *Visit) error {
+	return v.changePage("/pages/"+v.Param("id"), "The page is scheduled.", func(c *models.Change) error {
+		at, err := v.formTime("publishedAt")
+		if err != nil {
+			return err
+		}
+		result, err := content.Schedule(v.ctx, c, []string{v.Param("id")}, at)
+		if err == nil && result.Failed > 0 {
+			return models.Conflict("the page cannot be scheduled: %s", result.Pages[0].Problem)
+		}
+		return err
+	})
+}
