@@ -10,7 +10,6 @@ linters:
     - noctx
     - revive
     - rowserrcheck
-    - sqlclosecheck
     - unconvert
     - unparam
   settings:

@@ -152,11 +152,12 @@ func (c *Change) ResolveAccess(ctx context.Context, subject string, level Level)
 		return entry, nil
 	}
 	member, err := FindMember(ctx, c, c.Workspace.ID, subject)
-	if HasCode(err, CodeInvalid) {
+	switch {
+	case HasCode(err, CodeInvalid):
 		return nil, Invalid("access", "%q is neither a member's address nor %sNAME", Clip(subject, 80), RolePrefix)
-	} else if HasCode(err, CodeNotFound) {
+	case HasCode(err, CodeNotFound):
 		return nil, Invalid("access", "%s", err)
-	} else if err != nil {
+	case err != nil:
 		return nil, err
 	}
 	entry.SubjectID, entry.Subject = member.User.ID, member.User.Email

@@ -101,7 +101,7 @@ func (db *DB) Change(ctx context.Context, workspaceID string, actor Actor, fn fu
 	})
 }
 
-// ErrRollBack, returned from a change's function, discards the change without failing it.
+// ErrRollBack is returned from a change's function to discard the change without failing it.
 var ErrRollBack = errors.New("rolled back on purpose")
 
 // IgnoreRollBack maps ErrRollBack to success.

@@ -75,6 +75,8 @@ type Form struct {
 	url.Values
 	Field   string // the one at fault, if known
 	Problem string
+	// SecretsDropped is true if secrets were typed, and must be typed again.
+	SecretsDropped bool
 }
 
 func (f Form) faults(field string) bool { return f.Problem != "" && f.Field == field }

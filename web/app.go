@@ -6,6 +6,7 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
+	"net/netip"
 	"runtime/debug"
 	"time"
 
@@ -23,8 +24,10 @@ type Config struct {
 	Storage Storage
 	// Address is where this server is reached. A command leaves it empty, and gets the server's last one.
 	Address grants.Address
-	Limits  models.Limits
-	Log     *slog.Logger
+	// TrustedProxies may say, in X-Forwarded-For, whose request they pass on.
+	TrustedProxies []netip.Prefix
+	Limits         models.Limits
+	Log            *slog.Logger
 }
 
 // App is Behalf, ready to serve or to be used by a command.
@@ -83,6 +86,9 @@ func (a *App) build(ctx context.Context) (err error) {
 
 // BaseURL is where the app is reached, without a trailing slash.
 func (a *App) BaseURL() string { return a.config.Address.URL }
+
+// Storage is where the app keeps its data.
+func (a *App) Storage() Storage { return a.config.Storage }
 
 // Start begins what only a server does: it records its address and runs the background jobs.
 func (a *App) Start(ctx context.Context) error {

@@ -33,6 +33,7 @@ func TestBadRequestsAreRefusedOnTheRecord(t *testing.T) {
 		{"twin names", message(`{"name":"nothing","Name":"up_put"}`), 400, "invalid_request", "differ only in case"},
 		{"twin arguments", message(`{"name":"up_put","arguments":{},"argumentſ":{}}`), 400, "invalid_request", "differ only in case"},
 		{"two methods", `{"jsonrpc":"2.0","id":"mine","method":"ping","method":"tools/call","params":{"name":"up_put"}}`, 400, "invalid_request", "duplicate key"},
+		{"arguments in another case", message(`{"name":"up_put","Arguments":{}}`), 400, "invalid_request", "differs only in case"},
 		{"no name", message(`{}`), 400, "invalid_request", "the tool's name"},
 		{"too deep", call(nested(70)), 400, "invalid_request", "depth limit of 64"},
 		{"far too deep", call(nested(200_000)), 400, "invalid_request", "depth limit of 64"},
@@ -97,4 +98,17 @@ func TestHostileTextDoesNotHarmOtherCallsInTheCommit(t *testing.T) {
 	group.Wait()
 	Equal(t, "rows", len(app.Actions()), rounds*len(calls))
 	Equal(t, "calls upstream", len(upstream.Calls()), rounds*2)
+}
+
+func TestEveryRejectionIsJSONRPC(t *testing.T) {
+	t.Parallel()
+	client := New(t).Client("editor")
+	Contains(t, client.Post(`{"jsonrpc":"2.0","id":3,"method":"no/such"}`).Body, `"id":3`, `"code":-32601`)
+	Contains(t, client.Post(`{"jsonrpc":"2.0","id":1.5,"method":"ping"}`).Body, `"id":1.5`, `"code":-32600`)
+	Contains(t, client.Post(`{"jsonrpc":"2.0","id":4}`).Body, `"id":4`, "no method")
+	client.Header.Set("Accept", "application/json")
+	Equal(t, "a client that accepts only JSON", client.Call("whoami", `{}`).Code(), "ok")
+	client.Header.Set("Content-Type", "text/plain")
+	answer := client.Call("whoami", `{}`)
+	Equal(t, "the wrong content type", fmt.Sprint(answer.Status, answer.Code(), answer.Message.Get("id")), "415invalid_request7")
 }

@@ -81,7 +81,7 @@ func TestOnlyOurTokensForThisResourcePass(t *testing.T) {
 	client := app.Client("editor")
 	good := client.Token
 	parts := strings.Split(good, ".")
-	sameKeyElsewhere := Serve(t, app.Storage, at("https://other.example.com"))
+	sameKeyElsewhere := Serve(t, app.Storage(), at("https://other.example.com"))
 	sameKeyElsewhere.WorkspaceID = app.WorkspaceID
 
 	for name, token := range map[string]string{

@@ -32,7 +32,7 @@ func (a *App) route() error {
 	}
 	e := echo.New()
 	e.HTTPErrorHandler = services.HandleError
-	e.IPExtractor = echo.ExtractIPDirect()
+	e.IPExtractor = a.visitorAddress()
 	e.Use(middleware.RecoverWithConfig(middleware.RecoverConfig{
 		LogErrorFunc: func(_ echo.Context, err error, stack []byte) error { return fmt.Errorf("panic: %w\n%s", err, stack) },
 	}), a.checkHost, securityHeaders)

@@ -2,11 +2,13 @@ package web_test
 
 import (
 	"net/http"
+	"net/netip"
 	"strings"
 	"testing"
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/accounts"
+	"github.com/behalf-gateway/behalf/web"
 	. "github.com/behalf-gateway/behalf/web/webtest"
 )
 
@@ -49,10 +51,20 @@ func TestSignInIsThrottled(t *testing.T) {
 	for range 7 {
 		Equal(t, "a guess", try("editor", "x").Status, http.StatusUnprocessableEntity)
 	}
+	visitor.Header.Set("X-Forwarded-For", "203.0.113.9") // believed only from a trusted proxy
 	Equal(t, "the right password, too late", try("editor", Password).Status, http.StatusTooManyRequests)
 	Equal(t, "signed in", visitor.Get("/").Status, http.StatusSeeOther)
 	Equal(t, "someone else", try("viewer", Password).Status, http.StatusSeeOther)
 	Contains(t, strings.Join(app.Events(), "\n"), "user.sign_in_failed editor@example.com", "user.sign_in viewer@example.com")
+}
+
+func TestATrustedProxyNamesTheVisitor(t *testing.T) {
+	t.Parallel()
+	app := New(t, func(c *web.Config) { c.TrustedProxies = []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")} })
+	visitor := app.Stranger()
+	visitor.Header.Set("X-Forwarded-For", "198.51.100.1, 203.0.113.9")
+	visitor.Post("/login", "email", "viewer@example.com", "password", Password)
+	Contains(t, strings.Join(app.Events(), "\n"), "address: 203.0.113.9")
 }
 
 func TestSignInReturnsOnlyToThisSite(t *testing.T) {

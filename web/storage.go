@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/gofrs/flock"
+
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/secrets"
 )
@@ -18,16 +20,24 @@ const (
 	KeyFile      = "secret.key"
 )
 
+// ErrNoWorkspace says that a command was run before anything was set up.
+var ErrNoWorkspace = errors.New("there is no workspace here yet: start with `behalf serve`, `behalf demo` or `behalf apply`, or point --data at the right folder")
+
 // Storage says where Behalf keeps its data: PostgreSQL if DatabaseURL is set, or else SQLite in Dir.
 type Storage struct {
 	Dir         string
 	DatabaseURL string
 	// SecretKey is required with DatabaseURL. With Dir it replaces the key file.
 	SecretKey string
+	// MustExist keeps a mistyped Dir from becoming a new installation.
+	MustExist bool
 }
 
 func (s Storage) open(ctx context.Context) (db *models.DB, key *secrets.Key, err error) {
 	if s.DatabaseURL == "" {
+		if _, err := os.Stat(filepath.Join(s.Dir, DatabaseFile)); s.MustExist && err != nil {
+			return nil, nil, fmt.Errorf("%w (%s has no database)", ErrNoWorkspace, s.Dir)
+		}
 		if err := os.MkdirAll(s.Dir, 0o700); err != nil {
 			return nil, nil, fmt.Errorf("make the data folder: %w", err)
 		}
@@ -47,6 +57,20 @@ func (s Storage) open(ctx context.Context) (db *models.DB, key *secrets.Key, err
 		return nil, nil, errors.Join(err, db.Close())
 	}
 	return db, key, nil
+}
+
+// Claim makes this process the data folder's one server. A second would take the first one's running calls for lost.
+func (s Storage) Claim() (release func() error, err error) {
+	if s.DatabaseURL != "" {
+		return func() error { return nil }, nil
+	}
+	lock := flock.New(filepath.Join(s.Dir, "server.lock"))
+	if claimed, err := lock.TryLock(); err != nil {
+		return nil, err
+	} else if !claimed {
+		return nil, fmt.Errorf("another server is already using %s; for several servers, use PostgreSQL", s.Dir)
+	}
+	return lock.Close, nil
 }
 
 func (s Storage) key() (*secrets.Key, error) {

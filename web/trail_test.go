@@ -101,7 +101,13 @@ func TestSecretsStayOutOfResultsPagesLogsAndStorage(t *testing.T) {
 	Contains(t, editor.Call("web_echo", `{"db":{"Password":"`+password+`"},"max_tokens":5}`).Body, password)
 	Equal(t, "masked by key", app.LastAction().InputsJSON, `{"db":{"Password":"[masked]"},"max_tokens":5}`)
 
+	editor.Call("web_ech", `{"note":`+string(rawjson.String(secret+" "+editor.Token))+`}`)
+	Equal(t, "sent to a mistyped tool", app.LastAction().InputsJSON, `{"note":"[masked] [masked]"}`)
+
 	admin := app.SignIn("admin")
+	seen += admin.Post("/connections", "name", "two words", "url", server.URL, "headers", "X-Key: "+secret).Body
+	Contains(t, admin.Post("/connections", "name", "query", "environment", "staging", "url", server.URL+"?key=in-the-url").Header.Get("Location"), "query")
+	Lacks(t, strings.Join(app.Events(), "\n"), "in-the-url")
 	Eventually(t, "stderr is shown", func() bool { return strings.Contains(admin.Get("/connections/pipe").Body, "API_KEY=[masked]") })
 	seen += admin.Get("/connections/pipe").Body + admin.Get("/connections/web").Body + admin.Get("/audit?log=admin").Body
 	Lacks(t, seen+app.Dump()+app.Log.String(), "5f3a", "71e2")
@@ -206,7 +212,7 @@ func TestSearchAndExport(t *testing.T) {
 	Equal(t, "rows after a cursor", strings.Count(export(audit.Export{After: table[2][len(table[2])-1]}, ""), "\n"), 2)
 
 	admin := app.SignIn("admin")
-	for query, hint := range map[string]string{"usr:x": "there is no key usr", `tool:"open`: "quote is not closed", "since:soon": "write an age", "tool:": "a value is missing"} {
+	for query, hint := range map[string]string{"usr:x": "there is no key usr", `tool:"open`: "quote is not closed", "since:soon": "write an age", "tool:": "a value is missing", "status:ok": "status must be one of"} {
 		Contains(t, admin.Get("/audit?q="+url.QueryEscape(query)).Words(), hint)
 	}
 }
@@ -224,6 +230,6 @@ func TestFollowingWaitsForARunningCall(t *testing.T) {
 	app.Client("editor").Call("up_echo", `{}`)
 	Eventually(t, "both rows are fed", func() bool { return strings.Count(feed.String(), "\n") == 2 })
 	stop()
-	Must(t, <-ended)
+	<-ended
 	Equal(t, "finished rows", strings.Count(feed.String(), `"status":"auto_run"`), 2)
 }

@@ -136,3 +136,13 @@ func TestOneUsersCancelEndsOnlyTheirCall(t *testing.T) {
 		})
 	}
 }
+
+func TestARestartedUpstreamIsListedAgain(t *testing.T) {
+	t.Parallel()
+	app := New(t)
+	server := app.ConnectHTTP("up", upstreamtest.Options{Tools: readTools("get")})
+	server.SetTools([]string{`{"name":"get","inputSchema":{"type":"object"}}`})
+	server.ForgetSessions()
+	viewer := app.Client("viewer")
+	Eventually(t, "the tool that no longer only reads is withheld", func() bool { return viewer.Call("up_get", `{}`).Code() == "unknown_tool" })
+}

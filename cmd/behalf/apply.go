@@ -31,7 +31,7 @@ func (c *applyCommand) Run(ctx context.Context, env *environment) error {
 		name := env.Workspace
 		if name == "" {
 			only, err := env.workspace(ctx, app)
-			if err != nil && !errors.Is(err, errNoWorkspace) {
+			if err != nil && !errors.Is(err, web.ErrNoWorkspace) {
 				return err
 			}
 			name = cmp.Or(only, &models.Workspace{Name: models.DefaultWorkspace}).Name

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"os"
 	"strings"
 
@@ -29,6 +30,10 @@ func (c *auditExportCommand) Run(ctx context.Context, env *environment) error {
 	}
 	return env.inWorkspace(ctx, func(app *web.App, workspace *models.Workspace) error {
 		export := audit.Export{WorkspaceID: workspace.ID, Log: audit.Log(c.Log), Query: query, CSV: c.Format == "csv", After: c.After, Follow: c.Follow}
-		return export.Stream(ctx, app.DB, os.Stdout)
+		err := export.Stream(ctx, app.DB, os.Stdout)
+		if c.Follow && errors.Is(ctx.Err(), context.Canceled) {
+			return nil // an interrupt is how following ends
+		}
+		return err
 	})
 }

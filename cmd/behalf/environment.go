@@ -35,9 +35,11 @@ func (e *environment) storage() (web.Storage, error) {
 
 // withApp opens the app for one command. The server need not be running.
 func (e *environment) withApp(ctx context.Context, config web.Config, fn func(*web.App) error) (err error) {
+	mustExist := config.Storage.MustExist
 	if config.Storage, err = e.storage(); err != nil {
 		return err
 	}
+	config.Storage.MustExist = mustExist
 	if config.Limits == (models.Limits{}) {
 		config.Limits = models.DefaultLimits()
 	}
@@ -51,8 +53,6 @@ func (e *environment) withApp(ctx context.Context, config web.Config, fn func(*w
 	return errors.Join(fn(app), app.Close())
 }
 
-var errNoWorkspace = errors.New("there is no workspace here yet: start with `behalf serve`, `behalf demo` or `behalf apply`, or point --data at the right folder")
-
 // workspace is the one that --workspace names, or the only one.
 func (e *environment) workspace(ctx context.Context, app *web.App) (*models.Workspace, error) {
 	if e.Workspace != "" {
@@ -63,7 +63,7 @@ func (e *environment) workspace(ctx context.Context, app *web.App) (*models.Work
 	case err != nil:
 		return nil, err
 	case len(workspaces) == 0:
-		return nil, errNoWorkspace
+		return nil, web.ErrNoWorkspace
 	case len(workspaces) == 1:
 		return workspaces[0], nil
 	}
@@ -74,8 +74,11 @@ func (e *environment) workspace(ctx context.Context, app *web.App) (*models.Work
 	return nil, fmt.Errorf("there are several workspaces: choose one of %s with --workspace", strings.Join(names, ", "))
 }
 
+// existing configures the commands that have no business creating a database.
+var existing = web.Config{Storage: web.Storage{MustExist: true}}
+
 func (e *environment) inWorkspace(ctx context.Context, fn func(*web.App, *models.Workspace) error) error {
-	return e.withApp(ctx, web.Config{}, func(app *web.App) error {
+	return e.withApp(ctx, existing, func(app *web.App) error {
 		workspace, err := e.workspace(ctx, app)
 		if err != nil {
 			return err

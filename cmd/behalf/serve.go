@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"os"
 	"strconv"
@@ -22,9 +23,10 @@ import (
 const drainTime = 10 * time.Second
 
 type serveCommand struct {
-	Listen     string `default:"${listen}" placeholder:"HOST:PORT" help:"Where to listen. Default: ${listen}."`
-	PublicURL  string `name:"public-url" placeholder:"URL" help:"The address that people and clients use, if it is not the one above."`
-	limitFlags `group:"Limits"`
+	Listen       string         `default:"${listen}" placeholder:"HOST:PORT" help:"Where to listen. Default: ${listen}."`
+	PublicURL    string         `name:"public-url" placeholder:"URL" help:"The address that people and clients use, if it is not the one above."`
+	TrustedProxy []netip.Prefix `placeholder:"CIDR" help:"Believe X-Forwarded-For from these addresses, such as 127.0.0.1/32."`
+	limitFlags   `group:"Limits"`
 }
 
 func (c *serveCommand) Run(ctx context.Context, env *environment) error {
@@ -53,7 +55,12 @@ func (c *serveCommand) serve(ctx context.Context, env *environment, prepare func
 		return err
 	}
 	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
-	return env.withApp(ctx, web.Config{Address: address, Limits: c.limits(), Log: log}, func(app *web.App) error {
+	return env.withApp(ctx, web.Config{Address: address, TrustedProxies: c.TrustedProxy, Limits: c.limits(), Log: log}, func(app *web.App) error {
+		release, err := app.Storage().Claim()
+		if err != nil {
+			return err
+		}
+		defer func() { _ = release() }() // the system releases it at exit anyway
 		if err := app.Start(ctx); err != nil {
 			return err
 		}

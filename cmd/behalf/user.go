@@ -22,7 +22,7 @@ type userPasswordCommand struct {
 }
 
 func (c *userPasswordCommand) Run(ctx context.Context, env *environment) error {
-	return env.withApp(ctx, web.Config{}, func(app *web.App) error {
+	return env.withApp(ctx, existing, func(app *web.App) error {
 		user, err := models.FindUser(ctx, app.DB, c.Email)
 		if err != nil {
 			return err

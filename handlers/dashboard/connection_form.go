@@ -16,7 +16,7 @@ func NewConnection(v *Visit) error {
 }
 
 func (v *Visit) showNewConnection(form views.Form) error {
-	return v.render(views.NewConnection(v.shell(), form))
+	return v.render(views.NewConnection(v.shell(), withoutSecrets(form)))
 }
 
 // CreateConnection adds a connection and tests it.
@@ -43,6 +43,22 @@ func CreateConnection(v *Visit) error {
 	return v.contact(connection, "Added "+connection.Name+".")
 }
 
+// withoutSecrets keeps a refused form's secrets out of the page. Their names stay.
+func withoutSecrets(form views.Form) views.Form {
+	for field, separator := range map[string]string{"headers": ":", "env": "="} {
+		var kept []string
+		for line := range strings.Lines(form.Get(field)) {
+			if name, value, found := strings.Cut(line, separator); strings.TrimSpace(value) == registry.KeepSecret {
+				kept = append(kept, strings.TrimSpace(line))
+			} else if found {
+				kept, form.SecretsDropped = append(kept, name+separator), true
+			}
+		}
+		form.Set(field, strings.Join(kept, "\n"))
+	}
+	return form
+}
+
 func (v *Visit) connectionSpec(name string) (spec registry.ConnectionSpec, err error) {
 	spec = registry.ConnectionSpec{Name: name, Environment: models.Environment(v.FormValue("environment")), URL: strings.TrimSpace(v.FormValue("url"))}
 	if spec.Command, err = shellquote.Split(v.FormValue("command")); err != nil {
@@ -67,7 +83,7 @@ func (v *Visit) pairs(field, separator string) (map[string]string, error) {
 		}
 		name, value, found := strings.Cut(line, separator)
 		name = strings.TrimSpace(name)
-		if _, repeated := pairs[name]; !found || repeated {
+		if _, repeated := pairs[name]; !found || repeated || strings.TrimSpace(value) == "" {
 			return nil, models.Invalid(field, "line %d must be a name not used before, then %q, then the value", i+1, separator)
 		}
 		pairs[name] = strings.TrimSpace(value)

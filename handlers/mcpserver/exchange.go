@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -25,6 +26,9 @@ type exchange struct {
 	reachedGuard atomic.Bool
 	refusal      atomic.Pointer[guard.Failure]
 	refuseOnce   sync.Once
+	// The SDK rejects some requests in plain text. That is held back, to be sent as JSON-RPC.
+	rejectedWith int
+	rejection    []byte
 }
 
 type exchangeKey struct{}
@@ -32,6 +36,9 @@ type exchangeKey struct{}
 func (e *exchange) forSDK() *http.Request {
 	request := e.request.WithContext(context.WithValue(e.request.Context(), exchangeKey{}, e))
 	request.Body = io.NopCloser(bytes.NewReader(e.message.withoutArguments()))
+	if e.message.progressToken == nil {
+		request.Header.Add("Accept", "application/json, text/event-stream") // the answer is JSON, so the SDK need not insist on both
+	}
 	return request
 }
 
@@ -44,12 +51,18 @@ func (e *exchange) refused() bool {
 }
 
 func (e *exchange) WriteHeader(status int) {
-	if !e.refused() {
+	if status >= http.StatusBadRequest && strings.HasPrefix(e.Header().Get("Content-Type"), "text/plain") {
+		e.rejectedWith = status
+	} else if !e.refused() {
 		e.ResponseWriter.WriteHeader(status)
 	}
 }
 
 func (e *exchange) Write(data []byte) (int, error) {
+	if e.rejectedWith != 0 {
+		e.rejection = append(e.rejection, data...)
+		return len(data), nil
+	}
 	if e.refused() {
 		return len(data), nil
 	}

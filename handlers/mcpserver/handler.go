@@ -141,7 +141,10 @@ func (h *Handler) serveCall(w http.ResponseWriter, r *http.Request, caller guard
 		sdk = h.streaming
 	}
 	sdk.ServeHTTP(exchange, exchange.forSDK())
-	if !exchange.reachedGuard.Load() {
+	if exchange.rejectedWith != 0 {
+		m.fault, m.status = errors.New(strings.TrimSpace(string(exchange.rejection))), exchange.rejectedWith
+		h.refuseMalformed(w, r, caller, m)
+	} else if !exchange.reachedGuard.Load() {
 		h.Guard.Call(r.Context(), guard.Request{Caller: caller, Tool: m.tool, Malformed: "The request broke the protocol: its headers, version or fields were wrong."})
 	}
 }
@@ -155,5 +158,14 @@ func (h *Handler) serveOther(w http.ResponseWriter, r *http.Request, caller guar
 		h.cancellable.cancel(callKey(r, caller, m.params.Get("requestId")), context.Canceled)
 	}
 	exchange := &exchange{ResponseWriter: w, caller: caller, message: m, request: r, handler: h}
-	h.plain.ServeHTTP(w, exchange.forSDK())
+	h.plain.ServeHTTP(exchange, exchange.forSDK())
+	switch rejection := strings.TrimSpace(string(exchange.rejection)); {
+	case exchange.rejectedWith == 0:
+	case !strings.Contains(rejection, "not handled"):
+		writeRPCError(w, exchange.rejectedWith, m.id, jsonrpc.CodeInvalidRequest, rejection, nil)
+	case m.id == nil:
+		w.WriteHeader(http.StatusAccepted) // an unknown notification is ignored
+	default:
+		writeRPCError(w, http.StatusOK, m.id, jsonrpc.CodeMethodNotFound, "method not found: "+models.Clip(m.method, 80), nil)
+	}
 }

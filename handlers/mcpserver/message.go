@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -72,11 +74,20 @@ func (m message) vet(body jsontext.Value) error {
 		return errors.New("batches are not supported: send one message per request")
 	case body.Kind() != '{' || m.envelope.Text("jsonrpc") != "2.0":
 		return errors.New(`the request is not a JSON-RPC message: it must be an object with "jsonrpc": "2.0"`)
+	case m.envelope.Get("id") != nil && !isEchoable(m.id):
+		return errors.New("the id must be a string, or a whole number of at most 15 digits")
+	case m.method == "" && m.envelope.Get("result") == nil && m.envelope.Get("error") == nil:
+		return errors.New("the message has no method")
 	case m.method != methodCall:
 		return rawjson.Check(body)
 	}
 	if err := errors.Join(m.envelope.CheckKeys(), m.params.CheckKeys()); err != nil {
 		return err
+	}
+	for _, member := range m.params {
+		if member.Key != "arguments" && strings.EqualFold(member.Key, "arguments") {
+			return fmt.Errorf(`the key %q differs only in case from "arguments"`, member.Key)
+		}
 	}
 	// The arguments are gate 8's to look at, not ours.
 	if err := rawjson.Check(m.withoutArguments()); err != nil {
@@ -87,6 +98,11 @@ func (m message) vet(body jsontext.Value) error {
 	}
 	return nil
 }
+
+var smallInteger = regexp.MustCompile(`^-?\d{1,15}$`)
+
+// isEchoable reports whether the SDK, which reads numbers as floats, would answer with this same id.
+func isEchoable(id jsontext.Value) bool { return id.Kind() == '"' || smallInteger.Match(id) }
 
 // withoutArguments is the message as the SDK gets it. It has no use for what may be megabytes.
 func (m message) withoutArguments() jsontext.Value {

@@ -55,7 +55,7 @@ func (e Export) Stream(ctx context.Context, q models.Querier, out io.Writer) err
 	for first := true; ; first = false {
 		rows, last, err := next(ctx, q, after)
 		if err != nil {
-			return ignoreInterrupt(ctx, e.Follow, err)
+			return err
 		}
 		if e.CSV && first {
 			err = writeCSVHeader(out, header)
@@ -69,19 +69,11 @@ func (e Export) Stream(ctx context.Context, q models.Querier, out io.Writer) err
 		if after = max(after, last); len(rows) < exportBatch {
 			select {
 			case <-ctx.Done():
-				return nil
+				return ctx.Err()
 			case <-time.After(followInterval):
 			}
 		}
 	}
-}
-
-// ignoreInterrupt treats an interrupt as the normal end of following.
-func ignoreInterrupt(ctx context.Context, following bool, err error) error {
-	if following && ctx.Err() != nil {
-		return nil
-	}
-	return err
 }
 
 func (e Export) batch(query *bun.SelectQuery, after int64) *bun.SelectQuery {

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"regexp"
-	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -20,12 +19,13 @@ const maxEchoedSecrets = 16
 
 var (
 	secretKey   = regexp.MustCompile(`(?i)(passw(or)?d|passphrase|secret|token|authorization|credentials?|cookie|(api|private|secret|access)[-_ ]?key)$`)
+	webToken    = regexp.MustCompile(`eyJ[\w-]+\.eyJ[\w-]+\.[\w-]+`)
 	maskedValue = rawjson.String(secrets.Masked)
 )
 
 // Redactor prepares one call's payloads for the trail: secrets masked, size bounded.
 type Redactor struct {
-	Masker secrets.Masker // the connection's secrets
+	Masker secrets.Masker // connections' secrets
 	Limit  int            // bytes kept of each payload
 }
 
@@ -35,7 +35,7 @@ func (r *Redactor) Inputs(arguments jsontext.Value) (stored string, exact bool) 
 	var hidden []string
 	masked := maskByKey(arguments, func(value string) { hidden = append(hidden, value) })
 	if len(hidden) > 0 {
-		r.Masker = slices.Concat(r.Masker, secrets.NewMasker(hidden[:min(len(hidden), maxEchoedSecrets)]...))
+		r.Masker = r.Masker.With(secrets.LiteralMasker(hidden[:min(len(hidden), maxEchoedSecrets)]...))
 	}
 	stored = string(r.bound(r.Masker.JSON(masked)))
 	return stored, stored == string(arguments)
@@ -68,8 +68,11 @@ func (r Redactor) Mask(payload jsontext.Value) jsontext.Value {
 	return r.Masker.JSON(maskByKey(payload, nil))
 }
 
-// maskByKey masks the values of keys that name a secret, also in JSON that travels inside a string.
+// maskByKey masks JWTs, and the values of keys that name a secret, also in JSON that travels inside a string.
 func maskByKey(value jsontext.Value, onHidden func(string)) jsontext.Value {
+	if bytes.Contains(value, []byte(".eyJ")) {
+		value = webToken.ReplaceAll(value, []byte(secrets.Masked))
+	}
 	return rawjson.Replace(value, func(key string, token jsontext.Value) jsontext.Value {
 		isSecret := len(key) > 4 && secretKey.MatchString(key)
 		holdsJSON := bytes.HasPrefix(token, []byte(`"{`)) || bytes.HasPrefix(token, []byte(`"[`))

@@ -38,6 +38,13 @@ var (
 		exact:   []string{"ref"},
 		partial: []string{"actor", "target", "action"},
 	}
+	// closedValues lets a typo be an error rather than an empty result.
+	closedValues = map[string][]string{
+		"status":  {"running", "auto_run", "errored", "awaiting_user_approval", "approved", "rejected", "expired", "cancelled", "unknown"},
+		"source":  {"mcp", "assistant", "browser", "cli", "server"},
+		"env":     {"development", "staging", "production"},
+		"outcome": {"ran", "refused", "failed"},
+	}
 	// lowercaseKeys name columns that are stored in lower case, so an index can serve them.
 	lowercaseKeys = []string{"grant", "session", "env", "source", "status", "error", "ref", "action", "outcome"}
 )
@@ -45,6 +52,11 @@ var (
 func (s schema) filter(query *bun.SelectQuery, terms Query) error {
 	alternatives := map[string][]Term{}
 	for _, term := range terms {
+		if allowed := closedValues[term.Key]; allowed != nil && !strings.Contains(term.Value, "*") {
+			if err := models.OneOf(term.Key, strings.ToLower(term.Value), allowed...); err != nil {
+				return models.Invalid("q", "at %q: %s", term, err)
+			}
+		}
 		switch _, known := s.columns[term.Key]; {
 		case term.Key == "since" || term.Key == "until":
 			moment, err := parseMoment(term, time.Now())

@@ -119,8 +119,15 @@ func (a application) connection(ctx context.Context, path string, entry Connecti
 			return err
 		}
 	}
+	stored, err := models.ListToolSettings(ctx, a.change, connection.WorkspaceID)
+	if err != nil {
+		return err
+	}
 	for _, name := range slices.Sorted(maps.Keys(entry.Tools)) {
 		settings := entry.Tools[name]
+		if settings.Surfaces == nil && !a.prune {
+			settings.Surfaces = stored[connection.ID][name].Surfaces // a hidden tool is not shown again by omission
+		}
 		if err := registry.CheckSettings(name, &settings); err != nil {
 			return a.locate(path+"/tools/"+name, err)
 		}

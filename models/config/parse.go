@@ -103,6 +103,9 @@ func (s shapeCheck) check(node *yaml.Node, want reflect.Type, path, name string)
 	if want.Kind() == reflect.Pointer {
 		want = want.Elem()
 	}
+	if isNull(node) && (name == "access" || name == "surfaces") {
+		return atLine(s.lines[path], "%s has no value, which could mean none or unchanged: write %s for none, or remove the key", name, map[string]string{"access": "{}", "surfaces": "[]"}[name])
+	}
 	if isNull(node) || s.seen[visit{node, want}] {
 		return nil
 	}
@@ -181,8 +184,8 @@ func fieldsOf(shape reflect.Type) (keys []string, types []reflect.Type) {
 	return keys, types
 }
 
-// variable matches ${NAME}, and $${NAME}, which stands for the text ${NAME}.
-var variable = regexp.MustCompile(`\$?\$\{([A-Za-z_][A-Za-z0-9_]*)\}`)
+// variable matches ${NAME}, any other ${, and $${, which stands for the text ${.
+var variable = regexp.MustCompile(`\$\$\{|\$\{([A-Za-z_][A-Za-z0-9_]*\})?`)
 
 func (s shapeCheck) checkValue(node *yaml.Node, want reflect.Type, name string) (err error) {
 	if node.Kind != yaml.ScalarNode {
@@ -193,6 +196,10 @@ func (s shapeCheck) checkValue(node *yaml.Node, want reflect.Type, name string) 
 		node.Value = variable.ReplaceAllStringFunc(node.Value, func(reference string) string {
 			if strings.HasPrefix(reference, "$$") {
 				return reference[1:]
+			}
+			if reference == "${" {
+				err = atLine(node.Line, "a variable is written ${NAME}, with no default; write $${ for the text ${")
+				return ""
 			}
 			value, set := s.lookup(reference[2 : len(reference)-1])
 			if !set {

@@ -137,15 +137,18 @@ func (c *call) describe(facts policy.Facts) {
 	} else if member := facts.State.Members[c.Caller.UserID]; member != nil {
 		c.action.UserEmail = member.User.Email
 	}
-	c.redactor = audit.Redactor{Limit: c.config.Limits.TrailPayloadBytes}
+	c.redactor = audit.Redactor{Masker: c.snap.anySecret, Limit: c.config.Limits.TrailPayloadBytes}
 	if tool := c.decision.Tool; tool != nil {
 		c.action.RiskTier = tool.Risk
 		if connection := tool.Connection; connection != nil {
 			c.action.Connection, c.action.Environment = connection.Name, connection.Environment
-			c.redactor.Masker = c.snap.maskers[connection.ID]
+			if own := c.snap.maskers[connection.ID]; len(own) > 0 {
+				c.redactor.Masker = own.With(c.snap.anySecret)
+			}
 		}
 	}
 	admitted := c.decision.Outcome != policy.Refuse || c.decision.Gate > policy.GatePlan
+	c.action.ToolName = c.redactor.Masker.Text(c.action.ToolName)
 	if admitted && c.Malformed == "" {
 		c.action.InputsJSON, c.action.InputsExact = c.redactor.Inputs(c.Arguments)
 	}

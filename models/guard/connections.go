@@ -80,7 +80,11 @@ func (g *Guard) Discover(ctx context.Context, connection *models.Connection, act
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	g.saveHealth(connection.ID, err)
+	g.listedSince.Store(connection.ID, g.pool.State(connection.ID).Since)
+	// A command has its own folder and PATH. Past the first contact, only the server knows the health.
+	if g.serving.Load() || connection.DiscoveredAt.IsZero() {
+		g.saveHealth(connection.ID, err)
+	}
 	if err != nil {
 		return models.Conflict("%s", asFault(err).Detail)
 	}

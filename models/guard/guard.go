@@ -12,6 +12,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/behalf-gateway/behalf/models"
@@ -42,7 +43,10 @@ type Guard struct {
 	pool       *upstream.Pool
 	dispatcher dispatch.Dispatcher
 	snapshots  sync.Map // workspace id → *snapshotSlot
-	running    runningCalls
+	// listedSince is, by connection id, when the process or session whose tools were last listed began.
+	listedSince sync.Map
+	serving     atomic.Bool
+	running     runningCalls
 
 	callRate  *ratelimit.Window
 	throttled throttledRows
@@ -78,6 +82,7 @@ func (g *Guard) Start(ctx context.Context) error {
 	if err := g.trail.Recover(ctx); err != nil {
 		return err
 	}
+	g.serving.Store(true)
 	g.Every(watchInterval, "recheck running calls", g.recheckRunning)
 	g.Every(5*time.Second, "heartbeat", g.trail.Heartbeat)
 	g.Every(time.Minute, "sweep previews", func(ctx context.Context) error { return approval.SweepPermits(ctx, g.config.DB) })

@@ -17,6 +17,8 @@ import (
 type snapshot struct {
 	*policy.State
 	maskers map[string]secrets.Masker // by connection id
+	// anySecret knows every connection's long secrets, for a call that carries one to the wrong tool.
+	anySecret secrets.Masker
 	// grants are read on first use. Revoking one advances the version, which retires the snapshot.
 	grants sync.Map // grant id → *models.Grant
 }
@@ -58,6 +60,7 @@ func (g *Guard) current(ctx context.Context, workspaceID string) (*snapshot, err
 		if loaded.maskers[connection.ID], err = registry.OpenMasker(g.config.Key, connection.Connection); err != nil {
 			return nil, err
 		}
+		loaded.anySecret = loaded.anySecret.With(loaded.maskers[connection.ID].Unguessable())
 	}
 	slot.latest.Store(loaded)
 	return loaded, nil

@@ -14,7 +14,7 @@ const (
 	maxContactDelay   = 5 * time.Minute
 )
 
-// tender stops what should no longer run, and keeps trying connections whose tools were never listed.
+// tender stops what should no longer run, and lists the tools of connections that never answered or have restarted.
 type tender struct {
 	*Guard
 	attempts map[revision]*contactAttempt
@@ -47,6 +47,8 @@ func (t *tender) tend(ctx context.Context) error {
 		if connection.DiscoveredAt.IsZero() {
 			key := revision{connection.ID, connection.Revision}
 			attempts[key] = t.retry(ctx, connection, t.attempts[key])
+		} else if t.restarted(connection.ID) {
+			t.background.Go(func() { t.discover(ctx, connection) })
 		}
 	}
 	t.attempts = attempts
@@ -70,10 +72,24 @@ func (t *tender) retry(ctx context.Context, connection *models.Connection, attem
 	attempt.delay = min(2*attempt.delay, maxContactDelay)
 	t.background.Go(func() {
 		defer attempt.busy.Store(false)
-		// A failure to reach it is already in the connection's health.
-		if err := t.Discover(ctx, connection, models.Operator(models.SurfaceServer)); err != nil && !models.HasCode(err, models.CodeConflict) && ctx.Err() == nil {
-			t.config.Log.Error("a connection's tools could not be stored", "connection", connection.Name, "error", err)
-		}
+		t.discover(ctx, connection)
 	})
 	return attempt
+}
+
+// restarted reports, once, that a process or session is newer than its list of tools. It may be a newer program.
+func (t *tender) restarted(connectionID string) bool {
+	state := t.pool.State(connectionID)
+	if !state.Running {
+		return false
+	}
+	listed, _ := t.listedSince.Swap(connectionID, state.Since)
+	return listed != state.Since
+}
+
+func (t *tender) discover(ctx context.Context, connection *models.Connection) {
+	// A failure to reach it is already in the connection's health.
+	if err := t.Discover(ctx, connection, models.Operator(models.SurfaceServer)); err != nil && !models.HasCode(err, models.CodeConflict) && ctx.Err() == nil {
+		t.config.Log.Error("a connection's tools could not be stored", "connection", connection.Name, "error", err)
+	}
 }

@@ -151,7 +151,7 @@ func (spec ConnectionSpec) replaceSecrets(key *secrets.Key, connection *models.C
 	if err != nil {
 		return nil, err
 	}
-	changed := append(changedEnv, changedHeaders...)
+	changed := slices.Concat(changedEnv, changedHeaders)
 	if moved || len(changed) > 0 {
 		sealCredentials(key, connection, Credentials{Env: env, Headers: headers})
 	}
@@ -188,7 +188,7 @@ func updateConnection(ctx context.Context, c *models.Change, old, connection *mo
 	if len(replaced) > 0 {
 		after["secrets changed"] = strings.Join(replaced, ", ")
 	}
-	if maps.Equal(before, after) {
+	if maps.Equal(before, after) && !moved {
 		return nil
 	}
 	if moved {
@@ -224,9 +224,16 @@ func forgetUpstream(ctx context.Context, c *models.Change, connection *models.Co
 func ConnectionFields(connection *models.Connection) models.Fields {
 	return models.Fields{
 		"kind": string(connection.Kind), "environment": string(connection.Environment), "prefix": connection.Prefix,
-		"address": connection.Address(), "secrets": strings.Join(slices.Concat(connection.EnvNames, connection.HeaderNames), ", "),
+		"address": redactedAddress(connection), "secrets": strings.Join(slices.Concat(connection.EnvNames, connection.HeaderNames), ", "),
 		"accept_tools": strconv.FormatBool(connection.AcceptTools), "disabled": strconv.FormatBool(connection.Disabled),
 	}
+}
+
+// inURL matches the parts of a URL where people put secrets: the password and the query.
+var inURL = regexp.MustCompile(`(://[^/:@\s]*:)[^/@\s]*(@)|(://[^?\s]*\?)\S*`)
+
+func redactedAddress(connection *models.Connection) string {
+	return inURL.ReplaceAllString(connection.Address(), "$1$3"+secrets.Masked+"$2")
 }
 
 // DeleteConnection removes a connection with its secrets, tools and access list. Its calls stay in the trail.

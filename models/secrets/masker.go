@@ -3,6 +3,7 @@ package secrets
 import (
 	"bytes"
 	"crypto/sha256"
+	"math"
 	"net/url"
 	"slices"
 	"strings"
@@ -15,24 +16,36 @@ import (
 // Masked stands where a secret was.
 const Masked = "[masked]"
 
-// MinMaskedLength is the shortest value that is masked. Shorter ones, such as "1" or "true", would garble ordinary text.
-const MinMaskedLength = 6
+const (
+	// minMaskedLength leaves out values such as "1" or "true", which would garble ordinary text.
+	minMaskedLength = 6
+	// unguessableLength is from where a secret is taken to be beyond guessing.
+	unguessableLength = 16
+	tailLength        = 3
+)
 
-// Masker recognises secrets by fingerprint. It cannot reproduce them, so even a
-// refused call, for which no credential is decrypted, is masked before it is stored.
+// protocolWords are the structure of a result. No secret is one, and masking one would break every reply.
+var protocolWords = []string{"content", "structuredContent", "isError", "resource", "mimeType"}
+
+// Masker recognises secrets by fingerprint, without holding them. So even a refused
+// call, for which no credential is decrypted, is masked before it is stored.
 type Masker []Fingerprint
 
 // Fingerprint identifies one spelling of a secret.
 type Fingerprint struct {
 	Length int `json:"length"`
-	// First and Last rule out nearly every position before a hash is needed.
-	First byte              `json:"first"`
-	Last  byte              `json:"last"`
-	Sum   [sha256.Size]byte `json:"sum"`
+	// Tail is its last bytes, which rule out nearly every position before a hash is needed.
+	Tail []byte            `json:"tail"`
+	Sum  [sha256.Size]byte `json:"sum"`
 }
 
 // NewMasker fingerprints each value as it is, as JSON and URLs escape it, and without a scheme such as "Bearer".
-func NewMasker(values ...string) Masker {
+func NewMasker(values ...string) Masker { return newMasker(values, tailLength) }
+
+// LiteralMasker is NewMasker for values that a caller chose. It keeps them whole, so that no text can make it hash.
+func LiteralMasker(values ...string) Masker { return newMasker(values, math.MaxInt) }
+
+func newMasker(values []string, keep int) Masker {
 	var masker Masker
 	for _, value := range values {
 		secrets := []string{value}
@@ -40,21 +53,30 @@ func NewMasker(values ...string) Masker {
 			secrets = append(secrets, words[1])
 		}
 		for _, secret := range secrets {
-			if len(secret) < MinMaskedLength {
+			if len(secret) < minMaskedLength || slices.Contains(protocolWords, secret) {
 				continue
 			}
 			quoted := rawjson.String(secret)
-			for _, spelling := range []string{secret, string(quoted[1 : len(quoted)-1]), url.QueryEscape(secret)} {
-				fingerprint := Fingerprint{len(spelling), spelling[0], spelling[len(spelling)-1], sha256.Sum256([]byte(spelling))}
-				if !slices.Contains(masker, fingerprint) {
-					masker = append(masker, fingerprint)
-				}
+			for _, spelling := range slices.Compact([]string{string(quoted[1 : len(quoted)-1]), secret, url.QueryEscape(secret)}) {
+				masker = append(masker, Fingerprint{len(spelling), []byte(spelling[max(0, len(spelling)-keep):]), sha256.Sum256([]byte(spelling))})
 			}
 		}
 	}
+	return masker.With(nil)
+}
+
+// With returns a masker for the secrets of both.
+func (m Masker) With(other Masker) Masker {
+	both := slices.Concat(m, other)
 	// Longest first, so that a secret inside another does not leave the rest readable.
-	slices.SortStableFunc(masker, func(a, b Fingerprint) int { return b.Length - a.Length })
-	return masker
+	slices.SortStableFunc(both, func(a, b Fingerprint) int { return b.Length - a.Length })
+	return both
+}
+
+// Unguessable keeps only long secrets. Masking tells whoever sees it that their
+// guess was right, so only these may be masked for people with no access to them.
+func (m Masker) Unguessable() Masker {
+	return slices.DeleteFunc(slices.Clone(m), func(f Fingerprint) bool { return f.Length < unguessableLength })
 }
 
 // Text masks the secrets in text.
@@ -72,43 +94,43 @@ func (m Masker) mask(text []byte) (masked []byte, changed bool) {
 			rest = rest[at+fingerprint.Length:]
 		}
 		if out != nil {
-			text, changed = append(out, rest...), true
+			text, changed = slices.Concat(out, rest), true
 		}
 	}
 	return text, changed
 }
 
 func (f Fingerprint) index(text []byte) int {
+	head := f.Length - len(f.Tail)
 	for at := 0; at+f.Length <= len(text); at++ {
-		skip := bytes.IndexByte(text[at:len(text)-f.Length+1], f.First)
+		skip := bytes.Index(text[at+head:], f.Tail)
 		if skip < 0 {
 			break
 		}
-		at += skip
-		if candidate := text[at : at+f.Length]; candidate[f.Length-1] == f.Last && sha256.Sum256(candidate) == f.Sum {
+		if at += skip; head == 0 || sha256.Sum256(text[at:at+f.Length]) == f.Sum {
 			return at
 		}
 	}
 	return -1
 }
 
-// JSON masks the secrets in a value's strings, keys and numbers, however they are
-// escaped. Everything else keeps its bytes.
+// JSON masks the secrets in a value's strings and keys, however they are escaped,
+// and a number that is a secret. Everything else keeps its bytes.
 func (m Masker) JSON(value jsontext.Value) jsontext.Value {
 	if len(m) == 0 {
 		return value
 	}
 	return rawjson.Replace(value, func(_ string, token jsontext.Value) jsontext.Value {
-		text := []byte(token)
 		switch token.Kind() {
 		case '"':
-			text, _ = jsontext.AppendUnquote(nil, token) // bytes that are not UTF-8 become U+FFFD
+			text, _ := jsontext.AppendUnquote(nil, token) // bytes that are not UTF-8 become U+FFFD
+			if masked, changed := m.mask(text); changed {
+				return rawjson.String(string(masked))
+			}
 		case '0':
-		default:
-			return nil
-		}
-		if masked, changed := m.mask(text); changed {
-			return rawjson.String(string(masked))
+			if masked, _ := m.mask(token); string(masked) == Masked {
+				return rawjson.String(Masked)
+			}
 		}
 		return nil
 	})

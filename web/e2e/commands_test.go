@@ -47,6 +47,9 @@ func TestCommandsWorkBeforeTheServerHasEverRun(t *testing.T) {
 	Equal(t, "its event", i.export("--log", "admin", "action:member.remove")[0].Text("source"), "cli")
 	Equal(t, "a negated query", len(i.export("--", "-status:errored")), 1)
 
+	if os.Getenv("BEHALF_TEST_DATABASE_URL") == "" {
+		Contains(t, i.fail("", "serve", "--listen", "127.0.0.1:0"), "another server is already using")
+	}
 	Must(t, s.stop(syscall.SIGTERM))
 	Equal(t, "a process outlives the server", slices.ContainsFunc(process.PIDs(), upstreamtest.Alive), false)
 }

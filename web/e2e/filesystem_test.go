@@ -27,7 +27,7 @@ connections:
     accept_tools: true
     access: {"role:editor": edit, "viewer@example.com": view}
     tools:
-      write_file: {effect: write}
+      write_file: {confirm: false, exempt: scratch folder}
 `, filesystem, docs), "apply", "-"), "files: 14 tools accepted")
 
 	editor, viewer := s.token("editor", "inspector"), s.token("viewer", "reading-client")

@@ -32,7 +32,6 @@ type App struct {
 	*web.App
 	T           testing.TB
 	URL         string
-	Storage     web.Storage
 	WorkspaceID string
 	// Log is everything that the app has logged.
 	Log *Buffer
@@ -56,7 +55,7 @@ func New(t testing.TB, options ...func(*web.Config)) *App {
 func Serve(t testing.TB, storage web.Storage, options ...func(*web.Config)) *App {
 	t.Helper()
 	server := httptest.NewUnstartedServer(nil)
-	a := &App{T: t, URL: "http://" + server.Listener.Addr().String(), Storage: storage, Log: new(Buffer)}
+	a := &App{T: t, URL: "http://" + server.Listener.Addr().String(), Log: new(Buffer)}
 	settings := web.Config{Storage: storage, Address: grants.Address{URL: a.URL}, Limits: models.DefaultLimits(), Log: slog.New(slog.NewTextHandler(a.Log, nil))}
 	for _, option := range options {
 		option(&settings)
@@ -82,7 +81,7 @@ func Serve(t testing.TB, storage web.Storage, options ...func(*web.Config)) *App
 // Restart stops the app and serves the same storage again.
 func (a *App) Restart() *App {
 	a.Stop()
-	next := Serve(a.T, a.Storage)
+	next := Serve(a.T, a.Storage())
 	next.WorkspaceID = a.WorkspaceID
 	return next
 }

@@ -102,11 +102,11 @@ func childEnv(configured map[string]string) ([]string, error) {
 // stop ends the leader: by closing stdin, then by asking, then by force.
 func (p *process) stop() {
 	closeFiles(p.stdin)
-	if closedWithin(p.exited, stopGrace) {
+	if closesInTime(p.exited) {
 		return
 	}
 	p.group.terminate()
-	if closedWithin(p.exited, stopGrace) {
+	if closesInTime(p.exited) {
 		return
 	}
 	p.group.kill()
@@ -117,11 +117,11 @@ func (p *process) stop() {
 func (p *process) sweep(outputRead <-chan struct{}) {
 	closeFiles(p.stdin)
 	p.group.terminate()
-	closedWithin(outputRead, stopGrace)
+	closesInTime(outputRead)
 	p.group.kill()
 	// A descendant that left the group can hold the pipes open for ever.
-	closedWithin(outputRead, stopGrace)
-	closedWithin(p.stderrRead, stopGrace)
+	closesInTime(outputRead)
+	closesInTime(p.stderrRead)
 	closeFiles(p.stdout, p.stderr)
 	<-outputRead
 }
@@ -133,11 +133,11 @@ func (p *process) unreadInput() int64 {
 	return n
 }
 
-func closedWithin(done <-chan struct{}, limit time.Duration) bool {
+func closesInTime(done <-chan struct{}) bool {
 	select {
 	case <-done:
 		return true
-	case <-time.After(limit):
+	case <-time.After(stopGrace):
 		return false
 	}
 }
