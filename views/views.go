@@ -22,7 +22,7 @@ const (
 // A form's times are written in this layout, in the zone that ZoneField names.
 const (
 	LocalTimeLayout = "2006-01-02T15:04"
-	ZoneField = "_zone"
+	ZoneField       = "_zone"
 )
 
 // Shell is what the frame around a page needs.
