@@ -66,3 +66,10 @@ CREATE TABLE campaign_targets (
     PRIMARY KEY (workspace_id, campaign_id, kind, item_id),
     FOREIGN KEY (workspace_id, kind, item_id) REFERENCES campaign_items (workspace_id, kind, id)
 );
+
+-- A page made again under a deleted one's id goes on from its version, so that no old form approves the new text.
+CREATE TABLE deleted_pages (
+    workspace_id TEXT NOT NULL REFERENCES workspaces (id),
+    id           TEXT NOT NULL,
+    version      BIGINT NOT NULL
+);

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"io"
+	"strings"
 
 	"github.com/a-h/templ"
 	"github.com/microcosm-cc/bluemonday"
@@ -27,8 +28,14 @@ func newMarkdownPolicy() *bluemonday.Policy {
 	return policy
 }
 
+// maxMarkdownBrackets bounds the parser, whose time grows with the square of unclosed links.
+const maxMarkdownBrackets = 4000
+
 // markdown renders text that anyone may have written.
 func markdown(source string) templ.Component {
+	if strings.Count(source, "[") > maxMarkdownBrackets {
+		return plainText(source)
+	}
 	return templ.ComponentFunc(func(_ context.Context, w io.Writer) error {
 		var html bytes.Buffer
 		if err := markdownParser.Convert([]byte(source), &html); err != nil {

@@ -41,7 +41,7 @@ func pagesTabs(current string) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = tab("/pages", "Pages", current == "/pages").Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = tab("/pages", "All pages", current == "/pages").Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -161,3 +161,17 @@ func TestNoSequenceOfMCPCallsMakesUnapprovedTextLive(t *testing.T) {
 	})
 	Equal(t, "some page went live", wentLive > 0, true)
 }
+
+func TestAnOldFormCannotApproveAPageThatWasMadeAgain(t *testing.T) {
+	t.Parallel()
+	app := New(t)
+	agent, editor := app.Client("editor"), app.SignIn("editor")
+	Equal(t, "id", agent.Call("create_page_draft", `{"title":"Überblick","body":"seen"}`).JSON().Text("id"), "uberblick")
+	seen := editor.Get("/pages/uberblick").Field("version")
+	editor.Post("/pages/uberblick/delete", "version", seen)
+	agent.Call("create_page_draft", `{"title":"Überblick","body":"never seen"}`)
+	before := app.Domain()
+	Equal(t, "status", editor.Post("/pages/uberblick/approve", "version", seen).Status, http.StatusConflict)
+	Contains(t, agent.Call("schedule_pages", `{"pageIds":["launch-post"],"publishedAt":"9999-12-31T23:59:59-12:00"}`).Text(), "more than 100 years ahead")
+	Equal(t, "stored data", app.Domain(), before)
+}

@@ -100,7 +100,7 @@ func explainDecoding(err error) error {
 	}
 	field := mismatch.JSONPointer.LastToken()
 	if mismatch.GoType == reflect.TypeFor[time.Time]() {
-		return models.Invalid(field, "%s must be a time with a zone, such as 2030-01-15T09:00:00Z", field)
+		return models.Invalid(field, "the argument %s must be a time with a zone, such as 2030-01-15T09:00:00Z", field)
 	}
 	return models.Invalid(field, "the number at %s is too large, or is written with a fraction or an exponent", mismatch.JSONPointer)
 }

@@ -88,7 +88,7 @@ func UpdatePage(r *Request, in PageInput) (PageChanged, error) {
 		page, suggestion, err := content.Update(r.ctx, c, in.PageID, content.Edit{Title: in.Title, Body: in.Body, Seen: in.Version})
 		result, err := changed(page, "The page is saved.", err)
 		if suggestion != nil {
-			result.SuggestionID, result.Message = suggestion.ID, "The new body is a suggestion. The page keeps its text until a person accepts it."
+			result.SuggestionID, result.Message = suggestion.ID, "The new body is a suggestion. The page keeps its text until a person accepts it, and any approval or schedule that it had is void."
 		}
 		return result, err
 	})

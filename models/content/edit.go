@@ -9,12 +9,17 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/behalf-gateway/behalf/models"
 )
 
 const maxSlugLength = 60
 
-var notInSlug = regexp.MustCompile(`[^a-z0-9]+`)
+var (
+	notInSlug = regexp.MustCompile(`[^a-z0-9]+`)
+	accents   = regexp.MustCompile(`\p{Mn}`)
+)
 
 func cleanTitle(title string) (string, error) {
 	title, err := models.CleanText("title", strings.Join(strings.Fields(title), " "), MaxTitleLength)
@@ -48,6 +53,10 @@ func CreateDraft(ctx context.Context, c *models.Change, title, body string) (pag
 	if page.ID, err = freeID(ctx, c, page.Title); err != nil {
 		return nil, err
 	}
+	err = c.NewRaw("SELECT COALESCE(MAX(version), 0) FROM deleted_pages WHERE workspace_id = ? AND id = ?", page.WorkspaceID, page.ID).Scan(ctx, &page.Version)
+	if err != nil {
+		return nil, err
+	}
 	page.markEdited(c)
 	if _, err := c.NewInsert().Model(page).Exec(ctx); err != nil {
 		return nil, err
@@ -56,7 +65,7 @@ func CreateDraft(ctx context.Context, c *models.Change, title, body string) (pag
 }
 
 func freeID(ctx context.Context, c *models.Change, title string) (string, error) {
-	slug := notInSlug.ReplaceAllString(strings.ToLower(title), "-")
+	slug := notInSlug.ReplaceAllString(accents.ReplaceAllString(norm.NFKD.String(strings.ToLower(title)), ""), "-")
 	slug = cmp.Or(strings.Trim(slug[:min(len(slug), maxSlugLength)], "-"), "page")
 	var similar []string
 	if err := c.NewSelect().Model((*Page)(nil)).Column("id").Where("workspace_id = ? AND id LIKE ?", c.Workspace.ID, slug+"%").Scan(ctx, &similar); err != nil {

@@ -100,5 +100,8 @@ func Delete(ctx context.Context, c *models.Change, v Verdict) (*Page, error) {
 	if _, err := c.NewDelete().Model(page).WherePK().Exec(ctx); err != nil {
 		return nil, err
 	}
+	if _, err := c.ExecContext(ctx, "INSERT INTO deleted_pages (workspace_id, id, version) VALUES (?, ?, ?)", page.WorkspaceID, page.ID, page.Version); err != nil {
+		return nil, err
+	}
 	return page, c.Note(ctx, "page.delete", page.ID, page.fields(), nil)
 }

@@ -10,8 +10,11 @@ import (
 	"github.com/behalf-gateway/behalf/models"
 )
 
-// clockSlack lets a time pass between a preview and its confirmation.
-const clockSlack = time.Minute
+const (
+	// clockSlack lets a time pass between a preview and its confirmation. The page then goes live at once.
+	clockSlack    = 65 * time.Minute
+	maxYearsAhead = 100
+)
 
 // Scheduling is what became of each page that was to be scheduled.
 type Scheduling struct {
@@ -36,7 +39,10 @@ func Schedule(ctx context.Context, c *models.Change, ids []string, at time.Time)
 		return nil, err
 	}
 	if at.Before(c.Now.Add(-clockSlack)) {
-		return nil, models.Invalid("publishedAt", "the time is in the past: it is now %s", c.Now.Format(time.RFC3339))
+		return nil, models.Invalid("publishedAt", "the time is in the past: choose one from %s on", c.Now.Format(time.RFC3339))
+	}
+	if at.After(c.Now.AddDate(maxYearsAhead, 0, 0)) {
+		return nil, models.Invalid("publishedAt", "the time is more than %d years ahead", maxYearsAhead)
 	}
 	result := &Scheduling{PublishedAt: at.UTC()}
 	for i, id := range ids {

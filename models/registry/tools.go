@@ -2,6 +2,7 @@ package registry
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -127,6 +128,8 @@ func previewAudience(input jsontext.Value) (models.Preview, error) {
 	if err := json.Unmarshal(input, &audience); err != nil {
 		return models.Preview{}, models.Invalid("", "every id must be a whole number, written without a fraction or an exponent")
 	}
+	audience.PersonaIDs = slices.Compact(slices.Sorted(slices.Values(audience.PersonaIDs)))
+	audience.AccountIDs = slices.Compact(slices.Sorted(slices.Values(audience.AccountIDs)))
 	return models.Preview{
 		Summary: fmt.Sprintf("Replace the whole audience of campaign %d with %s and %s.",
 			audience.CampaignID, models.Plural(len(audience.PersonaIDs), "persona"), models.Plural(len(audience.AccountIDs), "account")),
