@@ -29,6 +29,17 @@ func (b *Ban) ActiveAt(now time.Time) bool {
 	return b.LiftedAt.IsZero() && (b.ExpiresAt.IsZero() || now.Before(b.ExpiresAt))
 }
 
+// Status is active, lifted or expired.
+func (b *Ban) Status(now time.Time) string {
+	switch {
+	case b.ActiveAt(now):
+		return "active"
+	case b.LiftedAt.IsZero():
+		return "expired"
+	}
+	return "lifted"
+}
+
 // Until says when the ban ends, as the tail of a sentence.
 func (b *Ban) Until() string {
 	if b.ExpiresAt.IsZero() {
@@ -174,5 +185,5 @@ func (c *Change) recordBan(ctx context.Context, action string, user *User, whole
 	if !wholeServer {
 		return record(c)
 	}
-	return changeEverywhere(ctx, c.Tx, user.ID, c.Actor, record)
+	return ChangeEverywhereIn(ctx, c.Tx, user.ID, c.Actor, record)
 }

@@ -86,7 +86,7 @@ type Change struct {
 	// Events are the admin events recorded so far.
 	Events []*AdminEvent
 
-	accessChanged bool
+	accessChanged, hadAdmin bool
 }
 
 // Change runs fn as the actor. If fn changed access, the workspace's version advances
@@ -131,18 +131,15 @@ func beginChange(ctx context.Context, tx bun.Tx, workspaceID string, actor Actor
 	return &Change{Tx: tx, Workspace: workspace, Actor: actor, Now: Now()}, nil
 }
 
-func (c *Change) run(ctx context.Context, fn func(*Change) error) error {
-	hadAdmin, err := c.hasAdmin(ctx)
-	if err != nil {
+func (c *Change) run(ctx context.Context, fn func(*Change) error) (err error) {
+	if c.hadAdmin, err = c.hasAdmin(ctx); err != nil {
 		return err
 	}
 	if err := fn(c); err != nil || !c.accessChanged {
 		return err
 	}
-	if hadAdmin {
-		if err := c.RequireAdmin(ctx); err != nil {
-			return err
-		}
+	if err := c.KeepsAdmin(ctx); err != nil {
+		return err
 	}
 	_, err = c.ExecContext(ctx, "UPDATE workspaces SET version = version + 1 WHERE id = ?", c.Workspace.ID)
 	return err
@@ -175,3 +172,6 @@ func (f Fields) JSON() string {
 	text, _ := json.Marshal(f, json.Deterministic(true)) // stored text is valid UTF-8, so this cannot fail
 	return string(text)
 }
+
+// Stamp is short text that changes whenever the fields do. A form carries it to prove what its author saw.
+func (f Fields) Stamp() string { return Digest(f.JSON())[:16] }

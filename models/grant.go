@@ -2,6 +2,7 @@ package models
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/uptrace/bun"
@@ -33,23 +34,44 @@ func GetGrant(ctx context.Context, q Querier, workspaceID, id string) (*Grant, e
 }
 
 // GrantFilter narrows a list of grants. Empty fields match all.
-type GrantFilter struct{ UserID, Client string }
+type GrantFilter struct {
+	UserID, Client string
+	Text           string // part of the user's address, the client's name or the grant's id
+}
 
-// LiveGrants returns the grants that are neither revoked nor expired, by user and client.
-func LiveGrants(ctx context.Context, q Querier, workspaceID string, filter GrantFilter) ([]*Grant, error) {
-	var grants []*Grant
-	query := q.NewSelect().Model(&grants).ColumnExpr("g.*, u.email").Join("JOIN users u ON u.id = g.user_id").
-		ColumnExpr("(SELECT created_at FROM ai_actions a WHERE a.grant_id = g.id ORDER BY a.id DESC LIMIT 1) AS last_used_at").
-		Where("g.workspace_id = ? AND g.revoked_at IS NULL AND g.expires_at > ?", workspaceID, Now()).
-		OrderExpr("u.email, g.client, g.created_at")
+func liveGrants(q Querier, workspaceID string, filter GrantFilter) *bun.SelectQuery {
+	query := q.NewSelect().Model((*Grant)(nil)).ColumnExpr("g.*, u.email").Join("JOIN users u ON u.id = g.user_id").
+		Where("g.workspace_id = ? AND g.revoked_at IS NULL AND g.expires_at > ?", workspaceID, Now()).OrderExpr("u.email, g.client, g.created_at")
 	if filter.UserID != "" {
-		query = query.Where("g.user_id = ?", filter.UserID)
+		query.Where("g.user_id = ?", Storable(filter.UserID))
 	}
 	if filter.Client != "" {
-		query = query.Where("g.client = ?", Storable(filter.Client))
+		query.Where("g.client = ?", Storable(filter.Client))
 	}
-	err := query.Scan(ctx)
+	if text := strings.TrimSpace(filter.Text); text != "" {
+		query.Where(`LOWER(u.email || ' ' || g.client || ' ' || g.id) LIKE LOWER(?) ESCAPE '\'`, "%"+EscapeLike(text)+"%")
+	}
+	return query
+}
+
+const withLastUse = "(SELECT created_at FROM ai_actions a WHERE a.grant_id = g.id ORDER BY a.id DESC LIMIT 1) AS last_used_at"
+
+// LiveGrants returns the grants that are neither revoked nor expired, by user and client.
+func LiveGrants(ctx context.Context, q Querier, workspaceID string, filter GrantFilter) (grants []*Grant, err error) {
+	err = liveGrants(q, workspaceID, filter).ColumnExpr(withLastUse).Scan(ctx, &grants)
 	return grants, err
+}
+
+// PageOfGrants returns part of LiveGrants, and how many there are in all.
+func PageOfGrants(ctx context.Context, q Querier, workspaceID string, filter GrantFilter, offset, limit int) (grants []*Grant, total int, err error) {
+	query := liveGrants(q, workspaceID, filter)
+	count, err := query.Count(ctx)
+	if err != nil {
+		return nil, 0, err
+	}
+	err = q.NewSelect().TableExpr("(?) AS g", query.Offset(int64(offset)).Limit(int64(limit))).ColumnExpr("g.*").ColumnExpr(withLastUse).
+		OrderExpr("g.email, g.client, g.created_at").Scan(ctx, &grants)
+	return grants, int(count), err
 }
 
 // RevokeGrant ends a grant and every token under it. Members may revoke their own.

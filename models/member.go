@@ -25,6 +25,9 @@ type memberRole struct {
 // Permissions returns what the member's roles allow together.
 func (m *Member) Permissions() PermissionSet { return permissionsOf(m.Roles) }
 
+// Fields describes the membership for the trail.
+func (m *Member) Fields() Fields { return Fields{"roles": RoleNames(m.Roles)} }
+
 func permissionsOf(roles []*Role) PermissionSet {
 	if len(roles) == 1 {
 		return roles[0].Permissions
@@ -77,7 +80,7 @@ func selectMembers(ctx context.Context, q Querier, workspaceID, onlyUserID strin
 		JoinedAt time.Time
 		RoleIDs  string `bun:"role_ids"`
 	}
-	query := q.NewSelect().Model(&rows).ColumnExpr("u.id, u.email, u.verified, u.operator, m.created_at AS joined_at").
+	query := q.NewSelect().Model(&rows).ColumnExpr("u.id, u.email, u.verified, u.operator, u.created_in, m.created_at AS joined_at").
 		ColumnExpr("(SELECT string_agg(role_id, ' ') FROM member_roles r WHERE r.workspace_id = m.workspace_id AND r.user_id = u.id) AS role_ids").
 		Join("JOIN members m ON m.user_id = u.id").Where("m.workspace_id = ?", workspaceID)
 	if onlyUserID != "" {
@@ -119,7 +122,7 @@ func (c *Change) SetMember(ctx context.Context, user *User, roleNames []string) 
 	if err := c.assignRoles(ctx, user.ID, roles); err != nil {
 		return err
 	}
-	return c.Record(ctx, "member.roles", user.Email, Fields{"roles": RoleNames(old.Roles)}, Fields{"roles": RoleNames(roles)})
+	return c.Record(ctx, "member.roles", user.Email, old.Fields(), Fields{"roles": RoleNames(roles)})
 }
 
 // GrantableRoles resolves role names, and refuses roles that the actor may not hand out.
@@ -147,15 +150,9 @@ func (c *Change) GrantableRoles(ctx context.Context, names []string) ([]*Role, e
 }
 
 func (c *Change) addMember(ctx context.Context, user *User, roles []*Role) error {
-	if !user.Verified {
-		// Another workspace's admin may have made this account for an address that is not theirs.
-		elsewhere, err := WorkspacesOf(ctx, c, user.ID)
-		if err != nil {
-			return err
-		}
-		if len(elsewhere) > 0 {
-			return Conflict("the address %s is not verified, so it cannot join a second workspace: the operator verifies it with `behalf user password`", user.Email)
-		}
+	// Another workspace's admin may have made this account for an address that is not theirs.
+	if !user.Verified && user.CreatedIn != c.Workspace.ID {
+		return Conflict("the address %s is not verified, so it cannot join a second workspace: the operator verifies it with `behalf user verify`", user.Email)
 	}
 	if _, err := c.ExecContext(ctx, "INSERT INTO members (workspace_id, user_id, created_at) VALUES (?, ?, ?)", c.Workspace.ID, user.ID, c.Now); err != nil {
 		return err
@@ -193,7 +190,7 @@ func (c *Change) RemoveMember(ctx context.Context, member *Member) error {
 	if err := c.dropAccessOf(ctx, member.User.ID); err != nil {
 		return err
 	}
-	return c.Record(ctx, "member.remove", member.User.Email, Fields{"roles": RoleNames(member.Roles)}, nil)
+	return c.Record(ctx, "member.remove", member.User.Email, member.Fields(), nil)
 }
 
 func (c *Change) admins() *bun.SelectQuery {
@@ -203,10 +200,10 @@ func (c *Change) admins() *bun.SelectQuery {
 
 func (c *Change) hasAdmin(ctx context.Context) (bool, error) { return c.admins().Exists(ctx) }
 
-// RequireAdmin refuses a change that leaves the workspace with no admin.
-func (c *Change) RequireAdmin(ctx context.Context) error {
+// KeepsAdmin refuses a change that has so far taken away the last admin. Every commit asks it; a dry run must ask too.
+func (c *Change) KeepsAdmin(ctx context.Context) error {
 	has, err := c.hasAdmin(ctx)
-	if err == nil && !has {
+	if err == nil && c.hadAdmin && !has {
 		return Conflict("the last admin must stay: make someone else an admin first")
 	}
 	return err

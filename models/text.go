@@ -2,6 +2,8 @@ package models
 
 import (
 	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"net/mail"
 	"regexp"
@@ -112,4 +114,10 @@ func Sentence(text string) string {
 		return text
 	}
 	return text + "."
+}
+
+// Digest is the SHA-256 of text, in hex. Tokens are stored only as this.
+func Digest(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:])
 }

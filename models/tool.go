@@ -65,6 +65,12 @@ func ListTools(ctx context.Context, q Querier, workspaceID string) ([]*Tool, err
 	return tools, err
 }
 
+// ToolsToReview returns the connection's tools that differ from what was accepted, or cannot be served.
+func ToolsToReview(ctx context.Context, q Querier, connectionID string) (tools []*Tool, err error) {
+	err = q.NewSelect().Model(&tools).Where("connection_id = ? AND state <> ? AND (offered <> accepted OR problem <> '')", connectionID, ToolGone).Order("name").Scan(ctx)
+	return tools, err
+}
+
 // BuiltInSource stands where a connection's id would, for built-in tools.
 const BuiltInSource = "builtin"
 

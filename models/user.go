@@ -17,6 +17,7 @@ type User struct {
 	Verified     bool
 	Operator     bool
 	CreatedAt    time.Time
+	CreatedIn    string // the workspace that made the account
 }
 
 // GetUser returns the user with this id.
@@ -48,7 +49,7 @@ func (c *Change) EnsureUser(ctx context.Context, email string) (*User, error) {
 	if err != nil {
 		return nil, err
 	}
-	user := &User{ID: NewID("u"), Email: email, Verified: c.Actor.Operator, CreatedAt: c.Now}
+	user := &User{ID: NewID("u"), Email: email, Verified: c.Actor.Operator, CreatedAt: c.Now, CreatedIn: c.Workspace.ID}
 	if _, err := c.NewInsert().Model(user).On("CONFLICT (email) DO NOTHING").Exec(ctx); err != nil {
 		return nil, err
 	}
@@ -65,11 +66,12 @@ func SaveUser(ctx context.Context, tx Querier, user *User) error {
 // transaction. It serves what belongs to the account, such as a sign-in or a new password.
 func (db *DB) ChangeEverywhere(ctx context.Context, userID string, actor Actor, fn func(*Change) error) error {
 	return db.Write(ctx, func(ctx context.Context, tx bun.Tx) error {
-		return changeEverywhere(ctx, tx, userID, actor, fn)
+		return ChangeEverywhereIn(ctx, tx, userID, actor, fn)
 	})
 }
 
-func changeEverywhere(ctx context.Context, tx bun.Tx, userID string, actor Actor, fn func(*Change) error) error {
+// ChangeEverywhereIn is ChangeEverywhere in a transaction that is already open.
+func ChangeEverywhereIn(ctx context.Context, tx bun.Tx, userID string, actor Actor, fn func(*Change) error) error {
 	workspaces, err := WorkspacesOf(ctx, tx, userID)
 	if err != nil {
 		return err

@@ -24,16 +24,6 @@ const (
 // StandardCallsPerMinute is each user's allowance on the standard plan.
 const StandardCallsPerMinute = 600
 
-// Pause says which of agents' calls are held.
-type Pause string
-
-// The degrees of a pause.
-const (
-	PauseNone   Pause = ""
-	PauseWrites Pause = "writes"
-	PauseAll    Pause = "all"
-)
-
 // Workspace is a team. Every other row belongs to one.
 type Workspace struct {
 	bun.BaseModel `bun:"table:workspaces"`

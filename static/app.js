@@ -6,10 +6,14 @@ const formats = {
 };
 
 // The server writes UTC; the reader gets their own zone.
-for (const time of document.querySelectorAll("time[data-format]")) {
-  time.title = time.dateTime;
-  time.textContent = new Date(time.dateTime).toLocaleString("en-GB", formats[time.dataset.format]);
+function localiseTimes() {
+  for (const time of document.querySelectorAll("time[data-format]")) {
+    time.title = time.dateTime;
+    time.textContent = new Date(time.dateTime).toLocaleString("en-GB", formats[time.dataset.format]);
+  }
 }
+localiseTimes();
+document.addEventListener("htmx:after:swap", localiseTimes);
 
 // Times are typed in the reader's zone too. A value that the server wrote in UTC is converted.
 for (const label of document.querySelectorAll("[data-zone]")) {
@@ -32,6 +36,20 @@ for (const button of navigator.clipboard ? document.querySelectorAll(".snippet >
     setTimeout(() => { label.textContent = "Copy"; }, 1500);
   });
 }
+
+for (const filter of document.querySelectorAll("[data-filter]")) {
+  filter.hidden = false;
+  filter.addEventListener("input", () => {
+    for (const choice of filter.nextElementSibling.children) {
+      choice.hidden = !choice.textContent.toLowerCase().includes(filter.value.toLowerCase());
+    }
+  });
+}
+
+// The matrix's controls are not all inside its form, so their changes are gathered into one event.
+document.addEventListener("change", ({ target }) => {
+  if (target.form?.id === "matrix") document.body.dispatchEvent(new Event("edit"));
+});
 
 document.querySelector('[aria-invalid="true"]')?.focus();
 document.querySelector('.call[aria-current]')?.scrollIntoView({ block: "nearest" });

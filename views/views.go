@@ -19,6 +19,13 @@ const (
 	WorkspaceField = "_workspace"
 )
 
+// The hidden fields of a change that is reviewed before it is saved.
+const (
+	SeenField     = "_seen"     // the stamp of what the form showed
+	ReviewedField = "_reviewed" // the digest of the change that the review showed
+	BackField     = "_back"     // asks for the form again, as it was typed
+)
+
 // A form's times are written in this layout, in the zone that ZoneField names.
 const (
 	LocalTimeLayout = "2006-01-02T15:04"
@@ -47,8 +54,9 @@ type navGroup struct {
 
 var navigation = []navGroup{
 	{"", []navItem{{"/", "overview", "Overview"}, {"/audit", "audit", "Audit"}}},
-	{"Gateway", []navItem{{"/connections", "plug", "Connections"}, {"/connect", "link", "Connect a client"}}},
-	{"", []navItem{{"/pages", "page", "Pages"}}},
+	{"Access", []navItem{{"/members", "member", "Members"}, {"/roles", "key", "Roles"}, {"/bans", "ban", "Bans"}, {"/delegation", "delegate", "Delegation"}, {"/explain", "help", "Explain"}}},
+	{"Gateway", []navItem{{"/connections", "plug", "Connections"}, {"/tools", "tool", "Tools"}, {"/clients", "client", "Clients"}, {"/connect", "link", "Connect a client"}}},
+	{"", []navItem{{"/pages", "page", "Pages"}, {"/settings", "settings", "Settings"}}},
 }
 
 func (s Shell) navigation() []navGroup {
@@ -67,7 +75,7 @@ func (s Shell) shows(path string) bool {
 }
 
 func (s Shell) isAt(path string) bool {
-	return s.Path == path || strings.HasPrefix(s.Path, path+"/") || path == "/pages" && s.isAt("/campaigns")
+	return s.Path == path || strings.HasPrefix(s.Path, path+"/") || path == "/pages" && s.isAt("/campaigns") || path == "/members" && s.isAt("/invites")
 }
 
 // Form is what was typed into a form, and what was wrong with it.
@@ -77,6 +85,8 @@ type Form struct {
 	Problem string
 	// SecretsDropped is true if secrets were typed, and must be typed again.
 	SecretsDropped bool
+	// Returned is true if the reader came back from a review without saving.
+	Returned bool
 }
 
 func (f Form) faults(field string) bool { return f.Problem != "" && f.Field == field }
@@ -100,6 +110,7 @@ type entry struct {
 	kind              string // an input's type; text by default
 	placeholder       string
 	autocomplete      string
+	list              string // the id of a datalist
 	rows              int
 	required, mono    bool
 }

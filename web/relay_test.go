@@ -245,6 +245,6 @@ func TestNewAndChangedToolsWaitForReview(t *testing.T) {
 	admin.Post("/connections/up/test")
 	Equal(t, "accepting what is no longer offered", admin.Post("/connections/up/accept", "tool", stamp).Status, http.StatusConflict)
 	Equal(t, "still withheld", client.Call("up_arrives", `{"swapped":1}`).Code(), "unknown_tool")
-	admin.Post("/connections/up/accept", "tool", admin.Get("/connections/up").Field("tool"))
+	admin.Save(admin.Press("/connections/up", "Accept selected"))
 	Equal(t, "accepted", client.Call("up_arrives", `{"swapped":1}`).Code(), "ok")
 }

@@ -26,6 +26,9 @@ var (
 	public            = needs(dashboard.Public)
 	signedIn          = needs(dashboard.SignedIn)
 	member            = needs(models.AnyMember)
+	operator          = needs(dashboard.Operator)
+	memberReaders     = needs(models.MembersRead, models.MembersManage)
+	delegationReaders = needs(models.AccessRead, models.DelegationManage)
 	connectionReaders = needs(models.AccessRead, models.ConnectionsManage, models.ToolsManage, dashboard.ConnectionOwner)
 )
 
@@ -35,6 +38,8 @@ var Pages = []Page{
 	{post, "/login", public, dashboard.Login},
 	{get, "/setup", public, dashboard.SetupPage},
 	{post, "/setup", public, dashboard.Setup},
+	{get, "/invite", public, dashboard.JoinPage},
+	{post, "/invite", public, dashboard.Join},
 	{post, "/logout", signedIn, dashboard.Logout},
 	{post, "/workspace", signedIn, dashboard.SwitchWorkspace},
 
@@ -48,16 +53,66 @@ var Pages = []Page{
 	{post, "/connect", member, dashboard.CreateToken},
 	{post, "/grants/:id/revoke", member, dashboard.RevokeGrant},
 
+	{get, "/account", member, dashboard.Account},
+	{post, "/account/password", member, dashboard.ChangePassword},
+	{get, "/explain", member, dashboard.Explain},
+
+	{get, "/members", memberReaders, dashboard.Members},
+	{get, "/members/:id", memberReaders, dashboard.Member},
+	{post, "/members/:id/roles", needs(models.MembersManage), dashboard.SetRoles},
+	{post, "/members/:id/remove", needs(models.MembersManage), dashboard.RemoveMember},
+	{get, "/invites", needs(models.MembersManage), dashboard.Invites},
+	{post, "/invites", needs(models.MembersManage), dashboard.Invite},
+	{post, "/invites/:id/withdraw", needs(models.MembersManage), dashboard.WithdrawInvite},
+
+	{get, "/roles", needs(models.AccessRead, models.RolesManage), dashboard.Roles},
+	{get, "/roles/_new", needs(models.RolesManage), dashboard.NewRole},
+	{post, "/roles", needs(models.RolesManage), dashboard.CreateRole},
+	{get, "/roles/:id", needs(models.RolesManage), dashboard.EditRole},
+	{post, "/roles/:id", needs(models.RolesManage), dashboard.UpdateRole},
+	{post, "/roles/:id/delete", needs(models.RolesManage), dashboard.DeleteRole},
+
+	{get, "/bans", needs(models.AccessRead, models.BansManage), dashboard.Bans},
+	{post, "/bans", needs(models.BansManage), dashboard.Ban},
+	{post, "/bans/:id/lift", needs(models.BansManage), dashboard.LiftBan},
+
+	{get, "/delegation", member, dashboard.Delegation},
+	{post, "/delegation", member, dashboard.SetDelegation},
+	{post, "/delegation/narrow", member, dashboard.NarrowDelegation},
+	{get, "/delegation/members", delegationReaders, dashboard.Delegations},
+	{get, "/delegation/members/:id", delegationReaders, dashboard.Delegation},
+	{post, "/delegation/members/:id", needs(models.DelegationManage), dashboard.SetDelegation},
+	{post, "/delegation/members/:id/narrow", needs(models.DelegationManage), dashboard.NarrowDelegation},
+	{post, "/delegation/members/:id/lock", needs(models.DelegationManage), dashboard.LockDelegation},
+
+	{get, "/tools", needs(models.AccessRead, models.ToolsManage), dashboard.Tools},
+	{post, "/tools", needs(models.ToolsManage), dashboard.SaveTools},
+	{post, "/tools/impact", needs(models.ToolsManage), dashboard.ToolsImpact},
+
+	{get, "/clients", needs(models.AccessRead, models.ClientsManage), dashboard.Clients},
+	{post, "/clients/users/:id/revoke", needs(models.ClientsManage), dashboard.RevokeAll},
+	{post, "/clients/pause", needs(models.ClientsManage), dashboard.Pause},
+
+	{get, "/settings", needs(models.SettingsManage), dashboard.Settings},
+	{get, "/settings/export", needs(models.SettingsManage), dashboard.ExportWorkspace},
+	{post, "/settings/pages", needs(models.SettingsManage), dashboard.SwitchPages},
+	{post, "/settings/plan", operator, dashboard.SetPlan},
+	{post, "/settings/workspaces", operator, dashboard.CreateWorkspace},
+
 	{get, "/connections", connectionReaders, dashboard.Connections},
 	{get, "/connections/_new", needs(models.ConnectionsManage), dashboard.NewConnection},
 	{post, "/connections", needs(models.ConnectionsManage), dashboard.CreateConnection},
 	{get, "/connections/:name", connectionReaders, dashboard.Connection},
+	{get, "/connections/:name/edit", needs(models.ConnectionsManage), dashboard.EditConnection},
+	{post, "/connections/:name", needs(models.ConnectionsManage), dashboard.UpdateConnection},
+	{post, "/connections/:name/address", needs(models.ConnectionsManage), dashboard.UpdateAddress},
+	{post, "/connections/:name/disable", needs(models.ConnectionsManage), dashboard.DisableConnection},
+	{post, "/connections/:name/delete", needs(models.ConnectionsManage), dashboard.DeleteConnection},
 	{post, "/connections/:name/test", needs(models.ConnectionsManage), dashboard.TestConnection},
 	{post, "/connections/:name/accept", needs(models.ToolsManage), dashboard.AcceptTools},
 	{post, "/connections/:name/access", needs(models.ConnectionsManage, dashboard.ConnectionOwner), dashboard.SetAccess},
 
 	{get, "/pages", needs(models.PagesRead), dashboard.Pages},
-	{post, "/settings/pages", needs(models.SettingsManage), dashboard.SwitchPages},
 	{get, "/pages/_new", needs(models.PagesWrite), dashboard.InPages(dashboard.NewPage)},
 	{post, "/pages", needs(models.PagesWrite), dashboard.InPages(dashboard.CreatePage)},
 	{get, "/pages/:id", needs(models.PagesRead), dashboard.InPages(dashboard.Page)},

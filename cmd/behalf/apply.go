@@ -11,13 +11,14 @@ import (
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/config"
+	"github.com/behalf-gateway/behalf/models/impact"
 	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/web"
 )
 
 type applyCommand struct {
 	File       string `arg:"" help:"A YAML file, or - for standard input."`
-	DryRun     bool   `help:"Print what would change, and change nothing."`
+	DryRun     bool   `help:"Print what would change and its impact, and change nothing."`
 	Prune      bool   `help:"Also remove the members, roles, connections and tool settings that the file does not name."`
 	limitFlags `group:"Limits"`
 }
@@ -36,23 +37,56 @@ func (c *applyCommand) Run(ctx context.Context, env *environment) error {
 			}
 			name = cmp.Or(only, &models.Workspace{Name: models.DefaultWorkspace}).Name
 		}
-		var applied *models.Change
-		err := app.DB.ChangeOrCreate(ctx, name, operator, func(change *models.Change) error {
-			applied = change
-			if err := file.Apply(ctx, change, app.Key, app.Registry, c.Prune); err != nil || !c.DryRun {
-				return err
-			}
-			return models.ErrRollBack
-		})
-		if err := models.IgnoreRollBack(err); err != nil {
-			return fmt.Errorf("%s: %w (nothing was changed)", c.File, err)
-		}
-		c.report(applied.Events)
 		if c.DryRun {
-			return nil
+			return c.rehearse(ctx, app, name, file)
+		}
+		applied, err := c.apply(ctx, app, name, func(change *models.Change) error { return file.Apply(ctx, change, app.Key, app.Registry, c.Prune) })
+		if err != nil {
+			return err
 		}
 		return discover(ctx, app, applied.Workspace.ID, file)
 	})
+}
+
+// apply runs fn in the workspace, and prints what it changed.
+func (c *applyCommand) apply(ctx context.Context, app *web.App, workspace string, fn func(*models.Change) error) (applied *models.Change, err error) {
+	err = app.DB.ChangeOrCreate(ctx, workspace, operator, func(change *models.Change) error {
+		applied = change
+		return fn(change)
+	})
+	if err := models.IgnoreRollBack(err); err != nil {
+		return nil, fmt.Errorf("%s: %w (nothing was changed)", c.File, err)
+	}
+	c.report(applied.Events)
+	return applied, nil
+}
+
+func (c *applyCommand) rehearse(ctx context.Context, app *web.App, workspace string, file *config.File) error {
+	var before, after *policy.State
+	applied, err := c.apply(ctx, app, workspace, func(change *models.Change) (err error) {
+		if before, err = app.Registry.Load(ctx, change, change.Workspace.ID); err != nil {
+			return err
+		}
+		if err := file.Apply(ctx, change, app.Key, app.Registry, c.Prune); err != nil {
+			return err
+		}
+		after, err = app.Registry.Load(ctx, change, change.Workspace.ID)
+		return cmp.Or(err, change.KeepsAdmin(ctx), models.ErrRollBack)
+	})
+	if err != nil || len(applied.Events) == 0 {
+		return err
+	}
+	report, err := impact.Measure(ctx, app.DB, before, after, operator)
+	if err != nil {
+		return err
+	}
+	fmt.Println(report)
+	for _, connection := range after.Connections {
+		if connection.DiscoveredAt.IsZero() {
+			fmt.Printf("Not counted: the tools of %s, which are listed only once it is saved.\n", connection.Name)
+		}
+	}
+	return nil
 }
 
 func (c *applyCommand) read() (file *config.File, err error) {

@@ -19,6 +19,9 @@ type commandLine struct {
 	Serve    serveCommand    `cmd:"" help:"Run the gateway and the dashboard."`
 	Demo     demoCommand     `cmd:"" help:"Seed a demo workspace once, then serve it on loopback."`
 	Apply    applyCommand    `cmd:"" help:"Create or update what a file names, in one transaction."`
+	Export   exportCommand   `cmd:"" help:"Print the workspace as a file for apply, without secrets."`
+	Pause    pauseCommand    `cmd:"" help:"Hold agents' calls, and cancel those that are running."`
+	Resume   resumeCommand   `cmd:"" help:"End a pause."`
 	Token    tokenCommand    `cmd:"" help:"Create and revoke tokens for MCP clients."`
 	Ban      banCommand      `cmd:"" help:"Ban a member and their agents."`
 	Unban    unbanCommand    `cmd:"" help:"Lift a ban."`

@@ -15,6 +15,24 @@ import (
 
 type userCommand struct {
 	Password userPasswordCommand `cmd:"" help:"Set a user's password from standard input, and end their browser sessions."`
+	Verify   userVerifyCommand   `cmd:"" help:"Vouch that whoever holds an account owns its address."`
+}
+
+type userVerifyCommand struct {
+	Email string `arg:""`
+}
+
+func (c *userVerifyCommand) Run(ctx context.Context, env *environment) error {
+	return env.withApp(ctx, existing, func(app *web.App) error {
+		user, err := models.FindUser(ctx, app.DB, c.Email)
+		if err == nil {
+			err = accounts.Verify(ctx, app.DB, user)
+		}
+		if err == nil {
+			fmt.Printf("%s is verified.\n", user.Email)
+		}
+		return err
+	})
 }
 
 type userPasswordCommand struct {

@@ -1,10 +1,12 @@
 package dashboard
 
 import (
+	"cmp"
 	"maps"
 	"strings"
 
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/models/registry"
 	"github.com/behalf-gateway/behalf/views"
 )
@@ -38,7 +40,11 @@ func Connections(v *Visit) error {
 	if err != nil {
 		return err
 	}
-	return v.render(views.Connections(v.shell(), rows))
+	paging := v.paging()
+	rows = views.PageOf(&paging, only(rows, func(row views.ConnectionRow) bool {
+		return v.matches(row.Name) && v.allows("environment", string(row.Environment))
+	}))
+	return v.render(views.Connections(v.shell(), rows, paging))
 }
 
 // Connection shows one connection.
@@ -50,34 +56,28 @@ func (v *Visit) showConnection(form views.Form) error {
 		return err
 	}
 	page := views.ConnectionPage{
-		ConnectionRow: row, Form: form, Process: v.Guard.Process(row.ID),
+		ConnectionRow: row, Form: form, Paging: v.paging(), Process: v.Guard.Process(row.ID), Roles: v.State.Roles,
 		Manages: row.Level == models.LevelOwn || v.Actor.Can(models.ConnectionsManage),
 	}
-	roles, err := models.ListRoles(v.ctx, v.DB, v.workspaceID())
-	if err != nil {
+	if page.Review, err = v.toolReviews(v.DB, row.ID); err != nil {
 		return err
 	}
-	for _, role := range roles {
-		page.Subjects = append(page.Subjects, models.RolePrefix+role.Name)
-	}
-	stored, err := models.ListTools(v.ctx, v.DB, v.workspaceID())
-	if err != nil {
-		return err
-	}
+	page.Accepted = views.PageOf(&page.Paging, only(row.Tools, func(tool *policy.Tool) bool { return tool.State == models.ToolAccepted && v.matches(tool.Name) }))
+	return v.render(views.Connection(v.shell(), page))
+}
+
+func (v *Visit) toolReviews(q models.Querier, connectionID string) (reviews views.ToolReviews, err error) {
+	stored, err := models.ToolsToReview(v.ctx, q, connectionID)
 	for _, tool := range stored {
-		served := v.State.ToolsByName[tool.Name]
-		if tool.ConnectionID != row.ID || served == nil {
-			continue
-		}
-		review := views.ToolReview{Tool: served, Problem: tool.Problem, Before: tool.Accepted, After: tool.Offered}
+		review := views.ToolReview{Tool: v.State.ToolsByName[tool.Name], Problem: tool.Problem, Before: tool.Accepted, After: tool.Offered}
 		if registry.AwaitsReview(tool) {
 			review.Stamp = registry.ReviewStamp(tool)
 		}
-		if review.Stamp != "" || review.Problem != "" {
-			page.Review = append(page.Review, review)
+		if review.Tool != nil {
+			reviews = append(reviews, review)
 		}
 	}
-	return v.render(views.Connection(v.shell(), page))
+	return reviews, err
 }
 
 // TestConnection contacts the connection and lists its tools again.
@@ -102,40 +102,52 @@ func (v *Visit) contact(connection *models.Connection, saved string) error {
 	}
 }
 
-// AcceptTools accepts the tools that were ticked.
-func AcceptTools(v *Visit) error {
+// proposeForConnection proposes a change to the connection that the path names.
+func (v *Visit) proposeForConnection(p proposal, fn func(*models.Change, *policy.Connection) error) error {
+	p.next = cmp.Or(p.next, "/connections/"+v.Param("name"))
+	if p.form == nil {
+		p.form = v.showConnection
+	}
 	row, err := v.connection()
 	if err != nil {
 		return err
 	}
-	stamps := v.values()["tool"]
-	if err := v.change(func(c *models.Change) error { return registry.Accept(v.ctx, c, row.Connection.Connection, stamps) }); err != nil {
-		return v.retry(err, v.showConnection)
+	p.change = func(c *models.Change, state *policy.State) error {
+		connection := state.Connection(row.Name)
+		if connection == nil || connection.ID != row.ID {
+			return errEditedMeanwhile(row.Name)
+		}
+		return fn(c, connection)
 	}
-	return v.done("/connections/"+row.Name, "Accepted "+models.Plural(len(stamps), "tool")+".")
+	return v.propose(p)
+}
+
+// AcceptTools accepts the tools that were ticked, or all that were waiting when the page was shown.
+func AcceptTools(v *Visit) error {
+	return v.proposeForConnection(proposal{title: "Accept tools", done: "The tools are accepted."}, func(c *models.Change, connection *policy.Connection) error {
+		stamps := v.values()["tool"]
+		if v.values().Has("all") {
+			reviews, err := v.toolReviews(c, connection.ID)
+			if stamps = reviews.Stamps(); err != nil || v.FormValue("all") != reviews.Digest() {
+				return cmp.Or(err, models.Conflict("a tool changed while you were reviewing, so nothing was accepted: look again"))
+			}
+		}
+		return registry.Accept(v.ctx, c, connection.Connection, stamps)
+	})
 }
 
 // SetAccess gives one member or role a level on the connection. No level takes them off the list.
 func SetAccess(v *Visit) error {
-	row, err := v.connection()
-	if err != nil {
-		return err
-	}
 	subject, level := strings.TrimSpace(v.FormValue("subject")), models.Level(v.FormValue("level"))
-	err = v.change(func(c *models.Change) error {
-		lists, err := models.ListAccess(v.ctx, c, c.Workspace.ID)
-		if err != nil {
+	return v.proposeForConnection(proposal{title: "Change an access list", done: "The access list is saved."}, func(c *models.Change, connection *policy.Connection) error {
+		if err := v.unchanged("this access list", connection.Access.Fields()); err != nil {
 			return err
 		}
-		levels := lists[row.ID].Levels()
+		levels := connection.Access.Levels()
 		maps.DeleteFunc(levels, func(listed string, _ models.Level) bool { return strings.EqualFold(listed, subject) })
 		if level != models.LevelNone {
 			levels[subject] = level
 		}
-		return c.SetAccess(v.ctx, row.Connection.Connection, levels)
+		return c.SetAccess(v.ctx, connection.Connection, levels)
 	})
-	if err != nil {
-		return v.retry(err, v.showConnection)
-	}
-	return v.done("/connections/"+row.Name, "The access list is saved.")
 }

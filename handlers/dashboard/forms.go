@@ -1,10 +1,12 @@
 package dashboard
 
 import (
+	"cmp"
 	"errors"
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 	_ "time/tzdata" // a static binary cannot count on the system's zones
 
@@ -54,4 +56,27 @@ func formOf(pairs ...string) views.Form {
 		values.Add(pair[0], pair[1])
 	}
 	return views.Form{Values: values}
+}
+
+// matches reports whether any of the texts holds what was typed into the list's search box.
+func (v *Visit) matches(texts ...string) bool {
+	query := strings.ToLower(strings.TrimSpace(v.QueryParam("q")))
+	return query == "" || slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(strings.ToLower(text), query) })
+}
+
+// allows reports whether the list's filter of this name is unset, or set to the value.
+func (v *Visit) allows(filter, value string) bool {
+	return cmp.Or(v.QueryParam(filter), value) == value
+}
+
+func only[T any](rows []T, keep func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(rows), func(row T) bool { return !keep(row) })
+}
+
+func typed[T ~string](texts []string) []T {
+	values := make([]T, len(texts))
+	for i, text := range texts {
+		values[i] = T(text)
+	}
+	return values
 }

@@ -19,18 +19,6 @@ func InPages(handle func(*Visit) error) func(*Visit) error {
 	}
 }
 
-// SwitchPages switches the Pages app on or off.
-func SwitchPages(v *Visit) error {
-	on := v.FormValue("pages") == "on"
-	if err := v.change(func(c *models.Change) error { return c.SetPages(v.ctx, on) }); err != nil {
-		return err
-	}
-	if on {
-		return v.done(v.back("/pages"), "Pages is on. Agents now have its tools, within their users' roles.")
-	}
-	return v.done(v.back("/pages"), "Pages is off. Its content is kept.")
-}
-
 // Pages lists the pages.
 func Pages(v *Visit) (err error) {
 	list := views.PageList{Paging: v.paging()}

@@ -60,6 +60,7 @@ const (
 	Public          models.Permission = "public"
 	SignedIn        models.Permission = "signed in"
 	ConnectionOwner models.Permission = "own on a connection"
+	Operator        models.Permission = "operator"
 )
 
 // Page turns a handler into a route that first checks what the route needs.
@@ -91,7 +92,9 @@ func (v *Visit) admit(needs Needs) error {
 	if err := v.enterWorkspace(); err != nil {
 		return err
 	}
-	if !v.meets(needs) {
+	if !v.meets(needs) && needs[0] == Operator {
+		return models.Forbidden("only the operator of this server may do this")
+	} else if !v.meets(needs) {
 		return v.Actor.Require(needs[0])
 	}
 	if v.Request().Method != http.MethodPost {
@@ -105,6 +108,9 @@ func (v *Visit) admit(needs Needs) error {
 
 func (v *Visit) meets(needs Needs) bool {
 	return slices.ContainsFunc(needs, func(permission models.Permission) bool {
+		if permission == Operator {
+			return v.Actor.Operator && v.Actor.Can(models.SettingsManage)
+		}
 		if permission != ConnectionOwner {
 			return v.Actor.Can(permission)
 		}
@@ -162,4 +168,13 @@ func (v *Visit) back(fallback string) string {
 		return fallback
 	}
 	return localPath(from.RequestURI())
+}
+
+// fragment answers a page's script with part of the page, which shows the refusal if there was one.
+func (v *Visit) fragment(err error, part func(views.Form) templ.Component) error {
+	show := func(form views.Form) error { return v.render(part(form)) }
+	if err != nil {
+		return v.retry(err, show)
+	}
+	return show(formOf())
 }

@@ -21,7 +21,7 @@ func OpenSetup(ctx context.Context, db *models.DB) (string, error) {
 		return "", err
 	}
 	token := rand.Text()
-	return token, models.SettingSetupLink.Set(ctx, db, digest(token)+" "+time.Now().Add(SetupLifetime).Format(time.RFC3339))
+	return token, models.SettingSetupLink.Set(ctx, db, models.Digest(token)+" "+time.Now().Add(SetupLifetime).Format(time.RFC3339))
 }
 
 // CheckSetup refuses a token that does not open the setup. It returns the stored link.
@@ -36,7 +36,7 @@ func CheckSetup(ctx context.Context, q models.Querier, token string) (string, er
 	}
 	want, expiry, _ := strings.Cut(stored, " ")
 	expiresAt, err := time.Parse(time.RFC3339, expiry)
-	if done || err != nil || time.Now().After(expiresAt) || subtle.ConstantTimeCompare([]byte(want), []byte(digest(token))) != 1 {
+	if done || err != nil || time.Now().After(expiresAt) || subtle.ConstantTimeCompare([]byte(want), []byte(models.Digest(token))) != 1 {
 		return "", errSetupLink
 	}
 	return stored, nil

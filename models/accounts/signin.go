@@ -3,12 +3,9 @@ package accounts
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/ratelimit"
@@ -88,38 +85,5 @@ func Note(ctx context.Context, db *models.DB, user *models.User, action, address
 	})
 }
 
-// HashPassword vets a new password and hashes it.
-func HashPassword(password string) (string, error) {
-	if length := utf8.RuneCountInString(password); length < MinPasswordLength || length > maxPasswordLength {
-		return "", models.Invalid("password", "a password needs %d to %d characters", MinPasswordLength, maxPasswordLength)
-	}
-	return secrets.HashPassword(password), nil
-}
-
-// ResetPassword is the operator's way to set a password. It vouches for the address, and ends the user's browser sessions.
-func ResetPassword(ctx context.Context, db *models.DB, user *models.User, password string) (err error) {
-	if user.PasswordHash, err = HashPassword(password); err != nil {
-		return err
-	}
-	user.Verified = true
-	saved := false
-	err = db.ChangeEverywhere(ctx, user.ID, models.Operator(models.SurfaceCLI), func(c *models.Change) error {
-		saved = true
-		if err := models.SaveUser(ctx, c, user); err != nil {
-			return err
-		}
-		return c.Note(ctx, "user.password", user.Email, nil, nil)
-	})
-	if err == nil && !saved {
-		return models.NotFound("%s is not a member of any workspace", user.Email)
-	}
-	return err
-}
-
 // SessionStamp changes with the user's password. A browser session holds only while its stamp does.
-func SessionStamp(user *models.User) string { return digest(user.PasswordHash) }
-
-func digest(text string) string {
-	sum := sha256.Sum256([]byte(text))
-	return hex.EncodeToString(sum[:])
-}
+func SessionStamp(user *models.User) string { return models.Digest(user.PasswordHash) }

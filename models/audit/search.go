@@ -146,6 +146,12 @@ func SearchActions(ctx context.Context, q models.Querier, workspaceID string, re
 	return actions, err
 }
 
+// RecentActions returns a user's newest calls, if the reader may see them.
+func RecentActions(ctx context.Context, q models.Querier, workspaceID string, reader models.Actor, userID string, limit int64) (actions []*models.Action, err error) {
+	err = visibleActions(q, workspaceID, reader).ExcludeColumn("inputs_json", "result_json", "trace").Where("user_id = ?", userID).OrderExpr("id DESC").Limit(limit).Scan(ctx, &actions)
+	return actions, err
+}
+
 // GetAction returns one call that the reader may see. Only the reader's own comes with its payloads.
 func GetAction(ctx context.Context, q models.Querier, workspaceID string, reader models.Actor, ref string) (*models.Action, error) {
 	action, err := findAction(ctx, q, workspaceID, reader, ref)

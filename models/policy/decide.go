@@ -46,6 +46,8 @@ type Facts struct {
 	// Previewed is true when this grant was shown a preview of exactly this call.
 	Previewed bool
 
+	// Unpaused asks what happens once agents are resumed.
+	Unpaused bool
 	// Untraced leaves out the trace and the message, for deciding in bulk.
 	Untraced bool
 }

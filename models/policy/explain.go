@@ -27,3 +27,16 @@ func (t Trace) Named() []ExplainedStep {
 	}
 	return steps
 }
+
+// Word is the decision in a word or two, or the code of its refusal.
+func (d Decision) Word() string {
+	switch d.Outcome {
+	case Allow:
+		return "runs"
+	case Confirm:
+		return "preview"
+	case Approve:
+		return "needs approval"
+	}
+	return string(d.Code)
+}

@@ -60,7 +60,7 @@ func (e *evaluation) plan() {
 			tell("This workspace has no plan that admits agents. Ask the operator to set one.")
 		return
 	}
-	if paused := e.paused(); paused != "" {
+	if paused := e.paused(); paused != "" && !e.Unpaused {
 		e.refuse(CodeWorkspacePaused, paused).tell(paused, resume)
 		return
 	}

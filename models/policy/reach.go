@@ -27,3 +27,39 @@ func Reach(facts Facts) []*Tool {
 	}
 	return tools
 }
+
+// MemberSurfaces are where a member's agents call from.
+var MemberSurfaces = []models.Surface{models.SurfaceMCP, models.SurfaceAssistant}
+
+// Reachable is a tool with the surfaces on which a member's agents are shown it.
+type Reachable struct {
+	*Tool
+	On []models.Surface
+}
+
+// ReachOf returns the tools that a member's agents are shown on any surface, whether or not agents are paused.
+func ReachOf(state *State, userID string, now time.Time) []Reachable {
+	on := map[*Tool][]models.Surface{}
+	for _, surface := range MemberSurfaces {
+		facts := FactsOf(state, userID, surface, now)
+		facts.Unpaused = true
+		for _, tool := range Reach(facts) {
+			on[tool] = append(on[tool], surface)
+		}
+	}
+	var reach []Reachable
+	for _, tool := range state.Tools {
+		if on[tool] != nil {
+			reach = append(reach, Reachable{tool, on[tool]})
+		}
+	}
+	return reach
+}
+
+// Delegable returns the tools that the member's agents would be shown if they delegated everything and had no ban.
+func Delegable(state *State, member *Member, now time.Time) []Reachable {
+	supposed, generous := *state, *member
+	generous.Delegation = nil
+	supposed.Members, supposed.Bans = map[string]*Member{member.User.ID: &generous}, nil
+	return ReachOf(&supposed, member.User.ID, now)
+}

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -13,6 +14,7 @@ import (
 // It is shared between calls and never modified.
 type State struct {
 	Workspace   *models.Workspace
+	Roles       []*models.Role
 	Members     map[string]*Member       // by user id
 	Roster      []*Member                // the same, by address
 	Bans        map[string][]*models.Ban // by user id, including ended ones
@@ -59,6 +61,13 @@ type Tool struct {
 	Surfaces     []models.Surface
 	Confirm      Confirmation
 	Exempt       string // why a tool that would need confirmation has none
+
+	// Settings is what an admin has stored for the tool; the fields above are its effect.
+	Settings models.ToolSettings
+	// Possible is the surfaces that an admin may put it on.
+	Possible []models.Surface
+	// NeedsPerson marks a built-in tool that stays off mcp, and high risk.
+	NeedsPerson bool
 	// Permission is the one that a built-in tool's route declares.
 	Permission models.Permission
 	Schema     *Schema
@@ -83,6 +92,36 @@ func (t *Tool) NeededLevel() models.Level {
 		return models.LevelView
 	}
 	return models.LevelEdit
+}
+
+// Source names where the tool comes from.
+func (t *Tool) Source() string {
+	if t.Connection == nil {
+		return "Built in"
+	}
+	return t.Connection.Name
+}
+
+// MemberAt returns the member with this address, in any case, or nil.
+func (s *State) MemberAt(email string) *Member {
+	i, found := slices.BinarySearchFunc(s.Roster, strings.ToLower(strings.TrimSpace(email)), func(m *Member, email string) int { return strings.Compare(m.User.Email, email) })
+	if !found {
+		return nil
+	}
+	return s.Roster[i]
+}
+
+// List is the member's delegation, which is everything if they never set one.
+func (m *Member) List() *models.Delegation {
+	if m.Delegation == nil {
+		return &models.Delegation{UserID: m.User.ID, Scope: models.Everything()}
+	}
+	return m.Delegation
+}
+
+// Holds reports whether the member has the role with this id.
+func (m *Member) Holds(roleID string) bool {
+	return slices.ContainsFunc(m.Roles, func(role *models.Role) bool { return role.ID == roleID })
 }
 
 // ActiveBan returns a ban that blocks the user at that moment, or nil.

@@ -132,6 +132,7 @@ func (b *BuiltIn) tool(settings models.ToolSettings) *policy.Tool {
 	tool := &policy.Tool{
 		ID: b.Name, Name: b.Name, UpstreamName: b.Name, Title: b.Title, Description: b.Description, State: models.ToolAccepted,
 		Effect: b.Effect, Risk: b.Risk, Surfaces: b.Surfaces, Confirm: b.Confirm, Exempt: b.Exempt, Permission: b.permission, Schema: b.schema,
+		Settings: settings, Possible: b.Surfaces, NeedsPerson: b.NeedsPerson,
 	}
 	if settings.Surfaces != nil {
 		tool.Surfaces = slices.DeleteFunc(slices.Clone(b.Surfaces), func(s models.Surface) bool { return !slices.Contains(*settings.Surfaces, s) })

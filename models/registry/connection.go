@@ -232,6 +232,11 @@ func ConnectionFields(connection *models.Connection) models.Fields {
 // inURL matches the parts of a URL where people put secrets: the password and the query.
 var inURL = regexp.MustCompile(`(://[^/:@\s]*:)[^/@\s]*(@)|(://[^?\s]*\?)\S*`)
 
+// AddressMayHoldSecret reports whether the URL or the command has a password or a query.
+func AddressMayHoldSecret(connection *models.Connection) bool {
+	return inURL.MatchString(connection.Address())
+}
+
 func redactedAddress(connection *models.Connection) string {
 	return inURL.ReplaceAllString(connection.Address(), "$1$3"+secrets.Masked+"$2")
 }

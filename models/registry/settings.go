@@ -10,11 +10,12 @@ import (
 	"github.com/behalf-gateway/behalf/models/policy"
 )
 
-// memberSurfaces are where a member's agents call from, and the only surfaces a connection's tool may be on.
-var memberSurfaces = []models.Surface{models.SurfaceMCP, models.SurfaceAssistant}
+// memberSurfaces are the only surfaces that a connection's tool may be on.
+var memberSurfaces = policy.MemberSurfaces
 
 // applyToConnectionTool fills in a connection's tool from an admin's settings and, where those are silent, the cautious defaults.
 func applyToConnectionTool(tool *policy.Tool, proposed models.Effect, settings models.ToolSettings) {
+	tool.Settings, tool.Possible = settings, memberSurfaces
 	tool.Effect = cmp.Or(settings.Effect, proposed)
 	tool.Risk = models.RiskHigh
 	if tool.Effect == models.EffectRead {
@@ -87,7 +88,7 @@ func SaveSettings(ctx context.Context, c *models.Change, sourceID, sourceName st
 		}
 		row := &models.ToolSettingsRow{WorkspaceID: c.Workspace.ID, SourceID: sourceID, Tool: name, Settings: settings}
 		if keep {
-			_, err = c.NewInsert().Model(row).On("CONFLICT (workspace_id, source_id, tool) DO UPDATE").Set("settings = EXCLUDED.settings").Exec(ctx)
+			err = storeSettings(ctx, c, row)
 		} else {
 			_, err = c.NewDelete().Model(row).WherePK().Exec(ctx)
 		}
@@ -99,4 +100,9 @@ func SaveSettings(ctx context.Context, c *models.Change, sourceID, sourceName st
 		}
 	}
 	return nil
+}
+
+func storeSettings(ctx context.Context, c *models.Change, row *models.ToolSettingsRow) error {
+	_, err := c.NewInsert().Model(row).On("CONFLICT (workspace_id, source_id, tool) DO UPDATE").Set("settings = EXCLUDED.settings").Exec(ctx)
+	return err
 }

@@ -49,6 +49,9 @@ func loadPeople(ctx context.Context, q models.Querier, state *policy.State) erro
 	if err != nil {
 		return err
 	}
+	if state.Roles, err = models.ListRoles(ctx, q, state.Workspace.ID); err != nil {
+		return err
+	}
 	state.Members = make(map[string]*policy.Member, len(members))
 	for _, member := range members {
 		state.Members[member.User.ID] = &policy.Member{Member: member, Permissions: member.Permissions()}

@@ -138,7 +138,7 @@ func (b *browser) inspect(name string) {
 		b.do(chromedp.EmulateViewport(view.width, view.height))
 		faults := b.eval(`document.fonts.ready.then(() => axe.run({resultTypes: ["violations"], preload: false})).then(({violations}) => violations
 			.filter(v => v.impact === "serious" || v.impact === "critical").map(v => v.id + ": " + v.nodes[0].html + " " + v.nodes[0].failureSummary)
-			.concat(document.documentElement.scrollWidth > innerWidth ? ["the page scrolls sideways"] : []).join("\n"))`)
+			.concat(document.documentElement.scrollWidth > innerWidth ? ["the page scrolls sideways"] : []).concat(document.querySelector("img") ? ["text became markup"] : []).join("\n"))`)
 		Equal(b.t, name+" "+view.label, faults, "")
 		if folder := os.Getenv("BEHALF_TEST_SCREENSHOTS"); folder != "" {
 			picture, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))

@@ -107,6 +107,7 @@ func TestAPersonReviewsAndSchedulesAnAgentsWork(t *testing.T) {
 	b.press("Pages")
 	b.inspect("pages-off")
 	b.press("Switch Pages on")
+	b.save()
 	b.press("New page")
 	b.fill("Title", "By hand")
 	b.press("Save draft")

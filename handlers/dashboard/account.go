@@ -1,0 +1,25 @@
+package dashboard
+
+import (
+	"github.com/behalf-gateway/behalf/models/accounts"
+	"github.com/behalf-gateway/behalf/views"
+)
+
+// Account shows the visitor's own account.
+func Account(v *Visit) error { return v.showAccount(formOf()) }
+
+func (v *Visit) showAccount(form views.Form) error {
+	return v.render(views.Account(v.shell(), v.User, form))
+}
+
+// ChangePassword replaces the visitor's password, which ends their other browser sessions.
+func ChangePassword(v *Visit) error {
+	if err := v.SignIn.ChangePassword(v.ctx, v.User, v.FormValue("current"), v.FormValue("password"), v.RealIP()); err != nil {
+		return v.retry(err, v.showAccount)
+	}
+	if err := v.Sessions.RenewToken(v.ctx); err != nil {
+		return err
+	}
+	v.Sessions.Put(v.ctx, sessionStamp, accounts.SessionStamp(v.User))
+	return v.done("/account", "Your password is changed, and your other browsers are signed out.")
+}

@@ -1,0 +1,80 @@
+package dashboard
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/policy"
+	"github.com/behalf-gateway/behalf/views"
+)
+
+// Bans lists the bans, and offers a new one.
+func Bans(v *Visit) error { return v.showBans(formOf("email", v.QueryParam("email"), "for", "1d")) }
+
+func (v *Visit) showBans(form views.Form) error {
+	all, err := models.ListBans(v.ctx, v.DB, v.workspaceID())
+	if err != nil {
+		return err
+	}
+	list := views.BanList{Paging: v.paging(), Form: form}
+	list.Query.Del("email")
+	list.Bans = views.PageOf(&list.Paging, only(all, func(ban *models.Ban) bool {
+		return v.matches(ban.Email, ban.Reason) && v.allows("status", ban.Status(time.Now()))
+	}))
+	return v.render(views.Bans(v.shell(), list))
+}
+
+// Ban bans a member.
+func Ban(v *Visit) error {
+	var member *models.Member
+	err := v.changeWithState(func(c *models.Change, state *policy.State) (err error) {
+		terms := models.BanTerms{Reason: v.FormValue("reason"), WholeServer: v.FormValue("server") != ""}
+		if terms.ExpiresAt, err = v.banExpiry(c.Now); err != nil {
+			return err
+		}
+		if member, err = models.FindMember(v.ctx, c, c.Workspace.ID, v.FormValue("email")); err != nil {
+			return err
+		}
+		if ban := state.ActiveBan(member.User.ID, c.Now); ban != nil && (ban.WorkspaceID == "" || !terms.WholeServer) {
+			return models.Conflict("%s is already banned by %s: lift that ban first to set other terms", ban.Email, ban.CreatedBy)
+		}
+		return c.Ban(v.ctx, member, terms)
+	})
+	if err != nil {
+		return v.retry(err, v.showBans)
+	}
+	return v.done("/bans", member.User.Email+" is banned. Their running calls are cancelled.")
+}
+
+func (v *Visit) banExpiry(now time.Time) (time.Time, error) {
+	switch preset := v.FormValue("for"); preset {
+	case "":
+		return time.Time{}, nil
+	case "custom":
+		return v.formTime("expires")
+	default:
+		length, err := models.ParseDuration(preset)
+		return now.Add(length), err
+	}
+}
+
+// LiftBan ends exactly the ban that was shown.
+func LiftBan(v *Visit) error {
+	err := v.change(func(c *models.Change) error {
+		bans, err := models.ListBans(v.ctx, c, c.Workspace.ID)
+		i := slices.IndexFunc(bans, func(ban *models.Ban) bool { return ban.ID == v.Param("id") })
+		if err != nil || i < 0 {
+			return cmp.Or(err, models.NotFound("there is no such ban in this workspace"))
+		}
+		if !bans[i].ActiveAt(c.Now) {
+			return models.Conflict("that ban has already ended, so nothing was changed")
+		}
+		return c.Unban(v.ctx, &models.User{ID: bans[i].UserID, Email: bans[i].Email}, bans[i].WorkspaceID == "")
+	})
+	if err != nil {
+		return err
+	}
+	return v.done(v.back("/bans"), "The ban is lifted.")
+}

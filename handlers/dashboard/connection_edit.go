@@ -1,0 +1,106 @@
+package dashboard
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/kballard/go-shellquote"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/policy"
+	"github.com/behalf-gateway/behalf/models/registry"
+	"github.com/behalf-gateway/behalf/views"
+)
+
+// EditConnection shows a connection's settings.
+func EditConnection(v *Visit) error { return v.showConnectionEditor(formOf()) }
+
+// showConnectionEditor fills whichever of the page's forms was not the one submitted.
+func (v *Visit) showConnectionEditor(form views.Form) error {
+	row, err := v.connection()
+	if err != nil {
+		return err
+	}
+	for name, stored := range connectionForm(row.Connection.Connection).Values {
+		if !form.Has(name) {
+			form.Values[name] = stored
+		}
+	}
+	return v.render(views.ConnectionEditor(v.shell(), row, withoutSecrets(form)))
+}
+
+func connectionForm(c *models.Connection) views.Form {
+	kept := func(names []string, separator string) (lines string) {
+		for _, name := range names {
+			lines += name + separator + registry.KeepSecret + "\n"
+		}
+		return lines
+	}
+	return formOf("environment", string(c.Environment), "prefix", c.Prefix, "url", c.URL, "command", shellquote.Join(c.Command...),
+		"headers", kept(c.HeaderNames, ": "), "env", kept(c.EnvNames, "="))
+}
+
+func (v *Visit) proposeConnectionEdit(p proposal, fn func(*models.Change, *models.Connection) error) error {
+	p.form = v.showConnectionEditor
+	return v.proposeForConnection(p, func(c *models.Change, connection *policy.Connection) error {
+		if err := v.unchanged(connection.Name, views.ConnectionStamp(connection.Connection)); err != nil {
+			return err
+		}
+		return fn(c, connection.Connection)
+	})
+}
+
+func (v *Visit) proposeSpec(title, done string, spec registry.ConnectionSpec) error {
+	spec.Name = v.Param("name")
+	return v.proposeConnectionEdit(proposal{title: title, done: done}, func(c *models.Change, _ *models.Connection) error {
+		_, err := registry.SaveConnection(v.ctx, c, v.Key, spec)
+		return err
+	})
+}
+
+// UpdateConnection saves what decides how a connection's tools are named and gated.
+func UpdateConnection(v *Visit) error {
+	return v.proposeSpec("Change a connection", "The connection is saved.", registry.ConnectionSpec{
+		Environment: models.Environment(v.FormValue("environment")), Prefix: new(strings.TrimSpace(v.FormValue("prefix"))),
+	})
+}
+
+// DisableConnection disables or enables a connection.
+func DisableConnection(v *Visit) error {
+	if v.FormValue("disabled") == "yes" {
+		return v.proposeSpec("Disable a connection", "The connection is disabled. Its running calls are cancelled.", registry.ConnectionSpec{Disabled: new(true)})
+	}
+	return v.proposeSpec("Enable a connection", "The connection is enabled.", registry.ConnectionSpec{Disabled: new(false)})
+}
+
+// DeleteConnection deletes a connection.
+func DeleteConnection(v *Visit) error {
+	p := proposal{title: "Delete a connection", next: "/connections", done: "The connection is deleted. Its calls stay in the trail."}
+	return v.proposeConnectionEdit(p, func(c *models.Change, connection *models.Connection) error {
+		return registry.DeleteConnection(v.ctx, c, connection)
+	})
+}
+
+// UpdateAddress saves a connection's address and secrets. It has no review, which would have to carry the secrets back to the browser.
+func UpdateAddress(v *Visit) error {
+	var connection *models.Connection
+	err := v.change(func(c *models.Change) error {
+		old, err := models.FindConnection(v.ctx, c, c.Workspace.ID, v.Param("name"))
+		if err != nil {
+			return err
+		}
+		spec, err := v.connectionSpec(old.Name)
+		if err := cmp.Or(v.unchanged(old.Name, views.ConnectionStamp(old)), err); err != nil {
+			return err
+		}
+		connection, err = registry.SaveConnection(v.ctx, c, v.Key, spec)
+		return err
+	})
+	if err != nil {
+		return v.retry(err, v.showConnectionEditor)
+	}
+	if connection.Disabled {
+		return v.done("/connections/"+connection.Name, "Saved.")
+	}
+	return v.contact(connection, "Saved.")
+}

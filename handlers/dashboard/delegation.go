@@ -1,0 +1,123 @@
+package dashboard
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/audit"
+	"github.com/behalf-gateway/behalf/models/policy"
+	"github.com/behalf-gateway/behalf/models/registry"
+	"github.com/behalf-gateway/behalf/views"
+)
+
+const usageWindow = 30 * 24 * time.Hour
+
+// delegator is the member that the path names, or with none the visitor.
+func (v *Visit) delegator() (*policy.Member, error) {
+	if v.Param("id") == "" {
+		v.SetParamNames("id")
+		v.SetParamValues(v.Actor.UserID)
+	}
+	return v.member()
+}
+
+// Delegations lists every member's delegation.
+func Delegations(v *Visit) error {
+	list := views.MemberList{Paging: v.paging(), State: v.State}
+	list.Members = views.PageOf(&list.Paging, only(v.State.Roster, func(m *policy.Member) bool {
+		return v.matches(m.User.Email) && v.allows("list", views.DelegationMode(m.List(), time.Now()))
+	}))
+	return v.render(views.Delegations(v.shell(), list))
+}
+
+// Delegation shows one member's list.
+func Delegation(v *Visit) error { return v.showDelegation(views.Form{}) }
+
+func (v *Visit) showDelegation(form views.Form) error {
+	member, err := v.delegator()
+	if err != nil {
+		return err
+	}
+	list := member.List()
+	if !form.Has("mode") {
+		form.Values = scopeForm(list.Scope).Values
+		if !list.ExpiresAt.IsZero() {
+			form.Set("expires", list.ExpiresAt.UTC().Format(views.LocalTimeLayout))
+		}
+	}
+	page := views.DelegationPage{Member: member, State: v.State, Form: form, Sources: v.sourcesFor(member, list.Scope)}
+	return v.render(views.Delegation(v.shell(), page))
+}
+
+func (v *Visit) proposeDelegation(edit func(*models.Change, *models.Delegation) error) error {
+	member, err := v.delegator()
+	if err != nil {
+		return err
+	}
+	next := views.DelegationPath(v.Actor, member.User.ID)
+	return v.propose(proposal{"Change delegation", next, "The list is saved.", func(c *models.Change, state *policy.State) error {
+		member, err := v.member()
+		if err != nil {
+			return err
+		}
+		list := *member.List()
+		if err := cmp.Or(v.unchanged("this list", registry.DelegationFields(state, &list)), edit(c, &list)); err != nil {
+			return err
+		}
+		return registry.SetDelegation(v.ctx, c, state, &list)
+	}, v.showDelegation})
+}
+
+// SetDelegation saves a list.
+func SetDelegation(v *Visit) error {
+	return v.proposeDelegation(func(c *models.Change, list *models.Delegation) (err error) {
+		if list.Scope, err = v.typedScope(v.State); err != nil {
+			return err
+		}
+		if list.ExpiresAt = (time.Time{}); v.FormValue("expires") == "" || list.Scope.IsEmpty() {
+			return nil
+		}
+		if list.ExpiresAt, err = v.formTime("expires"); err == nil && list.ExpiredAt(c.Now) {
+			return models.Invalid("expires", "that time has passed: choose a later one, or clear it")
+		}
+		return err
+	})
+}
+
+// NarrowDelegation keeps only what the member's agents have used lately.
+func NarrowDelegation(v *Visit) error {
+	return v.proposeDelegation(func(c *models.Change, list *models.Delegation) error {
+		used, err := audit.ToolsUsed(v.ctx, c, c.Workspace.ID, list.UserID, c.Now.Add(-usageWindow))
+		if err != nil {
+			return err
+		}
+		list.Scope, err = registry.ScopeOfTools(v.State, only(used, func(name string) bool {
+			tool := v.State.ToolsByName[name]
+			return tool != nil && list.Scope.Covers(tool.SourceID(), tool.ID, tool.Effect)
+		}))
+		return err
+	})
+}
+
+// LockDelegation locks or unlocks a list. A locked one can only be narrowed.
+func LockDelegation(v *Visit) error {
+	locked := v.FormValue("locked") == "yes"
+	err := v.changeWithState(func(c *models.Change, state *policy.State) error {
+		member, err := v.member()
+		if err != nil {
+			return err
+		}
+		list := *member.List()
+		if err := v.unchanged("this list", registry.DelegationFields(state, &list)); err != nil {
+			return err
+		}
+		list.Locked = locked
+		return registry.SetDelegation(v.ctx, c, state, &list)
+	})
+	if err != nil {
+		return v.retry(err, v.showDelegation)
+	}
+	message := map[bool]string{true: "The list is locked. It can now only be narrowed.", false: "The list is unlocked."}[locked]
+	return v.done(views.DelegationPath(v.Actor, v.Param("id")), message)
+}

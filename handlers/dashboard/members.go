@@ -1,0 +1,81 @@
+package dashboard
+
+import (
+	"net/url"
+	"time"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/audit"
+	"github.com/behalf-gateway/behalf/models/policy"
+	"github.com/behalf-gateway/behalf/views"
+)
+
+// Members lists the members.
+func Members(v *Visit) error {
+	list, role := views.MemberList{Paging: v.paging(), State: v.State}, v.QueryParam("role")
+	list.Members = views.PageOf(&list.Paging, only(v.State.Roster, func(m *policy.Member) bool {
+		return v.matches(m.User.Email) && (role == "" || models.RoleNamed(m.Roles, role) != nil)
+	}))
+	return v.render(views.Members(v.shell(), list))
+}
+
+// member is the one that the path names.
+func (v *Visit) member() (*policy.Member, error) {
+	if member := v.State.Members[v.Param("id")]; member != nil {
+		return member, nil
+	}
+	return nil, models.NotFound("there is no such member in this workspace")
+}
+
+// Member shows one member, and as much of their access as the visitor may see.
+func Member(v *Visit) error { return v.showMember(views.Form{}) }
+
+func (v *Visit) showMember(form views.Form) error {
+	member, err := v.member()
+	if err != nil {
+		return err
+	}
+	if !form.Has(views.SeenField) || form.Has("remove") {
+		form.Values = url.Values{"roles": models.NamesOf(member.Roles)}
+	}
+	page := views.MemberPage{Member: member, State: v.State, Form: form, Paging: v.paging()}
+	if v.Actor.Can(models.AccessRead) {
+		reach := policy.ReachOf(v.State, member.User.ID, time.Now())
+		page.Reach = views.PageOf(&page.Paging, only(reach, func(tool policy.Reachable) bool { return v.matches(tool.Name) }))
+		if page.Grants, err = models.LiveGrants(v.ctx, v.DB, v.workspaceID(), models.GrantFilter{UserID: member.User.ID}); err != nil {
+			return err
+		}
+	}
+	if page.Calls, err = audit.RecentActions(v.ctx, v.DB, v.workspaceID(), v.Actor, member.User.ID, recentCalls); err != nil {
+		return err
+	}
+	return v.render(views.Member(v.shell(), page))
+}
+
+func (v *Visit) proposeForMember(p proposal, fn func(*models.Change, *models.Member) error) error {
+	p.form, p.change = v.showMember, func(c *models.Change, _ *policy.State) error {
+		member, err := v.member()
+		if err != nil {
+			return err
+		}
+		if err := v.unchanged("this member's roles (now "+models.RoleNames(member.Roles)+")", member.Fields()); err != nil {
+			return err
+		}
+		return fn(c, member.Member)
+	}
+	return v.propose(p)
+}
+
+// SetRoles gives a member the ticked roles.
+func SetRoles(v *Visit) error {
+	return v.proposeForMember(proposal{title: "Change roles", next: "/members/" + v.Param("id"), done: "The roles are saved."}, func(c *models.Change, member *models.Member) error {
+		return c.SetMember(v.ctx, member.User, v.values()["roles"])
+	})
+}
+
+// RemoveMember takes a member out of the workspace.
+func RemoveMember(v *Visit) error {
+	return v.proposeForMember(proposal{title: "Remove a member", next: "/members", done: "The member is removed."}, func(c *models.Change, member *models.Member) error {
+		return c.RemoveMember(v.ctx, member)
+	})
+}

@@ -1,0 +1,81 @@
+package config
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/uptrace/bun"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/policy"
+	"github.com/behalf-gateway/behalf/models/registry"
+)
+
+// Export writes the workspace as a file that Apply reads. Applied to the same workspace, even with prune, it changes nothing.
+func Export(ctx context.Context, db *models.DB, tools *registry.Registry, workspaceID string) ([]byte, error) {
+	var file *File
+	err := db.Read(ctx, func(ctx context.Context, tx bun.Tx) error {
+		state, err := tools.Load(ctx, tx, workspaceID)
+		if err != nil {
+			return err
+		}
+		settings, err := models.ListToolSettings(ctx, tx, workspaceID)
+		file = describe(state, settings)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	var document yaml.Node
+	if err := document.Encode(file); err != nil {
+		return nil, err
+	}
+	escapeVariables(&document)
+	document.HeadComment = "Secrets are not exported: " + registry.KeepSecret + " keeps the stored value, and so does a missing url or command."
+	var text bytes.Buffer
+	encoder := yaml.NewEncoder(&text)
+	encoder.SetIndent(2)
+	err = errors.Join(encoder.Encode(&document), encoder.Close())
+	return text.Bytes(), err
+}
+
+func escapeVariables(node *yaml.Node) {
+	node.Value = strings.ReplaceAll(node.Value, "${", "$${")
+	for _, child := range node.Content {
+		escapeVariables(child)
+	}
+}
+
+func describe(state *policy.State, settings map[string]map[string]models.ToolSettings) *File {
+	file := &File{Plan: state.Workspace.Plan, Settings: Settings{Pages: &state.Workspace.PagesOn}, BuiltInTools: settings[models.BuiltInSource]}
+	for _, role := range state.Roles {
+		if !role.BuiltIn {
+			file.Roles = append(file.Roles, Role{role.Name, role.Description, role.Permissions})
+		}
+	}
+	for _, member := range state.Roster {
+		file.Members = append(file.Members, Member{member.User.Email, models.NamesOf(member.Roles)})
+	}
+	for _, c := range state.Connections {
+		entry := Connection{
+			Name: c.Name, Kind: c.Kind, Environment: c.Environment, Env: kept(c.EnvNames), Headers: kept(c.HeaderNames),
+			Prefix: &c.Prefix, AcceptTools: &c.AcceptTools, Disabled: &c.Disabled, Access: c.Access.Levels(), Tools: settings[c.ID],
+		}
+		if !registry.AddressMayHoldSecret(c.Connection) {
+			entry.URL, entry.Command = c.URL, c.Command
+		}
+		file.Connections = append(file.Connections, entry)
+	}
+	return file
+}
+
+func kept(names []string) map[string]string {
+	values := map[string]string{}
+	for _, name := range names {
+		values[name] = registry.KeepSecret
+	}
+	return values
+}

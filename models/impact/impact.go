@@ -1,0 +1,84 @@
+// Package impact says what a change would do before it is saved: who gains and loses
+// which tools, and which recent calls would have gone differently. It only asks policy.Decide, twice.
+package impact
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/policy"
+)
+
+// Report is the impact of going from one state to another.
+type Report struct {
+	Shifts []*Shift
+	Replay
+}
+
+// Measure compares two states of one workspace. The calls that it lists are those that the reader may see; it counts all.
+func Measure(ctx context.Context, q models.Querier, before, after *policy.State, reader models.Actor) (*Report, error) {
+	states := &comparison{before: before, after: after, now: time.Now()}
+	report := &Report{Shifts: states.shifts()}
+	return report, states.replay(ctx, q, reader, &report.Replay)
+}
+
+type comparison struct {
+	before, after *policy.State
+	now           time.Time
+}
+
+// Headline is the report in one sentence.
+func (r *Report) Headline() string {
+	reach := slices.DeleteFunc([]string{
+		r.tally("lose", func(s *Shift) []Access { return s.Losses }),
+		r.tally("gain", func(s *Shift) []Access { return s.Gains }),
+	}, func(part string) bool { return part == "" })
+	if len(reach) == 0 {
+		reach = []string{"Nobody gains or loses a tool"}
+	}
+	return strings.Join(reach, " and ") + "; " + r.Replay.summary() + "."
+}
+
+func (r *Report) tally(verb string, side func(*Shift) []Access) string {
+	members, tools := 0, map[string]bool{}
+	for _, shift := range r.Shifts {
+		for _, access := range side(shift) {
+			tools[access.Tool] = true
+		}
+		if len(side(shift)) > 0 {
+			members += len(shift.Members)
+		}
+	}
+	switch members {
+	case 0:
+		return ""
+	case 1:
+		verb += "s"
+	}
+	return models.Plural(members, "member") + " " + verb + " " + models.Plural(len(tools), "tool")
+}
+
+// String is the report as the command line prints it.
+func (r *Report) String() string {
+	lines := []string{"Impact: " + r.Headline()}
+	for _, shift := range r.Shifts {
+		lines = append(lines, "  "+strings.Join(shift.Members, ", "))
+		for _, access := range shift.Losses {
+			lines = append(lines, "    loses "+access.String())
+		}
+		for _, access := range shift.Gains {
+			lines = append(lines, "    gains "+access.String())
+		}
+	}
+	for _, call := range r.Calls {
+		lines = append(lines, fmt.Sprintf("  %s %s %s %s: %s → %s", call.Ref, call.At.UTC().Format(time.RFC3339), call.User, call.Tool, call.Before, call.After))
+	}
+	if unlisted := r.Different() + r.Unknown - len(r.Calls); unlisted > 0 {
+		lines = append(lines, "  and "+models.Plural(unlisted, "earlier call"))
+	}
+	return strings.Join(lines, "\n")
+}

@@ -1,0 +1,130 @@
+package registry
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/policy"
+)
+
+// Hurdle is what stands between a call on mcp and its run.
+type Hurdle string
+
+// The hurdles that an admin chooses from.
+const (
+	HurdleNone    Hurdle = "none"
+	HurdlePreview Hurdle = "preview"
+	HurdleExempt  Hurdle = "exempt"
+)
+
+// Choice is a tool's row of the matrix: its settings with every default filled in.
+type Choice struct {
+	Effect   models.Effect
+	Surfaces []models.Surface
+	Risk     models.Risk
+	Hurdle   Hurdle
+	Exempt   string
+}
+
+// ChoiceOf returns the tool's present row.
+func ChoiceOf(tool *policy.Tool) Choice {
+	choice := Choice{Effect: tool.Effect, Surfaces: tool.Surfaces, Risk: tool.Risk, Hurdle: HurdleNone}
+	if tool.Confirm != policy.ConfirmNone {
+		choice.Hurdle = HurdlePreview
+	} else if tool.Exempt != "" {
+		choice.Hurdle, choice.Exempt = HurdleExempt, tool.Exempt
+	}
+	return choice
+}
+
+// Fields describes the row for the trail.
+func (c Choice) Fields() models.Fields {
+	return models.Fields{"effect": string(c.Effect), "surfaces": models.SurfaceNames(c.Surfaces), "risk": string(c.Risk), "confirmation": string(c.Hurdle), "exempt": c.Exempt}
+}
+
+// Bulk applies one bulk edit, such as hide:mcp or risk:high. What is locked for this tool stays as it is.
+func (c Choice) Bulk(tool *policy.Tool, edit string) (Choice, error) {
+	verb, value, _ := strings.Cut(edit, ":")
+	if err := models.OneOf("bulk", verb, "show", "hide", "risk", "effect", "confirm"); err != nil {
+		return c, err
+	}
+	switch surface := models.Surface(value); {
+	case verb == "show" && slices.Contains(tool.Possible, surface):
+		c.Surfaces = append(slices.Clone(c.Surfaces), surface)
+	case verb == "hide":
+		c.Surfaces = slices.DeleteFunc(slices.Clone(c.Surfaces), func(s models.Surface) bool { return s == surface })
+	case verb == "risk" && !tool.NeedsPerson:
+		c.Risk = models.Risk(value)
+	case verb == "effect" && tool.Connection != nil:
+		c.Effect = models.Effect(value)
+	case verb == "confirm" && tool.Connection != nil:
+		c.Hurdle, c.Exempt = HurdlePreview, ""
+	}
+	return c, nil
+}
+
+// Choose stores a row of the matrix. Only what differs is pinned, so the rest keeps following its defaults.
+func (r *Registry) Choose(ctx context.Context, c *models.Change, tool *policy.Tool, choice Choice) error {
+	if err := c.Actor.Require(models.ToolsManage); err != nil {
+		return err
+	}
+	old := ChoiceOf(tool)
+	if choice.Effect == models.EffectDestructive && old.Effect != choice.Effect {
+		// A tool found to be destructive gets the cautious defaults, unless they were chosen against in the same edit.
+		if choice.Risk == old.Risk {
+			choice.Risk = models.RiskHigh
+		}
+		if choice.Hurdle == HurdleNone {
+			choice.Hurdle = HurdlePreview
+		}
+	}
+	if maps.Equal(old.Fields(), choice.Fields()) {
+		return nil
+	}
+	settings, err := choice.settings(tool, old)
+	if err == nil && tool.Connection == nil {
+		err = r.CheckBuiltInSettings(tool.Name, settings)
+	} else if err == nil {
+		err = CheckSettings(tool.UpstreamName, &settings)
+	}
+	if err != nil {
+		return models.Invalid(tool.Name, "%s: %s", tool.Name, err)
+	}
+	if err := storeSettings(ctx, c, &models.ToolSettingsRow{WorkspaceID: c.Workspace.ID, SourceID: tool.SourceID(), Tool: tool.UpstreamName, Settings: settings}); err != nil {
+		return err
+	}
+	return c.Record(ctx, "tool.settings", tool.Name, old.Fields(), choice.Fields())
+}
+
+func (c Choice) settings(tool *policy.Tool, old Choice) (models.ToolSettings, error) {
+	settings, newEffect := tool.Settings, c.Effect != old.Effect
+	if models.SurfaceNames(c.Surfaces) != models.SurfaceNames(old.Surfaces) {
+		settings.Surfaces = new(append([]models.Surface{}, slices.Compact(slices.Sorted(slices.Values(c.Surfaces)))...))
+	}
+	if newEffect {
+		settings.Effect = c.Effect
+	}
+	if newEffect || c.Risk != old.Risk {
+		settings.Risk = c.Risk
+	}
+	switch {
+	case !newEffect && c.Hurdle == old.Hurdle && c.Exempt == old.Exempt:
+	case tool.Connection == nil:
+		return settings, errors.New("only the surfaces and the risk of a built-in tool can be set")
+	case c.Hurdle == HurdlePreview:
+		settings.Confirm, settings.Exempt = new(true), ""
+	case c.Hurdle == HurdleExempt && c.Exempt != "":
+		settings.Confirm, settings.Exempt = new(false), c.Exempt
+	case c.Hurdle == HurdleExempt:
+		return settings, errors.New("write down why it needs no confirmation")
+	case c.Hurdle == HurdleNone && c.Effect != models.EffectDestructive:
+		settings.Confirm, settings.Exempt = nil, ""
+	default:
+		return settings, errors.New("a destructive tool needs a preview or a written exemption")
+	}
+	return settings, nil
+}

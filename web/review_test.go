@@ -1,0 +1,173 @@
+package web_test
+
+import (
+	"fmt"
+	"maps"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/guard/upstreamtest"
+	"github.com/behalf-gateway/behalf/models/impact"
+	"github.com/behalf-gateway/behalf/models/policy"
+	"github.com/behalf-gateway/behalf/web"
+	. "github.com/behalf-gateway/behalf/web/webtest"
+)
+
+func TestAReviewShowsTheImpactAndSavesNothing(t *testing.T) {
+	t.Parallel()
+	app := New(t)
+	app.ConnectHTTP("up", upstreamtest.Options{})
+	editor, admin := app.Client("editor"), app.SignIn("admin")
+	editor.Call("up_write", `{"n":1}`)
+	editor.Call("up_write", `{"n":2}`)
+	listed := app.LastAction().Ref
+	editor.Call("up_write", `{"password":"hunter2!"}`)
+	editor.Call("up_write", `{"text":"`+strings.Repeat("x", 70_000)+`"}`)
+	editor.Call("up_echo", `{}`)
+	app.Client("viewer").Call("up_write", `{}`)
+	editor.Call("up_write", `{"old":true}`)
+	_, err := app.DB.WriteOne(t.Context(), "UPDATE ai_actions SET created_at = ? WHERE ref = ?", time.Now().AddDate(0, 0, -8), app.LastAction().Ref)
+	Must(t, err)
+
+	before := app.Domain()
+	review := admin.Press("/tools?source=up", "Review and save", "up_write.surfaces", "assistant")
+	Contains(t, review.Words(), "1 member loses 1 tool; 2 calls in the last 7 days would have been refused, and for 2 more we cannot tell.",
+		"editor@example.com Loses 1 tool up_write on mcp", "6 calls replayed", "runs → unknown_tool", "runs → cannot tell")
+	Contains(t, review.Body, "/audit/"+listed)
+	Equal(t, "the data after a review", app.Domain(), before)
+	Equal(t, "going back keeps what was typed", admin.Form(admin.Form(review, "Back").Submit(), "Review and save").Get("up_write.surfaces"), "assistant")
+	Equal(t, "a forged review", admin.Form(review, "Save").With("up_echo.surfaces", "assistant").Submit().Status, http.StatusOK)
+	Equal(t, "the data after a forged review", app.Domain(), before)
+
+	admin.Save(review)
+	Equal(t, "after saving", editor.Call("up_write", `{}`).Code(), "unknown_tool")
+	Contains(t, admin.Press("/connections/up", "Give access", "subject", "role:viewer", "level", "edit").Words(), "1 member gains 4 tools")
+}
+
+func TestAnOwnersReviewNamesNoOtherMemberOrCall(t *testing.T) {
+	t.Parallel()
+	app := New(t)
+	app.ConnectHTTP("up", upstreamtest.Options{})
+	app.Apply(`connections: [{name: up, access: {"viewer@example.com": own, "role:editor": edit}}]`)
+	app.Client("editor").Call("up_write", `{}`)
+	review := app.SignIn("viewer").Press("/connections/up", "Remove role:editor")
+	Contains(t, review.Words(), "1 member loses 9 tools; 1 call in the last 7 days would have been refused.", "Not listed: 1 call")
+	Lacks(t, review.Body, "editor@example.com", app.LastAction().Ref)
+}
+
+func TestTwoAdminsEditingAtOnceGetAConflict(t *testing.T) {
+	t.Parallel()
+	app := New(t)
+	app.ConnectHTTP("up", upstreamtest.Options{})
+	app.Apply("roles: [{name: analyst, permissions: [audit.read]}]")
+	app.AddMember("second", "admin")
+	first, second := app.SignIn("admin"), app.SignIn("second")
+	editor := app.User("editor").ID
+	role := regexp.MustCompile(`/roles/r_\w+`).FindString(first.Get("/roles").Body)
+	for _, c := range []struct{ path, button, field, firstValue, secondValue string }{
+		{"/members/" + editor, "Review and save", "roles", "support", "viewer"},
+		{role, "Review and save", "description", "First", "Second"},
+		{"/tools?source=up", "Review and save", "up_echo.effect", "write", "destructive"},
+		{"/connections/up", "Give access", "subject", "role:support", "role:approver"},
+		{"/connections/up/edit", "Review and save", "environment", "production", "development"},
+		{"/delegation/members/" + editor, "Review and save", "expires", "2099-01-01T00:00", "2098-01-01T00:00"},
+	} {
+		stale := second.Form(second.Get(c.path), c.button).With(c.field, c.secondValue)
+		staleReview := stale.Submit()
+		first.Save(first.Press(c.path, c.button, c.field, c.firstValue))
+		before := app.Domain()
+		for _, refused := range []Response{stale.Submit(), second.Form(staleReview, "Save").Submit()} {
+			Equal(t, c.path, refused.Status, http.StatusConflict)
+			Contains(t, refused.Words(), "Someone else changed")
+			Equal(t, c.path+" keeps what was typed", second.Form(refused, c.button).Get(c.field), c.secondValue)
+		}
+		Equal(t, "the data", app.Domain(), before)
+	}
+
+	// Edits of different rows of the matrix are no conflict, and neither undoes the other.
+	stale := second.Form(second.Get("/tools?source=up"), "Review and save").With("up_big.risk", "high")
+	first.Save(first.Press("/tools?source=up", "Review and save", "up_wait.risk", "high"))
+	second.Save(stale.Submit())
+	both := first.Form(first.Get("/tools?source=up"), "Review and save")
+	Equal(t, "both edits", both.Get("up_big.risk")+both.Get("up_wait.risk"), "highhigh")
+}
+
+func TestTheMatrixRefusesWhatIsLocked(t *testing.T) {
+	t.Parallel()
+	app := New(t)
+	app.ConnectHTTP("up", upstreamtest.Options{})
+	admin := app.SignIn("admin")
+	before := app.Domain()
+	for message, edit := range map[string][]string{
+		"can never be put on mcp":                   {"delete_page.surfaces", "mcp"},
+		"its risk stays high":                       {"publish_page.risk", "low"},
+		"only the surfaces and the risk":            {"schedule_pages.confirm", "none"},
+		"surfaces must be one of mcp, assistant":    {"up_echo.surfaces", "reader"},
+		"needs a preview or a written exemption":    {"up_wipe.confirm", "none"},
+		"write down why it needs no confirmation":   {"up_wipe.confirm", "exempt", "up_wipe.exempt", "  "},
+		"Tick the tools that the bulk edit is for.": {"bulk", "hide:mcp"},
+	} {
+		refused := admin.Press("/tools", "Review and save", edit...)
+		Equal(t, message, refused.Status, http.StatusUnprocessableEntity)
+		Contains(t, refused.Words(), message)
+	}
+	Equal(t, "showing everything on mcp", admin.Press("/tools", "Review and save", "pick", "*", "bulk", "show:mcp").Status, http.StatusSeeOther)
+	Equal(t, "the data", app.Domain(), before)
+
+	admin.Save(admin.Press("/tools", "Review and save", "up_echo.effect", "destructive", "up_wipe.confirm", "exempt", "up_wipe.exempt", "scratch data"))
+	editor := app.Client("editor")
+	Equal(t, "a tool found to be destructive", editor.Call("up_echo", `{}`).Code(), "preview")
+	Equal(t, "an exempt tool", editor.Call("up_wipe", `{}`).Code(), "ok")
+}
+
+func TestTheImpactIsWhatClientsThenSee(t *testing.T) {
+	t.Parallel()
+	app := New(t)
+	app.ConnectHTTP("up", upstreamtest.Options{})
+	app.Delegate("approver", "up_echo", "up_write", "get_page")
+	clients := map[string]*Client{}
+	for _, name := range web.DemoRoles {
+		clients[web.DemoEmail(name)] = app.Client(name)
+	}
+	listed := func() (*policy.State, map[string]bool) {
+		state, err := app.Guard.State(t.Context(), app.WorkspaceID)
+		Must(t, err)
+		reach := map[string]bool{}
+		for email, client := range clients {
+			for tool := range client.List().Tools() {
+				reach[email+" "+tool] = true
+			}
+		}
+		return state, reach
+	}
+	rapid.Check(t, func(rt *rapid.T) {
+		pick := func(values ...string) string { return rapid.SampledFrom(values).Draw(rt, "pick") }
+		before, predicted := listed()
+		app.Apply(fmt.Sprintf("settings: {pages: %s}\nmembers: [{email: %s@example.com, roles: [%s]}]\n"+
+			"connections: [{name: up, disabled: %s, access: {%q: %s}, tools: {%s: {effect: %s, surfaces: [%s]}}}]",
+			pick("true", "true", "false"), pick("editor", "viewer", "approver"), pick("editor", "viewer", "support"), pick("false", "false", "true"),
+			pick("role:editor", "role:viewer", "approver@example.com"), pick("view", "edit"), pick("echo", "write"), pick("read", "write"), pick("mcp", "assistant")))
+		after, real := listed()
+		report, err := impact.Measure(t.Context(), app.DB, before, after, Operator)
+		Must(rt, err)
+		for _, shift := range report.Shifts {
+			for _, email := range shift.Members {
+				for i, access := range slices.Concat(shift.Gains, shift.Losses) {
+					if key, gained := email+" "+access.Tool, i < len(shift.Gains); slices.Contains(access.Surfaces, models.SurfaceMCP) {
+						Equal(rt, key+" was listed", predicted[key], !gained)
+						predicted[key] = gained
+					}
+				}
+			}
+		}
+		maps.DeleteFunc(predicted, func(_ string, has bool) bool { return !has })
+		Equal(rt, "the lists", fmt.Sprint(predicted), fmt.Sprint(real))
+	})
+}

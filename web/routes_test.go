@@ -1,0 +1,132 @@
+package web_test
+
+import (
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/behalf-gateway/behalf/handlers/dashboard"
+	"github.com/behalf-gateway/behalf/models/guard/upstreamtest"
+	"github.com/behalf-gateway/behalf/web"
+	. "github.com/behalf-gateway/behalf/web/webtest"
+)
+
+// mayUse is written from the description of the roles, apart from the route table that it checks.
+func mayUse(role, method, path string) bool {
+	route := method + " " + path
+	is := func(patterns ...string) bool {
+		return regexp.MustCompile(`^(` + strings.Join(patterns, "|") + `)$`).MatchString(route)
+	}
+	own := is(`GET /(audit(/:ref)?|connect|account|explain|delegation)?`, `POST /(connect|grants/:id/revoke|account/password|delegation(/narrow)?)`)
+	readsPages := is(`GET /(pages(/:id)?|campaigns)`)
+	switch role {
+	case "admin":
+		return true
+	case "editor":
+		return own || is(`\w+ /(pages|campaigns).*`)
+	case "support":
+		return own || is(`GET /(members(/:id)?|roles|bans|tools|clients|connections(/:name)?|delegation/members(/:id)?)`)
+	}
+	return own || readsPages
+}
+
+// furnish gives the workspace one of everything, and returns how to turn a route into a path that names them.
+func furnish(app *App) func(route string) string {
+	app.ConnectHTTP("classified", upstreamtest.Options{})
+	app.Apply("roles: [{name: classified-role, permissions: [pages.read]}]")
+	app.AddMember("classified-member", "viewer")
+	app.Client("classified-member").Call("classified_echo", `{"note":"classified"}`)
+	app.Ban("classified-member")
+	app.SignIn("admin").Press("/invites", "Make invite links", "emails", "classified-invite@example.com")
+	first := func(query string) (id string) {
+		Must(app.T, app.DB.NewRaw(query).Scan(app.T.Context(), &id))
+		return id
+	}
+	user := app.User("classified-member").ID
+	names := strings.NewReplacer(
+		"/members/:id", "/members/"+user, "/users/:id", "/users/"+user, "/pages/:id", "/pages/draft-post", "/campaigns/:id", "/campaigns/42",
+		"/roles/:id", "/roles/"+first("SELECT id FROM roles WHERE NOT built_in"), "/bans/:id", "/bans/"+first("SELECT id FROM bans"),
+		"/invites/:id", "/invites/"+first("SELECT id FROM invites"), "/grants/:id", "/grants/"+app.LastAction().GrantID,
+		"/audit/:ref", "/audit/"+app.LastAction().Ref, "/connections/:name", "/connections/classified",
+	)
+	return names.Replace
+}
+
+func guardedPages() []web.Page {
+	return slices.DeleteFunc(slices.Clone(web.Pages), func(page web.Page) bool {
+		return page.Needs[0] == dashboard.Public || page.Needs[0] == dashboard.SignedIn
+	})
+}
+
+func visit(v *Visitor, page web.Page, path string) Response {
+	if page.Method == http.MethodGet {
+		return v.Get(path)
+	}
+	return v.Post(path, "pause", "all", "pages", "off", "plan", "none")
+}
+
+func TestEveryRouteAdmitsExactlyTheRolesThatItShould(t *testing.T) {
+	t.Parallel()
+	for _, role := range web.DemoRoles {
+		t.Run(role, func(t *testing.T) {
+			t.Parallel()
+			app := New(t)
+			pathOf, v := furnish(app), app.SignIn(role)
+			for _, page := range guardedPages() {
+				route, allowed := page.Method+" "+page.Path, mayUse(role, page.Method, page.Path)
+				before := app.Domain()
+				response := visit(v, page, pathOf(page.Path))
+				Equal(t, route+" fails", response.Status >= http.StatusInternalServerError, false)
+				// Every member may use this route, but not on another member's grant.
+				refused := !allowed || role != "admin" && page.Path == "/grants/:id/revoke"
+				Equal(t, route+" is forbidden", response.Status == http.StatusForbidden, refused)
+				if refused {
+					Equal(t, route+" changes nothing", app.Domain(), before)
+					Lacks(t, response.Words(), "classified")
+				}
+			}
+		})
+	}
+}
+
+func TestNoRouteServesAnOutsider(t *testing.T) {
+	t.Parallel()
+	app := New(t)
+	pathOf := furnish(app)
+	app.AddMember("second-admin", "admin")
+	app.AddMember("third-admin", "admin")
+	outsiders := map[*Visitor]int{app.Stranger(): http.StatusSeeOther, app.SignIn("second-admin"): http.StatusForbidden, app.SignIn("third-admin"): http.StatusForbidden}
+	app.Remove("second-admin")
+	app.Ban("third-admin")
+	before := app.Domain()
+	for v, want := range outsiders {
+		for _, page := range guardedPages() {
+			response := visit(v, page, pathOf(page.Path))
+			Equal(t, page.Method+" "+page.Path, response.Status, want)
+			Lacks(t, response.Words(), "classified")
+		}
+	}
+	Equal(t, "the data", app.Domain(), before)
+}
+
+func TestAnotherWorkspacesAdminReachesNothingOfThisOne(t *testing.T) {
+	t.Parallel()
+	app := New(t)
+	pathOf, other := furnish(app), app.Another("other")
+	other.Apply("settings: {pages: true}")
+	v := other.SignIn("other-admin")
+	ours := func() []string {
+		return slices.DeleteFunc(strings.Split(app.Domain(), "\n"), func(row string) bool { return strings.Contains(row, other.WorkspaceID) })
+	}
+	before := ours()
+	for _, page := range guardedPages() {
+		response := visit(v, page, pathOf(page.Path))
+		Lacks(t, strings.ReplaceAll(response.Words(), `"classified"`, ""), "classified", "editor@example.com", "Notes towards")
+		if strings.Contains(page.Path, ":") {
+			Equal(t, page.Method+" "+page.Path+" is refused", response.Status >= http.StatusBadRequest && response.Status < http.StatusInternalServerError, true)
+		}
+	}
+	Equal(t, "this workspace's rows", strings.Join(ours(), "\n"), strings.Join(before, "\n"))
+}

@@ -1,0 +1,127 @@
+package webtest
+
+import (
+	"cmp"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"golang.org/x/net/html"
+)
+
+// Form is a form as a browser would submit it by one of its buttons.
+type Form struct {
+	visitor *Visitor
+	action  string
+	url.Values
+}
+
+func attribute(node *html.Node, name string) (string, bool) {
+	for _, attribute := range node.Attr {
+		if attribute.Key == name {
+			return attribute.Val, true
+		}
+	}
+	return "", false
+}
+
+func valueOf(node *html.Node, name string) string {
+	value, _ := attribute(node, name)
+	return value
+}
+
+func has(node *html.Node, name string) bool {
+	_, present := attribute(node, name)
+	return present
+}
+
+func textOf(node *html.Node) (text string) {
+	for part := range node.Descendants() {
+		if part.Type == html.TextNode {
+			text += part.Data
+		}
+	}
+	return text
+}
+
+func ownerOf(document, control *html.Node) *html.Node {
+	candidates, id := control.Ancestors(), valueOf(control, "form")
+	if id != "" {
+		candidates = document.Descendants()
+	}
+	for node := range candidates {
+		if node.Data == "form" && (id == "" || valueOf(node, "id") == id) {
+			return node
+		}
+	}
+	return nil
+}
+
+// Form finds the form of the page's first button whose words start like this.
+func (v *Visitor) Form(page Response, words string) *Form {
+	v.T.Helper()
+	document, err := html.Parse(strings.NewReader(page.Body))
+	Must(v.T, err)
+	for button := range document.Descendants() {
+		label := cmp.Or(valueOf(button, "aria-label"), strings.Join(strings.Fields(textOf(button)), " "))
+		if button.Data != "button" || !strings.HasPrefix(label, words) {
+			continue
+		}
+		owner := ownerOf(document, button)
+		form := &Form{v, cmp.Or(valueOf(button, "formaction"), valueOf(owner, "action")), url.Values{}}
+		for control := range document.Descendants() {
+			if has(control, "name") && !has(control, "disabled") && ownerOf(document, control) == owner && (control.Data != "button" || control == button) {
+				form.add(control)
+			}
+		}
+		return form
+	}
+	v.T.Fatalf("no button %q on this page (HTTP %d): %.2000s", words, page.Status, page.Words())
+	return nil
+}
+
+func (f *Form) add(control *html.Node) {
+	value := valueOf(control, "value")
+	switch kind := valueOf(control, "type"); {
+	case (kind == "checkbox" || kind == "radio") && !has(control, "checked"):
+		return
+	case control.Data == "textarea":
+		value = textOf(control)
+	case control.Data == "select":
+		options := slices.DeleteFunc(slices.Collect(control.Descendants()), func(node *html.Node) bool { return node.Data != "option" })
+		value = valueOf(options[max(0, slices.IndexFunc(options, func(option *html.Node) bool { return has(option, "selected") }))], "value")
+	}
+	f.Add(valueOf(control, "name"), value)
+}
+
+// With replaces fields, given as name, value pairs. A name may repeat.
+func (f *Form) With(pairs ...string) *Form {
+	for pair := range slices.Chunk(pairs, 2) {
+		f.Del(pair[0])
+	}
+	for pair := range slices.Chunk(pairs, 2) {
+		f.Add(pair[0], pair[1])
+	}
+	return f
+}
+
+// Submit posts the form.
+func (f *Form) Submit() Response {
+	f.visitor.T.Helper()
+	return f.visitor.Do(http.MethodPost, f.action, "application/x-www-form-urlencoded", f.Encode())
+}
+
+// Press opens a page, changes some fields and presses a button.
+func (v *Visitor) Press(path, words string, pairs ...string) Response {
+	v.T.Helper()
+	return v.Form(v.Get(path), words).With(pairs...).Submit()
+}
+
+// Save confirms a review, which must go through.
+func (v *Visitor) Save(review Response) {
+	v.T.Helper()
+	if saved := v.Form(review, "Save").Submit(); saved.Status != http.StatusSeeOther {
+		v.T.Fatalf("saving: HTTP %d: %.2000s", saved.Status, saved.Words())
+	}
+}
