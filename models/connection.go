@@ -105,16 +105,32 @@ func ListHealth(ctx context.Context, q Querier, workspaceID string) (map[string]
 }
 
 // SaveHealth records a contact with a connection; an empty failure means success.
-// The last error stays on record after a recovery.
-func (db *DB) SaveHealth(ctx context.Context, connectionID, failure string) error {
+// The last error stays on record after a recovery. If the connection was not failing
+// before, onFailing runs in the same transaction, on only one of the replicas that saw it.
+func (db *DB) SaveHealth(ctx context.Context, connectionID, failure string, onFailing func(context.Context, Querier, *Connection) error) error {
 	update := "healthy = excluded.healthy, checked_at = excluded.checked_at"
 	var failedAt bun.NullTime
 	if failure != "" {
 		update += ", last_error = excluded.last_error, last_error_at = excluded.last_error_at"
 		failedAt.Time = Now()
 	}
-	_, err := db.WriteOne(ctx, `INSERT INTO connection_health (connection_id, healthy, checked_at, last_error, last_error_at)
-		SELECT id, ?, ?, ?, ? FROM connections WHERE id = ? ON CONFLICT (connection_id) DO UPDATE SET `+update,
-		failure == "", Now(), Clip(Storable(failure), 2000), failedAt, connectionID)
-	return err
+	return db.Write(ctx, func(ctx context.Context, tx bun.Tx) error {
+		save := func(condition string) (int64, error) {
+			return RowsChanged(tx.ExecContext(ctx, `INSERT INTO connection_health (connection_id, healthy, checked_at, last_error, last_error_at)
+				SELECT id, ?, ?, ?, ? FROM connections WHERE id = ? ON CONFLICT (connection_id) DO UPDATE SET `+update+condition,
+				failure == "", Now(), Clip(Storable(failure), 2000), failedAt, connectionID))
+		}
+		wasNotFailing, err := save(" WHERE connection_health.healthy")
+		if err == nil && wasNotFailing == 0 {
+			_, err = save("")
+		}
+		if err != nil || wasNotFailing == 0 || failure == "" {
+			return err
+		}
+		connection := &Connection{ID: connectionID}
+		if err := tx.NewSelect().Model(connection).WherePK().Scan(ctx); err != nil {
+			return err
+		}
+		return onFailing(ctx, tx, connection)
+	})
 }

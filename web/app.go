@@ -15,6 +15,7 @@ import (
 	"github.com/behalf-gateway/behalf/models/content"
 	"github.com/behalf-gateway/behalf/models/grants"
 	"github.com/behalf-gateway/behalf/models/guard"
+	"github.com/behalf-gateway/behalf/models/notify"
 	"github.com/behalf-gateway/behalf/models/registry"
 	"github.com/behalf-gateway/behalf/models/secrets"
 )
@@ -26,8 +27,12 @@ type Config struct {
 	Address grants.Address
 	// TrustedProxies may say, in X-Forwarded-For, whose request they pass on.
 	TrustedProxies []netip.Prefix
-	Limits         models.Limits
-	Log            *slog.Logger
+	// AllowPrivate is the private addresses that a URL may reach although the operator did not set it.
+	AllowPrivate []netip.Prefix
+	// Mailer is nil if mail is not set up.
+	Mailer *notify.Mailer
+	Limits models.Limits
+	Log    *slog.Logger
 }
 
 // App is Behalf, ready to serve or to be used by a command.
@@ -37,6 +42,7 @@ type App struct {
 	Registry *registry.Registry
 	Guard    *guard.Guard
 	Tokens   *grants.Tokens
+	Notifier *notify.Sender
 	// Handler serves every route. Call Start first.
 	Handler http.Handler
 	// InProcessAPI is the same /api routes for the guard's one-request sessions. It is never served.
@@ -77,6 +83,9 @@ func (a *App) build(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	a.Notifier = notify.NewSender(notify.Config{
+		DB: a.DB, Key: a.Key, Mailer: a.config.Mailer, BaseURL: a.BaseURL(), AllowPrivate: a.config.AllowPrivate, Log: a.config.Log,
+	})
 	if err := a.route(); err != nil {
 		return err
 	}
@@ -100,6 +109,8 @@ func (a *App) Start(ctx context.Context) error {
 	}
 	a.Guard.Every(500*time.Millisecond, "publish scheduled pages", func(ctx context.Context) error { return content.PublishDue(ctx, a.DB) })
 	a.Guard.Every(10*time.Minute, "sweep browser sessions", models.SessionStore{DB: a.DB}.Sweep)
+	a.Guard.Every(500*time.Millisecond, "send notifications", a.Notifier.SendDue)
+	a.Guard.Every(10*time.Minute, "sweep notifications", a.Notifier.Sweep)
 	return nil
 }
 
@@ -108,6 +119,9 @@ func (a *App) Close() error {
 	var err error
 	if a.Guard != nil {
 		err = a.Guard.Close()
+	}
+	if a.Notifier != nil {
+		a.Notifier.Wait()
 	}
 	return errors.Join(err, a.DB.Close())
 }

@@ -24,7 +24,7 @@ import (
 func (a *App) route() error {
 	services := &dashboard.Services{
 		DB: a.DB, Key: a.Key, Guard: a.Guard, Registry: a.Registry, Tokens: a.Tokens, SignIn: accounts.NewSignIn(a.DB),
-		Sessions: a.sessions(), BaseURL: a.BaseURL(), Log: a.config.Log,
+		Sessions: a.sessions(), Notifier: a.Notifier, Mailer: a.config.Mailer, BaseURL: a.BaseURL(), Log: a.config.Log,
 	}
 	a.crossOrigin = http.NewCrossOriginProtection()
 	if err := a.crossOrigin.AddTrustedOrigin(a.BaseURL()); err != nil {

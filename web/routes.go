@@ -98,6 +98,13 @@ var Pages = []Page{
 	{post, "/settings/pages", needs(models.SettingsManage), dashboard.SwitchPages},
 	{post, "/settings/plan", operator, dashboard.SetPlan},
 	{post, "/settings/workspaces", operator, dashboard.CreateWorkspace},
+	{get, "/settings/notifications", needs(models.SettingsManage), dashboard.Notifications},
+	{post, "/settings/notifications/test", needs(models.SettingsManage), dashboard.TestMail},
+	{post, "/settings/notifications/webhooks", needs(models.SettingsManage), dashboard.AddWebhook},
+	{get, "/settings/notifications/webhooks/:id", needs(models.SettingsManage), dashboard.Webhook},
+	{post, "/settings/notifications/webhooks/:id", needs(models.SettingsManage), dashboard.ReplaceWebhook},
+	{post, "/settings/notifications/webhooks/:id/test", needs(models.SettingsManage), dashboard.TestWebhook},
+	{post, "/settings/notifications/webhooks/:id/delete", needs(models.SettingsManage), dashboard.DeleteWebhook},
 
 	{get, "/connections", connectionReaders, dashboard.Connections},
 	{get, "/connections/_new", needs(models.ConnectionsManage), dashboard.NewConnection},

@@ -39,6 +39,7 @@ func furnish(app *App) func(route string) string {
 	app.AddMember("classified-member", "viewer")
 	app.Client("classified-member").Call("classified_echo", `{"note":"classified"}`)
 	app.Ban("classified-member")
+	app.AddWebhook("classified-webhook")
 	app.SignIn("admin").Press("/invites", "Make invite links", "emails", "classified-invite@example.com")
 	first := func(query string) (id string) {
 		Must(app.T, app.DB.NewRaw(query).Scan(app.T.Context(), &id))
@@ -50,6 +51,7 @@ func furnish(app *App) func(route string) string {
 		"/roles/:id", "/roles/"+first("SELECT id FROM roles WHERE NOT built_in"), "/bans/:id", "/bans/"+first("SELECT id FROM bans"),
 		"/invites/:id", "/invites/"+first("SELECT id FROM invites"), "/grants/:id", "/grants/"+app.LastAction().GrantID,
 		"/audit/:ref", "/audit/"+app.LastAction().Ref, "/connections/:name", "/connections/classified",
+		"/webhooks/:id", "/webhooks/"+first("SELECT id FROM webhooks"),
 	)
 	return names.Replace
 }

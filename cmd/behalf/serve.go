@@ -16,6 +16,7 @@ import (
 
 	"github.com/behalf-gateway/behalf/models/accounts"
 	"github.com/behalf-gateway/behalf/models/grants"
+	"github.com/behalf-gateway/behalf/models/notify"
 	"github.com/behalf-gateway/behalf/web"
 )
 
@@ -26,6 +27,9 @@ type serveCommand struct {
 	Listen       string         `default:"${listen}" placeholder:"HOST:PORT" help:"Where to listen. Default: ${listen}."`
 	PublicURL    string         `name:"public-url" placeholder:"URL" help:"The address that people and clients use, if it is not the one above."`
 	TrustedProxy []netip.Prefix `placeholder:"CIDR" help:"Believe X-Forwarded-For from these addresses, such as 127.0.0.1/32."`
+	AllowPrivate []netip.Prefix `placeholder:"CIDR" help:"Let the URLs that admins set reach these private addresses, such as 10.1.0.0/16."`
+	SMTPURL      string         `name:"smtp-url" placeholder:"URL" help:"Send mail through smtp://user:password@host:587 (STARTTLS) or smtps://user:password@host:465."`
+	SMTPFrom     string         `name:"smtp-from" placeholder:"ADDRESS" help:"The sender of that mail."`
 	limitFlags   `group:"Limits"`
 }
 
@@ -45,6 +49,10 @@ func (c *serveCommand) Run(ctx context.Context, env *environment) error {
 
 // serve runs the server until the context ends. No request is answered before prepare has returned.
 func (c *serveCommand) serve(ctx context.Context, env *environment, prepare func(*web.App) error) error {
+	mailer, err := notify.NewMailer(c.SMTPURL, c.SMTPFrom)
+	if err != nil {
+		return err
+	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", c.Listen)
 	if err != nil {
 		return fmt.Errorf("%w; choose another address with --listen", err)
@@ -55,7 +63,8 @@ func (c *serveCommand) serve(ctx context.Context, env *environment, prepare func
 		return err
 	}
 	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
-	return env.withApp(ctx, web.Config{Address: address, TrustedProxies: c.TrustedProxy, Limits: c.limits(), Log: log}, func(app *web.App) error {
+	config := web.Config{Address: address, TrustedProxies: c.TrustedProxy, AllowPrivate: c.AllowPrivate, Mailer: mailer, Limits: c.limits(), Log: log}
+	return env.withApp(ctx, config, func(app *web.App) error {
 		release, err := app.Storage().Claim()
 		if err != nil {
 			return err

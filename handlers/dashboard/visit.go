@@ -18,6 +18,7 @@ import (
 	"github.com/behalf-gateway/behalf/models/accounts"
 	"github.com/behalf-gateway/behalf/models/grants"
 	"github.com/behalf-gateway/behalf/models/guard"
+	"github.com/behalf-gateway/behalf/models/notify"
 	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/models/registry"
 	"github.com/behalf-gateway/behalf/models/secrets"
@@ -33,6 +34,8 @@ type Services struct {
 	Tokens   *grants.Tokens
 	SignIn   *accounts.SignIn
 	Sessions *scs.SessionManager
+	Notifier *notify.Sender
+	Mailer   *notify.Mailer
 	BaseURL  string
 	Log      *slog.Logger
 	// NeedsOf returns what the route table declares for the page at this path.

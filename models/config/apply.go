@@ -21,7 +21,7 @@ type application struct {
 }
 
 // Apply creates or updates what the file names. With prune, it also removes the members, roles,
-// connections and tool settings that it does not name. Any error leaves the change to be rolled back.
+// connections, webhooks and tool settings that it does not name. Any error leaves the change to be rolled back.
 func (f *File) Apply(ctx context.Context, c *models.Change, key *secrets.Key, tools *registry.Registry, prune bool) error {
 	a := application{f, c, key, prune}
 	if f.Plan != "" {
@@ -42,6 +42,9 @@ func (f *File) Apply(ctx context.Context, c *models.Change, key *secrets.Key, to
 	if err := registry.SaveSettings(ctx, c, models.BuiltInSource, models.BuiltInSource, f.BuiltInTools, prune); err != nil {
 		return err
 	}
+	if err := a.webhooks(ctx); err != nil {
+		return err
+	}
 	if err := applyEach(ctx, f, "roles", f.Roles, func(r Role) string { return r.Name }, a.role); err != nil {
 		return err
 	}
@@ -57,7 +60,7 @@ func (f *File) Apply(ctx context.Context, c *models.Change, key *secrets.Key, to
 	return applyEach(ctx, f, "connections", f.Connections, func(c Connection) string { return c.Name }, a.connection)
 }
 
-func applyEach[T Role | Member | Connection](ctx context.Context, f *File, key string, entries []T, nameOf func(T) string, apply func(context.Context, string, T) error) error {
+func applyEach[T Role | Member | Connection | Webhook](ctx context.Context, f *File, key string, entries []T, nameOf func(T) string, apply func(context.Context, string, T) error) error {
 	seen := map[string]string{}
 	for i, entry := range entries {
 		path, name := fmt.Sprintf("/%s/%d", key, i), strings.ToLower(strings.TrimSpace(nameOf(entry)))

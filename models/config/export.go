@@ -23,7 +23,11 @@ func Export(ctx context.Context, db *models.DB, tools *registry.Registry, worksp
 			return err
 		}
 		settings, err := models.ListToolSettings(ctx, tx, workspaceID)
+		if err != nil {
+			return err
+		}
 		file = describe(state, settings)
+		file.Webhooks, err = describeWebhooks(ctx, tx, workspaceID)
 		return err
 	})
 	if err != nil {

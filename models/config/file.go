@@ -12,6 +12,7 @@ type File struct {
 	Roles       []Role       `yaml:"roles,omitempty"`
 	Members     []Member     `yaml:"members,omitempty"`
 	Connections []Connection `yaml:"connections,omitempty"`
+	Webhooks    []Webhook    `yaml:"webhooks,omitempty"`
 	// BuiltInTools sets where built-in tools are visible, and their risk.
 	BuiltInTools map[string]models.ToolSettings `yaml:"builtin_tools,omitempty"`
 
@@ -35,6 +36,13 @@ type Role struct {
 type Member struct {
 	Email string   `yaml:"email"`
 	Roles []string `yaml:"roles,flow"`
+}
+
+// Webhook is where notifications are posted.
+type Webhook struct {
+	Name   string `yaml:"name"`
+	URL    string `yaml:"url,omitempty"`
+	Secret string `yaml:"secret,omitempty"`
 }
 
 // Connection is a system behind the gateway.

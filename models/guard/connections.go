@@ -9,6 +9,7 @@ import (
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/guard/internal/upstream"
+	"github.com/behalf-gateway/behalf/models/notify"
 	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/models/rawjson"
 	"github.com/behalf-gateway/behalf/models/registry"
@@ -114,7 +115,7 @@ func (g *Guard) saveHealth(connectionID string, failure error) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), readTimeout)
 	defer cancel()
-	if err := g.config.DB.SaveHealth(ctx, connectionID, detail); err != nil {
+	if err := g.config.DB.SaveHealth(ctx, connectionID, detail, notify.ConnectionFailed); err != nil {
 		g.config.Log.Error("a connection's health could not be saved", "connection", connectionID, "error", err)
 	}
 }

@@ -78,10 +78,10 @@ func Serve(t testing.TB, storage web.Storage, options ...func(*web.Config)) *App
 	return a
 }
 
-// Restart stops the app and serves the same storage again.
-func (a *App) Restart() *App {
+// Restart stops the app and serves the same storage again, with these options and none of the earlier ones.
+func (a *App) Restart(options ...func(*web.Config)) *App {
 	a.Stop()
-	next := Serve(a.T, a.Storage())
+	next := Serve(a.T, a.Storage(), options...)
 	next.WorkspaceID = a.WorkspaceID
 	return next
 }

@@ -1,0 +1,155 @@
+// Package notify tells people that something needs them, by mail and by signed webhook.
+//
+// A notice is written to an outbox in the transaction that causes it, and a Sender delivers
+// it later, with retries. It carries a subject and a link, and nothing else.
+package notify
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/uptrace/bun"
+
+	"github.com/behalf-gateway/behalf/models"
+)
+
+// Email is the channel that stands for mail. Every other channel is a webhook's name.
+const Email = "email"
+
+// The events.
+const (
+	EventCardOpened       = "card.opened"
+	EventCardEnded        = "card.ended"
+	EventConnectionFailed = "connection.failed"
+	EventTest             = "test"
+)
+
+// Notice is one thing to tell.
+type Notice struct {
+	WorkspaceID string
+	Event       string
+	Subject     string   // one line, which may hold untrusted names
+	Path        string   // such as /approvals/REF; the sender adds the base URL
+	To          []string // addresses
+	Channels    []string // nil is mail and every webhook; empty is nowhere
+}
+
+// State is how far a delivery has come.
+type State string
+
+// The states. Only Pending ever changes.
+const (
+	Pending State = "pending"
+	Sent    State = "sent"
+	Failed  State = "failed"
+)
+
+// Delivery is one notice on its way to one address or webhook.
+type Delivery struct {
+	bun.BaseModel `bun:"table:notifications"`
+
+	ID          string `bun:",pk"`
+	WorkspaceID string
+	Event       string
+	Subject     string
+	Path        string
+	Channel     string
+	Target      string // an address, or a webhook's id
+	State       State
+	Attempts    int
+	LastError   string // fit to show: it names no URL and no server
+	CreatedAt   time.Time
+	DueAt       time.Time // the next attempt, or the end of the lease on the one under way
+}
+
+var plainPath = regexp.MustCompile(`^/[A-Za-z0-9/._~%?=&#+-]*$`)
+
+// Enqueue writes the notice to the outbox, within the caller's transaction. A channel that no longer exists is skipped.
+func Enqueue(ctx context.Context, tx models.Querier, n Notice) error {
+	if !plainPath.MatchString(n.Path) {
+		return fmt.Errorf("a notice's path must be local and escaped, not %q", n.Path)
+	}
+	webhooks, err := ListWebhooks(ctx, tx, n.WorkspaceID)
+	if err != nil {
+		return err
+	}
+	var rows []*Delivery
+	add := func(channel, target string) {
+		if target != "" && (n.Channels == nil || slices.Contains(n.Channels, channel)) {
+			rows = append(rows, n.delivery(channel, target))
+		}
+	}
+	for _, address := range slices.Compact(slices.Sorted(slices.Values(n.To))) {
+		add(Email, address)
+	}
+	for _, webhook := range webhooks {
+		add(webhook.Name, webhook.ID)
+	}
+	if len(rows) > 0 {
+		_, err = tx.NewInsert().Model(&rows).Exec(ctx)
+	}
+	return err
+}
+
+func (n Notice) delivery(channel, target string) *Delivery {
+	now := models.Now()
+	return &Delivery{
+		ID: models.NewID("n"), WorkspaceID: n.WorkspaceID, Event: n.Event, Subject: oneLine(n.Subject), Path: n.Path,
+		Channel: channel, Target: models.Storable(target), State: Pending, CreatedAt: now, DueAt: now,
+	}
+}
+
+// oneLine makes a short line of any text, with a mark in place of each invisible or direction-changing character.
+func oneLine(text string) string {
+	return models.Clip(strings.Map(func(r rune) rune {
+		if unicode.IsGraphic(r) {
+			return r
+		}
+		return unicode.ReplacementChar
+	}, strings.Join(strings.Fields(text), " ")), 300)
+}
+
+// Channels returns where the workspace can be notified: Email, then its webhooks' names.
+func Channels(ctx context.Context, q models.Querier, workspaceID string) ([]string, error) {
+	webhooks, err := ListWebhooks(ctx, q, workspaceID)
+	names := []string{Email}
+	for _, webhook := range webhooks {
+		names = append(names, webhook.Name)
+	}
+	return names, err
+}
+
+// Recent returns the workspace's last 50 deliveries, newest first.
+func Recent(ctx context.Context, q models.Querier, workspaceID string) ([]*Delivery, error) {
+	var rows []*Delivery
+	err := q.NewSelect().Model(&rows).Where("workspace_id = ?", workspaceID).OrderExpr("created_at DESC, id").Limit(50).Scan(ctx)
+	return rows, err
+}
+
+// ConnectionFailed tells those who manage connections. The error stays on the connection's page, since it may hold an address.
+func ConnectionFailed(ctx context.Context, tx models.Querier, connection *models.Connection) error {
+	members, err := models.ListMembers(ctx, tx, connection.WorkspaceID)
+	if err != nil {
+		return err
+	}
+	bans, err := models.ListBans(ctx, tx, connection.WorkspaceID)
+	if err != nil {
+		return err
+	}
+	notice := Notice{
+		WorkspaceID: connection.WorkspaceID, Event: EventConnectionFailed,
+		Subject: "The connection " + connection.Name + " is failing", Path: "/connections/" + connection.Name,
+	}
+	for _, member := range members {
+		bars := func(ban *models.Ban) bool { return ban.UserID == member.User.ID && ban.ActiveAt(time.Now()) }
+		if member.Permissions().Has(models.ConnectionsManage) && !slices.ContainsFunc(bans, bars) {
+			notice.To = append(notice.To, member.User.Email)
+		}
+	}
+	return Enqueue(ctx, tx, notice)
+}
