@@ -16,6 +16,10 @@ const (
 	StatusErrored   Status = "errored"
 	StatusCancelled Status = "cancelled"
 	StatusUnknown   Status = "unknown"
+	StatusAwaiting  Status = "awaiting_user_approval"
+	StatusApproved  Status = "approved" // ran after approval
+	StatusRejected  Status = "rejected"
+	StatusExpired   Status = "expired"
 )
 
 // Action is one tool call in the trail.
@@ -43,6 +47,7 @@ type Action struct {
 	Preview     bool
 	ApprovalRef string
 	ReplayOf    string // the ref of the call whose outcome this one returned
+	Untrusted   bool   // it returned content that strangers may have written
 	RecordCount int64
 	DurationMS  int64 `bun:"duration_ms"`
 	InputsExact bool  // InputsJSON is what the caller sent: nothing masked, cut or left out

@@ -116,23 +116,10 @@ func (c *Change) Ban(ctx context.Context, member *Member, terms BanTerms) error 
 	if _, err := c.NewInsert().Model(ban).Exec(ctx); err != nil {
 		return err
 	}
-	if err := c.requireUnbannedAdminBesides(ctx, member); err != nil {
+	if err := c.KeepsAdmin(ctx); err != nil {
 		return err
 	}
 	return c.recordBan(ctx, "ban.create", member.User, terms.WholeServer, nil, ban.Fields())
-}
-
-// requireUnbannedAdminBesides keeps someone who can lift the ban. The command line can always lift it.
-func (c *Change) requireUnbannedAdminBesides(ctx context.Context, banned *Member) error {
-	if c.Actor.Surface == SurfaceCLI || RoleNamed(banned.Roles, RoleAdmin) == nil {
-		return nil
-	}
-	left, err := c.admins().Where(`m.user_id NOT IN (SELECT user_id FROM bans WHERE (workspace_id = ? OR workspace_id IS NULL)
-		AND lifted_at IS NULL AND (expires_at IS NULL OR expires_at > ?))`, c.Workspace.ID, c.Now).Exists(ctx)
-	if err == nil && !left {
-		return Conflict("the last admin must stay: make someone else an admin first")
-	}
-	return err
 }
 
 // Unban lifts the user's active ban of this scope.

@@ -48,6 +48,7 @@ type Connection struct {
 	Revision      int64 // advances when the address or a secret changes
 	AcceptTools   bool  // accept what the first contact offers
 	Disabled      bool
+	Untrusted     bool // strangers may have written what its tools return
 	Pause         Pause
 	DiscoveredAt  time.Time `bun:",nullzero"` // zero until the first contact at this address
 	CreatedAt     time.Time

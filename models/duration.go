@@ -1,6 +1,7 @@
 package models
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 	"time"
@@ -20,4 +21,17 @@ func ParseDuration(text string) (time.Duration, error) {
 		return 0, Invalid("duration", "%q is not a length of time such as 30m, 2h or 7d", Clip(text, 40))
 	}
 	return length, nil
+}
+
+// FormatDuration writes a length of time as ParseDuration reads it, in its largest whole unit.
+func FormatDuration(length time.Duration) string {
+	switch {
+	case length%(24*time.Hour) == 0:
+		return fmt.Sprintf("%dd", length/(24*time.Hour))
+	case length%time.Hour == 0:
+		return fmt.Sprintf("%dh", length/time.Hour)
+	case length%time.Minute == 0:
+		return fmt.Sprintf("%dm", length/time.Minute)
+	}
+	return length.String()
 }

@@ -15,6 +15,7 @@ type Limits struct {
 	CallTimeout        time.Duration // without progress
 	TrailPayloadBytes  int
 	ToolsPerConnection int
+	OpenCards          int           // of one user
 	IdleTimeout        time.Duration // before an unused upstream process is stopped
 }
 
@@ -27,6 +28,7 @@ func DefaultLimits() Limits {
 		CallTimeout:        120 * time.Second,
 		TrailPayloadBytes:  64 << 10,
 		ToolsPerConnection: 5000,
+		OpenCards:          50,
 		IdleTimeout:        10 * time.Minute,
 	}
 }

@@ -187,18 +187,24 @@ func (c *Change) RemoveMember(ctx context.Context, member *Member) error {
 	if _, err := c.ExecContext(ctx, "DELETE FROM members WHERE workspace_id = ? AND user_id = ?", c.Workspace.ID, member.User.ID); err != nil {
 		return err
 	}
+	if _, err := c.ExecContext(ctx, "DELETE FROM invites WHERE workspace_id = ? AND email = ?", c.Workspace.ID, member.User.Email); err != nil {
+		return err
+	}
 	if err := c.dropAccessOf(ctx, member.User.ID); err != nil {
 		return err
 	}
 	return c.Record(ctx, "member.remove", member.User.Email, member.Fields(), nil)
 }
 
-func (c *Change) admins() *bun.SelectQuery {
-	return c.NewSelect().TableExpr("member_roles m").Join("JOIN roles r ON r.id = m.role_id").
-		Where("m.workspace_id = ? AND r.name = ?", c.Workspace.ID, RoleAdmin)
+// hasAdmin counts a banned admin only for the command line, which can always lift the ban.
+func (c *Change) hasAdmin(ctx context.Context) (bool, error) {
+	admins := c.NewSelect().TableExpr("member_roles m").Join("JOIN roles r ON r.id = m.role_id").Where("m.workspace_id = ? AND r.name = ?", c.Workspace.ID, RoleAdmin)
+	if c.Actor.Surface != SurfaceCLI {
+		admins.Where(`m.user_id NOT IN (SELECT user_id FROM bans WHERE (workspace_id = ? OR workspace_id IS NULL)
+			AND lifted_at IS NULL AND (expires_at IS NULL OR expires_at > ?))`, c.Workspace.ID, c.Now)
+	}
+	return admins.Exists(ctx)
 }
-
-func (c *Change) hasAdmin(ctx context.Context) (bool, error) { return c.admins().Exists(ctx) }
 
 // KeepsAdmin refuses a change that has so far taken away the last admin. Every commit asks it; a dry run must ask too.
 func (c *Change) KeepsAdmin(ctx context.Context) error {

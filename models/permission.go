@@ -22,6 +22,7 @@ const (
 	BansManage        Permission = "bans.manage"
 	AccessRead        Permission = "access.read"
 	DelegationManage  Permission = "delegation.manage"
+	RulesManage       Permission = "rules.manage"
 	ToolsManage       Permission = "tools.manage"
 	ConnectionsManage Permission = "connections.manage"
 	ClientsManage     Permission = "clients.manage"
@@ -49,8 +50,9 @@ var Permissions = []PermissionInfo{
 	{MembersManage, "Access", "Invite and remove members, and change their roles"},
 	{RolesManage, "Access", "Create, edit and delete roles"},
 	{BansManage, "Access", "Ban members and lift bans"},
-	{AccessRead, "Access", "See roles, bans, tools, connections, and everyone's delegation and clients"},
+	{AccessRead, "Access", "See roles, bans, rules, tools, connections, and everyone's delegation and clients"},
 	{DelegationManage, "Access", "Narrow and lock other members' delegation"},
+	{RulesManage, "Access", "Create, edit and delete rules"},
 	{ToolsManage, "Gateway", "Accept tools and set where they are visible"},
 	{ConnectionsManage, "Gateway", "Add, edit and delete connections and their access lists"},
 	{ClientsManage, "Gateway", "Revoke anyone's clients and pause agents"},

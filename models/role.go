@@ -183,6 +183,13 @@ func (c *Change) DeleteRole(ctx context.Context, id string) error {
 	if holders > 0 {
 		return Conflict("the role %s is held by %s: give them another role first", role.Name, Plural(int(holders), "member"))
 	}
+	rules, err := ListRules(ctx, c, c.Workspace.ID)
+	if err != nil {
+		return err
+	}
+	if i := slices.IndexFunc(rules, func(rule *Rule) bool { return rule.RoleID == id }); i >= 0 {
+		return Conflict("the rule %q names the role %s as its approvers: change the rule first", rules[i].Name, role.Name)
+	}
 	if err := c.dropAccessOf(ctx, id); err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strings"
 	"time"
+	"unicode"
 	"unicode/utf8"
 )
 
@@ -120,4 +121,23 @@ func Sentence(text string) string {
 func Digest(text string) string {
 	sum := sha256.Sum256([]byte(text))
 	return hex.EncodeToString(sum[:])
+}
+
+// IsHidden reports whether a character shows as nothing or as a plain space, or reorders the text around it.
+func IsHidden(r rune) bool {
+	const blankBraille = 0x2800
+	return r != '\n' && r != '\t' && !unicode.IsPrint(r) || r == blankBraille || unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
+}
+
+// OneLine writes text on one line, with its hidden characters spelled out.
+func OneLine(text string) string {
+	var line strings.Builder
+	for _, r := range text {
+		if IsHidden(r) || r == '\n' || r == '\t' {
+			fmt.Fprintf(&line, "⟨%U⟩", r)
+		} else {
+			line.WriteRune(r)
+		}
+	}
+	return line.String()
 }

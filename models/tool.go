@@ -84,11 +84,32 @@ type ToolSettings struct {
 	Risk     Risk       `json:"risk,omitempty" yaml:"risk,omitempty"`
 	Confirm  *bool      `json:"confirm,omitempty" yaml:"confirm,omitempty"`
 	Exempt   string     `json:"exempt,omitempty" yaml:"exempt,omitempty"`
+
+	// Untrusted marks a tool whose results strangers may have written.
+	Untrusted bool `json:"untrusted,omitempty" yaml:"untrusted,omitempty"`
+	// Headline is what a card says that the call does, with slots such as {path} for arguments.
+	Headline string      `json:"headline,omitempty" yaml:"headline,omitempty"`
+	Before   *BeforeRead `json:"before,omitempty" yaml:"before,omitempty"`
+}
+
+// BeforeRead is the read that shows a card's approvers what the call would replace.
+type BeforeRead struct {
+	Tool string            `json:"tool" yaml:"tool"`                     // of the same connection, by upstream name
+	Args map[string]string `json:"args,omitempty" yaml:"args,omitempty"` // its arguments, with slots for the call's
+	// After names the call's argument that holds the new text, if one does.
+	After string `json:"after,omitempty" yaml:"after,omitempty"`
 }
 
 // Fields describes the settings for the trail.
 func (s ToolSettings) Fields() Fields {
 	fields := Fields{"effect": string(s.Effect), "risk": string(s.Risk), "exempt": s.Exempt, "surfaces": "", "confirm": ""}
+	fields["headline"], fields["before"], fields["untrusted"] = s.Headline, "", ""
+	if s.Untrusted {
+		fields["untrusted"] = "true"
+	}
+	if s.Before != nil {
+		fields["before"] = strings.TrimSpace(s.Before.Tool + " " + Fields(s.Before.Args).JSON() + " " + s.Before.After)
+	}
 	if s.Surfaces != nil {
 		fields["surfaces"] = SurfaceNames(*s.Surfaces)
 	}

@@ -11,7 +11,12 @@ function localiseTimes() {
     time.title = time.dateTime;
     time.textContent = new Date(time.dateTime).toLocaleString("en-GB", formats[time.dataset.format]);
   }
+  for (const time of document.querySelectorAll("time[data-left]")) {
+    const minutes = Math.max(0, Math.ceil((new Date(time.dateTime) - Date.now()) / 60000));
+    time.textContent = minutes > 120 ? `${Math.floor(minutes / 60)} h left` : `${minutes} min left`;
+  }
 }
+setInterval(localiseTimes, 20000);
 localiseTimes();
 document.addEventListener("htmx:after:swap", localiseTimes);
 

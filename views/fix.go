@@ -56,6 +56,10 @@ func fixOf(state *policy.State, code policy.Code, tool *policy.Tool, userID, ema
 		return fix{"Resume agents", holders(models.ClientsManage), "/clients", "Open pauses"}
 	case policy.CodeNotDelegated:
 		return delegationFix(state, userID, email, holders(models.DelegationManage))
+	case policy.CodeDeniedByRule:
+		return fix{"Change the call, or the rule that the trace names", holders(models.RulesManage), "/rules", "Open rules"}
+	case policy.CodeTooManyCards:
+		return fix{"Decide or withdraw some of the user's open cards", email + ", or their approvers", "/approvals?show=all", "Open approvals"}
 	case policy.CodeAuditUnavailable:
 		return fix{change: "Restore the database", who: "The operator"}
 	}

@@ -38,6 +38,7 @@ type Shell struct {
 	CSRF       string
 	Flash      string
 	Warning    string
+	Waiting    int // cards that the visitor can decide
 	Actor      models.Actor
 	Workspace  *models.Workspace
 	Workspaces []*models.Workspace
@@ -53,8 +54,8 @@ type navGroup struct {
 }
 
 var navigation = []navGroup{
-	{"", []navItem{{"/", "overview", "Overview"}, {"/audit", "audit", "Audit"}}},
-	{"Access", []navItem{{"/members", "member", "Members"}, {"/roles", "key", "Roles"}, {"/bans", "ban", "Bans"}, {"/delegation", "delegate", "Delegation"}, {"/explain", "help", "Explain"}}},
+	{"", []navItem{{"/", "overview", "Overview"}, {"/approvals", "inbox", "Approvals"}, {"/audit", "audit", "Audit"}}},
+	{"Access", []navItem{{"/members", "member", "Members"}, {"/roles", "key", "Roles"}, {"/bans", "ban", "Bans"}, {"/delegation", "delegate", "Delegation"}, {"/rules", "rule", "Rules"}, {"/explain", "help", "Explain"}}},
 	{"Gateway", []navItem{{"/connections", "plug", "Connections"}, {"/tools", "tool", "Tools"}, {"/clients", "client", "Clients"}, {"/connect", "link", "Connect a client"}}},
 	{"", []navItem{{"/pages", "page", "Pages"}, {"/settings", "settings", "Settings"}}},
 }

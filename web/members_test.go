@@ -80,6 +80,8 @@ func TestNobodyHandsOutWhatTheyLack(t *testing.T) {
 	app.Apply("roles: [{name: hr, permissions: [members.manage, roles.manage, pages.read]}]")
 	app.AddMember("hr", "hr")
 	hr, admin := app.SignIn("hr"), app.SignIn("admin")
+	app.AddMember("banned-admin", "admin")
+	app.Ban("banned-admin")
 	open := invite(hr, "later@example.com", "viewer")
 	role := regexp.MustCompile(`/roles/r_\w+`).FindString(hr.Get("/roles").Body)
 	before := app.Domain()
@@ -152,6 +154,9 @@ func TestAnExportAppliesWithoutAChange(t *testing.T) {
 	app.Apply("roles: [{name: analyst, description: 'yes', permissions: []}]\nbuiltin_tools: {whoami: {surfaces: []}}")
 	exported := app.SignIn("admin").Get("/settings/export").Body
 	Lacks(t, exported, "top-secret-value", "secret-in-the-query")
+	app.Apply("rules: [{name: two, when: 'true', then: approve, approvers: {role: analyst, count: 2}, expires: 90m, notify: [], allow_hour: true}]")
+	app.Apply("rules: [{name: two, when: 'false', then: approve, approvers: {role: analyst, count: 2}, expires: 90m, notify: []}, {name: no, when: 'false', then: deny}]")
+	exported = app.SignIn("admin").Get("/settings/export").Body
 	before := app.Events()
 	Must(t, app.TryApply(exported, true))
 	Equal(t, "events", strings.Join(app.Events(), "\n"), strings.Join(before, "\n"))

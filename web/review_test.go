@@ -83,13 +83,19 @@ func TestTwoAdminsEditingAtOnceGetAConflict(t *testing.T) {
 		staleReview := stale.Submit()
 		first.Save(first.Press(c.path, c.button, c.field, c.firstValue))
 		before := app.Domain()
-		for _, refused := range []Response{stale.Submit(), second.Form(staleReview, "Save").Submit()} {
+		for _, refused := range []Response{stale.Submit(), second.Form(staleReview, "Save").Submit(), second.Form(staleReview, "Back").Submit()} {
 			Equal(t, c.path, refused.Status, http.StatusConflict)
 			Contains(t, refused.Words(), "Someone else changed")
 			Equal(t, c.path+" keeps what was typed", second.Form(refused, c.button).Get(c.field), c.secondValue)
 		}
 		Equal(t, "the data", app.Domain(), before)
 	}
+
+	// Submitting again after a conflict keeps the other admin's cells of the same row.
+	older := second.Form(second.Get("/tools?source=up"), "Review and save").With("up_fail.risk", "high")
+	first.Save(first.Press("/tools?source=up", "Review and save", "up_fail.surfaces", "assistant"))
+	second.Save(second.Form(older.Submit(), "Review and save").Submit())
+	Equal(t, "the hidden tool", app.Client("editor").Call("up_fail", `{}`).Code(), "unknown_tool")
 
 	// Edits of different rows of the matrix are no conflict, and neither undoes the other.
 	stale := second.Form(second.Get("/tools?source=up"), "Review and save").With("up_big.risk", "high")

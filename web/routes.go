@@ -49,6 +49,12 @@ var Pages = []Page{
 	{get, "/audit/:ref", member, dashboard.Action},
 	{post, "/audit/:ref/reveal", needs(models.AuditPayloads), dashboard.RevealAction},
 
+	{get, "/approvals", member, dashboard.Approvals},
+	{get, "/approvals/waiting", member, dashboard.WaitingCount},
+	{get, "/approvals/:ref", member, dashboard.Card},
+	{post, "/approvals/:ref", member, dashboard.DecideCard},
+	{post, "/approvals/:ref/reveal", member, dashboard.RevealCard},
+	{post, "/approvals/:ref/revoke", member, dashboard.RevokeAllowance},
 	{get, "/connect", member, dashboard.ConnectPage},
 	{post, "/connect", member, dashboard.CreateToken},
 	{post, "/grants/:id/revoke", member, dashboard.RevokeGrant},
@@ -88,6 +94,15 @@ var Pages = []Page{
 	{get, "/tools", needs(models.AccessRead, models.ToolsManage), dashboard.Tools},
 	{post, "/tools", needs(models.ToolsManage), dashboard.SaveTools},
 	{post, "/tools/impact", needs(models.ToolsManage), dashboard.ToolsImpact},
+	{get, "/tools/named/:name", needs(models.AccessRead, models.ToolsManage), dashboard.Tool},
+	{post, "/tools/named/:name", needs(models.ToolsManage), dashboard.SaveTool},
+
+	{get, "/rules", needs(models.AccessRead, models.RulesManage), dashboard.Rules},
+	{get, "/rules/_new", needs(models.RulesManage), dashboard.EditRule},
+	{post, "/rules", needs(models.RulesManage), dashboard.SaveRule},
+	{get, "/rules/:id", needs(models.RulesManage), dashboard.EditRule},
+	{post, "/rules/:id", needs(models.RulesManage), dashboard.SaveRule},
+	{post, "/rules/:id/delete", needs(models.RulesManage), dashboard.DeleteRule},
 
 	{get, "/clients", needs(models.AccessRead, models.ClientsManage), dashboard.Clients},
 	{post, "/clients/users/:id/revoke", needs(models.ClientsManage), dashboard.RevokeAll},
@@ -145,6 +160,7 @@ var API = []api.Route{
 	api.Gateway(get, "/api/connections", models.AnyMember, api.ListConnections),
 	api.Gateway(get, "/api/connections/:name", models.AnyMember, api.GetConnection),
 	api.Gateway(post, "/api/explain", models.AnyMember, api.Explain),
+	api.Gateway(get, "/api/approvals/:ref", models.AnyMember, api.CheckApproval),
 
 	api.Pages(get, "/api/pages", models.PagesRead, api.ListPages),
 	api.Pages(post, "/api/pages", models.PagesWrite, api.CreatePage),

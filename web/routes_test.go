@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/behalf-gateway/behalf/handlers/dashboard"
+	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/guard/upstreamtest"
 	"github.com/behalf-gateway/behalf/web"
 	. "github.com/behalf-gateway/behalf/web/webtest"
@@ -19,7 +20,7 @@ func mayUse(role, method, path string) bool {
 	is := func(patterns ...string) bool {
 		return regexp.MustCompile(`^(` + strings.Join(patterns, "|") + `)$`).MatchString(route)
 	}
-	own := is(`GET /(audit(/:ref)?|connect|account|explain|delegation)?`, `POST /(connect|grants/:id/revoke|account/password|delegation(/narrow)?)`)
+	own := is(`GET /(audit(/:ref)?|connect|account|explain|delegation)?`, `\w+ /approvals.*`, `POST /(connect|grants/:id/revoke|account/password|delegation(/narrow)?)`)
 	readsPages := is(`GET /(pages(/:id)?|campaigns)`)
 	switch role {
 	case "admin":
@@ -27,7 +28,7 @@ func mayUse(role, method, path string) bool {
 	case "editor":
 		return own || is(`\w+ /(pages|campaigns).*`)
 	case "support":
-		return own || is(`GET /(members(/:id)?|roles|bans|tools|clients|connections(/:name)?|delegation/members(/:id)?)`)
+		return own || is(`GET /(members(/:id)?|roles|bans|rules|tools(/named/:name)?|clients|connections(/:name)?|delegation/members(/:id)?)`)
 	}
 	return own || readsPages
 }
@@ -37,8 +38,10 @@ func furnish(app *App) func(route string) string {
 	app.ConnectHTTP("classified", upstreamtest.Options{})
 	app.Apply("roles: [{name: classified-role, permissions: [pages.read]}]")
 	app.AddMember("classified-member", "viewer")
+	app.Apply("rules: [{name: classified-rule, when: 'has(args.note)', then: approve}]")
 	app.Client("classified-member").Call("classified_echo", `{"note":"classified"}`)
 	app.Ban("classified-member")
+	Eventually(app.T, "the ban cancels the card", func() bool { return app.LastAction().Status == models.StatusCancelled })
 	app.AddWebhook("classified-webhook")
 	app.SignIn("admin").Press("/invites", "Make invite links", "emails", "classified-invite@example.com")
 	first := func(query string) (id string) {
@@ -50,6 +53,7 @@ func furnish(app *App) func(route string) string {
 		"/members/:id", "/members/"+user, "/users/:id", "/users/"+user, "/pages/:id", "/pages/draft-post", "/campaigns/:id", "/campaigns/42",
 		"/roles/:id", "/roles/"+first("SELECT id FROM roles WHERE NOT built_in"), "/bans/:id", "/bans/"+first("SELECT id FROM bans"),
 		"/invites/:id", "/invites/"+first("SELECT id FROM invites"), "/grants/:id", "/grants/"+app.LastAction().GrantID,
+		"/approvals/:ref", "/approvals/"+app.LastAction().ApprovalRef, "/named/:name", "/named/classified_echo", "/rules/:id", "/rules/"+first("SELECT id FROM rules WHERE name = 'classified-rule'"),
 		"/audit/:ref", "/audit/"+app.LastAction().Ref, "/connections/:name", "/connections/classified",
 		"/webhooks/:id", "/webhooks/"+first("SELECT id FROM webhooks"),
 	)
@@ -83,6 +87,11 @@ func TestEveryRouteAdmitsExactlyTheRolesThatItShould(t *testing.T) {
 				Equal(t, route+" fails", response.Status >= http.StatusInternalServerError, false)
 				// Every member may use this route, but not on another member's grant.
 				refused := !allowed || role != "admin" && page.Path == "/grants/:id/revoke"
+				if strings.HasPrefix(page.Path, "/approvals/:ref") && role != "admin" && role != "support" {
+					Equal(t, route+" of another's card is refused", response.Status >= http.StatusBadRequest, true)
+					continue
+				}
+				refused = refused || page.Path == "/approvals/:ref/reveal"
 				Equal(t, route+" is forbidden", response.Status == http.StatusForbidden, refused)
 				if refused {
 					Equal(t, route+" changes nothing", app.Domain(), before)

@@ -86,9 +86,12 @@ func BenchmarkLargeWorkspace(b *testing.B) {
 			Equal(b, "status", admin.Get("/members").Status, http.StatusOK)
 		}
 	})
-	for name, pick := range map[string]string{"one-tool": "c0_tool_0", "every-tool": "*"} {
-		form := admin.Form(admin.Get("/tools"), "Review and save").With("pick", pick, "bulk", "hide:mcp")
-		b.Run("impact/hide-"+name, func(b *testing.B) {
+	for name, form := range map[string]*Form{
+		"hide-one-tool":     admin.Form(admin.Get("/tools"), "Review and save").With("pick", "c0_tool_0", "bulk", "hide:mcp"),
+		"hide-every-tool":   admin.Form(admin.Get("/tools"), "Review and save").With("pick", "*", "bulk", "hide:mcp"),
+		"rule-on-arguments": admin.Form(admin.Get("/rules/_new"), "Review and save").With("name", "odd", "when", "has(args.n) && args.n % 2 == 1", "then", "deny"),
+	} {
+		b.Run("impact/"+name, func(b *testing.B) {
 			for b.Loop() {
 				Contains(b, form.Submit().Body, "would have been refused")
 			}

@@ -13,13 +13,14 @@ import (
 	"github.com/behalf-gateway/behalf/models/config"
 	"github.com/behalf-gateway/behalf/models/impact"
 	"github.com/behalf-gateway/behalf/models/policy"
+	"github.com/behalf-gateway/behalf/models/registry"
 	"github.com/behalf-gateway/behalf/web"
 )
 
 type applyCommand struct {
 	File       string `arg:"" help:"A YAML file, or - for standard input."`
 	DryRun     bool   `help:"Print what would change and its impact, and change nothing."`
-	Prune      bool   `help:"Also remove the members, roles, connections, webhooks and tool settings that the file does not name."`
+	Prune      bool   `help:"Also remove the members, roles, rules, connections, webhooks and tool settings that the file does not name."`
 	limitFlags `group:"Limits"`
 }
 
@@ -44,7 +45,14 @@ func (c *applyCommand) Run(ctx context.Context, env *environment) error {
 		if err != nil {
 			return err
 		}
-		return discover(ctx, app, applied.Workspace.ID, file)
+		if err := discover(ctx, app, applied.Workspace.ID, file); err != nil {
+			return err
+		}
+		state, err := app.Guard.State(ctx, applied.Workspace.ID)
+		if err == nil {
+			warnOfRules(state)
+		}
+		return err
 	})
 }
 
@@ -81,12 +89,24 @@ func (c *applyCommand) rehearse(ctx context.Context, app *web.App, workspace str
 		return err
 	}
 	fmt.Println(report)
+	warnOfRules(after)
 	for _, connection := range after.Connections {
 		if connection.DiscoveredAt.IsZero() {
 			fmt.Printf("Not counted: the tools of %s, which are listed only once it is saved.\n", connection.Name)
 		}
 	}
 	return nil
+}
+
+func warnOfRules(state *policy.State) {
+	for _, warning := range impact.RuleWarnings(new(policy.State), state) {
+		fmt.Fprintln(os.Stderr, "behalf: warning:", warning)
+	}
+	for _, tool := range state.Tools {
+		if err := registry.CheckCard(tool, tool.Settings); err != nil {
+			fmt.Fprintf(os.Stderr, "behalf: warning: the cards of %s will be incomplete: %s\n", tool.Name, err)
+		}
+	}
 }
 
 func (c *applyCommand) read() (file *config.File, err error) {

@@ -25,6 +25,9 @@ func (c *demoCommand) Run(ctx context.Context, env *environment) error {
 		if err != nil {
 			return err
 		}
+		if err := app.StageDemo(ctx); err != nil {
+			return err
+		}
 		storage := ""
 		if env.Data != "" {
 			storage = " --data " + shellquote.Join(env.Data)

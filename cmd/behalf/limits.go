@@ -25,6 +25,7 @@ type limitFlags struct {
 	MaxResult       models.ByteSize `default:"${result}" help:"Largest result of a tool."`
 	MaxTrailPayload models.ByteSize `default:"${payload}" help:"How much of each payload the trail keeps."`
 	MaxTools        int             `default:"${tools}" help:"Most tools of one connection."`
+	MaxOpenCards    int             `default:"${cards}" help:"Most open cards of one user."`
 	CallTimeout     duration        `default:"${call}" help:"How long a call may go without progress."`
 	IdleTimeout     duration        `default:"${idle}" help:"How long an unused upstream process keeps running."`
 }
@@ -35,13 +36,14 @@ func limitDefaults() kong.Vars {
 		"request": models.ByteSize(limits.RequestBytes).String(), "depth": strconv.Itoa(limits.JSONDepth),
 		"result": models.ByteSize(limits.ResultBytes).String(), "payload": models.ByteSize(limits.TrailPayloadBytes).String(),
 		"tools": strconv.Itoa(limits.ToolsPerConnection), "call": limits.CallTimeout.String(), "idle": limits.IdleTimeout.String(),
+		"cards": strconv.Itoa(limits.OpenCards),
 	}
 }
 
 // Validate is called by the parser.
 func (f limitFlags) Validate() error {
-	if f.MaxJSONDepth < 1 || f.MaxTools < 1 {
-		return errors.New("--max-json-depth and --max-tools must be at least 1")
+	if f.MaxJSONDepth < 1 || f.MaxTools < 1 || f.MaxOpenCards < 1 {
+		return errors.New("--max-json-depth, --max-tools and --max-open-cards must be at least 1")
 	}
 	return nil
 }
@@ -49,6 +51,6 @@ func (f limitFlags) Validate() error {
 func (f limitFlags) limits() models.Limits {
 	return models.Limits{
 		RequestBytes: int(f.MaxRequest), JSONDepth: f.MaxJSONDepth, ResultBytes: int(f.MaxResult), TrailPayloadBytes: int(f.MaxTrailPayload),
-		ToolsPerConnection: f.MaxTools, CallTimeout: time.Duration(f.CallTimeout), IdleTimeout: time.Duration(f.IdleTimeout),
+		ToolsPerConnection: f.MaxTools, OpenCards: f.MaxOpenCards, CallTimeout: time.Duration(f.CallTimeout), IdleTimeout: time.Duration(f.IdleTimeout),
 	}
 }

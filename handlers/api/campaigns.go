@@ -19,7 +19,19 @@ func GetCampaign(r *Request, in content.Audience) (*content.Campaign, error) {
 	return catalogue.Campaign(in.CampaignID)
 }
 
+// AudienceChanged is a campaign with its new audience.
+type AudienceChanged struct {
+	content.Campaign
+	previewed `json:"-"`
+}
+
 // SetAudience replaces a campaign's audience.
-func SetAudience(r *Request, in content.Audience) (*content.Campaign, error) {
-	return change(r, func(c *models.Change) (*content.Campaign, error) { return content.SetAudience(r.ctx, c, in) })
+func SetAudience(r *Request, in content.Audience) (AudienceChanged, error) {
+	return change(r, func(c *models.Change) (AudienceChanged, error) {
+		before, after, err := content.SetAudience(r.ctx, c, in)
+		if err != nil {
+			return AudienceChanged{}, err
+		}
+		return AudienceChanged{*after, audiencePreview(before, after)}, nil
+	})
 }

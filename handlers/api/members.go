@@ -59,6 +59,7 @@ type BanInput struct {
 type Banned struct {
 	Email     string    `json:"email"`
 	ExpiresAt time.Time `json:"expiresAt,omitzero"`
+	previewed `json:"-"`
 }
 
 // BanMember bans a member from the workspace.
@@ -76,6 +77,13 @@ func BanMember(r *Request, in BanInput) (Banned, error) {
 			}
 			terms.ExpiresAt = c.Now.Add(length)
 		}
-		return Banned{member.User.Email, terms.ExpiresAt}, c.Ban(r.ctx, member, terms)
+		transition := models.Transition{Subject: member.User.Email + " (" + models.RoleNames(member.Roles) + ")", Before: "not banned", After: "banned until lifted"}
+		if in.For != "" {
+			transition.After = "banned for " + in.For
+		}
+		if ban := r.State.ActiveBan(member.User.ID, c.Now); ban != nil {
+			transition.Before = "banned " + ban.Until()
+		}
+		return Banned{member.User.Email, terms.ExpiresAt, previewed{models.NewPreview("Ban "+member.User.Email, transition)}}, c.Ban(r.ctx, member, terms)
 	})
 }

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -55,15 +56,36 @@ type PageChanged struct {
 	content.Page
 	SuggestionID string `json:"suggestionId,omitempty"`
 	Message      string `json:"message"`
+	previewed    `json:"-"`
 }
 
-func changed(page *content.Page, message string, err error) (PageChanged, error) {
-	if err != nil {
-		return PageChanged{}, err
-	}
-	page.Body, page.LiveBody = "", ""
-	return PageChanged{Page: *page, Message: message}, nil
+// changePage makes a change to the page with this id, or with none makes a page. The verb heads its dry run.
+func changePage(r *Request, id, verb, message string, act func(*models.Change) (*content.Page, *content.Suggestion, error)) (PageChanged, error) {
+	return change(r, func(c *models.Change) (result PageChanged, err error) {
+		before := new(content.Page)
+		if id != "" {
+			if before, err = content.GetPage(r.ctx, c, c.Workspace.ID, id); err != nil {
+				return result, err
+			}
+		}
+		page, suggestion, err := act(c)
+		if err != nil {
+			return result, err
+		}
+		result, after, suggested := PageChanged{Page: *page, Message: message}, *page, ""
+		if result.Body, result.LiveBody = "", ""; verb == deleteVerb {
+			after = content.Page{}
+		}
+		if suggestion != nil {
+			result.SuggestionID, suggested = suggestion.ID, cmp.Or(suggestion.Body, "\n")
+			result.Message = "The new body is a suggestion. The page keeps its text until a person accepts it, and any approval or schedule that it had is void."
+		}
+		result.previewed = pagePreview(verb, *before, after, suggested)
+		return result, nil
+	})
 }
+
+const deleteVerb = "Delete the page"
 
 // NewPage is a draft's first text.
 type NewPage struct {
@@ -73,9 +95,9 @@ type NewPage struct {
 
 // CreatePage adds a draft.
 func CreatePage(r *Request, in NewPage) (PageChanged, error) {
-	return change(r, func(c *models.Change) (PageChanged, error) {
+	return changePage(r, "", "Create the draft", "The draft is created. A person must approve it before it can go live.", func(c *models.Change) (*content.Page, *content.Suggestion, error) {
 		page, err := content.CreateDraft(r.ctx, c, in.Title, in.Body)
-		return changed(page, "The draft is created. A person must approve it before it can go live.", err)
+		return page, nil, err
 	})
 }
 
@@ -84,46 +106,41 @@ func UpdatePage(r *Request, in PageInput) (PageChanged, error) {
 	if in.Title == nil && in.Body == nil {
 		return PageChanged{}, models.Invalid("", "give a title, a body or both")
 	}
-	return change(r, func(c *models.Change) (PageChanged, error) {
-		page, suggestion, err := content.Update(r.ctx, c, in.PageID, content.Edit{Title: in.Title, Body: in.Body, Seen: in.Version})
-		result, err := changed(page, "The page is saved.", err)
-		if suggestion != nil {
-			result.SuggestionID, result.Message = suggestion.ID, "The new body is a suggestion. The page keeps its text until a person accepts it, and any approval or schedule that it had is void."
-		}
-		return result, err
+	return changePage(r, in.PageID, "Edit the page", "The page is saved.", func(c *models.Change) (*content.Page, *content.Suggestion, error) {
+		return content.Update(r.ctx, c, in.PageID, content.Edit{Title: in.Title, Body: in.Body, Seen: in.Version})
 	})
 }
 
-func review(r *Request, verdict content.Verdict, act func(context.Context, *models.Change, content.Verdict) (*content.Page, error), message string) (PageChanged, error) {
-	return change(r, func(c *models.Change) (PageChanged, error) {
+func review(r *Request, verdict content.Verdict, act func(context.Context, *models.Change, content.Verdict) (*content.Page, error), verb, message string) (PageChanged, error) {
+	return changePage(r, verdict.PageID, verb, message, func(c *models.Change) (*content.Page, *content.Suggestion, error) {
 		page, err := act(r.ctx, c, verdict)
-		return changed(page, message, err)
+		return page, nil, err
 	})
 }
 
 // ApprovePage approves a draft.
 func ApprovePage(r *Request, in content.Verdict) (PageChanged, error) {
-	return review(r, in, content.Approve, "The page is approved.")
+	return review(r, in, content.Approve, "Approve the page", "The page is approved.")
 }
 
 // RejectPage sends a page back to draft.
 func RejectPage(r *Request, in content.Verdict) (PageChanged, error) {
-	return review(r, in, content.Reject, "The page is a draft again.")
+	return review(r, in, content.Reject, "Reject the page", "The page is a draft again.")
 }
 
 // PublishPage makes a page live.
 func PublishPage(r *Request, in content.Verdict) (PageChanged, error) {
-	return review(r, in, content.Publish, "The page is live.")
+	return review(r, in, content.Publish, "Publish the page", "The page is live.")
 }
 
 // UnpublishPage withdraws a page.
 func UnpublishPage(r *Request, in content.Verdict) (PageChanged, error) {
-	return review(r, in, content.Unpublish, "The page is no longer live.")
+	return review(r, in, content.Unpublish, "Unpublish the page", "The page is no longer live.")
 }
 
 // DeletePage deletes a page.
 func DeletePage(r *Request, in content.Verdict) (PageChanged, error) {
-	return review(r, in, content.Delete, "The page is deleted.")
+	return review(r, in, content.Delete, deleteVerb, "The page is deleted.")
 }
 
 // Schedule says which pages go live when.

@@ -39,7 +39,7 @@ func SetAudience(v *Visit) error {
 	}
 	audience := content.Audience{CampaignID: ids(v.Param("id"))[0], PersonaIDs: ids(v.values()["persona"]...), AccountIDs: ids(v.values()["account"]...)}
 	err := v.change(func(c *models.Change) error {
-		_, err := content.SetAudience(v.ctx, c, audience)
+		_, _, err := content.SetAudience(v.ctx, c, audience)
 		return err
 	})
 	if err != nil {

@@ -16,6 +16,9 @@ func (v *Visit) showError(err error) error {
 	if err == nil || v.Response().Committed {
 		return nil
 	}
+	if v.isPoll() && v.Request().Method == http.MethodGet {
+		return v.NoContent(http.StatusNoContent) // the page keeps what it shows, and asks again
+	}
 	var message string
 	if refusal, ok := errors.AsType[*models.Error](err); ok {
 		v.Response().Status, message = refusal.Code.Status(), refusal.Message

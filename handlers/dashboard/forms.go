@@ -14,6 +14,8 @@ import (
 	"github.com/behalf-gateway/behalf/views"
 )
 
+const maxYearsAhead = 100
+
 // formTime reads a datetime-local field, in the zone that the page's script sent along, or else in UTC.
 func (v *Visit) formTime(field string) (time.Time, error) {
 	zone, err := time.LoadLocation(v.FormValue(views.ZoneField))
@@ -23,6 +25,9 @@ func (v *Visit) formTime(field string) (time.Time, error) {
 	moment, err := time.ParseInLocation(views.LocalTimeLayout, v.FormValue(field), zone)
 	if err != nil {
 		return time.Time{}, models.Invalid(field, "enter a date and a time")
+	}
+	if moment.After(time.Now().AddDate(maxYearsAhead, 0, 0)) {
+		return time.Time{}, models.Invalid(field, "the time is more than %d years ahead", maxYearsAhead)
 	}
 	return moment, nil
 }

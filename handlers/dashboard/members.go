@@ -68,7 +68,11 @@ func (v *Visit) proposeForMember(p proposal, fn func(*models.Change, *models.Mem
 
 // SetRoles gives a member the ticked roles.
 func SetRoles(v *Visit) error {
-	return v.proposeForMember(proposal{title: "Change roles", next: "/members/" + v.Param("id"), done: "The roles are saved."}, func(c *models.Change, member *models.Member) error {
+	next := "/members/" + v.Param("id")
+	if v.Param("id") == v.Actor.UserID {
+		next = "/account" // their new roles may not open their own page
+	}
+	return v.proposeForMember(proposal{title: "Change roles", next: next, done: "The roles are saved."}, func(c *models.Change, member *models.Member) error {
 		return c.SetMember(v.ctx, member.User, v.values()["roles"])
 	})
 }

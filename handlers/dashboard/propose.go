@@ -22,13 +22,13 @@ type proposal struct {
 
 // propose saves the change if the form says that exactly this was reviewed. Otherwise it shows the review.
 func (v *Visit) propose(p proposal) error {
-	if v.values().Has(views.BackField) {
-		return p.form(views.Form{Values: v.values(), Returned: true})
-	}
+	// Going back is rehearsed too: the form comes with fresh stamps, so a conflict must be shown now or never.
 	review, err := v.rehearse(p.change, v.FormValue(views.ReviewedField))
 	switch {
 	case err != nil:
 		return v.retry(err, p.form)
+	case review != nil && v.values().Has(views.BackField):
+		return p.form(views.Form{Values: v.values(), Returned: true})
 	case review == nil:
 		return v.done(p.next, p.done)
 	case len(review.Events) == 0:

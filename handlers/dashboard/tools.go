@@ -1,10 +1,12 @@
 package dashboard
 
 import (
+	"maps"
 	"strings"
 	"time"
 
 	"github.com/a-h/templ"
+	"github.com/go-json-experiment/json"
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/audit"
@@ -28,7 +30,7 @@ func (v *Visit) showTools(form views.Form) (err error) {
 	matrix.Tools = views.PageOf(&matrix.Paging, v.matchingTools())
 	names := make([]string, len(matrix.Tools))
 	for i, tool := range matrix.Tools {
-		if choice, edited := v.typedChoice(tool); edited {
+		if choice, edited, _ := v.typedChoice(tool); edited {
 			matrix.Typed[tool.Name] = choice
 		}
 		names[i] = tool.Name
@@ -39,23 +41,21 @@ func (v *Visit) showTools(form views.Form) (err error) {
 	return v.render(views.Tools(v.shell(), matrix))
 }
 
-// typedChoice reads a tool's row, and reports whether the visitor changed it from what they saw.
-func (v *Visit) typedChoice(tool *policy.Tool) (choice registry.Choice, edited bool) {
+// typedChoice lays the cells that the visitor changed over the tool's row as it is now. Stale says that the row changed since they saw it.
+func (v *Visit) typedChoice(tool *policy.Tool) (choice registry.Choice, edited, stale bool) {
 	field := func(name string) string { return v.FormValue(tool.Name + "." + name) }
-	if field("seen") == "" {
-		return registry.ChoiceOf(tool), false
+	var seen registry.Choice
+	if choice = registry.ChoiceOf(tool); json.Unmarshal([]byte(field("seen")), &seen) != nil {
+		return choice, false, false
 	}
-	choice = registry.Choice{
+	sent := registry.Choice{
 		Effect: models.Effect(field("effect")), Risk: models.Risk(field("risk")), Hurdle: registry.Hurdle(field("confirm")),
 		Surfaces: typed[models.Surface](v.values()[tool.Name+".surfaces"]),
 	}
-	if choice.Hurdle == registry.HurdleExempt {
-		choice.Exempt = strings.TrimSpace(field("exempt"))
+	if sent.Hurdle == registry.HurdleExempt {
+		sent.Exempt = strings.TrimSpace(field("exempt"))
 	}
-	if choice.Fields().Stamp() == field("seen") {
-		return registry.ChoiceOf(tool), false
-	}
-	return choice, true
+	return choice.WithEdit(seen, sent), !maps.Equal(seen.Fields(), sent.Fields()), !maps.Equal(seen.Fields(), choice.Fields())
 }
 
 // editTools stores the edited rows, with the bulk edit on top of the picked ones.
@@ -69,14 +69,20 @@ func (v *Visit) editTools(c *models.Change, state *policy.State) error {
 			picked[tool.Name] = true
 		}
 	}
+	var conflicts []string
+	for _, tool := range state.Tools {
+		if _, edited, stale := v.typedChoice(tool); edited && stale {
+			conflicts = append(conflicts, tool.Name)
+		}
+	}
+	if conflicts != nil {
+		return errEditedMeanwhile(strings.Join(conflicts, ", "))
+	}
 	if bulk != "" && len(picked) == 0 {
 		return models.Invalid("bulk", "tick the tools that the bulk edit is for")
 	}
 	for _, tool := range state.Tools {
-		choice, edited := v.typedChoice(tool)
-		if edited && v.FormValue(tool.Name+".seen") != registry.ChoiceOf(tool).Fields().Stamp() {
-			return errEditedMeanwhile(tool.Name)
-		}
+		choice, edited, _ := v.typedChoice(tool)
 		var err error
 		if bulk != "" && picked[tool.Name] {
 			choice, err = choice.Bulk(tool, bulk)

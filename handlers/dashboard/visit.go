@@ -16,6 +16,7 @@ import (
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/accounts"
+	"github.com/behalf-gateway/behalf/models/approval"
 	"github.com/behalf-gateway/behalf/models/grants"
 	"github.com/behalf-gateway/behalf/models/guard"
 	"github.com/behalf-gateway/behalf/models/notify"
@@ -71,7 +72,9 @@ func (s *Services) Page(needs Needs, handle func(*Visit) error) echo.HandlerFunc
 	return func(c echo.Context) error {
 		v := s.visit(c)
 		err := v.admit(needs)
-		if errors.Is(err, errSignedOut) {
+		if err != nil && v.isPoll() {
+			return v.reloadPage()
+		} else if errors.Is(err, errSignedOut) {
 			return v.toLogin()
 		}
 		if err == nil {
@@ -130,8 +133,10 @@ func (v *Visit) shell() views.Shell {
 		shell.Actor.Email = v.User.Email
 	}
 	if v.State != nil {
-		shell.Workspace, shell.Flash = v.State.Workspace, v.Sessions.PopString(v.ctx, sessionFlash)
-		shell.Warning = v.Sessions.PopString(v.ctx, sessionWarning)
+		if shell.Workspace = v.State.Workspace; !v.isPoll() {
+			shell.Flash, shell.Warning = v.Sessions.PopString(v.ctx, sessionFlash), v.Sessions.PopString(v.ctx, sessionWarning)
+		}
+		shell.Waiting, _ = approval.Count(v.ctx, v.DB, v.workspaceID(), v.Actor, approval.Filter{}) // an error page must render without it
 		shell.CanOpen = func(path string) bool { return v.meets(v.NeedsOf(path)) }
 	}
 	return shell

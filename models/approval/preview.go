@@ -1,5 +1,8 @@
 // Package approval stores what a call waits for before it may run.
 //
+// A card is a parked call. It moves open → running → done, or ends as rejected, expired or
+// cancelled, and each move commits with its row in the trail. Only an open card can start to run.
+//
 // A preview is a permit for one run of exactly one call under one grant. It is issued in
 // the same commit as the preview's row in the trail, and used up in the same commit as the
 // run's intent, so no number of concurrent confirmations can run the call twice.

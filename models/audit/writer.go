@@ -60,10 +60,10 @@ func NewWriter(ctx context.Context, db *models.DB) (*Writer, error) {
 	w.version, versionErr = db.DB.DB.PrepareContext(ctx, "SELECT version FROM workspaces WHERE id = $1")
 	w.insert, insertErr = db.DB.DB.PrepareContext(ctx, `INSERT INTO ai_actions (ref, workspace_id, replica_id, created_at, user_id, user_email,
 		client, grant_id, session_id, source, tool_name, connection, environment, risk_tier, status, error, gate, preview, approval_ref,
-		record_count, duration_ms, inputs_exact, trace, inputs_json, result_json, replay_of)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24, $25, $26)`)
+		record_count, duration_ms, inputs_exact, trace, inputs_json, result_json, replay_of, untrusted)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24, $25, $26, $27)`)
 	w.finish, finishErr = db.DB.DB.PrepareContext(ctx, `UPDATE ai_actions SET status = $1, error = $2, gate = $3, record_count = $4,
-		duration_ms = $5, result_json = $6 WHERE ref = $7 AND status = 'running'`)
+		duration_ms = $5, result_json = $6, approval_ref = $7 WHERE ref = $8 AND status = 'running'`)
 	if err := errors.Join(versionErr, insertErr, finishErr); err != nil {
 		return nil, err
 	}
@@ -197,11 +197,11 @@ func (w *Writer) check(ctx context.Context, tx bun.Tx, item *write, versions map
 func (w *Writer) execute(ctx context.Context, tx bun.Tx, item *write) (err error) {
 	a := item.action
 	if item.finishes {
-		_, err = tx.StmtContext(ctx, w.finish).ExecContext(ctx, string(a.Status), a.Error, a.Gate, a.RecordCount, a.DurationMS, a.ResultJSON, a.Ref)
+		_, err = tx.StmtContext(ctx, w.finish).ExecContext(ctx, string(a.Status), a.Error, a.Gate, a.RecordCount, a.DurationMS, a.ResultJSON, a.ApprovalRef, a.Ref)
 		return err
 	}
 	_, err = tx.StmtContext(ctx, w.insert).ExecContext(ctx, a.Ref, a.WorkspaceID, w.replicaID, a.CreatedAt.UTC().Format(timeLayout), a.UserID, a.UserEmail,
 		a.Client, a.GrantID, a.SessionID, string(a.Source), a.ToolName, a.Connection, string(a.Environment), string(a.RiskTier), string(a.Status),
-		a.Error, a.Gate, a.Preview, a.ApprovalRef, a.RecordCount, a.DurationMS, a.InputsExact, a.Trace, a.InputsJSON, a.ResultJSON, a.ReplayOf)
+		a.Error, a.Gate, a.Preview, a.ApprovalRef, a.RecordCount, a.DurationMS, a.InputsExact, a.Trace, a.InputsJSON, a.ResultJSON, a.ReplayOf, a.Untrusted)
 	return err
 }

@@ -21,7 +21,7 @@ type application struct {
 }
 
 // Apply creates or updates what the file names. With prune, it also removes the members, roles,
-// connections, webhooks and tool settings that it does not name. Any error leaves the change to be rolled back.
+// connections, rules, webhooks and tool settings that it does not name. Any error leaves the change to be rolled back.
 func (f *File) Apply(ctx context.Context, c *models.Change, key *secrets.Key, tools *registry.Registry, prune bool) error {
 	a := application{f, c, key, prune}
 	if f.Plan != "" {
@@ -51,6 +51,9 @@ func (f *File) Apply(ctx context.Context, c *models.Change, key *secrets.Key, to
 	if err := applyEach(ctx, f, "members", f.Members, func(m Member) string { return m.Email }, a.member); err != nil {
 		return err
 	}
+	if err := a.rules(ctx); err != nil {
+		return err
+	}
 	if prune {
 		// Before connections, so that an access list cannot name someone who is leaving.
 		if err := a.removeUnnamed(ctx); err != nil {
@@ -60,7 +63,7 @@ func (f *File) Apply(ctx context.Context, c *models.Change, key *secrets.Key, to
 	return applyEach(ctx, f, "connections", f.Connections, func(c Connection) string { return c.Name }, a.connection)
 }
 
-func applyEach[T Role | Member | Connection | Webhook](ctx context.Context, f *File, key string, entries []T, nameOf func(T) string, apply func(context.Context, string, T) error) error {
+func applyEach[T Role | Member | Connection | Webhook | Rule](ctx context.Context, f *File, key string, entries []T, nameOf func(T) string, apply func(context.Context, string, T) error) error {
 	seen := map[string]string{}
 	for i, entry := range entries {
 		path, name := fmt.Sprintf("/%s/%d", key, i), strings.ToLower(strings.TrimSpace(nameOf(entry)))
@@ -107,7 +110,7 @@ func (a application) connection(ctx context.Context, path string, entry Connecti
 	}
 	connection, err := registry.SaveConnection(ctx, a.change, a.key, registry.ConnectionSpec{
 		Name: entry.Name, Kind: entry.Kind, Environment: entry.Environment, Prefix: entry.Prefix, URL: entry.URL, Command: entry.Command,
-		Credentials: registry.Credentials{Env: entry.Env, Headers: entry.Headers}, AcceptTools: entry.AcceptTools, Disabled: entry.Disabled,
+		Credentials: registry.Credentials{Env: entry.Env, Headers: entry.Headers}, AcceptTools: entry.AcceptTools, Disabled: entry.Disabled, Untrusted: entry.Untrusted,
 	})
 	if err != nil {
 		return err
@@ -149,6 +152,9 @@ func (c *Connection) fillDefaults() {
 	}
 	if c.AcceptTools == nil {
 		c.AcceptTools = new(false)
+	}
+	if c.Untrusted == nil {
+		c.Untrusted = new(false)
 	}
 	if c.Access == nil {
 		c.Access = map[string]models.Level{}

@@ -10,6 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/notify"
 	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/models/registry"
 )
@@ -27,6 +28,13 @@ func Export(ctx context.Context, db *models.DB, tools *registry.Registry, worksp
 			return err
 		}
 		file = describe(state, settings)
+		channels, err := notify.Channels(ctx, tx, workspaceID)
+		if err != nil {
+			return err
+		}
+		for _, rule := range state.Rules {
+			file.Rules = append(file.Rules, describeRule(rule, channels))
+		}
 		file.Webhooks, err = describeWebhooks(ctx, tx, workspaceID)
 		return err
 	})
@@ -66,7 +74,7 @@ func describe(state *policy.State, settings map[string]map[string]models.ToolSet
 	for _, c := range state.Connections {
 		entry := Connection{
 			Name: c.Name, Kind: c.Kind, Environment: c.Environment, Env: kept(c.EnvNames), Headers: kept(c.HeaderNames),
-			Prefix: &c.Prefix, AcceptTools: &c.AcceptTools, Disabled: &c.Disabled, Access: c.Access.Levels(), Tools: settings[c.ID],
+			Prefix: &c.Prefix, AcceptTools: &c.AcceptTools, Disabled: &c.Disabled, Untrusted: &c.Untrusted, Access: c.Access.Levels(), Tools: settings[c.ID],
 		}
 		if !registry.AddressMayHoldSecret(c.Connection) {
 			entry.URL, entry.Command = c.URL, c.Command

@@ -12,6 +12,7 @@ type File struct {
 	Roles       []Role       `yaml:"roles,omitempty"`
 	Members     []Member     `yaml:"members,omitempty"`
 	Connections []Connection `yaml:"connections,omitempty"`
+	Rules       []Rule       `yaml:"rules,omitempty"`
 	Webhooks    []Webhook    `yaml:"webhooks,omitempty"`
 	// BuiltInTools sets where built-in tools are visible, and their risk.
 	BuiltInTools map[string]models.ToolSettings `yaml:"builtin_tools,omitempty"`
@@ -56,6 +57,7 @@ type Connection struct {
 	Headers     map[string]string              `yaml:"headers,omitempty"`
 	Prefix      *string                        `yaml:"prefix,omitempty"`
 	AcceptTools *bool                          `yaml:"accept_tools,omitempty"`
+	Untrusted   *bool                          `yaml:"untrusted,omitempty"`
 	Disabled    *bool                          `yaml:"disabled,omitempty"`
 	Access      map[string]models.Level        `yaml:"access"`
 	Tools       map[string]models.ToolSettings `yaml:"tools,omitempty"`

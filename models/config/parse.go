@@ -103,6 +103,12 @@ func (s shapeCheck) check(node *yaml.Node, want reflect.Type, path, name string)
 	if want.Kind() == reflect.Pointer {
 		want = want.Elem()
 	}
+	if want == reflect.TypeFor[Approvers]() && node.Kind == yaml.ScalarNode {
+		if node.Value != requester {
+			return atLine(node.Line, "approvers must be %s, or of the form {role: approver, count: 1}", requester)
+		}
+		return nil
+	}
 	if isNull(node) && (name == "access" || name == "surfaces") {
 		return atLine(s.lines[path], "%s has no value, which could mean none or unchanged: write %s for none, or remove the key", name, map[string]string{"access": "{}", "surfaces": "[]"}[name])
 	}

@@ -125,38 +125,38 @@ type Audience struct {
 	AccountIDs []int64 `json:"accountIds"`
 }
 
-// SetAudience replaces the campaign's whole audience, and returns the campaign as it then is.
-func SetAudience(ctx context.Context, c *models.Change, audience Audience) (*Campaign, error) {
+// SetAudience replaces the campaign's whole audience, and returns the campaign as it was and as it then is.
+func SetAudience(ctx context.Context, c *models.Change, audience Audience) (before, after *Campaign, err error) {
 	if err := allow(c, models.CampaignsWrite); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	catalogue, err := LoadCatalogue(ctx, c, c.Workspace.ID)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	old, err := catalogue.Campaign(audience.CampaignID)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	campaign := &Campaign{ID: old.ID, Name: old.Name}
 	if campaign.Personas, err = choose(KindPersona, catalogue.Personas, audience.PersonaIDs); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if campaign.Accounts, err = choose(KindAccount, catalogue.Accounts, audience.AccountIDs); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if maps.Equal(old.Fields(), campaign.Fields()) {
-		return campaign, nil
+		return old, campaign, nil
 	}
 	if _, err := c.ExecContext(ctx, "DELETE FROM campaign_targets WHERE workspace_id = ? AND campaign_id = ?", c.Workspace.ID, campaign.ID); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	for _, item := range slices.Concat(campaign.Personas, campaign.Accounts) {
 		if _, err := c.NewInsert().Model(&target{WorkspaceID: c.Workspace.ID, CampaignID: campaign.ID, Kind: item.Kind, ItemID: item.ID}).Exec(ctx); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
-	return campaign, c.Note(ctx, "campaign.audience", strconv.FormatInt(campaign.ID, 10), old.Fields(), campaign.Fields())
+	return old, campaign, c.Note(ctx, "campaign.audience", strconv.FormatInt(campaign.ID, 10), old.Fields(), campaign.Fields())
 }
 
 func choose(kind Kind, available []Item, ids []int64) ([]Item, error) {

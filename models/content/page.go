@@ -63,6 +63,14 @@ type Page struct {
 // IsLive reports whether readers see a revision of the page.
 func (p *Page) IsLive() bool { return !p.LiveAt.IsZero() }
 
+// LiveText is the title and body that readers see, or "".
+func (p *Page) LiveText() string {
+	if !p.IsLive() {
+		return ""
+	}
+	return p.LiveTitle + "\n\n" + p.LiveBody
+}
+
 // RequireOn refuses a workspace that has not switched Pages on.
 func RequireOn(workspace *models.Workspace) error {
 	if !workspace.PagesOn {

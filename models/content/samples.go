@@ -49,6 +49,6 @@ func AddSamples(ctx context.Context, c *models.Change) error {
 			return err
 		}
 	}
-	_, err := SetAudience(ctx, c, Audience{CampaignID: 42, PersonaIDs: []int64{7}, AccountIDs: []int64{101}})
+	_, _, err := SetAudience(ctx, c, Audience{CampaignID: 42, PersonaIDs: []int64{7}, AccountIDs: []int64{101}})
 	return err
 }

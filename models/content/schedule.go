@@ -1,6 +1,7 @@
 package content
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,9 +27,10 @@ type Scheduling struct {
 
 // PageScheduled is one page's part in a Scheduling.
 type PageScheduled struct {
-	ID     string `json:"id"`
-	Title  string `json:"title,omitempty"`
-	Before string `json:"before,omitempty"`
+	ID      string `json:"id"`
+	Title   string `json:"title,omitempty"`
+	Before  string `json:"before,omitempty"`
+	Version int64  `json:"version,omitzero"`
 	// Problem is why it cannot be scheduled, or empty.
 	Problem string `json:"problem,omitempty"`
 }
@@ -69,7 +71,7 @@ func scheduleOne(ctx context.Context, c *models.Change, id string, at time.Time)
 	} else if err != nil {
 		return PageScheduled{}, err
 	}
-	outcome := PageScheduled{ID: id, Title: page.Title, Before: page.Status()}
+	outcome := PageScheduled{ID: id, Title: page.Title, Before: page.Status(), Version: page.Version}
 	switch page.State {
 	case Approved, Scheduled:
 		before := *page
@@ -83,10 +85,12 @@ func scheduleOne(ctx context.Context, c *models.Change, id string, at time.Time)
 	return outcome, nil
 }
 
+func readable(moment time.Time) string { return moment.UTC().Format("2 Jan 2006, 15:04 MST") }
+
 // Status is the page's state in words, with its time if it is scheduled.
 func (p *Page) Status() string {
 	if p.State == Scheduled {
-		return "scheduled for " + p.ScheduledAt.UTC().Format(time.RFC3339)
+		return "scheduled for " + readable(p.ScheduledAt)
 	}
 	return string(p.State)
 }
@@ -95,7 +99,16 @@ func (p *Page) Status() string {
 func (s *Scheduling) Preview() models.Preview {
 	at := s.PublishedAt.Format(time.RFC3339)
 	preview := models.Preview{Summary: fmt.Sprintf("Schedule %d of %s to go live at %s.", s.Scheduled, models.Plural(len(s.Pages), "page"), at)}
+	preview.Headline = "Schedule " + models.Plural(s.Scheduled, "page")
 	for _, page := range s.Pages {
+		change := models.Transition{Subject: cmp.Or(page.Title, page.ID), Before: "does not exist", After: "scheduled for " + readable(s.PublishedAt)}
+		if page.Title != "" {
+			change.Before = fmt.Sprintf("%s, version %d", page.Before, page.Version)
+		}
+		if page.Problem != "" {
+			change.After = "unchanged: " + page.Problem
+		}
+		preview.Changes = append(preview.Changes, change)
 		if page.Problem != "" {
 			preview.Effects = append(preview.Effects, fmt.Sprintf("%s cannot be scheduled: %s", page.ID, page.Problem))
 		} else {

@@ -24,7 +24,7 @@ func (g *Guard) Redeem(request *http.Request, route string) (Session, bool) {
 // callRoute runs a built-in tool, or with dryRun asks its route what it would do.
 func (c *call) callRoute(ctx context.Context, dryRun bool) outcome {
 	tool := c.config.Registry.BuiltIn(c.decision.Tool.Name)
-	session := Session{WorkspaceID: c.Caller.WorkspaceID, UserID: c.Caller.UserID, Surface: c.Caller.Surface, Client: c.action.Client, DryRun: dryRun}
+	session := Session{WorkspaceID: c.Caller.WorkspaceID, UserID: c.Caller.UserID, Surface: c.Caller.Surface, Client: c.action.Client, GrantID: c.Caller.GrantID, DryRun: dryRun}
 	status, body, err := c.dispatcher.Call(ctx, session, tool, c.decision.Arguments)
 	answer, parseErr := rawjson.ParseObject(body)
 	switch {
@@ -32,6 +32,8 @@ func (c *call) callRoute(ctx context.Context, dryRun bool) outcome {
 		return c.failed(ctx, "The gateway could not finish the call.", err == nil && !dryRun)
 	case status >= http.StatusBadRequest:
 		return c.refusedByRoute(policy.Code(answer.Text("error")), answer.Text("message"))
+	case tool.AsksAfterCard:
+		return c.relayCard(answer)
 	case len(body) > c.config.Limits.ResultBytes:
 		return c.failed(ctx, "The result is larger than the limit of "+models.ByteSize(c.config.Limits.ResultBytes).String()+".", !dryRun)
 	}

@@ -46,13 +46,18 @@ type call struct {
 
 	counted    bool // against the user's rate
 	retryAfter time.Duration
-	waited     bool // for the call that this one replays
+	waited     bool           // for the call that this one replays
+	errand     *errand        // set if the gateway makes this call for a card
+	resumes    *approval.Card // set if this is a card's own call
+	preview    CardPreview
+	previewOf  string // the digest of the call that preview is of
 
 	// These belong to the latest decision.
 	snap     *snapshot
 	version  int64 // that the row is conditional on
 	decision policy.Decision
 	permit   *approval.Permit // of a confirmed call
+	card     *approval.Card   // that this call is a repeat of
 	action   *models.Action
 	redactor audit.Redactor
 }
@@ -62,9 +67,16 @@ func (g *Guard) Call(ctx context.Context, request Request) Reply {
 	if len(request.Arguments) == 0 || request.Arguments.Kind() == 'n' {
 		request.Arguments = jsontext.Value("{}")
 	}
-	c := &call{Guard: g, Request: request, ref: models.NewRef(), started: models.Now()}
+	return g.newCall(request).complete(ctx)
+}
+
+func (g *Guard) newCall(request Request) *call {
+	return &call{Guard: g, Request: request, ref: models.NewRef(), started: models.Now()}
+}
+
+func (c *call) complete(ctx context.Context) Reply {
 	// The first decision trusts the cache, and its row commits only if the cache was right.
-	c.snap = g.slot(request.Caller.WorkspaceID).latest.Load()
+	c.snap = c.slot(c.Caller.WorkspaceID).latest.Load()
 	err := audit.ErrStale
 	var reply Reply
 	for attempt := 0; attempt < maxDecisions && errors.Is(err, audit.ErrStale); attempt++ {
@@ -74,7 +86,7 @@ func (g *Guard) Call(ctx context.Context, request Request) Reply {
 		c.snap = nil
 	}
 	if err != nil {
-		g.config.Log.Error("a call was refused because it could not be recorded", "ref", c.ref, "error", err)
+		c.config.Log.Error("a call was refused because it could not be recorded", "ref", c.ref, "error", err)
 		return c.failure(policy.CodeAuditUnavailable, "The call could not be recorded, so nothing ran. Try again shortly.").reply()
 	}
 	return reply
@@ -97,6 +109,15 @@ func (c *call) decide(ctx context.Context) (err error) {
 	}
 	facts.Tool, facts.Arguments, facts.Malformed = c.Tool, c.Arguments, c.Malformed
 	facts.RetryAfter = c.countAgainstRate(facts)
+	if card := c.resumes; card != nil {
+		// What the agent read after it chose the arguments cannot have steered them.
+		facts.Card, facts.ReadUntrusted = new(card.Clearance()), card.UntrustedRef != ""
+	} else if c.snap.WatchesUntrusted() {
+		read, err := audit.UntrustedRead(ctx, c.config.DB, c.Caller.GrantID, c.Caller.SessionID)
+		if facts.ReadUntrusted = read != ""; err != nil {
+			return err
+		}
+	}
 	c.decision, c.permit = policy.Decide(facts), nil
 	if c.decision.Outcome == policy.Confirm && c.decision.Confirming {
 		// Only now are the arguments known to be sound, and worth looking up.
@@ -107,7 +128,10 @@ func (c *call) decide(ctx context.Context) (err error) {
 		c.decision = policy.Decide(facts)
 	}
 	c.describe(facts)
-	return nil
+	if c.resumes != nil {
+		return nil
+	}
+	return c.findCard(ctx)
 }
 
 // countAgainstRate counts the call once, and only if its caller is admitted:
@@ -137,14 +161,17 @@ func (c *call) describe(facts policy.Facts) {
 	} else if member := facts.State.Members[c.Caller.UserID]; member != nil {
 		c.action.UserEmail = member.User.Email
 	}
-	c.redactor = audit.Redactor{Masker: c.snap.anySecret, Limit: c.config.Limits.TrailPayloadBytes}
+	if c.Caller.Surface == models.SurfaceAssistant {
+		c.action.Client = policy.AssistantClient
+	}
+	if allowance := c.decision.Allowance; allowance != nil {
+		c.action.ApprovalRef = allowance.Ref
+	}
+	c.redactor = c.redactorFor(c.snap, c.decision.Tool)
 	if tool := c.decision.Tool; tool != nil {
 		c.action.RiskTier = tool.Risk
 		if connection := tool.Connection; connection != nil {
 			c.action.Connection, c.action.Environment = connection.Name, connection.Environment
-			if own := c.snap.maskers[connection.ID]; len(own) > 0 {
-				c.redactor.Masker = own.With(c.snap.anySecret)
-			}
 		}
 	}
 	admitted := c.decision.Outcome != policy.Refuse || c.decision.Gate > policy.GatePlan
@@ -154,9 +181,24 @@ func (c *call) describe(facts policy.Facts) {
 	}
 }
 
+// redactorFor masks every connection's long secrets, and all those of the tool's own. The tool may be nil.
+func (g *Guard) redactorFor(snap *snapshot, tool *policy.Tool) audit.Redactor {
+	redactor := audit.Redactor{Masker: snap.anySecret, Limit: g.config.Limits.TrailPayloadBytes}
+	if tool != nil && len(snap.maskers[tool.SourceID()]) > 0 {
+		redactor.Masker = snap.maskers[tool.SourceID()].With(snap.anySecret)
+	}
+	return redactor
+}
+
 // answer acts on the decision. It returns an error only if nothing was recorded and nothing ran.
 func (c *call) answer(ctx context.Context) (Reply, error) {
 	switch {
+	case c.decision.Outcome != policy.Refuse && c.errand != nil:
+		return c.runErrand(ctx)
+	case c.card != nil:
+		return c.join()
+	case c.decision.Outcome == policy.Approve:
+		return c.park(ctx)
 	case c.decision.Outcome == policy.Allow && c.permit == nil:
 		return c.run(ctx)
 	case c.decision.Outcome == policy.Allow && c.permit.RunRef == "":
@@ -164,7 +206,7 @@ func (c *call) answer(ctx context.Context) (Reply, error) {
 	case c.decision.Outcome == policy.Allow:
 		return c.replay(ctx)
 	case c.decision.Outcome == policy.Confirm:
-		return c.preview(ctx)
+		return c.answerWithPreview(ctx)
 	case c.decision.Code == policy.CodeRateLimited:
 		return c.throttle()
 	default:

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -21,8 +22,11 @@ type Caller struct {
 	TokenExpiresAt time.Time
 }
 
+// holder is what previews, cards and allowances belong to: the grant, or on assistant the chat.
+func (c Caller) holder() string { return cmp.Or(c.GrantID, c.SessionID) }
+
 func (g *Guard) facts(ctx context.Context, snap *snapshot, caller Caller) (facts policy.Facts, err error) {
-	facts = policy.Facts{State: snap.State, Now: time.Now(), Surface: caller.Surface, UserID: caller.UserID, TokenExpiresAt: caller.TokenExpiresAt}
+	facts = policy.Facts{State: snap.State, Now: time.Now(), Surface: caller.Surface, UserID: caller.UserID, TokenExpiresAt: caller.TokenExpiresAt, Holder: caller.holder()}
 	if caller.GrantID != "" {
 		facts.Grant, err = snap.grant(ctx, g.config.DB, caller.GrantID)
 	}

@@ -24,23 +24,18 @@ const (
 
 // digest identifies exactly this call: the tool as it is defined, where it goes, and its arguments.
 func (c *call) digest() string {
-	tool := c.decision.Tool
-	var revision int64
-	if tool.Connection != nil {
-		revision = tool.Connection.Revision
-	}
-	return rawjson.Digest(rawjson.Array([]jsontext.Value{rawjson.String(tool.ID), rawjson.Must(revision), tool.Schema.JSON, c.decision.Arguments}))
+	return models.Digest(c.decision.Tool.Binding() + rawjson.Digest(c.decision.Arguments))
 }
 
 func (c *call) issuePermit(ctx context.Context, tx bun.Tx) error {
 	return approval.Issue(ctx, tx, c.Caller.WorkspaceID, c.Caller.GrantID, c.digest())
 }
 
-// preview answers an unconfirmed call with what it would do, and permits one run of it.
-func (c *call) preview(ctx context.Context) (Reply, error) {
+// answerWithPreview answers an unconfirmed call with what it would do, and permits one run of it.
+func (c *call) answerWithPreview(ctx context.Context) (Reply, error) {
 	c.action.Preview = true
 	if c.decision.Tool.Confirm == policy.ConfirmRoute {
-		return c.recorded(ctx, "Recorded before its dry run", nil, func(ctx context.Context) (outcome, audit.Condition) {
+		return c.recorded(ctx, recordedBeforeDryRun, nil, func(ctx context.Context) (outcome, audit.Condition) {
 			ended := c.callRoute(ctx, true)
 			if ended.failure != nil {
 				return ended, nil
@@ -92,11 +87,15 @@ func (c *call) previewed(preview models.Preview) outcome {
 		models.Preview
 		Instruction string `json:"instruction"`
 		Ref         string `json:"ref"`
-	}{true, tool.Name, preview, instruction, c.ref})
+	}{true, tool.Name, models.Preview{Summary: preview.Summary, Effects: preview.Effects}, instruction, c.ref})
 	return outcome{status: models.StatusAutoRun, result: textResult(body), body: body}
 }
 
 func replyPlace(ref string) string { return "reply of " + ref }
+
+func (c *call) sealReply(ended outcome) []byte {
+	return c.config.Key.Seal(ended.reply().Result.JSON(), replyPlace(c.ref))
+}
 
 // runConfirmed uses up the permit with the intent, and keeps the reply with the outcome.
 func (c *call) runConfirmed(ctx context.Context) (Reply, error) {
@@ -109,7 +108,7 @@ func (c *call) runConfirmed(ctx context.Context) (Reply, error) {
 	}
 	return c.recorded(ctx, recordedBeforeRun, use, func(ctx context.Context) (outcome, audit.Condition) {
 		ended := c.execute(ctx)
-		sealed := c.config.Key.Seal(ended.reply().Result.JSON(), replyPlace(c.ref))
+		sealed := c.sealReply(ended)
 		return ended, func(ctx context.Context, tx bun.Tx) error { return c.permit.KeepReply(ctx, tx, sealed) }
 	})
 }
@@ -129,14 +128,11 @@ func (c *call) replay(ctx context.Context) (Reply, error) {
 		RanAt   time.Time `json:"ranAt"`
 		Message string    `json:"message"`
 	}{true, permit.RunRef, permit.RunAt.UTC(), "This is the outcome of the first confirmed call. Nothing ran again. To run it again, start with a new preview."})
-	result, err := c.firstResult()
+	result, err := c.keptResult(permit.RunRef, permit.SealedReply)
 	if err != nil {
 		return Reply{}, err
 	}
-	ended := outcome{status: models.StatusAutoRun, result: markReplay(result, mark), body: mark}
-	if result.IsTrue("isError") {
-		ended.status, ended.code = models.StatusErrored, policy.CodeToolError
-	}
+	ended := replayed(result, "behalf/replay", mark)
 	c.action.ReplayOf = permit.RunRef
 	c.decision.Trace = append(c.decision.Trace, policy.Step{Gate: policy.GateRun, Verdict: policy.Skipped, Detail: "Not run again: a replay of " + permit.RunRef})
 	return c.record(ended, nil)
@@ -152,23 +148,28 @@ func (c *call) awaitRun(ctx context.Context) {
 	}
 }
 
-func (c *call) firstResult() (rawjson.Object, error) {
-	if len(c.permit.SealedReply) == 0 {
+// keptResult opens the reply that was kept of an earlier run.
+func (g *Guard) keptResult(runRef string, sealed []byte) (rawjson.Object, error) {
+	if len(sealed) == 0 {
 		failure := Failure{
-			Code: policy.CodeUpstreamError, Ref: c.permit.RunRef, URL: c.actionURL(c.permit.RunRef),
-			Message: "The first confirmed call has no known outcome: it is still running, or was cut off. Check its effect before calling it again.",
+			Code: policy.CodeUpstreamError, Ref: runRef, URL: g.actionURL(runRef),
+			Message: "The call has no known outcome: it is still running, or was cut off. Check its effect before calling it again.",
 		}
 		return failure.reply().Result, nil
 	}
-	reply, err := c.config.Key.Open(c.permit.SealedReply, replyPlace(c.permit.RunRef))
+	reply, err := g.config.Key.Open(sealed, replyPlace(runRef))
 	if err != nil {
 		return nil, err
 	}
 	return rawjson.ParseObject(reply)
 }
 
-// markReplay adds the mark as a last text item, which models read, and in _meta, which programs do.
-func markReplay(result rawjson.Object, mark jsontext.Value) rawjson.Object {
+// replayed hands over an earlier run's result. The mark goes in a last text item, which models read, and in _meta, which programs do.
+func replayed(result rawjson.Object, metaKey string, mark jsontext.Value) outcome {
 	content := append(rawjson.Elements(result.Get("content")), textItem(string(mark)))
-	return result.With("content", rawjson.Array(content)).With("_meta", result.Object("_meta").With("behalf/replay", mark).JSON())
+	result = result.With("content", rawjson.Array(content)).With("_meta", result.Object("_meta").With(metaKey, mark).JSON())
+	if result.IsTrue("isError") {
+		return outcome{status: models.StatusErrored, result: result, body: mark, code: policy.CodeToolError}
+	}
+	return outcome{status: models.StatusAutoRun, result: result, body: mark}
 }

@@ -15,6 +15,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/singleflight"
+
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/approval"
 	"github.com/behalf-gateway/behalf/models/audit"
@@ -47,6 +49,7 @@ type Guard struct {
 	listedSince sync.Map
 	serving     atomic.Bool
 	running     runningCalls
+	resuming    singleflight.Group
 
 	callRate  *ratelimit.Window
 	throttled throttledRows
@@ -84,6 +87,8 @@ func (g *Guard) Start(ctx context.Context) error {
 	}
 	g.serving.Store(true)
 	g.Every(watchInterval, "recheck running calls", g.recheckRunning)
+	g.Every(watchInterval, "watch cards", (&cardWatcher{Guard: g}).watch)
+	g.Every(time.Minute, "sweep cards", func(ctx context.Context) error { return approval.SweepCards(ctx, g.config.DB) })
 	g.Every(5*time.Second, "heartbeat", g.trail.Heartbeat)
 	g.Every(time.Minute, "sweep previews", func(ctx context.Context) error { return approval.SweepPermits(ctx, g.config.DB) })
 	g.Every(time.Second, "tend connections", newTender(g).tend)

@@ -1,6 +1,8 @@
 package guard
 
 import (
+	"fmt"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -56,4 +58,21 @@ func countRecords(body jsontext.Value) int64 {
 		return 1
 	}
 	return int64(len(rawjson.Elements(lists[0])))
+}
+
+// Text is the result's text items, one after another. Other content is named by its type.
+func (r Reply) Text() string {
+	var parts []string
+	for _, raw := range rawjson.Elements(r.Result.Get("content")) {
+		item, _ := rawjson.ParseObject(raw) // anything else has no type
+		if item.Text("type") == "text" {
+			parts = append(parts, item.Text("text"))
+		} else {
+			parts = append(parts, fmt.Sprintf("[%s, %d bytes, sha256 %.8s]", item.Text("type"), len(raw), rawjson.Digest(raw)))
+		}
+	}
+	if len(parts) == 0 {
+		return string(r.Result.Get("structuredContent"))
+	}
+	return strings.Join(parts, "\n")
 }

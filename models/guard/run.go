@@ -32,7 +32,10 @@ func (o outcome) reply() Reply {
 	return Reply{Result: o.result}
 }
 
-const recordedBeforeRun = "Recorded before it ran"
+const (
+	recordedBeforeRun    = "Recorded before it ran"
+	recordedBeforeDryRun = "Recorded before its dry run"
+)
 
 func (c *call) run(ctx context.Context) (Reply, error) {
 	return c.recorded(ctx, recordedBeforeRun, nil, func(ctx context.Context) (outcome, audit.Condition) { return c.execute(ctx), nil })
@@ -45,7 +48,7 @@ type work func(context.Context) (outcome, audit.Condition)
 func (c *call) recorded(ctx context.Context, detail string, withIntent audit.Condition, do work) (Reply, error) {
 	ctx, finished := c.running.add(ctx, c.Caller, c.Tool, c.snap.Workspace.Version)
 	defer finished()
-	c.action.Status = models.StatusRunning
+	c.action.Status, c.action.Untrusted = models.StatusRunning, c.decision.Tool.IsUntrusted() && c.errand == nil
 	c.action.Trace = append(c.decision.Trace, policy.Step{Gate: policy.GateRun, Verdict: policy.Passed, Detail: detail}).String()
 	if err := c.trail.Insert(c.action, c.version, withIntent); err != nil {
 		return Reply{}, err
@@ -111,6 +114,11 @@ func (c *call) settle(ended outcome) {
 		c.action.Gate = int(ended.failure.Gate)
 	}
 	c.action.Status, c.action.Error, c.action.RecordCount = ended.status, string(result.Code), ended.records
+	if ended.status == models.StatusAwaiting {
+		c.action.Error = "" // waiting is no failure
+	} else if ended.status == models.StatusAutoRun && (c.resumes != nil || c.decision.Allowance != nil && c.card == nil && c.errand == nil) {
+		c.action.Status = models.StatusApproved
+	}
 	c.action.ResultJSON = c.redactor.Result(result)
 	c.action.DurationMS = time.Since(c.started).Milliseconds()
 }

@@ -16,14 +16,34 @@ import (
 // Report is the impact of going from one state to another.
 type Report struct {
 	Shifts []*Shift
+	// Warnings are the new ones about rules.
+	Warnings []string
 	Replay
 }
 
 // Measure compares two states of one workspace. The calls that it lists are those that the reader may see; it counts all.
 func Measure(ctx context.Context, q models.Querier, before, after *policy.State, reader models.Actor) (*Report, error) {
 	states := &comparison{before: before, after: after, now: time.Now()}
-	report := &Report{Shifts: states.shifts()}
+	report := &Report{Shifts: states.shifts(), Warnings: RuleWarnings(before, after)}
 	return report, states.replay(ctx, q, reader, &report.Replay)
+}
+
+// RuleWarnings returns the warnings about rules that a change brings, and all those of a rule that it edits.
+func RuleWarnings(before, after *policy.State) (warnings []string) {
+	now, known := time.Now(), map[string]bool{}
+	for _, rule := range before.Rules {
+		for _, warning := range before.Warnings(rule, now) {
+			known[rule.Fields().Stamp()+warning] = true
+		}
+	}
+	for _, rule := range after.Rules {
+		for _, warning := range after.Warnings(rule, now) {
+			if !known[rule.Fields().Stamp()+warning] {
+				warnings = append(warnings, fmt.Sprintf("The rule %q: %s", rule.Name, warning))
+			}
+		}
+	}
+	return warnings
 }
 
 type comparison struct {

@@ -107,32 +107,30 @@ func toolStandings(state *policy.State) map[string]string {
 }
 
 func (c *comparison) shiftOf(userID string, tools []string) *Shift {
-	shownBy := func(state *policy.State, surface models.Surface) func(string) bool {
-		facts := policy.FactsOf(state, userID, surface, c.now)
-		facts.Question, facts.Untraced, facts.Unpaused = policy.AskListing, true, true
-		return func(tool string) bool {
-			facts.Tool = tool
-			return policy.Decide(facts).Outcome == policy.Allow
+	var states [2][2]policy.Facts // before and after, by surface
+	for i, state := range []*policy.State{c.before, c.after} {
+		for j, surface := range policy.MemberSurfaces {
+			states[i][j] = policy.FactsOf(state, userID, surface, c.now)
+			states[i][j].Question, states[i][j].Untraced, states[i][j].Unpaused = policy.AskListing, true, true
 		}
 	}
-	gained, lost := map[string][]models.Surface{}, map[string][]models.Surface{}
-	for _, surface := range policy.MemberSurfaces {
-		was, is := shownBy(c.before, surface), shownBy(c.after, surface)
-		for _, tool := range tools {
-			if had, has := was(tool), is(tool); has && !had {
-				gained[tool] = append(gained[tool], surface)
+	shift := new(Shift)
+	for _, tool := range tools {
+		var gained, lost []models.Surface
+		for j, surface := range policy.MemberSurfaces {
+			states[0][j].Tool, states[1][j].Tool = tool, tool
+			if had, has := policy.Decide(states[0][j]).Outcome == policy.Allow, policy.Decide(states[1][j]).Outcome == policy.Allow; has && !had {
+				gained = append(gained, surface)
 			} else if had && !has {
-				lost[tool] = append(lost[tool], surface)
+				lost = append(lost, surface)
 			}
 		}
+		if gained != nil {
+			shift.Gains = append(shift.Gains, Access{tool, gained})
+		}
+		if lost != nil {
+			shift.Losses = append(shift.Losses, Access{tool, lost})
+		}
 	}
-	return &Shift{Gains: accessList(gained), Losses: accessList(lost)}
-}
-
-func accessList(surfaces map[string][]models.Surface) []Access {
-	var list []Access
-	for _, tool := range slices.Sorted(maps.Keys(surfaces)) {
-		list = append(list, Access{tool, surfaces[tool]})
-	}
-	return list
+	return shift
 }

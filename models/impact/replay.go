@@ -1,10 +1,10 @@
 package impact
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -12,6 +12,7 @@ import (
 	"github.com/uptrace/bun"
 
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/audit"
 	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/models/rawjson"
 )
@@ -67,13 +68,23 @@ func (r Replay) summary() string {
 type caller struct {
 	userID, grantID, client, tool string
 	surface                       models.Surface
+	// tainted is whether the caller had read untrusted content, by each state's marks.
+	tainted [2]bool
 }
 
 type pastCall struct {
 	caller
 	id             int64
+	at             time.Time
+	sessionID      string
+	gate           policy.Gate
 	preview, exact bool
 	arguments      sql.RawBytes
+}
+
+type listedCall struct {
+	id            int64
+	before, after string
 }
 
 func (c *comparison) replay(ctx context.Context, q models.Querier, reader models.Actor, replay *Replay) error {
@@ -81,21 +92,24 @@ func (c *comparison) replay(ctx context.Context, q models.Querier, reader models
 	if err != nil {
 		return err
 	}
-	// No change of access undoes a dead token, a ban or a pause, and a malformed request names no tool.
-	rows, err := q.QueryContext(ctx, `SELECT id, user_id, grant_id, client, tool_name, source, preview, inputs_exact, inputs_json FROM ai_actions
-		WHERE workspace_id = ? AND created_at >= ? AND gate NOT IN (1, 2, 4) AND error <> ? ORDER BY created_at DESC`,
+	// No change of access undoes a dead token, a ban or a pause; a malformed request names no tool; a card's later steps are not calls.
+	rows, err := q.QueryContext(ctx, `SELECT id, created_at, user_id, grant_id, session_id, client, tool_name, source, gate, preview, inputs_exact, inputs_json
+		FROM ai_actions WHERE workspace_id = ? AND created_at >= ? AND gate NOT IN (1, 2, 4) AND error <> ? AND approval_ref IN ('', ref) ORDER BY created_at`,
 		c.before.Workspace.ID, c.now.Add(-Window), policy.CodeInvalidRequest)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = rows.Close() }() // Err reports its failures
-	touched, listed := map[caller]bool{}, map[int64]Call{}
+	var listed []listedCall
 	var call pastCall
+	touched, reads := map[caller]bool{}, untrustedReads{{}, {}}
 	for rows.Next() {
-		if err := rows.Scan(&call.id, &call.userID, &call.grantID, &call.client, &call.tool, (*string)(&call.surface), &call.preview, &call.exact, &call.arguments); err != nil {
+		err := rows.Scan(&call.id, &call.at, &call.userID, &call.grantID, &call.sessionID, &call.client, &call.tool, (*string)(&call.surface), (*int)(&call.gate), &call.preview, &call.exact, &call.arguments)
+		if err != nil {
 			return err
 		}
 		replay.Replayed++
+		reads.follow(&call, c.before, c.after)
 		isTouched, known := touched[call.caller]
 		if !known {
 			isTouched = c.touches(call, scopes)
@@ -104,9 +118,8 @@ func (c *comparison) replay(ctx context.Context, q models.Querier, reader models
 		if !isTouched {
 			continue
 		}
-		verdicts, differs := c.judge(call, scopes, replay)
-		if differs && len(listed) < maxListed && (reader.Can(models.AuditRead) || call.userID == reader.UserID) {
-			listed[call.id] = verdicts
+		if verdicts, differs := c.judge(call, scopes, replay); differs && (reader.Can(models.AuditRead) || call.userID == reader.UserID) {
+			listed = append(listed[max(0, len(listed)-maxListed+1):], verdicts)
 		}
 	}
 	if err := rows.Err(); err != nil {
@@ -114,6 +127,20 @@ func (c *comparison) replay(ctx context.Context, q models.Querier, reader models
 	}
 	replay.Calls, err = describe(ctx, q, listed)
 	return err
+}
+
+// untrustedReads is, for each state, when each grant or chat last read what that state marks as untrusted.
+type untrustedReads [2]map[string]time.Time
+
+func (u untrustedReads) follow(call *pastCall, states ...*policy.State) {
+	holder := cmp.Or(call.grantID, call.sessionID)
+	for i, state := range states {
+		last, read := u[i][holder]
+		call.tainted[i] = read && (call.grantID == "" || call.at.Sub(last) <= audit.UntrustedWindow)
+		if tool := state.ToolsByName[call.tool]; call.gate == 0 && !call.preview && tool != nil && tool.IsUntrusted() {
+			u[i][holder] = call.at
+		}
+	}
 }
 
 func narrowedGrants(ctx context.Context, q models.Querier, workspaceID string) (map[string]models.Scope, error) {
@@ -129,33 +156,43 @@ func narrowedGrants(ctx context.Context, q models.Querier, workspaceID string) (
 // decide asks both states about the call, as if its grant were still live.
 func (c *comparison) decide(call pastCall, scopes map[string]models.Scope, question policy.Question) (before, after policy.Decision) {
 	facts := policy.FactsOf(c.before, call.userID, call.surface, c.now)
-	if scope, narrowed := scopes[call.grantID]; narrowed {
-		facts.Grant.Scope = scope
+	if facts.Grant != nil {
+		facts.Grant.ID, facts.Grant.Client = call.grantID, call.client
+		if scope, narrowed := scopes[call.grantID]; narrowed {
+			facts.Grant.Scope = scope
+		}
 	}
 	facts.Question, facts.Tool, facts.Arguments = question, call.tool, jsontext.Value(call.arguments)
-	facts.Previewed, facts.Untraced, facts.Unpaused = !call.preview, true, true
+	facts.Checked = call.gate == 0 || call.gate > policy.GateArguments
+	facts.Previewed, facts.Untraced, facts.Unpaused, facts.ReadUntrusted = !call.preview, true, true, call.tainted[0]
 	before = policy.Decide(facts)
-	facts.State = c.after
+	facts.State, facts.ReadUntrusted = c.after, call.tainted[1]
 	return before, policy.Decide(facts)
+}
+
+func alike(a, b policy.Decision) bool {
+	return a.Outcome == b.Outcome && (a.Outcome != policy.Approve || policy.Who(a.Needs) == policy.Who(b.Needs))
 }
 
 // touches reports whether the change could matter to this caller's calls of this tool.
 func (c *comparison) touches(call pastCall, scopes map[string]models.Scope) bool {
 	before, after := c.decide(call, scopes, policy.AskTool)
-	return before.Outcome != after.Outcome
+	return !alike(before, after) || before.Outcome != policy.Refuse && !slices.EqualFunc(before.Unsure, after.Unsure, func(a, b *policy.Rule) bool {
+		return a.Expression == b.Expression && a.Verdict == b.Verdict && a.RoleID == b.RoleID && a.Approvals == b.Approvals
+	})
 }
 
 // judge counts the call, and reports whether it is worth listing.
-func (c *comparison) judge(call pastCall, scopes map[string]models.Scope, replay *Replay) (Call, bool) {
+func (c *comparison) judge(call pastCall, scopes map[string]models.Scope, replay *Replay) (listedCall, bool) {
 	if !call.exact {
 		before, _ := c.decide(call, scopes, policy.AskTool)
 		replay.Unknown++
-		return Call{Before: before.Word(), After: CannotTell}, true
+		return listedCall{call.id, before.Word(), CannotTell}, true
 	}
 	before, after := c.decide(call, scopes, policy.AskCall)
 	switch {
-	case before.Outcome == after.Outcome:
-		return Call{}, false
+	case alike(before, after):
+		return listedCall{}, false
 	case after.Outcome == policy.Refuse:
 		replay.Refused++
 	case before.Outcome == policy.Refuse:
@@ -163,20 +200,18 @@ func (c *comparison) judge(call pastCall, scopes map[string]models.Scope, replay
 	default:
 		replay.Otherwise++
 	}
-	return Call{Before: before.Word(), After: after.Word()}, true
+	return listedCall{call.id, before.Word(), after.Word()}, true
 }
 
-func describe(ctx context.Context, q models.Querier, listed map[int64]Call) (calls []Call, err error) {
-	if len(listed) == 0 {
-		return nil, nil
+func describe(ctx context.Context, q models.Querier, listed []listedCall) (calls []Call, err error) {
+	ids, verdicts := []int64{0}, map[int64]listedCall{}
+	for _, call := range listed {
+		ids, verdicts[call.id] = append(ids, call.id), call
 	}
 	var actions []*models.Action
-	err = q.NewSelect().Model(&actions).Column("id", "ref", "created_at", "user_email", "tool_name").
-		Where("id IN (?)", bun.List(slices.Collect(maps.Keys(listed)))).OrderExpr("id DESC").Scan(ctx)
-	for _, action := range actions {
-		call := listed[action.ID]
-		call.Ref, call.At, call.User, call.Tool = action.Ref, action.CreatedAt, action.UserEmail, action.ToolName
-		calls = append(calls, call)
+	err = q.NewSelect().Model(&actions).Column("id", "ref", "created_at", "user_email", "tool_name").Where("id IN (?)", bun.List(ids)).OrderExpr("id DESC").Scan(ctx)
+	for _, a := range actions {
+		calls = append(calls, Call{a.Ref, a.UserEmail, a.ToolName, a.CreatedAt, verdicts[a.ID].before, verdicts[a.ID].after})
 	}
 	return calls, err
 }

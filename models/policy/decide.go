@@ -4,6 +4,7 @@ import (
 	"strings"
 	"time"
 
+	"cel.dev/cel-go/common/types/ref"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/behalf-gateway/behalf/models"
@@ -46,6 +47,14 @@ type Facts struct {
 	// Previewed is true when this grant was shown a preview of exactly this call.
 	Previewed bool
 
+	// Checked is true when the arguments are known to fit the schema, as those of a past call may be.
+	Checked bool
+	// Holder is the grant's id, or the chat's.
+	Holder string
+	// ReadUntrusted is true when the holder has lately read untrusted content.
+	ReadUntrusted bool
+	// Card is set when the call is a card's, and holds its approvals so far.
+	Card *Clearance
 	// Unpaused asks what happens once agents are resumed.
 	Unpaused bool
 	// Untraced leaves out the trace and the message, for deciding in bulk.
@@ -77,6 +86,14 @@ type Decision struct {
 	Arguments jsontext.Value
 	// Confirming is true when the call carries the confirmation flag.
 	Confirming bool
+
+	// Rule names the rule that refused.
+	Rule string
+	// Needs is whose approval the call must have, and Allowance what stands in for it.
+	Needs     []models.Need
+	Allowance *models.Allowance
+	// Unsure is the rules that cannot be decided without the arguments.
+	Unsure []*Rule
 }
 
 var pipeline = []struct {
@@ -91,8 +108,10 @@ var pipeline = []struct {
 	{GateDelegation, (*evaluation).delegation},
 	{GateConnection, (*evaluation).connection},
 	{GateArguments, (*evaluation).arguments},
+	{GateRules, (*evaluation).rules},
 	{GateConfirmation, (*evaluation).confirmation},
 	{GateRole, (*evaluation).role},
+	{GateApproval, (*evaluation).approval},
 	{GateRun, nil}, // the guard's own: it needs I/O
 }
 
@@ -133,6 +152,8 @@ type evaluation struct {
 	gate     Gate
 	ended    bool
 	decision Decision
+
+	celArguments ref.Val
 }
 
 // note adds a step. The detail comes in parts so that an untraced decision builds no strings.

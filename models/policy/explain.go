@@ -36,7 +36,7 @@ func (d Decision) Word() string {
 	case Confirm:
 		return "preview"
 	case Approve:
-		return "needs approval"
+		return "waits for " + Who(d.Needs)
 	}
 	return string(d.Code)
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/behalf-gateway/behalf/models"
 )
 
-// This file holds gates 5 to 11: may the caller make this call of this tool?
+// This file holds gates 5 to 8, 10 and 11: may the caller make this call of this tool?
 
 func (e *evaluation) tool() {
 	if e.Malformed != "" {
@@ -41,6 +41,8 @@ func (e *evaluation) delegation() {
 	tool, list := e.decision.Tool, e.member.Delegation
 	covers := func(scope models.Scope) bool { return scope.Covers(tool.SourceID(), tool.ID, tool.Effect) }
 	switch {
+	case tool.Ungated:
+		e.note(Skipped, "Needs none")
 	case list != nil && list.ExpiredAt(e.Now):
 		e.refuse(CodeNotDelegated, "The user's delegation has expired.").
 			tell("Your user's delegation has expired, so ", tool.Name, " is not delegated to agents.", ask)
@@ -86,6 +88,11 @@ func (e *evaluation) arguments() {
 		return
 	}
 	tool := e.decision.Tool
+	if e.Checked && tool.Confirm == ConfirmNone {
+		e.decision.Arguments = e.Arguments
+		e.note(Passed, "Fit the schema")
+		return
+	}
 	checked, confirming, err := tool.Schema.Check(e.Arguments, tool.Confirm != ConfirmNone)
 	if err != nil {
 		e.refuse(CodeInvalidArguments, "The arguments do not fit the tool's schema.").
@@ -99,9 +106,13 @@ func (e *evaluation) arguments() {
 func (e *evaluation) confirmation() {
 	tool := e.decision.Tool
 	switch {
+	case e.decision.Needs != nil:
+		e.note(Skipped, "Its card is the one hurdle")
+	case e.Card != nil:
+		e.note(Skipped, "It has a card")
 	case e.Surface == models.SurfaceAssistant && tool.Risk != models.RiskLow:
 		e.note(Held, "High risk: waits for its user")
-		e.decision.Outcome = Approve
+		e.decision.Needs = []models.Need{highRisk}
 	case e.Surface != models.SurfaceMCP || tool.Confirm == ConfirmNone:
 		e.note(Skipped, "None needed")
 	case e.decision.Confirming && e.Previewed:

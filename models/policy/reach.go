@@ -58,8 +58,15 @@ func ReachOf(state *State, userID string, now time.Time) []Reachable {
 
 // Delegable returns the tools that the member's agents would be shown if they delegated everything and had no ban.
 func Delegable(state *State, member *Member, now time.Time) []Reachable {
-	supposed, generous := *state, *member
-	generous.Delegation = nil
-	supposed.Members, supposed.Bans = map[string]*Member{member.User.ID: &generous}, nil
-	return ReachOf(&supposed, member.User.ID, now)
+	return ReachOf(state.Undelegated(member.User.ID), member.User.ID, now)
+}
+
+// Undelegated is the state as it bears on what one member may do themselves: their delegation and bans are set aside.
+func (s *State) Undelegated(userID string) *State {
+	supposed := *s
+	supposed.Members, supposed.Bans = map[string]*Member{}, nil
+	if member := s.Members[userID]; member != nil {
+		supposed.Members[userID] = &Member{Member: member.Member, Permissions: member.Permissions}
+	}
+	return &supposed
 }

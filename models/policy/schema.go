@@ -98,6 +98,18 @@ func (s *Schema) Err() error {
 	return err
 }
 
+// Requires reports whether every valid call has this argument.
+func (s *Schema) Requires(name string) bool {
+	compiled, err := s.compiled()
+	return err == nil && slices.Contains(compiled.validator.Required, name)
+}
+
+// Declares reports whether the schema names this argument, or names none and so may take any.
+func (s *Schema) Declares(name string) bool {
+	compiled, err := s.compiled()
+	return err == nil && (len(compiled.declared) == 0 || slices.Contains(compiled.declared, name))
+}
+
 // ConfirmKey is the argument that confirms a call: "confirm", unless the tool has its own of that name.
 func (s *Schema) ConfirmKey() string {
 	if compiled, err := s.compiled(); err == nil {

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/rawjson"
 )
 
 // State is everything about one workspace that a decision can depend on, at one version.
@@ -21,6 +23,8 @@ type State struct {
 	Connections []*Connection            // by name
 	Tools       []*Tool                  // built in first, then by connection and name
 	ToolsByName map[string]*Tool
+	Rules       []*Rule // by name
+	Allowances  []*models.Allowance
 }
 
 // Member is a member with what the gates ask about them.
@@ -68,6 +72,10 @@ type Tool struct {
 	Possible []models.Surface
 	// NeedsPerson marks a built-in tool that stays off mcp, and high risk.
 	NeedsPerson bool
+	// Ungated marks the tool that asks after a card. Delegation and rules had their say on the call that parked.
+	Ungated bool
+	// ReadPermission is what it takes to see the data that a built-in tool changes.
+	ReadPermission models.Permission
 	// Permission is the one that a built-in tool's route declares.
 	Permission models.Permission
 	Schema     *Schema
@@ -92,6 +100,28 @@ func (t *Tool) NeededLevel() models.Level {
 		return models.LevelView
 	}
 	return models.LevelEdit
+}
+
+// Binding digests the tool as it is defined and where it goes. A preview, a card or an allowance holds only while it does.
+func (t *Tool) Binding() string {
+	var revision int64
+	if t.Connection != nil {
+		revision = t.Connection.Revision
+	}
+	return models.Digest(fmt.Sprint(t.ID, revision, t.Effect, rawjson.Digest(t.Schema.JSON)))
+}
+
+// IsUntrusted reports whether strangers may have written what the tool returns.
+func (t *Tool) IsUntrusted() bool {
+	return t.Settings.Untrusted || t.Connection != nil && t.Connection.Untrusted
+}
+
+// ToolNamed returns the connection's tool with this upstream name, or nil.
+func (c *Connection) ToolNamed(upstreamName string) *Tool {
+	if i := slices.IndexFunc(c.Tools, func(tool *Tool) bool { return tool.UpstreamName == upstreamName }); i >= 0 {
+		return c.Tools[i]
+	}
+	return nil
 }
 
 // Source names where the tool comes from.

@@ -55,7 +55,12 @@ const (
 	CodeNotDelegated       Code = "not_delegated"
 	CodeNoConnectionAccess Code = "no_connection_access"
 	CodeInvalidArguments   Code = "invalid_arguments"
+	CodeDeniedByRule       Code = "denied_by_rule"
 	CodeForbidden          Code = "forbidden"
+	CodeAwaiting           Code = "awaiting_user_approval"
+	CodeTooManyCards       Code = "too_many_open_cards"
+	CodeRejected           Code = "rejected"
+	CodeExpired            Code = "expired"
 	CodeAuditUnavailable   Code = "audit_unavailable"
 	CodeUpstreamError      Code = "upstream_error"
 	CodeToolError          Code = "tool_error" // the tool ran and answered with isError
@@ -69,7 +74,7 @@ type Verdict string
 const (
 	Passed  Verdict = "passed"
 	Skipped Verdict = "skipped" // the gate has nothing to check in this call
-	Held    Verdict = "held"    // the call waits for a confirmation
+	Held    Verdict = "held"    // the call waits for a confirmation or an approval
 	Refused Verdict = "refused"
 )
 

@@ -61,8 +61,7 @@ func (o Object) Text(key string) string {
 	if value.Kind() != '"' {
 		return ""
 	}
-	text, _ := jsontext.AppendUnquote(nil, value) // bytes that are not UTF-8 become U+FFFD
-	return string(text)
+	return Plain(value)
 }
 
 // IsTrue reports whether the member's value is true.

@@ -135,3 +135,12 @@ func Must[T any](value T) jsontext.Value {
 	}
 	return encoded
 }
+
+// Plain returns a string's text, and any other value as it is written.
+func Plain(value jsontext.Value) string {
+	if value.Kind() != '"' {
+		return string(value)
+	}
+	text, _ := jsontext.AppendUnquote(nil, value) // bytes that are not UTF-8 become U+FFFD
+	return string(text)
+}

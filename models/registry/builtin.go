@@ -36,6 +36,8 @@ type BuiltIn struct {
 
 	// NeedsPerson marks what a person must have seen. It stays off mcp, and high risk.
 	NeedsPerson bool
+	// AsksAfterCard marks the tool whose route answers with a card's outcome. It needs no delegation, and no rule applies to it.
+	AsksAfterCard bool
 	// Records names the list in the result whose length is the call's record count.
 	Records string
 
@@ -132,7 +134,10 @@ func (b *BuiltIn) tool(settings models.ToolSettings) *policy.Tool {
 	tool := &policy.Tool{
 		ID: b.Name, Name: b.Name, UpstreamName: b.Name, Title: b.Title, Description: b.Description, State: models.ToolAccepted,
 		Effect: b.Effect, Risk: b.Risk, Surfaces: b.Surfaces, Confirm: b.Confirm, Exempt: b.Exempt, Permission: b.permission, Schema: b.schema,
-		Settings: settings, Possible: b.Surfaces, NeedsPerson: b.NeedsPerson,
+		Settings: settings, Possible: b.Surfaces, NeedsPerson: b.NeedsPerson, Ungated: b.AsksAfterCard, ReadPermission: b.permission,
+	}
+	if b.ofPages {
+		tool.ReadPermission = models.PagesRead
 	}
 	if settings.Surfaces != nil {
 		tool.Surfaces = slices.DeleteFunc(slices.Clone(b.Surfaces), func(s models.Surface) bool { return !slices.Contains(*settings.Surfaces, s) })
@@ -159,8 +164,8 @@ func (r *Registry) CheckBuiltInSettings(name string, settings models.ToolSetting
 	if tool == nil {
 		return models.Invalid("", "there is no built-in tool named %q", models.Clip(name, 60))
 	}
-	if settings.Effect != "" || settings.Confirm != nil || settings.Exempt != "" {
-		return models.Invalid("", "only the surfaces and the risk of a built-in tool can be set")
+	if settings.Effect != "" || settings.Confirm != nil || settings.Exempt != "" || settings.Headline != "" || settings.Before != nil {
+		return models.Invalid("", "only surfaces, risk and untrusted can be set for a built-in tool")
 	}
 	if settings.Surfaces != nil {
 		for _, surface := range *settings.Surfaces {

@@ -46,6 +46,27 @@ func (c Choice) Fields() models.Fields {
 	return models.Fields{"effect": string(c.Effect), "surfaces": models.SurfaceNames(c.Surfaces), "risk": string(c.Risk), "confirmation": string(c.Hurdle), "exempt": c.Exempt}
 }
 
+// WithEdit applies to the row what differs between two others.
+func (c Choice) WithEdit(from, to Choice) Choice {
+	if from.Effect != to.Effect {
+		c.Effect = to.Effect
+	}
+	if from.Risk != to.Risk {
+		c.Risk = to.Risk
+	}
+	if from.Hurdle != to.Hurdle || from.Exempt != to.Exempt {
+		c.Hurdle, c.Exempt = to.Hurdle, to.Exempt
+	}
+	had := c.Surfaces
+	c.Surfaces = slices.DeleteFunc(slices.Concat(had, to.Surfaces), func(s models.Surface) bool {
+		if was, is := slices.Contains(from.Surfaces, s), slices.Contains(to.Surfaces, s); was != is {
+			return was
+		}
+		return !slices.Contains(had, s)
+	})
+	return c
+}
+
 // Bulk applies one bulk edit, such as hide:mcp or risk:high. What is locked for this tool stays as it is.
 func (c Choice) Bulk(tool *policy.Tool, edit string) (Choice, error) {
 	verb, value, _ := strings.Cut(edit, ":")
@@ -86,18 +107,27 @@ func (r *Registry) Choose(ctx context.Context, c *models.Change, tool *policy.To
 		return nil
 	}
 	settings, err := choice.settings(tool, old)
-	if err == nil && tool.Connection == nil {
-		err = r.CheckBuiltInSettings(tool.Name, settings)
-	} else if err == nil {
-		err = CheckSettings(tool.UpstreamName, &settings)
+	if err == nil {
+		err = r.checkFor(tool, &settings)
 	}
 	if err != nil {
 		return models.Invalid(tool.Name, "%s: %s", tool.Name, err)
 	}
+	return saveFor(ctx, c, tool, settings, old.Fields(), choice.Fields())
+}
+
+func (r *Registry) checkFor(tool *policy.Tool, settings *models.ToolSettings) error {
+	if tool.Connection == nil {
+		return r.CheckBuiltInSettings(tool.Name, *settings)
+	}
+	return CheckSettings(tool.UpstreamName, settings)
+}
+
+func saveFor(ctx context.Context, c *models.Change, tool *policy.Tool, settings models.ToolSettings, before, after models.Fields) error {
 	if err := storeSettings(ctx, c, &models.ToolSettingsRow{WorkspaceID: c.Workspace.ID, SourceID: tool.SourceID(), Tool: tool.UpstreamName, Settings: settings}); err != nil {
 		return err
 	}
-	return c.Record(ctx, "tool.settings", tool.Name, old.Fields(), choice.Fields())
+	return c.Record(ctx, "tool.settings", tool.Name, before, after)
 }
 
 func (c Choice) settings(tool *policy.Tool, old Choice) (models.ToolSettings, error) {

@@ -28,6 +28,7 @@ type ConnectionSpec struct {
 	Credentials Credentials
 	AcceptTools *bool
 	Disabled    *bool
+	Untrusted   *bool
 }
 
 // KeepSecret stands for a stored value in files and forms, which never show the real one.
@@ -88,6 +89,7 @@ func (spec ConnectionSpec) appliedTo(connection models.Connection) (*models.Conn
 	connection.Prefix = *cmp.Or(spec.Prefix, &connection.Prefix)
 	connection.AcceptTools = *cmp.Or(spec.AcceptTools, &connection.AcceptTools)
 	connection.Disabled = *cmp.Or(spec.Disabled, &connection.Disabled)
+	connection.Untrusted = *cmp.Or(spec.Untrusted, &connection.Untrusted)
 	if spec.URL != "" || len(spec.Command) > 0 {
 		connection.URL, connection.Command = strings.TrimSpace(spec.URL), spec.Command
 	}
@@ -225,7 +227,7 @@ func ConnectionFields(connection *models.Connection) models.Fields {
 	return models.Fields{
 		"kind": string(connection.Kind), "environment": string(connection.Environment), "prefix": connection.Prefix,
 		"address": redactedAddress(connection), "secrets": strings.Join(slices.Concat(connection.EnvNames, connection.HeaderNames), ", "),
-		"accept_tools": strconv.FormatBool(connection.AcceptTools), "disabled": strconv.FormatBool(connection.Disabled),
+		"accept_tools": strconv.FormatBool(connection.AcceptTools), "disabled": strconv.FormatBool(connection.Disabled), "untrusted": strconv.FormatBool(connection.Untrusted),
 	}
 }
 

@@ -60,6 +60,12 @@ func CheckSettings(tool string, settings *models.ToolSettings) (err error) {
 	if settings.Exempt, err = models.CleanText("exempt", settings.Exempt, 200); err != nil {
 		return err
 	}
+	if settings.Headline, err = models.CleanText("headline", settings.Headline, 200); err != nil {
+		return err
+	}
+	if settings.Before != nil && settings.Before.Tool == "" {
+		return models.Invalid("before", "before needs the tool that reads")
+	}
 	// With no effect given, the upstream's hints decide, and they may say destructive.
 	mayDestroy := cmp.Or(settings.Effect, models.EffectDestructive) == models.EffectDestructive
 	unconfirmed := settings.Confirm != nil && !*settings.Confirm

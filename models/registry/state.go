@@ -21,6 +21,9 @@ func (r *Registry) Load(ctx context.Context, q models.Querier, workspaceID strin
 	if err := loadPeople(ctx, q, state); err != nil {
 		return nil, err
 	}
+	if err := loadRules(ctx, q, state); err != nil {
+		return nil, err
+	}
 	settings, err := models.ListToolSettings(ctx, q, workspaceID)
 	if err != nil {
 		return nil, err

@@ -75,6 +75,12 @@ var Tools = []BuiltIn{
 		"POST /api/explain", arguments("tool", text("The tool's name."), "user?", text("Another member's email. Needs the access.read permission."),
 			"arguments?", `{"type":"object","description":"The call's arguments, to check them too."}`), ""),
 
+	{
+		Name: "check_approval", Title: "Wait for a card",
+		Description: "Waits up to 45 seconds for the card of a call that is awaiting approval. Returns that call's result once it has run, or why it will not run. Call it again while the card is still waiting.",
+		Route:       "GET /api/approvals/:ref", Schema: arguments("ref", `{"type":"string","minLength":1,"maxLength":40,"description":"The ref from the awaiting_user_approval answer."}`),
+		Effect: models.EffectRead, Risk: models.RiskLow, Surfaces: []models.Surface{models.SurfaceMCP}, AsksAfterCard: true,
+	},
 	read("list_pages", "List pages", "Lists pages and drafts, last edited first, without their text.",
 		"GET /api/pages", arguments("status?", `{"type":"string","enum":["draft","approved","scheduled","published"]}`,
 			"query?", text("Part of a title."), "limit?", limit, "offset?", offset), "pages"),

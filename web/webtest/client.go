@@ -174,10 +174,13 @@ func (token bearer) RoundTrip(request *http.Request) (*http.Response, error) {
 	return http.DefaultTransport.RoundTrip(request)
 }
 
+// WithBearer returns an HTTP client that sends the token.
+func WithBearer(token string) *http.Client { return &http.Client{Transport: bearer(token)} }
+
 // SDK connects the official Go client for NAME@example.com, at a protocol revision.
 func (a *App) SDK(name, version string, options *mcp.ClientOptions) *mcp.ClientSession {
 	a.T.Helper()
-	transport := &mcp.StreamableClientTransport{Endpoint: a.URL + "/mcp", HTTPClient: &http.Client{Transport: bearer(a.Token(name))}}
+	transport := &mcp.StreamableClientTransport{Endpoint: a.URL + "/mcp", HTTPClient: WithBearer(a.Token(name))}
 	session, err := mcp.NewClient(&mcp.Implementation{Name: "test", Version: "1"}, options).
 		Connect(a.T.Context(), transport, &mcp.ClientSessionOptions{ProtocolVersion: version})
 	Must(a.T, err)

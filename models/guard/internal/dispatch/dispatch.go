@@ -24,6 +24,7 @@ type Session struct {
 	UserID      string
 	Surface     models.Surface
 	Client      string
+	GrantID     string
 	Route       string
 	DryRun      bool
 }
@@ -65,7 +66,7 @@ func newRequest(ctx context.Context, tool *registry.BuiltIn, arguments jsontext.
 	}
 	method, path := tool.Endpoint()
 	path = registry.PathParameter.ReplaceAllStringFunc(path, func(parameter string) string {
-		value := plain(rest, parameter[1:])
+		value := rawjson.Plain(rest.Get(parameter[1:]))
 		rest = rest.Without(parameter[1:])
 		return url.PathEscape(value)
 	})
@@ -73,7 +74,7 @@ func newRequest(ctx context.Context, tool *registry.BuiltIn, arguments jsontext.
 	if method == http.MethodGet {
 		query := url.Values{}
 		for _, member := range rest {
-			query.Set(member.Key, plain(rest, member.Key))
+			query.Set(member.Key, rawjson.Plain(member.Value))
 		}
 		path, body = path+"?"+query.Encode(), nil
 	}
@@ -82,13 +83,6 @@ func newRequest(ctx context.Context, tool *registry.BuiltIn, arguments jsontext.
 		request.Header.Set("Content-Type", "application/json")
 	}
 	return request, err
-}
-
-func plain(arguments rawjson.Object, name string) string {
-	if value := arguments.Get(name); value.Kind() != '"' {
-		return string(value)
-	}
-	return arguments.Text(name)
 }
 
 type recorder struct {

@@ -1,0 +1,169 @@
+package approval
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/uptrace/bun"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/policy"
+)
+
+// State is how far a card has come.
+type State string
+
+// The states of a card.
+const (
+	Open      State = "open"
+	Running   State = "running"
+	Done      State = "done"
+	Rejected  State = "rejected"
+	Expired   State = "expired"
+	Cancelled State = "cancelled"
+)
+
+// collectWithin is how long after its end a repeat of the call still collects a card's outcome.
+const collectWithin = 24 * time.Hour
+
+// Card is a parked call.
+type Card struct {
+	bun.BaseModel `bun:"table:approvals,alias:card"`
+
+	Ref         string `bun:",pk"`
+	WorkspaceID string
+	UserID      string
+	UserEmail   string
+	Client      string
+	GrantID     string
+	SessionID   string
+	Source      models.Surface
+	Holder      string
+
+	ToolName    string
+	Title       string // holds no argument
+	Connection  string
+	Environment models.Environment
+	Risk        models.Risk
+	Digest      string // of the tool, its target and the exact arguments
+
+	Needs        []models.Need
+	Deciders     string // the ids of the roles, and of the requester, whom Needs name
+	UntrustedRef string // the read of untrusted content that came before it
+
+	State     State
+	Reason    string // why it was rejected or cancelled
+	EndedBy   string
+	RunRef    string
+	Collected bool // a repeat of the call opens a new card
+
+	PreviewStamp    string
+	SealedArguments []byte // until it ends
+	SealedPreview   []byte
+	SealedReply     []byte
+
+	CreatedAt time.Time
+	ExpiresAt time.Time
+	EndedAt   time.Time `bun:",nullzero"`
+
+	RunStatus models.Status `bun:",scanonly"`
+	Votes     []*Vote       `bun:"rel:has-many,join:ref=ref"`
+}
+
+// Vote is one member's approval.
+type Vote struct {
+	bun.BaseModel `bun:"table:approval_votes"`
+
+	Ref       string `bun:",pk"`
+	UserID    string `bun:",pk"`
+	Email     string
+	Comment   string
+	AllowHour bool
+	CreatedAt time.Time
+}
+
+// Path is the card's page.
+func (c *Card) Path() string { return "/approvals/" + c.Ref }
+
+// IsOpenAt reports whether the card can still be decided.
+func (c *Card) IsOpenAt(now time.Time) bool { return c.State == Open && now.Before(c.ExpiresAt) }
+
+// Clearance is the card's needs and its approvals so far.
+func (c *Card) Clearance() policy.Clearance {
+	clearance := policy.Clearance{Needs: c.Needs}
+	for _, vote := range c.Votes {
+		clearance.Approvers = append(clearance.Approvers, vote.UserID)
+	}
+	return clearance
+}
+
+// OffersHour reports whether every rule of the card lets its approvers allow the tool for an hour.
+func (c *Card) OffersHour() bool {
+	return !slices.ContainsFunc(c.Needs, func(need models.Need) bool { return !need.AllowHour })
+}
+
+func selectCards(q models.Querier, cards *[]*Card) *bun.SelectQuery {
+	return q.NewSelect().Model(cards).ExcludeColumn("sealed_arguments", "sealed_reply").ColumnExpr("(SELECT status FROM ai_actions WHERE ref = card.run_ref) AS run_status").
+		Relation("Votes", func(votes *bun.SelectQuery) *bun.SelectQuery { return votes.Order("created_at") })
+}
+
+// Get returns the workspace's card with this ref, whole.
+func Get(ctx context.Context, q models.Querier, workspaceID, ref string) (*Card, error) {
+	var cards []*Card
+	err := selectCards(q, &cards).Column("sealed_arguments", "sealed_reply").Where("workspace_id = ? AND ref = ?", workspaceID, strings.ToLower(models.Storable(ref))).Scan(ctx)
+	if err != nil || len(cards) == 0 {
+		return nil, cmp.Or(err, ErrNoCard)
+	}
+	return cards[0], nil
+}
+
+// ErrNoCard is also the answer to someone who may not know of a card.
+var ErrNoCard = models.NotFound("no card that you may see has this ref")
+
+// Pending returns the ref of the holder's card for exactly this call whose outcome is still to be collected, or "".
+func Pending(ctx context.Context, q models.Querier, holder, digest string) (ref string, err error) {
+	err = q.QueryRowContext(ctx, "SELECT ref FROM approvals WHERE holder = ? AND digest = ? AND NOT collected", holder, digest).Scan(&ref)
+	if errors.Is(err, sql.ErrNoRows) {
+		return "", nil
+	}
+	return ref, err
+}
+
+// CountOpen counts a user's open cards.
+func CountOpen(ctx context.Context, q models.Querier, workspaceID, userID string) (count int, err error) {
+	err = q.NewRaw("SELECT COUNT(*) FROM approvals WHERE workspace_id = ? AND ended_at IS NULL AND user_id = ? AND state = ?", workspaceID, userID, Open).Scan(ctx, &count)
+	return count, err
+}
+
+// Live is a card that has not ended, with what tells whether it needs looking at.
+type Live struct {
+	Ref, WorkspaceID string
+	State            State
+	ExpiresAt        time.Time
+	RunStatus        models.Status
+	Version          int64 // of its workspace
+}
+
+// ListLive returns the cards of every workspace that have not ended.
+func ListLive(ctx context.Context, q models.Querier) (live []Live, err error) {
+	err = q.NewRaw(`SELECT ref, workspace_id, state, expires_at, (SELECT status FROM ai_actions WHERE ref = card.run_ref) AS run_status,
+		(SELECT version FROM workspaces WHERE id = card.workspace_id) AS version FROM approvals card WHERE ended_at IS NULL`).Scan(ctx, &live)
+	return live, err
+}
+
+// SweepCards stops waiting for old outcomes to be collected, and drops allowances that have run out.
+func SweepCards(ctx context.Context, db *models.DB) error {
+	_, cardsErr := db.WriteOne(ctx, "UPDATE approvals SET collected = TRUE WHERE NOT collected AND ended_at < ?", models.Now().Add(-collectWithin))
+	_, allowancesErr := db.WriteOne(ctx, "DELETE FROM allowances WHERE expires_at < ?", models.Now())
+	return errors.Join(cardsErr, allowancesErr)
+}
+
+// HasEnded reports whether the card has an outcome.
+func HasEnded(ctx context.Context, q models.Querier, ref string) (bool, error) {
+	return q.NewSelect().Model((*Card)(nil)).Where("ref = ? AND ended_at IS NOT NULL", ref).Exists(ctx)
+}

@@ -1,0 +1,169 @@
+package approval
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/uptrace/bun"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/audit"
+	"github.com/behalf-gateway/behalf/models/notify"
+	"github.com/behalf-gateway/behalf/models/policy"
+)
+
+// AllowanceLifetime is how long an allowance lasts.
+const AllowanceLifetime = time.Hour
+
+// move changes the card if it is still as the condition says, and otherwise reports audit.ErrStale.
+func (c *Card) move(ctx context.Context, update *bun.UpdateQuery, from State) error {
+	moved, err := models.RowsChanged(update.Model((*Card)(nil)).Where("ref = ? AND state = ?", c.Ref, from).Exec(ctx))
+	if err == nil && moved == 0 {
+		return audit.ErrStale
+	}
+	return err
+}
+
+// Park stores a new card and tells those who can decide it.
+func (c *Card) Park(ctx context.Context, tx models.Querier, state *policy.State) error {
+	c.State, c.ExpiresAt = Open, c.CreatedAt.Add(models.MaxCardLifetime)
+	subject := fmt.Sprintf("%s wants to run %s, which needs approval", c.UserEmail, c.ToolName)
+	notice := notify.Notice{WorkspaceID: c.WorkspaceID, Event: notify.EventCardOpened, Subject: subject, Path: c.Path(), Channels: []string{}}
+	everywhere := false
+	for _, need := range c.Needs {
+		c.Deciders += cmp.Or(need.RoleID, c.UserID) + " "
+		if end := c.CreatedAt.Add(need.Lifetime); end.Before(c.ExpiresAt) {
+			c.ExpiresAt = end
+		}
+		for _, approver := range state.Approvers(need, c.UserID, c.CreatedAt) {
+			notice.To = append(notice.To, approver.User.Email)
+		}
+		if need.Channels != nil {
+			notice.Channels = append(notice.Channels, *need.Channels...)
+		}
+		everywhere = everywhere || need.Rule != "" && need.Channels == nil
+	}
+	if notice.To = slices.Compact(slices.Sorted(slices.Values(notice.To))); everywhere {
+		notice.Channels = nil
+	}
+	if _, err := tx.NewInsert().Model(c).Exec(ctx); err != nil {
+		return err
+	}
+	return notify.Enqueue(ctx, tx, notice)
+}
+
+// Claim gives an open card to the one run that it permits.
+func (c *Card) Claim(ctx context.Context, tx models.Querier, runRef string) error {
+	return c.move(ctx, tx.NewUpdate().Set("state = ?, run_ref = ?", Running, runRef).Where("expires_at > ? AND preview_stamp = ?", models.Now(), c.PreviewStamp), Open)
+}
+
+// Ending is how a card ends.
+type Ending struct {
+	State       State
+	By, Reason  string
+	SealedReply []byte
+}
+
+// End ends the card, erases its arguments and tells the requester. What nobody decided is not waiting to be collected.
+func (c *Card) End(ctx context.Context, tx models.Querier, ending Ending) error {
+	from, outcome := Open, "was "+string(ending.State)
+	switch ending.State {
+	case Done:
+		from, outcome = Running, "was approved"
+	case Expired:
+		outcome = "has expired"
+	}
+	update := tx.NewUpdate().Set("state = ?, ended_by = ?, reason = ?, sealed_reply = ?, ended_at = ?, collected = ?, sealed_arguments = NULL",
+		ending.State, ending.By, ending.Reason, ending.SealedReply, models.Now(), ending.State != Done && ending.By == "")
+	if err := c.move(ctx, update, from); err != nil {
+		return err
+	}
+	if c.Needs[0].Rule == "" {
+		return nil // the requester is in the chat
+	}
+	channels, err := c.channels(ctx, tx)
+	if err != nil {
+		return err
+	}
+	return notify.Enqueue(ctx, tx, notify.Notice{
+		WorkspaceID: c.WorkspaceID, Event: notify.EventCardEnded, Path: c.Path(), Channels: channels, To: []string{c.UserEmail},
+		Subject: fmt.Sprintf("The call of %s for %s %s", c.ToolName, c.UserEmail, outcome),
+	})
+}
+
+// channels is where the card's rules notify now.
+func (c *Card) channels(ctx context.Context, q models.Querier) ([]string, error) {
+	rules, err := models.ListRules(ctx, q, c.WorkspaceID)
+	channels := []string{}
+	for _, need := range c.Needs {
+		i := slices.IndexFunc(rules, func(rule *models.Rule) bool { return rule.Name == need.Rule })
+		if i < 0 || rules[i].Channels == nil {
+			return nil, err
+		}
+		channels = append(channels, *rules[i].Channels...)
+	}
+	return channels, err
+}
+
+// Collect notes that the agent has the card's outcome.
+func (c *Card) Collect(ctx context.Context, tx models.Querier) error {
+	return c.move(ctx, tx.NewUpdate().Set("collected = TRUE").Where("NOT collected"), c.State)
+}
+
+// Refresh replaces the card's preview. Approvals were of the old one, so they are dropped.
+func (c *Card) Refresh(ctx context.Context, change *models.Change, stamp string, sealed []byte) error {
+	if err := c.move(ctx, change.NewUpdate().Set("preview_stamp = ?, sealed_preview = ?", stamp, sealed), Open); err != nil {
+		return err
+	}
+	if _, err := change.ExecContext(ctx, "DELETE FROM approval_votes WHERE ref = ?", c.Ref); err != nil {
+		return err
+	}
+	return change.Note(ctx, "approval.refresh", c.Ref, nil, models.Fields{"tool": c.ToolName, "user": c.UserEmail})
+}
+
+// AddVote records the actor's approval of the preview with this stamp. A second one changes nothing.
+func (c *Card) AddVote(ctx context.Context, change *models.Change, stamp string, vote Vote) error {
+	// The update takes the row's lock, so that the card cannot end between this check and the commit.
+	if err := c.move(ctx, change.NewUpdate().Set("state = state").Where("preview_stamp = ?", stamp), Open); err != nil {
+		return err
+	}
+	vote.Ref, vote.UserID, vote.Email, vote.CreatedAt = c.Ref, change.Actor.UserID, change.Actor.Email, change.Now
+	added, err := models.RowsChanged(change.NewInsert().Model(&vote).On("CONFLICT DO NOTHING").Exec(ctx))
+	if err != nil || added == 0 {
+		return err
+	}
+	return change.Note(ctx, "approval.approve", c.Ref, nil, models.Fields{"tool": c.ToolName, "user": c.UserEmail})
+}
+
+// Allow lets the card's holder call its tool for an hour, on the word of those approvers who asked for that.
+func (c *Card) Allow(ctx context.Context, change *models.Change, binding string, approvers []string) error {
+	allowance := &models.Allowance{
+		Ref: c.Ref, WorkspaceID: c.WorkspaceID, Holder: c.Holder, UserID: c.UserID, UserEmail: c.UserEmail, Client: c.Client,
+		ToolName: c.ToolName, Binding: binding, Needs: c.Needs, Approvers: approvers, ExpiresAt: change.Now.Add(AllowanceLifetime),
+	}
+	if _, err := change.NewInsert().Model(allowance).Exec(ctx); err != nil {
+		return err
+	}
+	return change.Record(ctx, "allowance.create", c.UserEmail, nil, allowance.Fields())
+}
+
+// MayRevoke reports whether the actor may end an allowance: its user, anyone who could have given it, and those who manage clients.
+func MayRevoke(state *policy.State, actor models.Actor, a *models.Allowance) bool {
+	return actor.UserID == a.UserID || actor.Can(models.ClientsManage) || state.MayDecide(actor.UserID, a.Needs, a.UserID, time.Now())
+}
+
+// RevokeAllowance ends the allowance that was given on a card.
+func RevokeAllowance(ctx context.Context, change *models.Change, state *policy.State, ref string) error {
+	for _, allowance := range state.Allowances {
+		if allowance.Ref == ref && MayRevoke(state, change.Actor, allowance) {
+			if _, err := change.NewDelete().Model(allowance).WherePK().Exec(ctx); err != nil {
+				return err
+			}
+			return change.Record(ctx, "allowance.revoke", allowance.UserEmail, allowance.Fields(), nil)
+		}
+	}
+	return models.NotFound("that allowance has ended, or is not yours to revoke")
+}

@@ -1,0 +1,170 @@
+package guard
+
+import (
+	"bytes"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/approval"
+	"github.com/behalf-gateway/behalf/models/audit"
+	"github.com/behalf-gateway/behalf/models/policy"
+	"github.com/behalf-gateway/behalf/models/rawjson"
+)
+
+const precedingCalls = 5
+
+// CardView is a card as one member may see it.
+type CardView struct {
+	*approval.Card
+	Headline string
+	// IsParty is true for the requester and for those whom the card's rules name. Others, who read the trail, see no payload.
+	IsParty   bool
+	MayDecide bool
+	// Have and Want count approvals; IsLast is true if this member's would complete them.
+	Have, Want int
+	IsLast     bool
+
+	// The rest is set by ViewCard only.
+	Preview CardPreview
+	// Withheld is true if the preview and the result hold data that this member could not read themselves.
+	Withheld  bool
+	Arguments jsontext.Value
+	Masked    bool // some of Arguments
+	Result    *Reply
+	Preceding []*models.Action
+}
+
+func (g *Guard) summarise(snap *snapshot, reader models.Actor, card *approval.Card) (*CardView, error) {
+	now := time.Now()
+	view := &CardView{Card: card, Headline: card.Title, MayDecide: snap.MayDecide(reader.UserID, card.Needs, card.UserID, now)}
+	view.IsParty = view.MayDecide || reader.UserID == card.UserID
+	clearance := card.Clearance()
+	view.Have, view.Want = snap.Tally(clearance, card.UserID, now)
+	clearance.Approvers = append(slices.DeleteFunc(clearance.Approvers, func(id string) bool { return id == reader.UserID }), reader.UserID)
+	withMine, _ := snap.Tally(clearance, card.UserID, now)
+	if view.IsLast = withMine == view.Want; !view.IsParty || len(card.SealedPreview) == 0 {
+		return view, nil
+	}
+	plain, err := g.config.Key.Open(card.SealedPreview, previewPlace(card.Ref))
+	if err == nil {
+		err = json.Unmarshal(plain, &view.Preview, rawjson.Lenient)
+	}
+	if view.Withheld = !mayRead(snap.State, reader, card, view.Preview); !view.Withheld || view.Preview.Kind != FromDryRun {
+		view.Headline = view.Preview.Headline
+	}
+	if view.Withheld {
+		view.Preview = CardPreview{Kind: view.Preview.Kind, At: view.Preview.At, Refreshed: view.Preview.Refreshed}
+	}
+	return view, err
+}
+
+// mayRead reports whether the reader could have read, by themselves, what the card's preview and result show.
+func mayRead(state *policy.State, reader models.Actor, card *approval.Card, preview CardPreview) bool {
+	tool := state.ToolsByName[card.ToolName]
+	switch {
+	case reader.UserID == card.UserID:
+		return true
+	case tool == nil:
+		return false
+	case tool.Connection == nil:
+		return reader.Can(tool.ReadPermission) && tool.ReadPermission != models.AnyMember
+	case tool.Connection.Name != card.Connection || !tool.Connection.Access.LevelOf(reader).Includes(models.LevelView):
+		return false
+	}
+	facts := policy.FactsOf(state.Undelegated(reader.UserID), reader.UserID, card.Source, time.Now())
+	facts.Tool, facts.Arguments, facts.Unpaused = preview.ReadTool, preview.ReadArguments, true
+	return preview.ReadTool == "" || policy.Decide(facts).Outcome == policy.Allow
+}
+
+func (g *Guard) cardFor(ctx context.Context, workspaceID string, reader models.Actor, ref string) (*CardView, error) {
+	snap, err := g.current(ctx, workspaceID)
+	if err != nil {
+		return nil, err
+	}
+	card, err := approval.Get(ctx, g.config.DB, workspaceID, ref)
+	if err != nil {
+		return nil, err
+	}
+	view, err := g.summarise(snap, reader, card)
+	if err == nil && !view.IsParty && !reader.Can(models.AuditRead) {
+		return nil, approval.ErrNoCard
+	}
+	return view, err
+}
+
+// Inbox lists cards for a member.
+func (g *Guard) Inbox(ctx context.Context, workspaceID string, reader models.Actor, filter approval.Filter) ([]*CardView, error) {
+	snap, err := g.current(ctx, workspaceID)
+	if err != nil {
+		return nil, err
+	}
+	cards, err := approval.List(ctx, g.config.DB, workspaceID, reader, filter)
+	views := make([]*CardView, len(cards))
+	for i := 0; err == nil && i < len(cards); i++ {
+		views[i], err = g.summarise(snap, reader, cards[i])
+	}
+	return views, err
+}
+
+// ViewCard returns a card in full. With reveal, values that were masked for their key are shown, on the record.
+func (g *Guard) ViewCard(ctx context.Context, workspaceID string, reader models.Actor, ref string, reveal bool) (*CardView, error) {
+	view, err := g.cardFor(ctx, workspaceID, reader, ref)
+	if err != nil {
+		return nil, err
+	}
+	if reveal {
+		if !view.IsParty || view.State != approval.Open {
+			return nil, models.Forbidden("only the requester and the approvers of an open card can reveal its arguments")
+		}
+		err := g.config.DB.Change(ctx, workspaceID, reader, func(c *models.Change) error {
+			return c.Note(ctx, "approval.reveal", view.Ref, nil, models.Fields{"user": view.UserEmail, "tool": view.ToolName})
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	if parked, err := audit.ActionByRef(ctx, g.config.DB, view.Ref); err == nil {
+		if view.Preceding, err = audit.Preceding(ctx, g.config.DB, parked, view.UntrustedRef, precedingCalls); err != nil {
+			return nil, err
+		}
+		if view.IsParty {
+			view.Arguments = jsontext.Value(parked.InputsJSON)
+		}
+	} else if !models.HasCode(err, models.CodeNotFound) {
+		return nil, err
+	}
+	if !view.IsParty {
+		return view, nil
+	}
+	return view, g.openPayloads(ctx, view, reveal)
+}
+
+func (g *Guard) openPayloads(ctx context.Context, view *CardView, reveal bool) error {
+	snap, err := g.current(ctx, view.WorkspaceID)
+	if err != nil {
+		return err
+	}
+	redactor := g.redactorFor(snap, snap.ToolsByName[view.ToolName])
+	if view.State == approval.Done && !view.Withheld {
+		result, err := g.keptResult(view.RunRef, view.SealedReply)
+		if result, _ = rawjson.ParseObject(redactor.Mask(result.JSON())); err != nil {
+			return err
+		}
+		view.Result = &Reply{Result: result}
+	}
+	if len(view.SealedArguments) == 0 {
+		return nil
+	}
+	whole, err := g.config.Key.Open(view.SealedArguments, argumentsPlace(view.Ref))
+	// A connection's own secrets are never shown, whoever asks.
+	if view.Arguments = redactor.Masker.JSON(whole); !reveal {
+		masked := redactor.Mask(whole)
+		view.Arguments, view.Masked = masked, !bytes.Equal(masked, view.Arguments)
+	}
+	return err
+}

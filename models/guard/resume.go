@@ -1,0 +1,255 @@
+package guard
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/uptrace/bun"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/approval"
+	"github.com/behalf-gateway/behalf/models/audit"
+	"github.com/behalf-gateway/behalf/models/policy"
+)
+
+// runPatience is how long Approve waits for the tool, before it leaves it running.
+const runPatience = 3 * time.Second
+
+var errCardEnded = models.Conflict("this card has already been decided or has ended, so nothing more was done")
+
+// Verdict is a member's decision on a card.
+type Verdict struct {
+	Ref    string
+	Reason string
+	// Seen is the stamp of the preview that the member was shown.
+	Seen      string
+	AllowHour bool
+}
+
+func callerOf(card *approval.Card) Caller {
+	return Caller{WorkspaceID: card.WorkspaceID, UserID: card.UserID, Surface: card.Source, GrantID: card.GrantID, SessionID: card.SessionID}
+}
+
+// openCard returns the card for a member who wants to decide it, or as its requester to withdraw it.
+func (g *Guard) openCard(ctx context.Context, workspaceID string, actor models.Actor, verdict *Verdict, withdrawing bool) (*approval.Card, error) {
+	view, err := g.cardFor(ctx, workspaceID, actor, verdict.Ref)
+	if err != nil {
+		return nil, err
+	}
+	switch verdict.Reason, err = models.CleanText("reason", verdict.Reason, 1000); {
+	case err != nil:
+		return nil, err
+	case actor.Surface != models.SurfaceBrowser:
+		return nil, models.Forbidden("only a person can decide a card")
+	case withdrawing && actor.UserID != view.UserID:
+		return nil, models.Forbidden("only its requester can withdraw a card")
+	case !withdrawing && !view.MayDecide:
+		return nil, models.Forbidden("this card needs %s; a requester never counts as a member of a role, and admins are no exception", policy.Who(view.Needs))
+	case view.State == approval.Expired || view.State == approval.Open && !view.IsOpenAt(time.Now()):
+		return nil, models.Conflict("this card has expired, so it can no longer be decided")
+	case view.State != approval.Open:
+		return nil, errCardEnded
+	}
+	return view.Card, nil
+}
+
+// Reject ends a card. Its reason reaches the agent.
+func (g *Guard) Reject(ctx context.Context, workspaceID string, actor models.Actor, verdict Verdict) error {
+	card, err := g.openCard(ctx, workspaceID, actor, &verdict, false)
+	if err != nil {
+		return err
+	}
+	return staleAsEnded(g.endCard(card, approval.Ending{State: approval.Rejected, By: actor.Email, Reason: verdict.Reason}, nil))
+}
+
+// Withdraw lets a requester cancel their card.
+func (g *Guard) Withdraw(ctx context.Context, workspaceID string, actor models.Actor, verdict Verdict) error {
+	card, err := g.openCard(ctx, workspaceID, actor, &verdict, true)
+	if err != nil {
+		return err
+	}
+	return staleAsEnded(g.endCard(card, approval.Ending{State: approval.Cancelled, By: actor.Email, Reason: strings.TrimSpace("Its requester withdrew it. " + verdict.Reason)}, nil))
+}
+
+func staleAsEnded(err error) error {
+	if errors.Is(err, audit.ErrStale) {
+		return errCardEnded
+	}
+	return err
+}
+
+// endCard ends an open card without running it, in the same commit as a row that says so.
+func (g *Guard) endCard(card *approval.Card, ending approval.Ending, trace policy.Trace) error {
+	detail := models.Sentence(string(ending.State))
+	if ending.By != "" {
+		detail = models.Sentence(string(ending.State) + " by " + ending.By)
+	} else if ending.Reason != "" {
+		detail = ending.Reason
+	}
+	if len(trace) == 0 || trace[len(trace)-1].Verdict != policy.Refused {
+		trace = policy.Trace{{Gate: policy.GateApproval, Verdict: policy.Refused, Detail: detail}}
+	}
+	// The status and the code are both named like the state.
+	result := audit.Result{Client: card.Client, Code: policy.Code(ending.State), Message: cmp.Or(ending.Reason, detail)}
+	row := &models.Action{
+		Ref: models.NewRef(), WorkspaceID: card.WorkspaceID, CreatedAt: models.Now(), UserID: card.UserID, UserEmail: card.UserEmail, Client: card.Client,
+		GrantID: card.GrantID, SessionID: card.SessionID, Source: card.Source, ToolName: card.ToolName, Connection: card.Connection, Environment: card.Environment,
+		RiskTier: card.Risk, Status: models.Status(ending.State), Error: string(ending.State), ApprovalRef: card.Ref, Trace: trace.String(),
+		ResultJSON: audit.Redactor{Limit: g.config.Limits.TrailPayloadBytes}.Result(result),
+	}
+	return g.trail.Insert(row, audit.AnyVersion, func(ctx context.Context, tx bun.Tx) error { return card.End(ctx, tx, ending) })
+}
+
+// Approve adds a member's approval. The last one that is needed runs the gates again, and then the stored call, at most once.
+func (g *Guard) Approve(ctx context.Context, workspaceID string, actor models.Actor, verdict Verdict) error {
+	card, err := g.openCard(ctx, workspaceID, actor, &verdict, false)
+	if err != nil {
+		return err
+	}
+	if verdict.Seen != card.PreviewStamp {
+		return errBeforeChanged
+	}
+	vote := approval.Vote{Comment: verdict.Reason, AllowHour: verdict.AllowHour && card.OffersHour()}
+	if err := g.config.DB.Change(ctx, workspaceID, actor, func(c *models.Change) error { return card.AddVote(ctx, c, verdict.Seen, vote) }); err != nil {
+		return staleAsEnded(err)
+	}
+	// The run belongs to the server, not to the approver's request. Presses that come meanwhile share it.
+	resumed := g.resuming.DoChan(card.Ref+actor.UserID, func() (any, error) { return nil, g.resume(g.life, workspaceID, card.Ref, actor) })
+	select {
+	case result := <-resumed:
+		return result.Err
+	case <-time.After(runPatience):
+		return nil
+	}
+}
+
+var errBeforeChanged = models.Conflict("what this call would change is no longer as the card showed it, so nothing ran. The card now shows the new state: look again")
+
+// review passes an open card's call through the gates, and cancels the card if they no longer let it wait.
+// It returns no call if the card has ended.
+func (g *Guard) review(ctx context.Context, workspaceID, ref string) (*call, error) {
+	card, err := approval.Get(ctx, g.config.DB, workspaceID, ref)
+	if err != nil || card.State != approval.Open {
+		return nil, err
+	}
+	if !card.IsOpenAt(time.Now()) {
+		return nil, ignoreStale(g.endCard(card, approval.Ending{State: approval.Expired}, nil))
+	}
+	arguments, err := g.config.Key.Open(card.SealedArguments, argumentsPlace(card.Ref))
+	if err != nil {
+		return nil, err
+	}
+	c := g.newCall(Request{Caller: callerOf(card), Tool: card.ToolName, Arguments: arguments})
+	c.resumes, c.counted = card, true
+	if err := c.decide(ctx); err != nil {
+		return nil, err
+	}
+	ending := approval.Ending{State: approval.Cancelled}
+	switch unseen := card.Clearance().Unseen(c.decision.Needs); {
+	case c.decision.Outcome == policy.Refuse:
+		ending.Reason = c.decision.Trace[len(c.decision.Trace)-1].Detail
+	case c.digest() != card.Digest:
+		ending.Reason = "The tool, or where it goes, changed after the call was parked."
+	case unseen != nil:
+		ending.Reason = fmt.Sprintf("The rule %q is new or has changed, and now matches the call.", unseen.Rule)
+	default:
+		return c, nil
+	}
+	return nil, ignoreStale(g.endCard(card, ending, c.decision.Trace))
+}
+
+func (g *Guard) resume(ctx context.Context, workspaceID, ref string, approver models.Actor) error {
+	c, err := g.review(ctx, workspaceID, ref)
+	if c == nil || c.decision.Outcome != policy.Allow {
+		return err
+	}
+	if preview, _ := c.cardPreview(ctx, ref); preview.stamp != c.resumes.PreviewStamp {
+		preview.Refreshed = true
+		err := g.config.DB.Change(ctx, workspaceID, models.Operator(models.SurfaceServer), func(change *models.Change) error {
+			return c.resumes.Refresh(ctx, change, preview.stamp, g.sealPreview(ref, preview))
+		})
+		return cmp.Or(staleAsEnded(err), errBeforeChanged)
+	}
+	// The read took time, so the gates are asked once more, and the intent commits only if they still hold.
+	for range maxDecisions {
+		if c, err = g.review(ctx, workspaceID, ref); c == nil || c.decision.Outcome != policy.Allow {
+			return err
+		}
+		c.version = c.snap.Workspace.Version
+		if err = c.runApproved(ctx, approver); !errors.Is(err, audit.ErrStale) {
+			break
+		}
+	}
+	return err
+}
+
+func (c *call) runApproved(ctx context.Context, approver models.Actor) error {
+	card := c.resumes
+	c.action.ApprovalRef = card.Ref
+	claim := func(ctx context.Context, tx bun.Tx) error { return card.Claim(ctx, tx, c.ref) }
+	_, err := c.recorded(ctx, recordedBeforeRun, claim, func(ctx context.Context) (outcome, audit.Condition) {
+		c.allowHour(ctx, approver)
+		ended := c.execute(ctx)
+		ending := approval.Ending{State: approval.Done, SealedReply: c.sealReply(ended)}
+		return ended, func(ctx context.Context, tx bun.Tx) error { return ignoreStale(card.End(ctx, tx, ending)) }
+	})
+	return err
+}
+
+// allowHour makes the allowance if those who asked for one would have been enough to approve the card.
+func (c *call) allowHour(ctx context.Context, approver models.Actor) {
+	card, willing := c.resumes, policy.Clearance{Needs: c.resumes.Needs}
+	for _, vote := range card.Votes {
+		if vote.AllowHour {
+			willing.Approvers = append(willing.Approvers, vote.UserID)
+		}
+	}
+	if have, want := c.snap.Tally(willing, card.UserID, time.Now()); have < want {
+		return
+	}
+	err := c.config.DB.Change(ctx, card.WorkspaceID, approver, func(change *models.Change) error {
+		return card.Allow(ctx, change, c.decision.Tool.Binding(), willing.Approvers)
+	})
+	if err != nil {
+		c.config.Log.Error("an allowance could not be saved", "ref", card.Ref, "error", err)
+	}
+}
+
+// cardWatcher ends the cards that have expired, that a change of access has touched, or whose run was lost in a crash.
+type cardWatcher struct {
+	*Guard
+	checkedAt map[string]int64 // by ref, the version at which the gates last let it wait
+}
+
+func (w *cardWatcher) watch(ctx context.Context) error {
+	cards, err := approval.ListLive(ctx, w.config.DB)
+	checkedAt := make(map[string]int64, len(cards))
+	for _, live := range cards {
+		var failure error
+		switch version, checked := w.checkedAt[live.Ref]; {
+		case live.State == approval.Running && live.RunStatus == models.StatusUnknown:
+			failure = w.endLostRun(ctx, live)
+		case live.State == approval.Open && (!checked || version != live.Version || time.Now().After(live.ExpiresAt)):
+			_, failure = w.review(ctx, live.WorkspaceID, live.Ref)
+		}
+		if err = errors.Join(err, failure); failure == nil {
+			checkedAt[live.Ref] = live.Version
+		}
+	}
+	w.checkedAt = checkedAt
+	return err
+}
+
+func (w *cardWatcher) endLostRun(ctx context.Context, live approval.Live) error {
+	card, err := approval.Get(ctx, w.config.DB, live.WorkspaceID, live.Ref)
+	if err != nil {
+		return err
+	}
+	return ignoreStale(w.config.DB.Write(ctx, func(ctx context.Context, tx bun.Tx) error {
+		return card.End(ctx, tx, approval.Ending{State: approval.Done})
+	}))
+}

@@ -1,0 +1,110 @@
+package policy
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/behalf-gateway/behalf/models"
+)
+
+// Clearance is what people have approved: the needs that they were shown, and who they were.
+type Clearance struct {
+	Needs     []models.Need
+	Approvers []string // user ids
+}
+
+// highRisk is the need of a high-risk call of the assistant that no rule has marked.
+var highRisk = models.Need{Count: 1, Lifetime: models.CardLifetime}
+
+// Qualifies reports whether a member counts, now, towards one need of a requester's card. Admins are no exception.
+func (s *State) Qualifies(userID string, need models.Need, requesterID string, now time.Time) bool {
+	member := s.Members[userID]
+	switch {
+	case member == nil || s.ActiveBan(userID, now) != nil:
+		return false
+	case need.RoleID == "":
+		return userID == requesterID
+	}
+	return userID != requesterID && member.Holds(need.RoleID)
+}
+
+// MayDecide reports whether a member counts towards any of the needs.
+func (s *State) MayDecide(userID string, needs []models.Need, requesterID string, now time.Time) bool {
+	return slices.ContainsFunc(needs, func(need models.Need) bool { return s.Qualifies(userID, need, requesterID, now) })
+}
+
+// Approvers returns the members who count towards a need.
+func (s *State) Approvers(need models.Need, requesterID string, now time.Time) []*Member {
+	return slices.DeleteFunc(slices.Clone(s.Roster), func(m *Member) bool { return !s.Qualifies(m.User.ID, need, requesterID, now) })
+}
+
+// Tally counts the approvals that hold now, and those that are needed, over all of a clearance's needs.
+func (s *State) Tally(c Clearance, requesterID string, now time.Time) (have, want int) {
+	for _, need := range c.Needs {
+		counting := slices.DeleteFunc(slices.Clone(c.Approvers), func(id string) bool { return !s.Qualifies(id, need, requesterID, now) })
+		have, want = have+min(len(counting), need.Count), want+need.Count
+	}
+	return have, want
+}
+
+// Unseen returns the first of the needs that the clearance's approvers were not shown, or nil.
+func (c Clearance) Unseen(needs []models.Need) *models.Need {
+	for _, need := range needs {
+		if !slices.ContainsFunc(c.Needs, func(seen models.Need) bool {
+			return seen.Rule == need.Rule && seen.Expression == need.Expression && seen.RoleID == need.RoleID && seen.Count == need.Count
+		}) {
+			return &need
+		}
+	}
+	return nil
+}
+
+func (e *evaluation) clearedBy(c Clearance) bool {
+	have, want := e.State.Tally(c, e.UserID, e.Now)
+	return want > 0 && have == want && c.Unseen(e.decision.Needs) == nil
+}
+
+func (e *evaluation) allowance() *models.Allowance {
+	if slices.ContainsFunc(e.decision.Needs, func(need models.Need) bool { return !need.AllowHour }) {
+		return nil
+	}
+	for _, a := range e.State.Allowances {
+		if a.Holder == e.Holder && e.Now.Before(a.ExpiresAt) && a.Binding == e.decision.Tool.Binding() && e.clearedBy(Clearance{a.Needs, a.Approvers}) {
+			return a
+		}
+	}
+	return nil
+}
+
+// approval is gate 12.
+func (e *evaluation) approval() {
+	switch {
+	case e.Card != nil && e.clearedBy(*e.Card):
+		e.note(Passed, "Approved by ", models.Plural(len(e.Card.Approvers), "member"))
+		return
+	case e.Card == nil && e.decision.Needs == nil:
+		e.note(Skipped, "None needed")
+		return
+	case e.Card == nil:
+		if e.decision.Allowance = e.allowance(); e.decision.Allowance != nil {
+			e.note(Passed, "Allowed for an hour on card ", e.decision.Allowance.Ref)
+			return
+		}
+	}
+	e.decision.Outcome = Approve
+	if !e.Untraced {
+		e.note(Held, "Waits for ", Who(e.decision.Needs))
+	}
+}
+
+// Who says whose approval the needs ask for.
+func Who(needs []models.Need) string {
+	var parts []string
+	for _, need := range needs {
+		if !slices.Contains(parts, need.Who()) {
+			parts = append(parts, need.Who())
+		}
+	}
+	return strings.Join(parts, " and ")
+}

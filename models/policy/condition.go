@@ -1,0 +1,170 @@
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"math/big"
+	"slices"
+	"strings"
+	"sync"
+	"unicode/utf8"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/ext"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/rawjson"
+)
+
+const (
+	// maxRuleCost stops a rule within a fraction of a second, whatever the arguments.
+	maxRuleCost   = 1_000_000
+	maxRuleLength = 2000
+)
+
+// Variable is a name that a rule can use.
+type Variable struct {
+	Name, Meaning string
+	kind          *cel.Type
+	closed        []string // its only values, if there are few
+	value         func(*evaluation) ref.Val
+}
+
+func textVariable[T ~string](name, meaning string, value func(*evaluation) T, closed ...string) Variable {
+	return Variable{name, meaning, cel.StringType, closed, func(e *evaluation) ref.Val { return types.String(value(e)) }}
+}
+
+var (
+	noConnection = &Connection{Connection: new(models.Connection)}
+	noGrant      = &models.Grant{Client: AssistantClient}
+)
+
+func (e *evaluation) source() *Connection  { return cmp.Or(e.decision.Tool.Connection, noConnection) }
+func (e *evaluation) grant() *models.Grant { return cmp.Or(e.Grant, noGrant) }
+
+// AssistantClient is the client's name in calls from the assistant.
+const AssistantClient = "Assistant"
+
+const (
+	argsVariable      = "args"
+	untrustedVariable = "grant.read_untrusted"
+)
+
+// Variables is all that a rule can see. Each dotted name is declared whole, so that a typo fails when the rule is saved.
+var Variables = []Variable{
+	textVariable("tool.name", "As agents see it", func(e *evaluation) string { return e.decision.Tool.Name }),
+	textVariable("tool.effect", "read, write or destructive", func(e *evaluation) models.Effect { return e.decision.Tool.Effect }, "read", "write", "destructive"),
+	textVariable("tool.risk", "low or high", func(e *evaluation) models.Risk { return e.decision.Tool.Risk }, "low", "high"),
+	textVariable("connection.name", "Empty for a built-in tool", func(e *evaluation) string { return e.source().Name }),
+	textVariable("connection.kind", "mcp, openapi or sql", func(e *evaluation) models.Kind { return e.source().Kind }, "", "mcp", "openapi", "sql"),
+	textVariable("connection.environment", "development, staging or production", func(e *evaluation) models.Environment { return e.source().Environment }, "", "development", "staging", "production"),
+	textVariable("user.email", "In lower case", func(e *evaluation) string { return e.member.User.Email }),
+	{"user.roles", "A list of names", cel.ListType(cel.StringType), nil, func(e *evaluation) ref.Val {
+		return types.NewStringList(types.DefaultTypeAdapter, models.NamesOf(e.member.Roles))
+	}},
+	textVariable("client.name", "Chosen by the client or its user, so not proof", func(e *evaluation) string { return e.grant().Client }),
+	textVariable("surface", "mcp or assistant", func(e *evaluation) models.Surface { return e.Surface }, "mcp", "assistant"),
+	textVariable("grant.id", "Empty on assistant", func(e *evaluation) string { return e.grant().ID }),
+	{untrustedVariable, "It read untrusted content in the last hour, or in this chat", cel.BoolType, nil, func(e *evaluation) ref.Val { return types.Bool(e.ReadUntrusted) }},
+	{argsVariable, "The arguments. Guard one that may be missing with has(args.path)", cel.MapType(cel.StringType, cel.DynType), nil, (*evaluation).argumentValues},
+}
+
+func variableNamed(name string) *Variable {
+	if i := slices.IndexFunc(Variables, func(v Variable) bool { return v.Name == name }); i >= 0 {
+		return &Variables[i]
+	}
+	return nil
+}
+
+var ruleEnvironment = sync.OnceValues(func() (*cel.Env, error) {
+	options := []cel.EnvOption{ext.Strings(), cel.CrossTypeNumericComparisons(true), cel.ParserExpressionSizeLimit(maxRuleLength), cel.ASTValidators(cel.ValidateRegexLiterals())}
+	for _, variable := range Variables {
+		options = append(options, cel.Variable(variable.Name, variable.kind))
+	}
+	return cel.NewEnv(options...)
+})
+
+func compileCondition(expression string) (*ast.AST, cel.Program, error) {
+	environment, err := ruleEnvironment()
+	if err != nil {
+		return nil, nil, err
+	}
+	checked, issues := environment.Compile(expression)
+	if issues.Err() != nil {
+		first := issues.Errors()[0]
+		line := strings.Split(expression, "\n")[max(1, min(first.Location.Line(), strings.Count(expression, "\n")+1))-1]
+		rest := []rune(line)[max(0, min(first.Location.Column(), utf8.RuneCountInString(line))):]
+		return nil, nil, fmt.Errorf("at %q: %s", models.Clip(string(rest), 30), strings.TrimSuffix(first.Message, " (in container '')"))
+	}
+	if kind := checked.OutputType(); !kind.IsExactType(cel.BoolType) && !kind.IsExactType(cel.DynType) {
+		return nil, nil, fmt.Errorf("it must be true or false, but it is of type %s", kind)
+	}
+	program, err := environment.Program(checked, cel.CostLimit(maxRuleCost), cel.EvalOptions(cel.OptOptimize))
+	return checked.NativeRep(), program, err
+}
+
+// ResolveName gives CEL a variable's value.
+func (e *evaluation) ResolveName(name string) (any, bool) {
+	if variable := variableNamed(name); variable != nil {
+		return variable.value(e), true
+	}
+	return nil, false
+}
+
+// Parent completes CEL's interface.
+func (*evaluation) Parent() cel.Activation { return nil }
+
+func (e *evaluation) argumentValues() ref.Val {
+	if e.Question != AskCall {
+		return types.NewErr("the arguments are not known")
+	}
+	if e.celArguments == nil {
+		e.celArguments = celValue(e.decision.Arguments)
+	}
+	return e.celArguments
+}
+
+// celValue keeps whole numbers exact. One that CEL cannot hold fails the rule that reads it.
+func celValue(value jsontext.Value) ref.Val {
+	switch value.Kind() {
+	case '{':
+		object, _ := rawjson.ParseObject(value) // gate 8 has read it
+		members := make(map[ref.Val]ref.Val, len(object))
+		for _, member := range object {
+			members[types.String(member.Key)] = celValue(member.Value)
+		}
+		return types.NewRefValMap(types.DefaultTypeAdapter, members)
+	case '[':
+		var items []ref.Val
+		for _, element := range rawjson.Elements(value) {
+			items = append(items, celValue(element))
+		}
+		return types.NewRefValList(types.DefaultTypeAdapter, items)
+	case '"':
+		return types.String(rawjson.Plain(value))
+	case 't', 'f':
+		return types.Bool(value.Kind() == 't')
+	case '0':
+		return celNumber(string(value))
+	}
+	return types.NullValue
+}
+
+func celNumber(digits string) ref.Val {
+	exact, _ := new(big.Rat).SetString(digits) // gate 8 has bounded its size
+	switch {
+	case exact == nil:
+	case !exact.IsInt():
+		rounded, _ := exact.Float64()
+		return types.Double(rounded)
+	case exact.Num().IsInt64():
+		return types.Int(exact.Num().Int64())
+	case exact.Num().IsUint64():
+		return types.Uint(exact.Num().Uint64())
+	}
+	return types.NewErr("a whole number is too large")
+}

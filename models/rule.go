@@ -1,0 +1,103 @@
+package models
+
+import (
+	"context"
+	"time"
+
+	"github.com/uptrace/bun"
+)
+
+// Verdict is what a rule does to the calls that it matches.
+type Verdict string
+
+// The verdicts. Neither lets anything through that the other gates would not.
+const (
+	VerdictApprove Verdict = "approve"
+	VerdictDeny    Verdict = "deny"
+)
+
+// The life of a card: unless its rule says otherwise, and at most.
+const (
+	CardLifetime    = 60 * time.Minute
+	MaxCardLifetime = 7 * 24 * time.Hour
+)
+
+// Rule is an admin's condition on calls.
+type Rule struct {
+	bun.BaseModel `bun:"table:rules"`
+
+	ID          string `bun:",pk"`
+	WorkspaceID string
+	Name        string
+	Expression  string // in CEL
+	Verdict     Verdict
+
+	RoleID    string // whose members approve; empty for the requester
+	Approvals int
+	Lifetime  time.Duration
+	Channels  *[]string // where its cards are announced; nil for everywhere
+	AllowHour bool      // its approvers may allow the tool for that grant for an hour
+}
+
+// ListRules returns the workspace's rules, by name.
+func ListRules(ctx context.Context, q Querier, workspaceID string) (rules []*Rule, err error) {
+	err = q.NewSelect().Model(&rules).Where("workspace_id = ?", workspaceID).Order("name").Scan(ctx)
+	return rules, err
+}
+
+func (c *Change) createDefaultRule(ctx context.Context) error {
+	_, err := c.NewInsert().Model(&Rule{
+		ID: NewID("l"), WorkspaceID: c.Workspace.ID, Name: "destructive in production", Verdict: VerdictApprove, Approvals: 1, Lifetime: CardLifetime,
+		Expression: `connection.environment == "production" && tool.effect == "destructive"`,
+	}).Exec(ctx)
+	return err
+}
+
+// Need is one rule's demand on a card, as it stood when the call parked.
+type Need struct {
+	Rule       string `json:"rule"` // empty for a high-risk call of the assistant
+	Expression string `json:"when"`
+	RoleID     string `json:"roleId"` // empty for the requester
+	Role       string `json:"role"`
+	Count      int    `json:"count"`
+	AllowHour  bool   `json:"allowHour"`
+
+	Lifetime time.Duration `json:"-"`
+	Channels *[]string     `json:"-"`
+}
+
+// Who says whose approval is needed.
+func (n Need) Who() string {
+	if n.RoleID == "" {
+		return "the requester"
+	}
+	return Plural(n.Count, "member") + " of the " + n.Role + " role"
+}
+
+// Allowance lets one grant call one tool without a card, for a while, on the word of a card's approvers.
+type Allowance struct {
+	bun.BaseModel `bun:"table:allowances"`
+
+	Ref         string `bun:",pk"`
+	WorkspaceID string
+	Holder      string
+	UserID      string
+	UserEmail   string
+	Client      string
+	ToolName    string
+	Binding     string // of the tool as it was defined
+	Needs       []Need
+	Approvers   []string // user ids
+	ExpiresAt   time.Time
+}
+
+// Fields describes the allowance for the trail.
+func (a *Allowance) Fields() Fields {
+	return Fields{"card": a.Ref, "client": a.Client, "tool": a.ToolName, "expires": a.ExpiresAt.UTC().Format(time.RFC3339)}
+}
+
+// ListAllowances returns the workspace's allowances that have not run out.
+func ListAllowances(ctx context.Context, q Querier, workspaceID string) (allowances []*Allowance, err error) {
+	err = q.NewSelect().Model(&allowances).Where("workspace_id = ? AND expires_at > ?", workspaceID, Now()).Order("expires_at").Scan(ctx)
+	return allowances, err
+}
