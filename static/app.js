@@ -51,6 +51,14 @@ for (const filter of document.querySelectorAll("[data-filter]")) {
   });
 }
 
+// Enter sends a message; with Shift it starts a line.
+document.addEventListener("keydown", (event) => {
+  if (event.target.id !== "message" || event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+  event.preventDefault();
+  event.target.form.querySelector(".primary")?.click();
+});
+if (matchMedia("(pointer: fine)").matches) document.querySelector("#message")?.focus({ preventScroll: true });
+
 // The matrix's controls are not all inside its form, so their changes are gathered into one event.
 document.addEventListener("change", ({ target }) => {
   if (target.form?.id === "matrix") document.body.dispatchEvent(new Event("edit"));

@@ -12,6 +12,7 @@ import (
 
 	"github.com/behalf-gateway/behalf/handlers/api"
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/assistant"
 	"github.com/behalf-gateway/behalf/models/content"
 	"github.com/behalf-gateway/behalf/models/grants"
 	"github.com/behalf-gateway/behalf/models/guard"
@@ -37,12 +38,13 @@ type Config struct {
 
 // App is Behalf, ready to serve or to be used by a command.
 type App struct {
-	DB       *models.DB
-	Key      *secrets.Key
-	Registry *registry.Registry
-	Guard    *guard.Guard
-	Tokens   *grants.Tokens
-	Notifier *notify.Sender
+	DB        *models.DB
+	Key       *secrets.Key
+	Registry  *registry.Registry
+	Guard     *guard.Guard
+	Tokens    *grants.Tokens
+	Notifier  *notify.Sender
+	Assistant *assistant.Assistant
 	// Handler serves every route. Call Start first.
 	Handler http.Handler
 	// InProcessAPI is the same /api routes for the guard's one-request sessions. It is never served.
@@ -83,6 +85,9 @@ func (a *App) build(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	a.Assistant = assistant.New(assistant.Config{
+		DB: a.DB, Key: a.Key, Guard: a.Guard, Limits: a.config.Limits, AllowPrivate: a.config.AllowPrivate, Log: a.config.Log,
+	})
 	a.Notifier = notify.NewSender(notify.Config{
 		DB: a.DB, Key: a.Key, Mailer: a.config.Mailer, BaseURL: a.BaseURL(), AllowPrivate: a.config.AllowPrivate, Log: a.config.Log,
 	})
@@ -110,6 +115,7 @@ func (a *App) Start(ctx context.Context) error {
 	a.Guard.Every(500*time.Millisecond, "publish scheduled pages", func(ctx context.Context) error { return content.PublishDue(ctx, a.DB) })
 	a.Guard.Every(10*time.Minute, "sweep browser sessions", models.SessionStore{DB: a.DB}.Sweep)
 	a.Guard.Every(500*time.Millisecond, "send notifications", a.Notifier.SendDue)
+	a.Guard.Every(200*time.Millisecond, "tend chats", a.Assistant.Tend)
 	a.Guard.Every(10*time.Minute, "sweep notifications", a.Notifier.Sweep)
 	return nil
 }
@@ -117,6 +123,9 @@ func (a *App) Start(ctx context.Context) error {
 // Close ends running calls and upstream processes, then closes the database.
 func (a *App) Close() error {
 	var err error
+	if a.Assistant != nil {
+		a.Assistant.Close()
+	}
 	if a.Guard != nil {
 		err = a.Guard.Close()
 	}

@@ -20,7 +20,7 @@ func mayUse(role, method, path string) bool {
 	is := func(patterns ...string) bool {
 		return regexp.MustCompile(`^(` + strings.Join(patterns, "|") + `)$`).MatchString(route)
 	}
-	own := is(`GET /(audit(/:ref)?|connect|account|explain|delegation)?`, `\w+ /approvals.*`, `POST /(connect|grants/:id/revoke|account/password|delegation(/narrow)?)`)
+	own := is(`GET /(audit(/:ref)?|connect|account|explain|delegation)?`, `\w+ /(approvals|assistant).*`, `POST /(connect|grants/:id/revoke|account/password|delegation(/narrow)?)`)
 	readsPages := is(`GET /(pages(/:id)?|campaigns)`)
 	switch role {
 	case "admin":
@@ -38,6 +38,8 @@ func furnish(app *App) func(route string) string {
 	app.ConnectHTTP("classified", upstreamtest.Options{})
 	app.Apply("roles: [{name: classified-role, permissions: [pages.read]}]")
 	app.AddMember("classified-member", "viewer")
+	chat := app.SignIn("classified-member").Post("/assistant/run", "tool", "classified_echo").Header.Get("Location")
+	app.AwaitChats()
 	app.Apply("rules: [{name: classified-rule, when: 'has(args.note)', then: approve}]")
 	app.Client("classified-member").Call("classified_echo", `{"note":"classified"}`)
 	app.Ban("classified-member")
@@ -54,7 +56,7 @@ func furnish(app *App) func(route string) string {
 		"/roles/:id", "/roles/"+first("SELECT id FROM roles WHERE NOT built_in"), "/bans/:id", "/bans/"+first("SELECT id FROM bans"),
 		"/invites/:id", "/invites/"+first("SELECT id FROM invites"), "/grants/:id", "/grants/"+app.LastAction().GrantID,
 		"/approvals/:ref", "/approvals/"+app.LastAction().ApprovalRef, "/named/:name", "/named/classified_echo", "/rules/:id", "/rules/"+first("SELECT id FROM rules WHERE name = 'classified-rule'"),
-		"/audit/:ref", "/audit/"+app.LastAction().Ref, "/connections/:name", "/connections/classified",
+		"/assistant/:id", chat, "/audit/:ref", "/audit/"+app.LastAction().Ref, "/connections/:name", "/connections/classified",
 		"/webhooks/:id", "/webhooks/"+first("SELECT id FROM webhooks"),
 	)
 	return names.Replace
@@ -69,6 +71,9 @@ func guardedPages() []web.Page {
 func visit(v *Visitor, page web.Page, path string) Response {
 	if page.Method == http.MethodGet {
 		return v.Get(path)
+	}
+	if path == "/assistant/run" {
+		return v.Post(path, "tool", "whoami", "extra", "not JSON") // a run would go on after the response
 	}
 	return v.Post(path, "pause", "all", "pages", "off", "plan", "none")
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/accounts"
 	"github.com/behalf-gateway/behalf/models/approval"
+	"github.com/behalf-gateway/behalf/models/assistant"
 	"github.com/behalf-gateway/behalf/models/grants"
 	"github.com/behalf-gateway/behalf/models/guard"
 	"github.com/behalf-gateway/behalf/models/notify"
@@ -28,17 +29,18 @@ import (
 
 // Services is what the pages work with.
 type Services struct {
-	DB       *models.DB
-	Key      *secrets.Key
-	Guard    *guard.Guard
-	Registry *registry.Registry
-	Tokens   *grants.Tokens
-	SignIn   *accounts.SignIn
-	Sessions *scs.SessionManager
-	Notifier *notify.Sender
-	Mailer   *notify.Mailer
-	BaseURL  string
-	Log      *slog.Logger
+	DB        *models.DB
+	Key       *secrets.Key
+	Guard     *guard.Guard
+	Registry  *registry.Registry
+	Assistant *assistant.Assistant
+	Tokens    *grants.Tokens
+	SignIn    *accounts.SignIn
+	Sessions  *scs.SessionManager
+	Notifier  *notify.Sender
+	Mailer    *notify.Mailer
+	BaseURL   string
+	Log       *slog.Logger
 	// NeedsOf returns what the route table declares for the page at this path.
 	NeedsOf func(path string) Needs
 }

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -8,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/provider"
 	"github.com/behalf-gateway/behalf/models/registry"
 	"github.com/behalf-gateway/behalf/models/secrets"
 )
@@ -42,7 +44,7 @@ func (f *File) Apply(ctx context.Context, c *models.Change, key *secrets.Key, to
 	if err := registry.SaveSettings(ctx, c, models.BuiltInSource, models.BuiltInSource, f.BuiltInTools, prune); err != nil {
 		return err
 	}
-	if err := a.webhooks(ctx); err != nil {
+	if err := cmp.Or(a.assistant(ctx), a.webhooks(ctx)); err != nil {
 		return err
 	}
 	if err := applyEach(ctx, f, "roles", f.Roles, func(r Role) string { return r.Name }, a.role); err != nil {
@@ -76,6 +78,17 @@ func applyEach[T Role | Member | Connection | Webhook | Rule](ctx context.Contex
 		}
 	}
 	return nil
+}
+
+func (a application) assistant(ctx context.Context) error {
+	if a.Assistant == nil && !a.prune {
+		return nil
+	}
+	spec := *cmp.Or(a.Assistant, new(provider.Spec))
+	if spec.APIKey != nil && *spec.APIKey == registry.KeepSecret {
+		spec.APIKey = nil
+	}
+	return a.locate("/assistant", provider.Save(ctx, a.change, a.key, spec))
 }
 
 func (a application) role(ctx context.Context, _ string, entry Role) error {

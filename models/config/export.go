@@ -12,6 +12,7 @@ import (
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/notify"
 	"github.com/behalf-gateway/behalf/models/policy"
+	"github.com/behalf-gateway/behalf/models/provider"
 	"github.com/behalf-gateway/behalf/models/registry"
 )
 
@@ -28,6 +29,12 @@ func Export(ctx context.Context, db *models.DB, tools *registry.Registry, worksp
 			return err
 		}
 		file = describe(state, settings)
+		model, err := provider.Load(ctx, tx, workspaceID)
+		if err != nil {
+			return err
+		} else if model.IsSet() {
+			file.Assistant = &provider.Spec{BaseURL: model.BaseURL, Model: model.Model, MaxTools: model.MaxTools}
+		}
 		channels, err := notify.Channels(ctx, tx, workspaceID)
 		if err != nil {
 			return err

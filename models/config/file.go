@@ -3,17 +3,19 @@ package config
 
 import (
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/provider"
 )
 
 // File describes a workspace. What it leaves out stays as it is, unless it is applied with prune.
 type File struct {
-	Plan        models.Plan  `yaml:"plan,omitempty"`
-	Settings    Settings     `yaml:"settings,omitempty"`
-	Roles       []Role       `yaml:"roles,omitempty"`
-	Members     []Member     `yaml:"members,omitempty"`
-	Connections []Connection `yaml:"connections,omitempty"`
-	Rules       []Rule       `yaml:"rules,omitempty"`
-	Webhooks    []Webhook    `yaml:"webhooks,omitempty"`
+	Plan        models.Plan    `yaml:"plan,omitempty"`
+	Settings    Settings       `yaml:"settings,omitempty"`
+	Assistant   *provider.Spec `yaml:"assistant,omitempty"`
+	Roles       []Role         `yaml:"roles,omitempty"`
+	Members     []Member       `yaml:"members,omitempty"`
+	Connections []Connection   `yaml:"connections,omitempty"`
+	Rules       []Rule         `yaml:"rules,omitempty"`
+	Webhooks    []Webhook      `yaml:"webhooks,omitempty"`
 	// BuiltInTools sets where built-in tools are visible, and their risk.
 	BuiltInTools map[string]models.ToolSettings `yaml:"builtin_tools,omitempty"`
 

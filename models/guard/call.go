@@ -89,6 +89,7 @@ func (c *call) complete(ctx context.Context) Reply {
 		c.config.Log.Error("a call was refused because it could not be recorded", "ref", c.ref, "error", err)
 		return c.failure(policy.CodeAuditUnavailable, "The call could not be recorded, so nothing ran. Try again shortly.").reply()
 	}
+	reply.Ref = c.ref
 	return reply
 }
 

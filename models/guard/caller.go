@@ -55,18 +55,23 @@ func (g *Guard) Admit(ctx context.Context, caller Caller) (*Failure, error) {
 	return &Failure{Code: decision.Code, Message: decision.Message, URL: g.config.BaseURL + "/", Gate: decision.Gate}, nil
 }
 
-// List returns the definitions of the tools that the caller could use.
-func (g *Guard) List(ctx context.Context, caller Caller) ([]jsontext.Value, error) {
+// Tools returns the tools that the caller could use.
+func (g *Guard) Tools(ctx context.Context, caller Caller) ([]*policy.Tool, error) {
 	facts, err := g.currentFacts(ctx, caller)
 	if err != nil {
 		return nil, err
 	}
-	tools := policy.Reach(facts)
+	return policy.Reach(facts), nil
+}
+
+// List returns their definitions, as MCP clients get them.
+func (g *Guard) List(ctx context.Context, caller Caller) ([]jsontext.Value, error) {
+	tools, err := g.Tools(ctx, caller)
 	listed := make([]jsontext.Value, len(tools))
 	for i, tool := range tools {
 		listed[i] = tool.Listing()
 	}
-	return listed, nil
+	return listed, err
 }
 
 // Question is a call that is only asked about.

@@ -17,6 +17,8 @@ type Reply struct {
 	Result rawjson.Object
 	// Failure is set when the gateway refused the call or could not complete it.
 	Failure *Failure
+	// Ref names the call's row.
+	Ref string
 }
 
 // Failure is a refusal or a fault, in the form that agents get. It never holds an upstream's address or a secret.

@@ -3,7 +3,9 @@ package e2e
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"os"
 	"os/exec"
@@ -13,8 +15,10 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/guard/upstreamtest"
 	"github.com/behalf-gateway/behalf/models/rawjson"
+	"github.com/behalf-gateway/behalf/web"
 	. "github.com/behalf-gateway/behalf/web/webtest"
 )
 
@@ -43,9 +47,10 @@ func TestMain(m *testing.M) {
 
 // installation is the binary with an empty data folder or database.
 type installation struct {
-	t      *testing.T
-	binary string
-	env    []string
+	t       *testing.T
+	binary  string
+	storage web.Storage
+	env     []string
 }
 
 func install(t *testing.T) *installation {
@@ -53,7 +58,7 @@ func install(t *testing.T) *installation {
 	binary, err := buildBinary()
 	Must(t, err)
 	storage := NewStorage(t)
-	return &installation{t, binary, append(os.Environ(), "BEHALF_DATA="+storage.Dir, "BEHALF_DATABASE_URL="+storage.DatabaseURL, "BEHALF_SECRET_KEY="+storage.SecretKey)}
+	return &installation{t, binary, storage, append(os.Environ(), "BEHALF_DATA="+storage.Dir, "BEHALF_DATABASE_URL="+storage.DatabaseURL, "BEHALF_SECRET_KEY="+storage.SecretKey)}
 }
 
 func (i *installation) command(args ...string) *exec.Cmd {
@@ -171,4 +176,13 @@ func nodeFile(t *testing.T, name string) string {
 		Missing(t, "Node.js")
 	}
 	return path
+}
+
+// exec runs SQL behind the program's back.
+func (i *installation) exec(statement string, args ...any) {
+	i.t.Helper()
+	app, err := web.Open(i.t.Context(), web.Config{Storage: i.storage, Limits: models.DefaultLimits(), Log: slog.Default()})
+	Must(i.t, err)
+	_, err = app.DB.WriteOne(i.t.Context(), statement, args...)
+	Must(i.t, errors.Join(err, app.Close()))
 }

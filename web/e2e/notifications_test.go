@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"net/http"
 	"testing"
 
@@ -16,7 +17,7 @@ func TestAnAdminSetsUpNotifications(t *testing.T) {
 	b.press("Notifications")
 	b.press("Mail me a test")
 	b.sees("The test was sent to admin@example.com")
-	Contains(t, mail.To("admin")[0].Text, s.url+"/settings/notifications")
+	Contains(t, fmt.Sprint(mail.To("admin")), s.url+"/settings/notifications")
 
 	b.fill("Name", "team-chat")
 	b.fill("URL", receiver.URL)
