@@ -11,8 +11,8 @@ import templruntime "github.com/a-h/templ/runtime"
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -96,17 +96,17 @@ func visible(text string) templ.Component {
 
 func isLong(text string) bool { return len(text) > shortValue || strings.Contains(text, "\n") }
 
-// leaves lists a value's scalars and empty containers by their paths.
-func leaves(path string, value jsontext.Value) (found rawjson.Object) {
+// leaves lists a value's scalars and empty containers by their paths. It stops once there are too many to list.
+func leaves(found rawjson.Object, path string, value jsontext.Value) rawjson.Object {
 	members, _ := rawjson.ParseObject(value) // anything else has none
-	for _, member := range members {
-		found = append(found, leaves(strings.TrimPrefix(path+" › "+member.Key, " › "), member.Value)...)
-	}
 	for i, element := range rawjson.Elements(value) {
-		found = append(found, leaves(fmt.Sprintf("%s › %d", path, i+1), element)...)
+		members = append(members, rawjson.Member{Key: strconv.Itoa(i + 1), Value: element})
 	}
-	if found == nil && path != "" {
-		return rawjson.Object{{Key: path, Value: value}}
+	if members == nil && path != "" {
+		return append(found, rawjson.Member{Key: path, Value: value})
+	}
+	for i := 0; i < len(members) && len(found) <= maxListedValues; i++ {
+		found = leaves(found, strings.TrimPrefix(path+" › "+models.Clip(members[i].Key, shortValue), " › "), members[i].Value)
 	}
 	return found
 }
@@ -382,7 +382,7 @@ func cardArguments(s Shell, card *guard.CardView) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		values := leaves("", card.Arguments)
+		values := leaves(nil, "", card.Arguments)
 		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 23, "<details class=\"exact box\"")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err

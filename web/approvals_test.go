@@ -265,3 +265,39 @@ connections: [{name: up, tools: {write: {headline: "Replace {path}", before: {to
 	Lacks(t, reader.Get(p.path()).Words(), "Shown only to the requester")
 	Equal(t, "the trail", p.statuses(), "auto_run awaiting_user_approval auto_run approved")
 }
+
+func TestAnApprovedCardRunsOnceTheTrailIsBack(t *testing.T) {
+	t.Parallel()
+	p := park(t, writesNeedAnApprover)
+	restore := p.FailWrites("INSERT", "ai_actions")
+	Equal(t, "approving while the trail is down", p.approve("approver").Status, http.StatusInternalServerError)
+	Equal(t, "runs meanwhile", len(p.up.Calls()), 0)
+	restore()
+	Equal(t, "the agent", p.check().Code(), "ok")
+	Equal(t, "runs", len(p.up.Calls()), 1)
+}
+
+func TestUntrustedContentMarksAGrantHoweverItArrives(t *testing.T) {
+	t.Parallel()
+	p := park(t, writesNeedAnApprover+"\nconnections: [{name: up, untrusted: true}]")
+	p.approve("approver")
+	p.Exec("UPDATE ai_actions SET untrusted = FALSE")
+	p.check()
+	Equal(t, "the row that collected the result", p.LastAction().Untrusted, true)
+
+	p.Apply("rules: [{name: writes, when: 'grant.read_untrusted', then: approve}]")
+	fresh := p.Client("editor")
+	fresh.Call("up_wipe", `{}`)
+	fresh.Call("up_wipe", `{"confirm":true}`)
+	Contains(t, fresh.Call("up_wipe", `{"confirm":true}`).Body, "behalf/replay")
+}
+
+func TestAnApproverIsNotShownAReadThatTheyAreDenied(t *testing.T) {
+	t.Parallel()
+	p := park(t, `members: [{email: viewer@example.com, roles: [viewer, approver]}]
+rules: [{name: all, when: 'true', then: approve, approvers: {role: approver}}, {name: no, when: 'user.email == "viewer@example.com"', then: deny}]`)
+	p.ref = p.parks("up_env", `{}`)
+	p.approve("viewer")
+	Contains(t, p.check().Text(), "User-Agent")
+	Lacks(t, p.SignIn("viewer").Get(p.path()).Body, "User-Agent")
+}

@@ -147,12 +147,14 @@ type Live struct {
 	ExpiresAt        time.Time
 	RunStatus        models.Status
 	Version          int64 // of its workspace
+	Voted            bool
 }
 
 // ListLive returns the cards of every workspace that have not ended.
 func ListLive(ctx context.Context, q models.Querier) (live []Live, err error) {
 	err = q.NewRaw(`SELECT ref, workspace_id, state, expires_at, (SELECT status FROM ai_actions WHERE ref = card.run_ref) AS run_status,
-		(SELECT version FROM workspaces WHERE id = card.workspace_id) AS version FROM approvals card WHERE ended_at IS NULL`).Scan(ctx, &live)
+		(SELECT version FROM workspaces WHERE id = card.workspace_id) AS version,
+		EXISTS (SELECT 1 FROM approval_votes WHERE ref = card.ref) AS voted FROM approvals card WHERE ended_at IS NULL`).Scan(ctx, &live)
 	return live, err
 }
 

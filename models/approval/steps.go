@@ -62,9 +62,9 @@ func (c *Card) Claim(ctx context.Context, tx models.Querier, runRef string) erro
 
 // Ending is how a card ends.
 type Ending struct {
-	State       State
-	By, Reason  string
-	SealedReply []byte
+	State                      State
+	By, Reason                 string
+	SealedReply, SealedPreview []byte
 }
 
 // End ends the card, erases its arguments and tells the requester. What nobody decided is not waiting to be collected.
@@ -76,8 +76,8 @@ func (c *Card) End(ctx context.Context, tx models.Querier, ending Ending) error 
 	case Expired:
 		outcome = "has expired"
 	}
-	update := tx.NewUpdate().Set("state = ?, ended_by = ?, reason = ?, sealed_reply = ?, ended_at = ?, collected = ?, sealed_arguments = NULL",
-		ending.State, ending.By, ending.Reason, ending.SealedReply, models.Now(), ending.State != Done && ending.By == "")
+	update := tx.NewUpdate().Set("state = ?, ended_by = ?, reason = ?, sealed_reply = ?, sealed_preview = ?, ended_at = ?, collected = ?, sealed_arguments = NULL",
+		ending.State, ending.By, ending.Reason, ending.SealedReply, ending.SealedPreview, models.Now(), ending.State != Done && ending.By == "")
 	if err := c.move(ctx, update, from); err != nil {
 		return err
 	}

@@ -63,7 +63,7 @@ func NewWriter(ctx context.Context, db *models.DB) (*Writer, error) {
 		record_count, duration_ms, inputs_exact, trace, inputs_json, result_json, replay_of, untrusted)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24, $25, $26, $27)`)
 	w.finish, finishErr = db.DB.DB.PrepareContext(ctx, `UPDATE ai_actions SET status = $1, error = $2, gate = $3, record_count = $4,
-		duration_ms = $5, result_json = $6, approval_ref = $7 WHERE ref = $8 AND status = 'running'`)
+		duration_ms = $5, result_json = $6, approval_ref = $7, untrusted = $8 WHERE ref = $9 AND status = 'running'`)
 	if err := errors.Join(versionErr, insertErr, finishErr); err != nil {
 		return nil, err
 	}
@@ -197,7 +197,7 @@ func (w *Writer) check(ctx context.Context, tx bun.Tx, item *write, versions map
 func (w *Writer) execute(ctx context.Context, tx bun.Tx, item *write) (err error) {
 	a := item.action
 	if item.finishes {
-		_, err = tx.StmtContext(ctx, w.finish).ExecContext(ctx, string(a.Status), a.Error, a.Gate, a.RecordCount, a.DurationMS, a.ResultJSON, a.ApprovalRef, a.Ref)
+		_, err = tx.StmtContext(ctx, w.finish).ExecContext(ctx, string(a.Status), a.Error, a.Gate, a.RecordCount, a.DurationMS, a.ResultJSON, a.ApprovalRef, a.Untrusted, a.Ref)
 		return err
 	}
 	_, err = tx.StmtContext(ctx, w.insert).ExecContext(ctx, a.Ref, a.WorkspaceID, w.replicaID, a.CreatedAt.UTC().Format(timeLayout), a.UserID, a.UserEmail,

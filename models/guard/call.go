@@ -120,13 +120,16 @@ func (c *call) decide(ctx context.Context) (err error) {
 		}
 	}
 	c.decision, c.permit = policy.Decide(facts), nil
-	if c.decision.Outcome == policy.Confirm && c.decision.Confirming {
+	if c.decision.Outcome != policy.Refuse && c.decision.Confirming && c.Caller.Surface == models.SurfaceMCP {
 		// Only now are the arguments known to be sound, and worth looking up.
 		if c.permit, err = approval.Latest(ctx, c.config.DB, c.Caller.GrantID, c.digest()); err != nil {
 			return err
 		}
 		facts.Previewed = c.permit != nil
 		c.decision = policy.Decide(facts)
+		if c.decision.Needs != nil && c.permit != nil && c.permit.RunRef == "" {
+			c.permit = nil // a preview is no approval
+		}
 	}
 	c.describe(facts)
 	if c.resumes != nil {
@@ -198,14 +201,14 @@ func (c *call) answer(ctx context.Context) (Reply, error) {
 		return c.runErrand(ctx)
 	case c.card != nil:
 		return c.join()
-	case c.decision.Outcome == policy.Approve:
+	case c.decision.Outcome == policy.Approve && c.permit == nil:
 		return c.park(ctx)
 	case c.decision.Outcome == policy.Allow && c.permit == nil:
 		return c.run(ctx)
 	case c.decision.Outcome == policy.Allow && c.permit.RunRef == "":
 		return c.runConfirmed(ctx)
-	case c.decision.Outcome == policy.Allow:
-		return c.replay(ctx)
+	case c.decision.Outcome != policy.Refuse && c.permit != nil:
+		return c.replay(ctx) // also if a rule has since marked it: it has run, and must not get a card to run again
 	case c.decision.Outcome == policy.Confirm:
 		return c.answerWithPreview(ctx)
 	case c.decision.Code == policy.CodeRateLimited:

@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/approval"
 	"github.com/behalf-gateway/behalf/models/audit"
 	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/models/rawjson"
@@ -35,7 +36,7 @@ type CardPreview struct {
 	Changes  []models.Transition `json:"changes,omitempty"`
 
 	ReadTool      string         `json:"readTool,omitempty"`
-	ReadArguments jsontext.Value `json:"readArguments,omitempty"`
+	ReadArguments jsontext.Value `json:"readArguments,omitzero"`
 	Before        string         `json:"before,omitempty"`
 	After         *string        `json:"after,omitempty"`
 	// Problem is why the dry run or the read gave nothing.
@@ -76,11 +77,15 @@ func (c *call) cardPreview(ctx context.Context, cardRef string) (CardPreview, *F
 	masked := c.redactor.Mask(arguments)
 	preview := CardPreview{Kind: FromArguments, Headline: registry.Headline(tool, masked), At: models.Now()}
 	var failure *Failure
+	var unmasked string
 	if read, mapped := registry.BeforeCall(tool, arguments); read != nil {
 		reply := c.send(ctx, errand{cardRef: cardRef}, read.Name, mapped)
 		preview.Kind, preview.ReadTool, preview.ReadArguments, preview.After = FromRead, read.Name, c.redactor.Mask(mapped), registry.AfterText(tool, masked)
+		unmasked = reply.Text()
+		reply.Result, _ = rawjson.ParseObject(c.redactor.Mask(reply.Result.JSON())) // masking keeps it an object
 		switch {
 		case reply.Failure != nil:
+			unmasked = ""
 			preview.Kind, preview.Problem = FromArguments, reply.Failure.Message
 		case reply.Result.IsTrue("isError"):
 			preview.Problem = reply.Text()
@@ -98,13 +103,37 @@ func (c *call) cardPreview(ctx context.Context, cardRef string) (CardPreview, *F
 		}
 		preview.Kind, preview.Headline, preview.Changes = FromDryRun, cmp.Or(models.OneLine(dry.Headline), preview.Headline), dry.Changes
 	}
-	preview.stamp = models.Digest(string(rawjson.Must(preview.Changes)) + preview.Before + "\x00" + preview.Problem)[:16]
+	preview.stamp = models.Digest(string(rawjson.Must(preview.Changes)) + unmasked + "\x00" + preview.Problem)[:16]
 	preview.Before, preview.Problem = models.Clip(preview.Before, maxBeforeText), models.Clip(preview.Problem, 2000)
 	return preview, failure
 }
 
 func argumentsPlace(ref string) string { return "arguments of card " + ref }
 func previewPlace(ref string) string   { return "preview of card " + ref }
+
+// lastingPreview is what an ended card keeps of its preview: no more of any text than the trail would.
+func (g *Guard) lastingPreview(card *approval.Card) []byte {
+	preview, err := g.openPreview(card)
+	if err != nil {
+		return nil
+	}
+	limit := g.config.Limits.TrailPayloadBytes
+	if preview.Before = models.Clip(preview.Before, limit); preview.After != nil {
+		preview.After = new(models.Clip(*preview.After, limit))
+	}
+	for i, change := range preview.Changes {
+		preview.Changes[i].Before, preview.Changes[i].After = models.Clip(change.Before, limit), models.Clip(change.After, limit)
+	}
+	return g.sealPreview(card.Ref, preview)
+}
+
+func (g *Guard) openPreview(card *approval.Card) (preview CardPreview, err error) {
+	plain, err := g.config.Key.Open(card.SealedPreview, previewPlace(card.Ref))
+	if err == nil {
+		err = json.Unmarshal(plain, &preview, rawjson.Lenient)
+	}
+	return preview, err
+}
 
 func (g *Guard) sealPreview(ref string, preview CardPreview) []byte {
 	return g.config.Key.Seal(rawjson.Must(preview), previewPlace(ref))

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/behalf-gateway/behalf/models"
@@ -50,10 +49,8 @@ func (g *Guard) summarise(snap *snapshot, reader models.Actor, card *approval.Ca
 	if view.IsLast = withMine == view.Want; !view.IsParty || len(card.SealedPreview) == 0 {
 		return view, nil
 	}
-	plain, err := g.config.Key.Open(card.SealedPreview, previewPlace(card.Ref))
-	if err == nil {
-		err = json.Unmarshal(plain, &view.Preview, rawjson.Lenient)
-	}
+	var err error
+	view.Preview, err = g.openPreview(card)
 	if view.Withheld = !mayRead(snap.State, reader, card, view.Preview); !view.Withheld || view.Preview.Kind != FromDryRun {
 		view.Headline = view.Preview.Headline
 	}
@@ -77,7 +74,14 @@ func mayRead(state *policy.State, reader models.Actor, card *approval.Card, prev
 		return false
 	}
 	facts := policy.FactsOf(state.Undelegated(reader.UserID), reader.UserID, card.Source, time.Now())
-	facts.Tool, facts.Arguments, facts.Unpaused = preview.ReadTool, preview.ReadArguments, true
+	facts.Unpaused = true
+	if tool.Effect == models.EffectRead {
+		// The call is itself the read. Its arguments are gone once it has run, so a rule that needs them counts against.
+		facts.Question, facts.Tool = policy.AskTool, tool.Name
+		decision := policy.Decide(facts)
+		return decision.Outcome == policy.Allow && decision.Unsure == nil
+	}
+	facts.Tool, facts.Arguments = preview.ReadTool, preview.ReadArguments
 	return preview.ReadTool == "" || policy.Decide(facts).Outcome == policy.Allow
 }
 

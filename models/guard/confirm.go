@@ -133,7 +133,7 @@ func (c *call) replay(ctx context.Context) (Reply, error) {
 		return Reply{}, err
 	}
 	ended := replayed(result, "behalf/replay", mark)
-	c.action.ReplayOf = permit.RunRef
+	c.action.ReplayOf, c.action.Untrusted = permit.RunRef, c.decision.Tool.IsUntrusted()
 	c.decision.Trace = append(c.decision.Trace, policy.Step{Gate: policy.GateRun, Verdict: policy.Skipped, Detail: "Not run again: a replay of " + permit.RunRef})
 	return c.record(ended, nil)
 }

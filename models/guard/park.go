@@ -134,7 +134,7 @@ func (c *call) join() (Reply, error) {
 	if card.EndedAt.IsZero() {
 		return c.record(ended, nil)
 	}
-	c.action.ReplayOf = card.RunRef
+	c.action.ReplayOf, c.action.Untrusted = card.RunRef, card.RunRef != "" && c.decision.Tool.IsUntrusted()
 	return c.record(ended, func(ctx context.Context, tx bun.Tx) error { return card.Collect(ctx, tx) })
 }
 
@@ -146,6 +146,7 @@ const (
 // CardAnswer is what check_approval's route says: a card's state, and the tool result that stands for it.
 type CardAnswer struct {
 	Ref    string         `json:"ref"`
+	Tool   string         `json:"tool"`
 	State  approval.State `json:"state"`
 	Result jsontext.Value `json:"result"`
 }
@@ -166,7 +167,7 @@ func (g *Guard) AwaitCard(ctx context.Context, session Session, ref string) (Car
 		return CardAnswer{}, err
 	}
 	reply, err := g.Collect(ctx, card)
-	return CardAnswer{card.Ref, card.State, reply.Result.JSON()}, err
+	return CardAnswer{card.Ref, card.ToolName, card.State, reply.Result.JSON()}, err
 }
 
 // Collect returns what the requester's agent is told of a card. After that, a repeat of an ended card's call opens a new one.
@@ -203,7 +204,8 @@ func (g *Guard) ownCard(ctx context.Context, session Session, ref string) (*appr
 
 // relayCard turns the answer of check_approval's route into the tool result that it holds.
 func (c *call) relayCard(answer rawjson.Object) outcome {
-	c.action.ApprovalRef = answer.Text("ref")
+	tool := c.snap.ToolsByName[answer.Text("tool")]
+	c.action.ApprovalRef, c.action.Untrusted = answer.Text("ref"), approval.State(answer.Text("state")) == approval.Done && (tool == nil || tool.IsUntrusted())
 	ended := outcome{status: models.StatusAutoRun, result: answer.Object("result"), body: answer.Without("result").JSON(), records: 1}
 	if state := approval.State(answer.Text("state")); state == approval.Open || state == approval.Running {
 		ended.status = models.StatusAwaiting

@@ -93,6 +93,7 @@ func (g *Guard) endCard(card *approval.Card, ending approval.Ending, trace polic
 	if len(trace) == 0 || trace[len(trace)-1].Verdict != policy.Refused {
 		trace = policy.Trace{{Gate: policy.GateApproval, Verdict: policy.Refused, Detail: detail}}
 	}
+	ending.SealedPreview = g.lastingPreview(card)
 	// The status and the code are both named like the state.
 	result := audit.Result{Client: card.Client, Code: policy.Code(ending.State), Message: cmp.Or(ending.Reason, detail)}
 	row := &models.Action{
@@ -118,7 +119,7 @@ func (g *Guard) Approve(ctx context.Context, workspaceID string, actor models.Ac
 		return staleAsEnded(err)
 	}
 	// The run belongs to the server, not to the approver's request. Presses that come meanwhile share it.
-	resumed := g.resuming.DoChan(card.Ref+actor.UserID, func() (any, error) { return nil, g.resume(g.life, workspaceID, card.Ref, actor) })
+	resumed := g.resuming.DoChan(card.Ref+actor.UserID, func() (any, error) { return nil, g.resume(g.life, workspaceID, card.Ref) })
 	select {
 	case result := <-resumed:
 		return result.Err
@@ -162,7 +163,7 @@ func (g *Guard) review(ctx context.Context, workspaceID, ref string) (*call, err
 	return nil, ignoreStale(g.endCard(card, ending, c.decision.Trace))
 }
 
-func (g *Guard) resume(ctx context.Context, workspaceID, ref string, approver models.Actor) error {
+func (g *Guard) resume(ctx context.Context, workspaceID, ref string) error {
 	c, err := g.review(ctx, workspaceID, ref)
 	if c == nil || c.decision.Outcome != policy.Allow {
 		return err
@@ -180,28 +181,28 @@ func (g *Guard) resume(ctx context.Context, workspaceID, ref string, approver mo
 			return err
 		}
 		c.version = c.snap.Workspace.Version
-		if err = c.runApproved(ctx, approver); !errors.Is(err, audit.ErrStale) {
+		if err = c.runApproved(ctx); !errors.Is(err, audit.ErrStale) {
 			break
 		}
 	}
 	return err
 }
 
-func (c *call) runApproved(ctx context.Context, approver models.Actor) error {
+func (c *call) runApproved(ctx context.Context) error {
 	card := c.resumes
 	c.action.ApprovalRef = card.Ref
 	claim := func(ctx context.Context, tx bun.Tx) error { return card.Claim(ctx, tx, c.ref) }
 	_, err := c.recorded(ctx, recordedBeforeRun, claim, func(ctx context.Context) (outcome, audit.Condition) {
-		c.allowHour(ctx, approver)
+		c.allowHour(ctx)
 		ended := c.execute(ctx)
-		ending := approval.Ending{State: approval.Done, SealedReply: c.sealReply(ended)}
+		ending := approval.Ending{State: approval.Done, SealedReply: c.sealReply(ended), SealedPreview: c.lastingPreview(card)}
 		return ended, func(ctx context.Context, tx bun.Tx) error { return ignoreStale(card.End(ctx, tx, ending)) }
 	})
 	return err
 }
 
 // allowHour makes the allowance if those who asked for one would have been enough to approve the card.
-func (c *call) allowHour(ctx context.Context, approver models.Actor) {
+func (c *call) allowHour(ctx context.Context) {
 	card, willing := c.resumes, policy.Clearance{Needs: c.resumes.Needs}
 	for _, vote := range card.Votes {
 		if vote.AllowHour {
@@ -211,45 +212,11 @@ func (c *call) allowHour(ctx context.Context, approver models.Actor) {
 	if have, want := c.snap.Tally(willing, card.UserID, time.Now()); have < want {
 		return
 	}
+	approver := models.Actor{UserID: willing.Approvers[len(willing.Approvers)-1], Surface: models.SurfaceBrowser}
 	err := c.config.DB.Change(ctx, card.WorkspaceID, approver, func(change *models.Change) error {
 		return card.Allow(ctx, change, c.decision.Tool.Binding(), willing.Approvers)
 	})
 	if err != nil {
 		c.config.Log.Error("an allowance could not be saved", "ref", card.Ref, "error", err)
 	}
-}
-
-// cardWatcher ends the cards that have expired, that a change of access has touched, or whose run was lost in a crash.
-type cardWatcher struct {
-	*Guard
-	checkedAt map[string]int64 // by ref, the version at which the gates last let it wait
-}
-
-func (w *cardWatcher) watch(ctx context.Context) error {
-	cards, err := approval.ListLive(ctx, w.config.DB)
-	checkedAt := make(map[string]int64, len(cards))
-	for _, live := range cards {
-		var failure error
-		switch version, checked := w.checkedAt[live.Ref]; {
-		case live.State == approval.Running && live.RunStatus == models.StatusUnknown:
-			failure = w.endLostRun(ctx, live)
-		case live.State == approval.Open && (!checked || version != live.Version || time.Now().After(live.ExpiresAt)):
-			_, failure = w.review(ctx, live.WorkspaceID, live.Ref)
-		}
-		if err = errors.Join(err, failure); failure == nil {
-			checkedAt[live.Ref] = live.Version
-		}
-	}
-	w.checkedAt = checkedAt
-	return err
-}
-
-func (w *cardWatcher) endLostRun(ctx context.Context, live approval.Live) error {
-	card, err := approval.Get(ctx, w.config.DB, live.WorkspaceID, live.Ref)
-	if err != nil {
-		return err
-	}
-	return ignoreStale(w.config.DB.Write(ctx, func(ctx context.Context, tx bun.Tx) error {
-		return card.End(ctx, tx, approval.Ending{State: approval.Done})
-	}))
 }

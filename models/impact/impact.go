@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/behalf-gateway/behalf/models"
@@ -24,8 +25,12 @@ type Report struct {
 // Measure compares two states of one workspace. The calls that it lists are those that the reader may see; it counts all.
 func Measure(ctx context.Context, q models.Querier, before, after *policy.State, reader models.Actor) (*Report, error) {
 	states := &comparison{before: before, after: after, now: time.Now()}
-	report := &Report{Shifts: states.shifts(), Warnings: RuleWarnings(before, after)}
-	return report, states.replay(ctx, q, reader, &report.Replay)
+	report := &Report{Warnings: RuleWarnings(before, after)}
+	var group sync.WaitGroup
+	group.Go(func() { report.Shifts = states.shifts() })
+	err := states.replay(ctx, q, reader, &report.Replay)
+	group.Wait()
+	return report, err
 }
 
 // RuleWarnings returns the warnings about rules that a change brings, and all those of a rule that it edits.

@@ -16,6 +16,20 @@ type Shift struct {
 	Gains, Losses []Access
 }
 
+func (s *Shift) key() string {
+	var key strings.Builder
+	for _, list := range [][]Access{s.Gains, s.Losses} {
+		for _, access := range list {
+			key.WriteString(" " + access.Tool)
+			for _, surface := range access.Surfaces {
+				key.WriteString("," + string(surface))
+			}
+		}
+		key.WriteByte(';')
+	}
+	return key.String()
+}
+
 // Access is a tool on some surfaces.
 type Access struct {
 	Tool     string
@@ -40,7 +54,7 @@ func (c *comparison) shifts() []*Shift {
 				tools = changed
 			}
 			shift = c.shiftOf(user.ID, tools)
-			effect := fmt.Sprint(shift.Gains, shift.Losses)
+			effect := shift.key()
 			if same := byEffect[effect]; same != nil {
 				shift = same
 			} else if byEffect[effect] = shift; len(shift.Gains)+len(shift.Losses) > 0 {

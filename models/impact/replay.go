@@ -102,7 +102,7 @@ func (c *comparison) replay(ctx context.Context, q models.Querier, reader models
 	defer func() { _ = rows.Close() }() // Err reports its failures
 	var listed []listedCall
 	var call pastCall
-	touched, reads := map[caller]bool{}, untrustedReads{{}, {}}
+	touched, reads := map[caller]*decisions{}, untrustedReads{{}, {}}
 	for rows.Next() {
 		err := rows.Scan(&call.id, &call.at, &call.userID, &call.grantID, &call.sessionID, &call.client, &call.tool, (*string)(&call.surface), (*int)(&call.gate), &call.preview, &call.exact, &call.arguments)
 		if err != nil {
@@ -110,15 +110,15 @@ func (c *comparison) replay(ctx context.Context, q models.Querier, reader models
 		}
 		replay.Replayed++
 		reads.follow(&call, c.before, c.after)
-		isTouched, known := touched[call.caller]
+		ofTool, known := touched[call.caller]
 		if !known {
-			isTouched = c.touches(call, scopes)
-			touched[call.caller] = isTouched
+			ofTool = c.touches(call, scopes)
+			touched[call.caller] = ofTool
 		}
-		if !isTouched {
+		if ofTool == nil {
 			continue
 		}
-		if verdicts, differs := c.judge(call, scopes, replay); differs && (reader.Can(models.AuditRead) || call.userID == reader.UserID) {
+		if verdicts, differs := c.judge(call, ofTool, scopes, replay); differs && (reader.Can(models.AuditRead) || call.userID == reader.UserID) {
 			listed = append(listed[max(0, len(listed)-maxListed+1):], verdicts)
 		}
 	}
@@ -174,22 +174,34 @@ func alike(a, b policy.Decision) bool {
 	return a.Outcome == b.Outcome && (a.Outcome != policy.Approve || policy.Who(a.Needs) == policy.Who(b.Needs))
 }
 
-// touches reports whether the change could matter to this caller's calls of this tool.
-func (c *comparison) touches(call pastCall, scopes map[string]models.Scope) bool {
+// decisions is what both states make of a caller's calls of a tool, whatever their arguments.
+type decisions struct{ before, after policy.Decision }
+
+// touches returns those decisions if the change could matter to them, and otherwise nil.
+func (c *comparison) touches(call pastCall, scopes map[string]models.Scope) *decisions {
 	before, after := c.decide(call, scopes, policy.AskTool)
+	if !mayDiffer(before, after) {
+		return nil
+	}
+	return &decisions{before, after}
+}
+
+func mayDiffer(before, after policy.Decision) bool {
 	return !alike(before, after) || before.Outcome != policy.Refuse && !slices.EqualFunc(before.Unsure, after.Unsure, func(a, b *policy.Rule) bool {
 		return a.Expression == b.Expression && a.Verdict == b.Verdict && a.RoleID == b.RoleID && a.Approvals == b.Approvals
 	})
 }
 
 // judge counts the call, and reports whether it is worth listing.
-func (c *comparison) judge(call pastCall, scopes map[string]models.Scope, replay *Replay) (listedCall, bool) {
+func (c *comparison) judge(call pastCall, ofTool *decisions, scopes map[string]models.Scope, replay *Replay) (listedCall, bool) {
+	before, after := ofTool.before, ofTool.after
 	if !call.exact {
-		before, _ := c.decide(call, scopes, policy.AskTool)
 		replay.Unknown++
 		return listedCall{call.id, before.Word(), CannotTell}, true
 	}
-	before, after := c.decide(call, scopes, policy.AskCall)
+	if call.gate != 0 || before.Unsure != nil || after.Unsure != nil || before.Outcome == policy.Confirm || after.Outcome == policy.Confirm {
+		before, after = c.decide(call, scopes, policy.AskCall)
+	}
 	switch {
 	case alike(before, after):
 		return listedCall{}, false

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"strings"
+	"sync"
 	"time"
 
 	"cel.dev/cel-go/common/types/ref"
@@ -128,7 +129,9 @@ func (q Question) covers(gate Gate) bool {
 
 // Decide passes a call through the gates.
 func Decide(facts Facts) Decision {
-	e := evaluation{Facts: facts, member: facts.State.Members[facts.UserID]}
+	e := evaluations.Get().(*evaluation)
+	defer evaluations.Put(e)
+	*e = evaluation{Facts: facts, member: facts.State.Members[facts.UserID]}
 	e.decision = Decision{Outcome: Allow, Tool: facts.State.ToolsByName[facts.Tool]}
 	if !facts.Untraced {
 		e.decision.Trace = make(Trace, 0, len(pipeline))
@@ -139,11 +142,14 @@ func Decide(facts Facts) Decision {
 		}
 		if facts.Question.covers(entry.gate) {
 			e.gate = entry.gate
-			entry.check(&e)
+			entry.check(e)
 		}
 	}
 	return e.decision
 }
+
+// evaluations spares the allocation when millions of decisions are made at once.
+var evaluations = sync.Pool{New: func() any { return new(evaluation) }}
 
 // evaluation is one run of the pipeline.
 type evaluation struct {

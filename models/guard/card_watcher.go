@@ -1,0 +1,62 @@
+package guard
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/uptrace/bun"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/approval"
+)
+
+// resumeInterval is how often a card with approvals is tried, in case a failure or a crash came between the last one and its run.
+const resumeInterval = 5 * time.Second
+
+// cardWatcher ends the cards that have expired, that a change of access has touched, or whose run was lost in a crash.
+type cardWatcher struct {
+	*Guard
+	seen map[string]watchedCard // by ref
+}
+
+type watchedCard struct {
+	version int64 // at which the gates last let it wait
+	triedAt time.Time
+}
+
+func (w *cardWatcher) watch(ctx context.Context) error {
+	cards, err := approval.ListLive(ctx, w.config.DB)
+	seen := make(map[string]watchedCard, len(cards))
+	for _, live := range cards {
+		var failure error
+		last, known := w.seen[live.Ref]
+		if !known || !live.Voted {
+			last.triedAt = time.Now()
+		}
+		switch {
+		case live.State == approval.Running && live.RunStatus == models.StatusUnknown:
+			failure = w.endLostRun(ctx, live)
+		case live.State != approval.Open:
+		case !known || last.version != live.Version || time.Now().After(live.ExpiresAt):
+			_, failure = w.review(ctx, live.WorkspaceID, live.Ref)
+		case time.Since(last.triedAt) > resumeInterval:
+			last.triedAt = time.Now()
+			w.resuming.DoChan(live.Ref, func() (any, error) { return nil, w.resume(ctx, live.WorkspaceID, live.Ref) })
+		}
+		if err = errors.Join(err, failure); failure == nil {
+			seen[live.Ref] = watchedCard{live.Version, last.triedAt}
+		}
+	}
+	w.seen = seen
+	return err
+}
+
+func (w *cardWatcher) endLostRun(ctx context.Context, live approval.Live) error {
+	card, err := approval.Get(ctx, w.config.DB, live.WorkspaceID, live.Ref)
+	if err != nil {
+		return err
+	}
+	ending := approval.Ending{State: approval.Done, SealedPreview: w.lastingPreview(card)}
+	return ignoreStale(w.config.DB.Write(ctx, func(ctx context.Context, tx bun.Tx) error { return card.End(ctx, tx, ending) }))
+}
