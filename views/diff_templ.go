@@ -17,8 +17,15 @@ import (
 
 const diffContextLines = 3
 
+func wholeLines(text string) string {
+	if text == "" {
+		return ""
+	}
+	return strings.TrimSuffix(text, "\n") + "\n"
+}
+
 func diffHunks(before, after string) []*udiff.Hunk {
-	before, after = strings.TrimSuffix(before, "\n")+"\n", strings.TrimSuffix(after, "\n")+"\n"
+	before, after = wholeLines(before), wholeLines(after)
 	diff, _ := udiff.ToUnifiedDiff("", "", before, udiff.Lines(before, after), diffContextLines) // the edits are of this very text
 	return diff.Hunks
 }

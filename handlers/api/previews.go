@@ -26,6 +26,13 @@ func pagePreview(verb string, before, after content.Page, suggested string) prev
 		{Subject: "What readers see", Before: before.LiveText(), After: after.LiveText()},
 		{Subject: "Note to its author", After: strings.TrimPrefix(after.ReviewNote, before.ReviewNote)},
 	}
+	if after.State == "" {
+		// A deletion is not shown line by line. The version tells a card when the text has changed.
+		changes = []models.Transition{{Subject: "Status", Before: fmt.Sprintf("%s, version %d", before.Status(), before.Version), After: "deleted for good"}}
+		if before.IsLive() {
+			changes = append(changes, models.Transition{Subject: "What readers see", Before: before.LiveTitle, After: "nothing"})
+		}
+	}
 	if after.State == content.Approved && before.State != after.State {
 		changes = append(changes, models.Transition{Subject: "Text that could then go live", Before: before.LiveText(), After: after.Title + "\n\n" + after.Body})
 	}
