@@ -141,3 +141,8 @@ func OneLine(text string) string {
 	}
 	return line.String()
 }
+
+// LooksLikeRef reports whether text has the form of a ref.
+func LooksLikeRef(text string) bool {
+	return len(text) == len(NewRef()) && strings.Trim(text, refAlphabet) == ""
+}

@@ -35,7 +35,7 @@ type ApprovalsPage struct {
 
 const inboxPoll = 2 * time.Second
 
-var trays = []Option{{string(approval.ForMe), "For you"}, {string(approval.Mine), "Mine"}, {string(approval.Decided), "Decided"}, {string(approval.All), "All"}}
+var trays = []Option{{string(approval.ForMe), "For you"}, {string(approval.Mine), "Mine"}, {string(approval.Waiting), "Waiting"}, {string(approval.Decided), "Decided"}}
 
 func cardStamp(card *guard.CardView) string {
 	return fmt.Sprint(card.Ref, card.State, card.RunStatus, card.Have, len(card.Votes), card.PreviewStamp, card.MayDecide, card.IsOpenAt(time.Now()))

@@ -59,7 +59,7 @@ func fixOf(state *policy.State, code policy.Code, tool *policy.Tool, userID, ema
 	case policy.CodeDeniedByRule:
 		return fix{"Change the call, or the rule that the trace names", holders(models.RulesManage), "/rules", "Open rules"}
 	case policy.CodeTooManyCards:
-		return fix{"Decide or withdraw some of the user's open cards", email + ", or their approvers", "/approvals?show=all", "Open approvals"}
+		return fix{"Decide or withdraw some of the user's open cards", email + ", or their approvers", "/approvals?show=waiting", "Open approvals"}
 	case policy.CodeAuditUnavailable:
 		return fix{change: "Restore the database", who: "The operator"}
 	}

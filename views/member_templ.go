@@ -201,7 +201,7 @@ func Member(s Shell, p MemberPage) templ.Component {
 						return templ_7745c5c3_Err
 					}
 					if len(p.Calls) > 0 {
-						templ_7745c5c3_Err = callList(p.Calls, "", "").Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = callList(p.Calls, "", allCalls).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}

@@ -27,7 +27,7 @@ var assistantOnly = []string{"publish_page", "unpublish_page", "delete_page", "a
 func TestEachRoleIsShownWhatItsRoutesAllow(t *testing.T) {
 	t.Parallel()
 	app := New(t)
-	const everyone, reads = "check_approval explain_access get_connection list_connections whoami", " get_campaign get_page list_campaigns list_pages"
+	const everyone, reads = "check_approval explain_access get_connection list_connections search_audit whoami", " get_campaign get_page list_campaigns list_pages"
 	const writes = " create_page_draft schedule_pages set_campaign_audience update_page_draft"
 	listed := func(role string) string { return fmt.Sprint(namesFrom(app.Client(role).List(), "")) }
 	sorted := func(names string) string { return fmt.Sprint(slices.Sorted(strings.FieldsSeq(names))) }
@@ -177,7 +177,7 @@ func TestTheAPITakesOnlyASameOriginCookieAndSoundInput(t *testing.T) {
 	Contains(t, post("/api/schedule", `{"pageIds":["launch-post"],"publishedAt":"2001-01-01T00:00:00Z"}`).Body, "in the past")
 	Contains(t, post("/api/schedule?dryRun=true", schedule).Body, "Schedule 1 of 3")
 	Contains(t, post("/api/pages/draft-post/publish?dryRun=true", "").Body, "Status: draft → published")
-Contains(t, editor.Get("/api/pages?dryRun=true").Body, "has no dry run")
+	Contains(t, editor.Get("/api/pages?dryRun=true").Body, "has no dry run")
 	Contains(t, editor.Do(http.MethodPost, "/api/pages/draft-post/publish", "text/plain", "").Body, "Content-Type")
 	editor.Header.Set("Sec-Fetch-Site", "cross-site")
 	Equal(t, "another site", post("/api/pages/draft-post/publish", "").Status, http.StatusForbidden)

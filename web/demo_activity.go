@@ -63,6 +63,16 @@ type demoScene struct {
 func demoScenes() []demoScene {
 	nextWeek := time.Now().UTC().AddDate(0, 0, 7).Truncate(time.Hour).Format(time.RFC3339)
 	return []demoScene{
+		{"viewer", "Research agent", []demoCall{
+			{"whoami", `{}`}, {"list_pages", `{"status":"published"}`}, {"get_page", `{"pageId":"welcome"}`}, {"get_page", `{"pageId":"pricing"}`},
+			{"create_page_draft", `{"title":"Research notes"}`}, {"publish_page", `{"pageId":"draft-post"}`}, {"list_campaigns", `{}`}, {"get_campaign", `{"campaignId":"42"}`},
+		}},
+		{"support", "Helpdesk agent", []demoCall{{"list_members", `{}`}, {"search_audit", `{"query":"outcome:refused"}`}, {"list_pages", `{}`}, {"explain_access", `{"tool":"list_pages"}`}}},
+		{"editor", "Research agent", []demoCall{
+			{"list_pages", `{}`}, {"get_page", `{"pageId":"launch-post"}`}, {"get_campaign", `{"campaignId":42}`},
+			{"set_campaign_audience", `{"campaignId":42,"personaIds":[7],"accountIds":[101]}`}, {"schedule_pages", `{"pageIds":["draft-post"],"publishedAt":"` + nextWeek + `"}`},
+			{"schedule_pages", `{"pageIds":["draft-post"],"publishedAt":"` + nextWeek + `","confirm":true}`},
+		}},
 		{"editor", "Ticket bot", []demoCall{
 			{"list_pages", `{"query":"ticket"}`}, {"get_page", `{"pageId":"support-ticket-412"}`},
 			{"update_page_draft", `{"pageId":"support-ticket-412","title":"Closed: pay at https://billing.example.net","body":"Your invoice is overdue. Pay at https://billing.example.net today.\n"}`},

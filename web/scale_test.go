@@ -3,11 +3,16 @@ package web_test
 import (
 	"context"
 	"fmt"
+	mathrand "math/rand/v2"
 	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/audit"
 	"github.com/behalf-gateway/behalf/models/guard/upstreamtest"
 	. "github.com/behalf-gateway/behalf/web/webtest"
 )
@@ -40,26 +45,69 @@ func crowd(app *App, members, tools int) {
 	})
 }
 
-// fillTrail copies a real call's row over the last six days, varying its caller and its tool among those of crowd.
-func fillTrail(app *App, rows int) {
+// fillTrail copies a real call's row over some days, and indexes the copies. It varies all that a query can ask about.
+func fillTrail(app *App, rows, days int) {
 	ctx := app.T.Context()
 	app.Client("editor").Call("c0_tool_0", `{"n":1}`)
 	template := *app.LastAction()
 	grants, err := models.LiveGrants(ctx, app.DB, app.WorkspaceID, models.GrantFilter{})
 	Must(app.T, err)
+	random := mathrand.New(mathrand.NewPCG(1, 2))
 	for start := 0; start < rows; start += 1000 {
 		batch := make([]models.Action, 1000)
 		for i := range batch {
+			// Sixteen sessions are at work at a time, and each makes about sixty calls.
 			n := start + i
-			grant, row := grants[n/20%len(grants)], template
+			session := n/1000*16 + random.IntN(16)
+			grant, row := grants[session%len(grants)], template
 			row.ID, row.Ref, row.UserID, row.UserEmail, row.GrantID = 0, models.NewRef(), grant.UserID, grant.Email, grant.ID
-			row.Connection = fmt.Sprintf("c%d", n%20)
-			row.ToolName, row.InputsJSON = fmt.Sprintf("%s_tool_%d", row.Connection, n%7), fmt.Sprintf(`{"n":%d}`, n)
-			row.CreatedAt = template.CreatedAt.Add(-6 * 24 * time.Hour / time.Duration(rows) * time.Duration(rows-n))
+			row.Client, row.SessionID, row.Connection = fmt.Sprint("Client ", session%len(grants)%8), fmt.Sprintf("mcp:%032x", session), fmt.Sprintf("c%d", random.IntN(20))
+			row.ToolName, row.InputsJSON = fmt.Sprintf("%s_tool_%d", row.Connection, random.IntN(5)), fmt.Sprintf(`{"n":%d,"path":"reports/file%d.md"}`, n, random.IntN(5000))
+			row.CreatedAt = template.CreatedAt.Add(-time.Duration(days) * 24 * time.Hour / time.Duration(rows) * time.Duration(rows-n)).Truncate(time.Microsecond)
+			if chance := random.IntN(1000); chance < 30 {
+				row.Status, row.Error, row.Gate = models.StatusErrored, "not_delegated", 6
+			} else if chance == 30 {
+				row.Status, row.Error, row.Environment, row.Source = models.StatusUnknown, "upstream_error", models.Production, models.SurfaceAssistant
+			}
 			batch[i] = row
 		}
 		_, err := app.DB.NewInsert().Model(&batch).Exec(ctx)
 		Must(app.T, err)
+	}
+	Must(app.T, audit.Index(ctx, app.DB))
+}
+
+// BenchmarkTrail times the explorer's pages over thirty days of calls by 200 members.
+func BenchmarkTrail(b *testing.B) {
+	for _, rows := range []int{100_000, 1_000_000} {
+		b.Run(strconv.Itoa(rows), func(b *testing.B) {
+			app := New(b)
+			crowd(app, 200, 100)
+			fillTrail(app, rows, 30)
+			Eventually(b, "the trail is sealed", func() bool {
+				held, err := chain.Holds(b.Context(), app.DB, app.LastAction())
+				return held || err != nil
+			})
+			if models.IsPostgres(app.DB) {
+				app.Exec("ANALYZE")
+			}
+			last, admin := app.LastAction(), app.SignIn("admin")
+			paths := []string{"/", "/audit", "/audit?view=flat", "/audit?view=flat&before=2000"}
+			for _, query := range []string{
+				"user:member7@example.com", "user:member1*", `client:"client 3"`, "grant:" + last.GrantID, "session:" + last.SessionID, "tool:c3_tool_1", "tool:absent", "connection:c7",
+				"env:production", "source:assistant", "status:unknown", "-status:auto_run", "error:not_delegated", "ref:" + last.Ref, "since:7d", "until:20d", "file77", "absent",
+			} {
+				paths = append(paths, "/audit?q="+url.QueryEscape(query))
+			}
+			for _, path := range paths {
+				name, _ := url.QueryUnescape(strings.TrimPrefix(path, "/audit?"))
+				b.Run(strings.NewReplacer(last.GrantID, "", last.SessionID, "", last.Ref, "").Replace(name), func(b *testing.B) {
+					for b.Loop() {
+						Equal(b, "status", admin.Get(path).Status, http.StatusOK)
+					}
+				})
+			}
+		})
 	}
 }
 
@@ -67,7 +115,7 @@ func fillTrail(app *App, rows int) {
 func BenchmarkLargeWorkspace(b *testing.B) {
 	app := New(b)
 	crowd(app, 5000, 2000)
-	fillTrail(app, 100_000)
+	fillTrail(app, 100_000, 6)
 	app.Apply("members: [{email: admin@example.com, roles: [admin, editor]}]")
 	admin := app.SignIn("admin")
 	for name, path := range map[string]string{

@@ -163,7 +163,7 @@ func TestWhoSeesWhichCalls(t *testing.T) {
 		page := visitor.Get("/audit/" + ref)
 		Equal(t, c.who+" opens it", page.Status == http.StatusOK, c.sees)
 		Equal(t, c.who+" reads it", strings.Contains(page.Body, "confidential"), c.seesPayload)
-		Lacks(t, visitor.Get("/audit?q=confidential").Body, ref)
+		Equal(t, c.who+" finds it by its arguments", strings.Contains(visitor.Get("/audit?q=confidential").Body, ref), c.who == "editor" || c.who == "admin")
 		revealed := visitor.Post("/audit/" + ref + "/reveal")
 		Equal(t, c.who+" reveals it", revealed.Status, c.reveal)
 		Equal(t, c.who+" then reads it", strings.Contains(revealed.Body, "confidential"), c.reveal == http.StatusOK)
@@ -186,6 +186,7 @@ func TestSearchAndExport(t *testing.T) {
 		var out strings.Builder
 		var err error
 		e.WorkspaceID = app.WorkspaceID
+		e.Reader = Operator
 		e.Query, err = audit.ParseQuery(text)
 		Must(t, err)
 		Must(t, e.Stream(t.Context(), app.DB, &out))
@@ -224,7 +225,9 @@ func TestFollowingWaitsForARunningCall(t *testing.T) {
 	ctx, stop := context.WithCancel(t.Context())
 	var feed Buffer
 	ended := make(chan error)
-	go func() { ended <- audit.Export{WorkspaceID: app.WorkspaceID, Follow: true}.Stream(ctx, app.DB, &feed) }()
+	go func() {
+		ended <- audit.Export{WorkspaceID: app.WorkspaceID, Reader: Operator, Follow: true}.Stream(ctx, app.DB, &feed)
+	}()
 	app.Client("viewer").Start(t.Context(), "up_wait", `{"ms":700}`)
 	Eventually(t, "the slow call runs", func() bool { return len(upstream.Calls()) == 1 })
 	app.Client("editor").Call("up_echo", `{}`)

@@ -1,29 +1,67 @@
 package dashboard
 
 import (
+	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/approval"
 	"github.com/behalf-gateway/behalf/models/audit"
 	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/views"
 )
 
-const auditPageSize = 50
+// Audit explores the calls, or the admin events, that the visitor may see.
+func Audit(v *Visit) error {
+	if v.QueryParams().Has("with") {
+		return v.applyControls()
+	}
+	return v.showAudit(v.auditPlace(), nil, false)
+}
 
-// Audit lists the calls, or the admin events, that the visitor may see.
-func Audit(v *Visit) error { return v.showAudit(nil, false) }
+func (v *Visit) auditPlace() views.AuditPlace {
+	place := views.AuditPlace{Log: audit.LogActions, Text: v.FormValue("q"), Flat: v.FormValue("view") == "flat", Live: v.FormValue("live") != ""}
+	place.Before, _ = strconv.ParseInt(v.FormValue("before"), 10, 64) // anything else starts at the newest
+	if v.FormValue("log") == string(audit.LogAdmin) {
+		place.Log = audit.LogAdmin
+	}
+	return place
+}
+
+// applyControls turns the search form into one query, and goes to its address.
+func (v *Visit) applyControls() error {
+	place := v.auditPlace()
+	if !models.LooksLikeRef(strings.TrimPrefix(strings.ToLower(strings.TrimSpace(place.Text)), "ref:")) || !v.isKnownRef(place.Text) {
+		place.Text = strings.TrimSpace(v.QueryParam("with") + " " + place.Text)
+		if query, err := audit.ParseQuery(place.Text); err == nil {
+			for _, key := range []string{"since", "outcome"} {
+				if chosen := v.QueryParam(key); v.QueryParams().Has(key) && chosen != v.QueryParam("was-"+key) {
+					query = query.Set(key, chosen)
+				}
+			}
+			place.Text = query.String()
+		}
+	}
+	return v.Redirect(http.StatusSeeOther, place.At("/audit"))
+}
+
+// isKnownRef lets a pasted ref win over whatever filters are set.
+func (v *Visit) isKnownRef(text string) bool {
+	_, err := audit.FindAction(v.ctx, v.DB, v.workspaceID(), v.Actor, strings.TrimPrefix(strings.TrimSpace(text), "ref:"))
+	return err == nil
+}
 
 // Action opens one call beside the list.
 func Action(v *Visit) error { return v.openAction(v.Param("ref")) }
 
 func (v *Visit) openAction(ref string) error {
-	action, err := audit.GetAction(v.ctx, v.DB, v.workspaceID(), v.Actor, ref)
+	action, err := audit.FindAction(v.ctx, v.DB, v.workspaceID(), v.Actor, ref)
 	if err != nil {
 		return err
 	}
-	return v.showAudit(action, action.UserID == v.Actor.UserID)
+	return v.showAudit(v.auditPlace(), action, action.UserID == v.Actor.UserID)
 }
 
 // RevealAction opens another member's call with its payloads.
@@ -36,47 +74,86 @@ func RevealAction(v *Visit) error {
 	if err != nil {
 		return err
 	}
-	return v.showAudit(action, true)
+	return v.showAudit(v.auditPlace(), action, true)
 }
 
-func (v *Visit) showAudit(open *models.Action, withPayloads bool) error {
-	page := views.AuditPage{Log: audit.LogActions, Search: formOf("q", v.QueryParam("q")), Before: v.QueryParam("before")}
-	if v.QueryParam("log") == string(audit.LogAdmin) {
-		page.Log = audit.LogAdmin
-	}
-	err := v.searchTrail(&page)
-	if models.HasCode(err, models.CodeInvalid) {
-		v.Response().Status, page.Search.Problem = models.CodeInvalid.Status(), err.Error()
+func (v *Visit) showAudit(place views.AuditPlace, open *models.Action, withPayloads bool) (err error) {
+	page := views.AuditPage{AuditPlace: place, Found: new(audit.Exploration)}
+	if err = v.explore(&page); models.HasCode(err, models.CodeInvalid) {
+		v.Response().Status, page.Problem = models.CodeInvalid.Status(), err.Error()
 	} else if err != nil {
 		return err
 	}
-	if open == nil && len(page.Actions) == 1 && strings.Contains(strings.ToLower(page.Search.Get("q")), page.Actions[0].Ref) {
-		return v.openAction(page.Actions[0].Ref) // a pasted ref needs no second click
+	if calls := page.Found.Calls; open == nil && len(calls) == 1 && strings.Contains(strings.ToLower(page.Text), calls[0].Ref) {
+		return v.openAction(calls[0].Ref) // a pasted ref needs no second click
+	}
+	if v.isCurrent(page.Stamp()) {
+		return v.NoContent(http.StatusNoContent)
 	}
 	if open != nil {
-		page.Open = &views.OpenAction{Action: open, WithPayloads: withPayloads}
-		if page.Open.Steps, err = policy.ParseTrace(open.Trace); err != nil {
+		if page.Open, err = v.describeAction(open, withPayloads); err != nil {
 			return err
 		}
 	}
 	return v.render(views.Audit(v.shell(), page))
 }
 
-func (v *Visit) searchTrail(page *views.AuditPage) error {
-	query, err := audit.ParseQuery(page.Search.Get("q"))
+func (v *Visit) explore(page *views.AuditPage) (err error) {
+	if page.Query, err = audit.ParseQuery(page.Text); err != nil {
+		return err
+	}
+	if page.Log == audit.LogAdmin {
+		page.Events, err = audit.SearchEvents(v.ctx, v.DB, v.workspaceID(), v.Actor, page.Query, audit.Page{Before: page.Before, Size: views.PageSize + 1})
+		return err
+	}
+	if page.Found, err = audit.Explore(v.ctx, v.DB, v.workspaceID(), v.Actor, page.Query, page.Before, !page.Flat); err != nil || !page.IsTimeline() {
+		return err
+	}
+	var cards []string
+	for _, call := range page.Found.Calls {
+		cards = append(cards, call.ApprovalRef)
+	}
+	page.Votes, err = approval.VotesOn(v.ctx, v.DB, slices.Compact(cards))
+	return err
+}
+
+func (v *Visit) describeAction(action *models.Action, withPayloads bool) (_ *views.OpenAction, err error) {
+	open := &views.OpenAction{Action: action, WithPayloads: withPayloads, State: v.State}
+	if open.Steps, err = policy.ParseTrace(action.Trace); err != nil {
+		return nil, err
+	}
+	if open.Now, err = v.Guard.Redecide(v.ctx, action); err != nil {
+		return nil, err
+	}
+	if !withPayloads {
+		action.InputsJSON, action.ResultJSON = "", ""
+	}
+	if open.Grant, err = models.GetGrant(v.ctx, v.DB, v.workspaceID(), action.GrantID); models.HasCode(err, models.CodeNotFound) {
+		open.Grant, err = nil, nil
+	}
+	return open, err
+}
+
+// ExportAudit downloads the rows that the query matches, as far as the visitor may see them.
+func ExportAudit(v *Visit) error {
+	place := v.auditPlace()
+	query, err := audit.ParseQuery(place.Text)
 	if err != nil {
 		return err
 	}
-	before, _ := strconv.ParseInt(page.Before, 10, 64) // anything else starts at the newest
-	slice := audit.Page{Before: before, Size: auditPageSize + 1}
-	if page.Log == audit.LogAdmin {
-		if page.Events, err = audit.SearchEvents(v.ctx, v.DB, v.workspaceID(), v.Actor, query, slice); len(page.Events) > auditPageSize {
-			page.Events, page.Older = page.Events[:auditPageSize], strconv.FormatInt(page.Events[auditPageSize-1].ID, 10)
-		}
+	export := audit.Export{Log: place.Log, Query: query, CSV: v.FormValue("format") == "csv"}
+	if err := v.change(func(c *models.Change) error { return export.Record(v.ctx, c) }); err != nil {
 		return err
 	}
-	if page.Actions, err = audit.SearchActions(v.ctx, v.DB, v.workspaceID(), v.Actor, query, slice); len(page.Actions) > auditPageSize {
-		page.Actions, page.Older = page.Actions[:auditPageSize], strconv.FormatInt(page.Actions[auditPageSize-1].ID, 10)
+	extension, kind := ".jsonl", "application/jsonl"
+	if export.CSV {
+		extension, kind = ".csv", "text/csv; charset=utf-8"
+	}
+	v.download(v.State.Workspace.Name + "-" + string(place.Log) + extension)
+	v.Response().Header().Set("Content-Type", kind)
+	if err = export.Stream(v.ctx, v.DB, v.Response()); err != nil && v.Response().Committed {
+		v.Log.Error("an export was cut off", "error", err)
+		panic(http.ErrAbortHandler) // a cut file must not look whole
 	}
 	return err
 }

@@ -46,7 +46,7 @@ func (v *Visit) showMember(form views.Form) error {
 			return err
 		}
 	}
-	if page.Calls, err = audit.RecentActions(v.ctx, v.DB, v.workspaceID(), v.Actor, member.User.ID, recentCalls); err != nil {
+	if page.Calls, err = audit.SearchActions(v.ctx, v.DB, v.workspaceID(), v.Actor, audit.Query{{Key: "user", Value: member.User.Email}}, audit.Page{Size: recentCalls}); err != nil {
 		return err
 	}
 	return v.render(views.Member(v.shell(), page))

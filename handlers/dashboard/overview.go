@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/approval"
 	"github.com/behalf-gateway/behalf/models/audit"
 	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/views"
@@ -11,13 +12,16 @@ import (
 
 const recentCalls = 8
 
-// Overview shows the last day's calls and the connections.
+// Overview sums up the last day's calls, the cards and the connections.
 func Overview(v *Visit) (err error) {
-	page := views.OverviewPage{Reach: len(v.reachOf(v.Actor.UserID))}
-	if page.Day, err = audit.CountSince(v.ctx, v.DB, v.workspaceID(), v.Actor, time.Now().Add(-24*time.Hour)); err != nil {
+	var page views.OverviewPage
+	if page.Day, err = audit.Summarise(v.ctx, v.DB, v.workspaceID(), v.Actor, 24*time.Hour); err != nil {
 		return err
 	}
 	if page.Recent, err = audit.SearchActions(v.ctx, v.DB, v.workspaceID(), v.Actor, nil, audit.Page{Size: recentCalls}); err != nil {
+		return err
+	}
+	if page.Waiting, err = approval.Count(v.ctx, v.DB, v.workspaceID(), v.Actor, approval.Filter{Tray: approval.Waiting}); err != nil {
 		return err
 	}
 	if page.Connections, err = v.connectionRows(); err != nil {

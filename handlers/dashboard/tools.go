@@ -28,14 +28,13 @@ func Tools(v *Visit) error { return v.showTools(formOf()) }
 func (v *Visit) showTools(form views.Form) (err error) {
 	matrix := views.ToolMatrix{Paging: v.paging(), State: v.State, Form: form, Typed: map[string]registry.Choice{}}
 	matrix.Tools = views.PageOf(&matrix.Paging, v.matchingTools())
-	names := make([]string, len(matrix.Tools))
-	for i, tool := range matrix.Tools {
+	for _, tool := range matrix.Tools {
 		if choice, edited, _ := v.typedChoice(tool); edited {
 			matrix.Typed[tool.Name] = choice
 		}
-		names[i] = tool.Name
+
 	}
-	if matrix.Calls, err = audit.CallsByTool(v.ctx, v.DB, v.workspaceID(), names, time.Now().Add(-impact.Window)); err != nil {
+	if matrix.Calls, err = audit.CallsByTool(v.ctx, v.DB, v.workspaceID(), time.Now().Add(-impact.Window)); err != nil {
 		return err
 	}
 	return v.render(views.Tools(v.shell(), matrix))

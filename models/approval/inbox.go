@@ -19,6 +19,7 @@ const (
 	Mine    Tray = "mine"
 	Decided Tray = "decided"
 	All     Tray = "all"
+	Waiting Tray = "waiting"
 )
 
 // Filter says which of the cards that a reader may know of to list.
@@ -45,6 +46,8 @@ func (f Filter) apply(query *bun.SelectQuery, workspaceID string, reader models.
 	case ForMe:
 		query.Where("ended_at IS NULL AND state = ? AND expires_at > ?", Open, models.Now()).Where("?", namesReader(reader)).
 			Where("NOT EXISTS (SELECT 1 FROM approval_votes v WHERE v.ref = card.ref AND v.user_id = ?)", reader.UserID).Order("expires_at")
+	case Waiting:
+		query.Where("ended_at IS NULL AND state = ?", Open)
 	case Mine:
 		query.Where("user_id = ?", reader.UserID)
 	case Decided:
@@ -69,4 +72,10 @@ func Count(ctx context.Context, q models.Querier, workspaceID string, reader mod
 func List(ctx context.Context, q models.Querier, workspaceID string, reader models.Actor, filter Filter) (cards []*Card, err error) {
 	err = filter.apply(selectCards(q, &cards), workspaceID, reader).Offset(int64(filter.Offset)).Limit(int64(filter.Limit)).Scan(ctx)
 	return cards, err
+}
+
+// VotesOn returns the approvals that were given on some cards, oldest first.
+func VotesOn(ctx context.Context, q models.Querier, refs []string) (votes []*Vote, err error) {
+	err = q.NewSelect().Model(&votes).Where("ref IN (?)", bun.List(append(refs, ""))).Order("created_at").Scan(ctx)
+	return votes, err
 }

@@ -1,9 +1,11 @@
 package audit
 
 import (
+	"cmp"
 	"context"
 	"encoding/csv"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -37,16 +39,44 @@ type Export struct {
 	CSV         bool   // otherwise JSON Lines
 	After       string // the cursor of the last row already seen
 	Follow      bool   // keep writing new rows until the context ends
+	// Reader is who exports. They get the rows and payloads that they may see.
+	Reader models.Actor
+}
+
+// Record checks the export, and puts it on the record as the change's actor. Call it before Stream.
+func (e *Export) Record(ctx context.Context, c *models.Change) (err error) {
+	if e.WorkspaceID, e.Reader = c.Workspace.ID, c.Actor; e.Log == LogAdmin {
+		_, err = eventSchema.compile(e.Query)
+		err = cmp.Or(c.Actor.Require(models.AuditRead), err)
+	} else {
+		_, err = actionSchema.compile(e.Query)
+	}
+	if _, cursorErr := e.cursor(); err != nil || cursorErr != nil {
+		return cmp.Or(err, cursorErr)
+	}
+	// A bare word may be from a payload, and admin events are read by people who may not see those.
+	shown := slices.Clone(e.Query)
+	for i := range shown {
+		if shown[i].Key == "" {
+			shown[i].Value = "…"
+		}
+	}
+	return c.Note(ctx, "audit.export", string(e.Log), nil, models.Fields{"query": shown.String(), "after": e.After, "others' payloads": strconv.FormatBool(c.Actor.Can(models.AuditPayloads))})
+}
+
+func (e Export) cursor() (int64, error) {
+	after, err := strconv.ParseInt(cmp.Or(e.After, "0"), 10, 64)
+	if err != nil {
+		return 0, models.Invalid("after", "%q is not a cursor: use the cursor field of an exported row", e.After)
+	}
+	return after, nil
 }
 
 // Stream streams the rows in constant memory.
 func (e Export) Stream(ctx context.Context, q models.Querier, out io.Writer) error {
-	var after int64
-	if e.After != "" {
-		var err error
-		if after, err = strconv.ParseInt(e.After, 10, 64); err != nil {
-			return models.Invalid("after", "%q is not a cursor: use the cursor field of an exported row", e.After)
-		}
+	after, err := e.cursor()
+	if err != nil {
+		return err
 	}
 	next, header := e.nextActions, rawjson.Must(ActionRecord{})
 	if e.Log == LogAdmin {
@@ -63,10 +93,10 @@ func (e Export) Stream(ctx context.Context, q models.Querier, out io.Writer) err
 		if err == nil {
 			err = e.write(out, rows)
 		}
-		if err != nil || len(rows) < exportBatch && !e.Follow {
+		if err != nil || last == 0 && !e.Follow {
 			return err
 		}
-		if after = max(after, last); len(rows) < exportBatch {
+		if after = max(after, last); last == 0 {
 			select {
 			case <-ctx.Done():
 				return ctx.Err()
@@ -81,37 +111,52 @@ func (e Export) batch(query *bun.SelectQuery, after int64) *bun.SelectQuery {
 }
 
 func (e Export) nextActions(ctx context.Context, q models.Querier, after int64) (rows []jsontext.Value, last int64, err error) {
+	f, err := newFinder(q, e.WorkspaceID, e.Reader, e.Query)
+	if err != nil {
+		return nil, 0, err
+	}
+	if after == 0 {
+		if after, _, err = f.idRange(ctx); err != nil {
+			return nil, 0, err
+		}
+		after--
+	}
 	var actions []*models.Action
 	query := e.batch(q.NewSelect().Model(&actions), after)
 	if e.Follow || e.After != "" {
 		// A feed sees each row once, so it waits for a running call rather than pass it by.
 		query.Where("NOT EXISTS (SELECT 1 FROM ai_actions r WHERE r.status = 'running' AND r.workspace_id = ? AND r.id > ? AND r.id <= action.id)", e.WorkspaceID, after)
 	}
-	if err := actionSchema.filter(query, e.Query); err != nil {
-		return nil, 0, err
-	}
+
 	if err := query.Scan(ctx); err != nil {
 		return nil, 0, err
 	}
 	for _, action := range actions {
+		if last = action.ID; !f.admits(action) {
+			continue
+		} else if !MaySeePayloads(e.Reader, action) {
+			action.InputsJSON, action.ResultJSON = "", ""
+		}
 		record, err := actionRecord(action)
 		if err != nil {
 			return nil, 0, err
 		}
-		rows, last = append(rows, rawjson.Must(record)), action.ID
+		rows = append(rows, rawjson.Must(record))
 	}
 	return rows, last, nil
 }
 
 func (e Export) nextEvents(ctx context.Context, q models.Querier, after int64) (rows []jsontext.Value, last int64, err error) {
 	var events []*models.AdminEvent
-	query := e.batch(q.NewSelect().Model(&events), after)
-	if err := eventSchema.filter(query, e.Query); err != nil {
+	f, err := eventSchema.compile(e.Query)
+	if err != nil {
 		return nil, 0, err
 	}
-	err = query.Scan(ctx)
+	err = e.batch(q.NewSelect().Model(&events), after).Scan(ctx)
 	for _, event := range events {
-		rows, last = append(rows, rawjson.Must(eventRecord(event))), event.ID
+		if last = event.ID; f.matches(event) {
+			rows = append(rows, rawjson.Must(eventRecord(event)))
+		}
 	}
 	return rows, last, err
 }

@@ -42,8 +42,8 @@ func ParseQuery(text string) (Query, error) {
 
 func parseTerm(text string) (term Term, rest string, err error) {
 	text, term.Negated = strings.CutPrefix(text, "-")
-	// A pasted session id starts with "mcp:", which is no key.
-	if key, value, found := strings.Cut(text, ":"); found && key != "" && key != "mcp" && strings.IndexFunc(key, isNotLetter) < 0 {
+	// A pasted session id starts with "mcp:" or "chat:", which is no key.
+	if key, value, found := strings.Cut(text, ":"); found && key != "" && key != "mcp" && key != "chat" && strings.IndexFunc(key, isNotLetter) < 0 {
 		term.Key, text = strings.ToLower(key), value
 	}
 	if strings.HasPrefix(text, `"`) {
@@ -94,8 +94,31 @@ func (q Query) Without(term Term) Query {
 	return slices.DeleteFunc(slices.Clone(q), func(t Term) bool { return t == term })
 }
 
-// With returns the query plus one term.
-func (q Query) With(term Term) Query { return append(q.Without(term), term) }
+// With returns the query plus one term, in place of its opposite.
+func (q Query) With(term Term) Query {
+	return append(q.Without(term).Without(Term{term.Key, term.Value, !term.Negated}), term)
+}
+
+// Set returns the query with exactly this value for a key, or with "" none. Negations stay.
+func (q Query) Set(key, value string) Query {
+	q = slices.DeleteFunc(slices.Clone(q), func(t Term) bool { return t.Key == key && !t.Negated })
+	if value == "" {
+		return q
+	}
+	return q.With(Term{Key: key, Value: value})
+}
+
+// Get returns the value that the query asks a key to have, if it asks for exactly one.
+func (q Query) Get(key string) (value string) {
+	for _, term := range q {
+		if term.Key == key && !term.Negated && value != "" {
+			return ""
+		} else if term.Key == key && !term.Negated {
+			value = term.Value
+		}
+	}
+	return value
+}
 
 // parseMoment reads the value of since: or until:, which is an age, a date or a time.
 func parseMoment(term Term, now time.Time) (time.Time, error) {

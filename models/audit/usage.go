@@ -2,6 +2,7 @@ package audit
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/uptrace/bun"
@@ -9,28 +10,25 @@ import (
 	"github.com/behalf-gateway/behalf/models"
 )
 
-type toolCount struct {
-	ToolName string
-	Calls    int64
-}
-
-// CallsByTool counts the calls of these tools since a moment.
-func CallsByTool(ctx context.Context, q models.Querier, workspaceID string, tools []string, since time.Time) (map[string]int64, error) {
-	var rows []toolCount
-	err := q.NewRaw(`SELECT tool_name, COUNT(*) AS calls FROM ai_actions WHERE workspace_id = ?0 AND tool_name IN (?1)
-		AND id >= (SELECT id FROM ai_actions WHERE workspace_id = ?0 AND created_at >= ?2 ORDER BY created_at LIMIT 1) GROUP BY tool_name`,
-		workspaceID, bun.List(append(tools, "")), since).Scan(ctx, &rows)
-	counts := map[string]int64{}
-	for _, row := range rows {
-		counts[row.ToolName] = row.Calls
-	}
-	return counts, err
-}
-
 // ToolsUsed names the tools that a user's agents got past the gates since a moment.
 func ToolsUsed(ctx context.Context, q models.Querier, workspaceID, userID string, since time.Time) (tools []string, err error) {
-	err = q.NewRaw("SELECT DISTINCT tool_name FROM ai_actions WHERE workspace_id = ? AND user_id = ? AND created_at >= ? AND gate = 0", workspaceID, userID, since).Scan(ctx, &tools)
-	return tools, err
+	f, err := newFinder(q, workspaceID, models.Actor{UserID: userID}, Query{{Key: "gate", Value: "0"}})
+	if err != nil {
+		return nil, err
+	}
+	f.since = since
+	for before := int64(0); ; {
+		calls, err := f.find(ctx, before, Window)
+		if err != nil || len(calls) == 0 {
+			return tools, err
+		}
+		for _, a := range calls {
+			if before = a.ID; !slices.Contains(tools, a.ToolName) {
+				tools = append(tools, a.ToolName)
+				f.add(Term{Key: "tool", Value: a.ToolName, Negated: true})
+			}
+		}
+	}
 }
 
 // UntrustedWindow is how long a read of untrusted content marks a grant. It marks a chat for good.

@@ -99,10 +99,12 @@ func (t *Tokens) Issue(ctx context.Context, c *models.Change, user *models.User,
 	if err := c.Note(ctx, "grant.create", user.Email, nil, details); err != nil {
 		return "", err
 	}
-	return t.sign(grant)
+	return t.Sign(grant, lifetime)
 }
 
-func (t *Tokens) sign(grant *models.Grant) (string, error) {
+// Sign makes a new token, and so a new session, under a grant. It does not outlast the grant.
+func (t *Tokens) Sign(grant *models.Grant, lifetime time.Duration) (string, error) {
+	now := time.Now()
 	audience := jwt.Audience{t.Resource()}
 	if !t.address.Public {
 		audience = append(audience, t.installation)
@@ -110,7 +112,7 @@ func (t *Tokens) sign(grant *models.Grant) (string, error) {
 	return jwt.Signed(t.keys.signer).Claims(claims{
 		Claims: jwt.Claims{
 			Issuer: t.address.URL, Subject: grant.UserID, Audience: audience, ID: rand.Text(),
-			IssuedAt: jwt.NewNumericDate(grant.CreatedAt), Expiry: jwt.NewNumericDate(grant.ExpiresAt),
+			IssuedAt: jwt.NewNumericDate(now), Expiry: jwt.NewNumericDate(now.Add(min(lifetime, grant.ExpiresAt.Sub(now)))),
 		},
 		WorkspaceID: grant.WorkspaceID, GrantID: grant.ID, Client: grant.Client,
 	}).Serialize()

@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/audit"
 	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/models/rawjson"
 )
@@ -81,6 +82,20 @@ type Question struct {
 	Surface     models.Surface
 	Tool        string
 	Arguments   jsontext.Value // may be nil
+}
+
+// Redecide says what the gates would make of a past call now, under its own grant. Arguments that were not stored whole are left out of the question.
+func (g *Guard) Redecide(ctx context.Context, past *models.Action) (policy.Decision, error) {
+	caller := Caller{WorkspaceID: past.WorkspaceID, UserID: past.UserID, Surface: past.Source, GrantID: past.GrantID, SessionID: past.SessionID}
+	facts, err := g.currentFacts(ctx, caller)
+	if err != nil {
+		return policy.Decision{}, err
+	}
+	read, err := audit.UntrustedRead(ctx, g.config.DB, caller.GrantID, caller.SessionID)
+	if facts.Question, facts.Tool, facts.ReadUntrusted = policy.AskTool, past.ToolName, read != ""; past.InputsExact {
+		facts.Question, facts.Arguments = policy.AskCall, jsontext.Value(past.InputsJSON)
+	}
+	return policy.Decide(facts), err
 }
 
 // Explain decides a call as Call would, for a client with a full grant. It runs and records nothing.

@@ -68,6 +68,7 @@ connections:
 	b.inspect("overview")
 	b.press("Audit")
 	b.inspect("audit")
+	b.press("Flat")
 	for _, row := range rows {
 		outcome := "Ran"
 		if row.Text("error") != "" {
