@@ -59,6 +59,11 @@ document.addEventListener("keydown", (event) => {
 });
 if (matchMedia("(pointer: fine)").matches) document.querySelector("#message")?.focus({ preventScroll: true });
 
+// A call that the reader has opened stays open while the chat goes on.
+window.htmx?.registerExtension("keep-open", {
+  htmx_before_morph_attr: (element, { attrName }) => !(attrName === "open" && element.matches("#chat details")),
+});
+
 // The matrix's controls are not all inside its form, so their changes are gathered into one event.
 document.addEventListener("change", ({ target }) => {
   if (target.form?.id === "matrix") document.body.dispatchEvent(new Event("edit"));

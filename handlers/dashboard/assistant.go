@@ -3,6 +3,7 @@ package dashboard
 import (
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -17,8 +18,8 @@ import (
 // Chat shows the visitor's chats, and the one that the path names or else a new one.
 func Chat(v *Visit) error { return v.showChat(formOf()) }
 
-func (v *Visit) chatPage(form views.Form) (page views.ChatPage, err error) {
-	page = views.ChatPage{Paging: v.paging(), Form: form}
+func (v *Visit) chatPage(form views.Form, paging views.Paging) (page views.ChatPage, err error) {
+	page = views.ChatPage{Paging: paging, Form: form}
 	if page.Recent, page.Total, err = v.Assistant.Recent(v.ctx, v.workspaceID(), v.Actor.UserID, page.Offset(), views.PageSize); err != nil {
 		return page, err
 	}
@@ -27,7 +28,8 @@ func (v *Visit) chatPage(form views.Form) (page views.ChatPage, err error) {
 }
 
 func (v *Visit) showChat(form views.Form) error {
-	page, err := v.chatPage(form)
+	page, err := v.chatPage(form, v.paging())
+	page.Path = strings.TrimSuffix(page.Path, "/stop")
 	if err == nil && v.Param("id") != "" {
 		page.Chat, err = v.Assistant.Open(v.ctx, v.workspaceID(), v.Actor.UserID, v.Param("id"))
 	}
@@ -56,6 +58,9 @@ func StopChat(v *Visit) error {
 	if err := v.Assistant.Stop(v.ctx, v.workspaceID(), v.Actor, v.Param("id")); err != nil {
 		return err
 	}
+	if typed := v.FormValue("message"); typed != "" {
+		return v.showChat(formOf("message", typed)) // a redirect would lose it
+	}
 	return v.Redirect(http.StatusSeeOther, "/assistant/"+v.Param("id"))
 }
 
@@ -77,12 +82,12 @@ func (v *Visit) ownTools() []*policy.Tool {
 func ToolForm(v *Visit) error { return v.showToolForm(formOf()) }
 
 func (v *Visit) showToolForm(form views.Form) error {
-	chats, err := v.chatPage(form)
+	chats, err := v.chatPage(form, views.Paging{Path: "/assistant", Number: 1}) // the query pages the tools
 	if err != nil {
 		return err
 	}
 	page, tools := views.RunPage{Chats: chats, Paging: v.paging()}, v.ownTools()
-	page.Chats.Path = "/assistant"
+
 	page.Tools = views.PageOf(&page.Paging, only(tools, func(tool *policy.Tool) bool { return v.matches(tool.Name, tool.Description) }))
 	if name := v.FormValue("tool"); name != "" {
 		if page.Tool = v.State.ToolsByName[name]; !slices.Contains(tools, page.Tool) {

@@ -3,13 +3,16 @@ package provider
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"net/netip"
+	"regexp"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -84,6 +87,7 @@ func (c Client) Complete(ctx context.Context, history []Message, tools []*policy
 	transport := netguard.Policy{AllowPrivate: c.AllowPrivate, ByOperator: c.Settings.ByOperator}.Transport()
 	defer transport.CloseIdleConnections()
 	config := openai.DefaultConfig(apiKey)
+	config.EmptyMessagesLimit = maxStream // some providers send comments for as long as their model thinks
 	config.BaseURL, config.HTTPClient = c.Settings.BaseURL, retrying{transport, func(wait time.Duration) {
 		if silence.Reset(wait + c.Patience); listener.Waiting != nil {
 			listener.Waiting(wait)
@@ -105,13 +109,23 @@ func (c Client) Complete(ctx context.Context, history []Message, tools []*policy
 	return reply, nil
 }
 
+var wellFormedName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
+
+func isObject(text string) bool {
+	return jsontext.Value(text).Kind() == '{' && jsontext.Value(text).IsValid()
+}
+
 func (c Client) request(history []Message, tools []*policy.Tool) openai.ChatCompletionRequest {
 	request := openai.ChatCompletionRequest{Model: c.Settings.Model}
 	for _, message := range history {
 		sent := openai.ChatCompletionMessage{Role: string(message.Role), Content: message.Text, ToolCallID: message.CallID}
 		for _, call := range message.Calls {
-			if !jsontext.Value(call.Arguments).IsValid() {
-				call.Arguments = "{}" // some providers refuse a history that holds their model's own broken JSON
+			// Some providers refuse a history that holds their model's own broken call, which would end the chat for good.
+			if !isObject(call.Arguments) {
+				call.Arguments = "{}"
+			}
+			if !wellFormedName.MatchString(call.Tool) {
+				call.Tool = "unknown_tool"
 			}
 			sent.ToolCalls = append(sent.ToolCalls, openai.ToolCall{ID: call.ID, Type: openai.ToolTypeFunction, Function: openai.FunctionCall{Name: call.Tool, Arguments: call.Arguments}})
 		}
@@ -130,35 +144,71 @@ var (
 	errTooLong = errors.New("its answer reached the length limit")
 )
 
+// endedEarly is a finish reason that does not say that the answer is whole.
+type endedEarly string
+
+func (e endedEarly) Error() string { return "its answer ended early: " + string(e) }
+
+// finished is nil for the reasons that servers give for a whole answer.
+func finished(reason openai.FinishReason) error {
+	switch strings.ToLower(string(reason)) {
+	case "stop", "tool_calls", "function_call", "eos", "eos_token", "stop_sequence", "end_turn", "tool_use":
+		return nil
+	case "length":
+		return errTooLong
+	}
+	return endedEarly(reason)
+}
+
+// receive is the stream's Recv, but it also sees an error that comes inside a chunk.
+func receive(stream *openai.ChatCompletionStream) ([]openai.ChatCompletionStreamChoice, error) {
+	raw, err := stream.RecvRaw()
+	if err != nil {
+		return nil, err
+	}
+	var chunk struct {
+		Choices []openai.ChatCompletionStreamChoice
+		Error   *openai.APIError
+	}
+	if err = json.Unmarshal(raw, &chunk); err == nil && chunk.Error != nil {
+		err = chunk.Error
+	}
+	return chunk.Choices, err
+}
+
+// startsAnother tells calls apart for servers that number them all 0: by id, or else by a name after whole arguments.
+func startsAnother(piece openai.ToolCall, last Call) bool {
+	if piece.ID != "" {
+		return piece.ID != last.ID
+	}
+	return piece.Function.Name != "" && piece.Function.Arguments != "" && isObject(last.Arguments)
+}
+
 // gather joins a stream's pieces. Only a stream that says it has finished counts: half a call must not run.
 func gather(stream *openai.ChatCompletionStream, reply *Message, onPiece func()) error {
 	byIndex, size := map[int]int{}, 0
 	for size < maxReply {
-		chunk, err := stream.Recv()
+		choices, err := receive(stream)
 		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 			return errCut
 		} else if err != nil {
 			return err
 		}
-		for _, choice := range chunk.Choices {
-			reply.Text, size = reply.Text+choice.Delta.Content, size+len(choice.Delta.Content)
+		for _, choice := range choices {
+			text := choice.Delta.Content + choice.Delta.Refusal
+			reply.Text, size = reply.Text+text, size+len(text)
 			for _, piece := range choice.Delta.ToolCalls {
 				index := *cmp.Or(piece.Index, new(0))
 				at, started := byIndex[index]
-				// Some servers number every call 0, and tell them apart by id alone.
-				if !started || piece.ID != "" && piece.ID != reply.Calls[at].ID {
+				if !started || startsAnother(piece, reply.Calls[at]) {
 					at, byIndex[index] = len(reply.Calls), len(reply.Calls)
 					reply.Calls = append(reply.Calls, Call{ID: cmp.Or(piece.ID, models.NewID("call"))})
 				}
 				call := &reply.Calls[at]
 				call.Tool, call.Arguments, size = cmp.Or(call.Tool, piece.Function.Name), call.Arguments+piece.Function.Arguments, size+len(piece.Function.Arguments)+100
 			}
-			switch choice.FinishReason {
-			case "", openai.FinishReasonNull:
-			case openai.FinishReasonLength:
-				return errTooLong
-			default:
-				return nil
+			if choice.FinishReason != "" && choice.FinishReason != openai.FinishReasonNull {
+				return finished(choice.FinishReason)
 			}
 		}
 		onPiece()
@@ -176,6 +226,9 @@ func explain(err error) string {
 	}
 	if refusal, ok := errors.AsType[*openai.RequestError](err); ok {
 		return fmt.Sprintf("the model's provider answered %d %s", refusal.HTTPStatusCode, http.StatusText(refusal.HTTPStatusCode))
+	}
+	if early, ok := errors.AsType[endedEarly](err); ok {
+		return failed + early.Error()
 	}
 	for _, known := range []error{errCut, errTooLong, errSilent, netguard.ErrPrivate, netguard.ErrForbidden} {
 		if errors.Is(err, known) {

@@ -21,6 +21,8 @@ import (
 // DefaultMaxTools is the most tools that hosted providers commonly take in one request.
 const DefaultMaxTools = 128
 
+const highestMaxTools = 100_000
+
 // Settings says which model a workspace uses.
 type Settings struct {
 	bun.BaseModel `bun:"table:providers"`
@@ -112,8 +114,8 @@ func (spec Spec) appliedTo(settings Settings) (_ *Settings, err error) {
 		return nil, models.Invalid("base_url", "the base_url must be of the form https://host/v1, with no password or query")
 	case settings.Model == "":
 		return nil, models.Invalid("model", "name the model")
-	case settings.MaxTools < 1:
-		return nil, models.Invalid("max_tools", "max_tools must be a whole number from 1")
+	case settings.MaxTools < 1 || settings.MaxTools > highestMaxTools:
+		return nil, models.Invalid("max_tools", "max_tools must be a whole number from 1 to %d", highestMaxTools)
 	}
 	return &settings, nil
 }

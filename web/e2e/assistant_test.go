@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"net/http"
 	"testing"
 	"time"
 
@@ -78,4 +79,36 @@ func TestAModelThatObeysAPoisonedPageGetsACard(t *testing.T) {
 	b.signIn("admin")
 	b.open(chat)
 	b.sees("chats are private to their user")
+}
+
+func TestAStreamingChatLeavesTheReadersWorkAlone(t *testing.T) {
+	t.Parallel()
+	s, _ := withUpstream(t, upstreamtest.Options{})
+	model, goOn := NewModel(t), make(chan struct{})
+	b := signIn(t, s.url, "admin")
+	b.open("/settings/assistant")
+	b.fill("Base URL", model.URL)
+	b.fill("Model", "scripted")
+	b.fill("API key", ModelKey)
+	model.Then(Says("OK"), Calls("list_pages", `{}`), func(w http.ResponseWriter, r *http.Request) {
+		Streams("", `{"content":"The start, "}`)(w, r)
+		select {
+		case <-goOn:
+			Stalls("and more")(w, r)
+		case <-r.Context().Done():
+		}
+	})
+	b.press("Save and test")
+	b.open("/assistant")
+	b.fill("Message", "List the pages")
+	b.press("Send")
+	b.waitFor("The start,")
+	b.fill("Message", "typed meanwhile")
+	b.eval(`String(document.querySelector("#chat details").open = true)`)
+	close(goOn)
+	b.waitFor("and more")
+	Equal(t, "the opened call", b.eval(`String(document.querySelector("#chat details").open)`), "true")
+	b.press("Stop")
+	b.waitFor("Stopped.")
+	Equal(t, "the next message", b.eval(`document.querySelector("#message").value`), "typed meanwhile")
 }
