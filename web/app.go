@@ -13,6 +13,7 @@ import (
 	"github.com/behalf-gateway/behalf/handlers/api"
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/assistant"
+	"github.com/behalf-gateway/behalf/models/audit"
 	"github.com/behalf-gateway/behalf/models/content"
 	"github.com/behalf-gateway/behalf/models/grants"
 	"github.com/behalf-gateway/behalf/models/guard"
@@ -115,6 +116,7 @@ func (a *App) Start(ctx context.Context) error {
 	a.Guard.Every(500*time.Millisecond, "publish scheduled pages", func(ctx context.Context) error { return content.PublishDue(ctx, a.DB) })
 	a.Guard.Every(10*time.Minute, "sweep browser sessions", models.SessionStore{DB: a.DB}.Sweep)
 	a.Guard.Every(500*time.Millisecond, "send notifications", a.Notifier.SendDue)
+	a.Guard.Every(500*time.Millisecond, "index the trail", func(ctx context.Context) error { return audit.Index(ctx, a.DB) })
 	a.Guard.Every(200*time.Millisecond, "tend chats", a.Assistant.Tend)
 	a.Guard.Every(10*time.Minute, "sweep notifications", a.Notifier.Sweep)
 	return nil

@@ -46,6 +46,7 @@ var Pages = []Page{
 	{get, "/", member, dashboard.Overview},
 
 	{get, "/audit", member, dashboard.Audit},
+	{post, "/audit/export", member, dashboard.ExportAudit},
 	{get, "/audit/:ref", member, dashboard.Action},
 	{post, "/audit/:ref/reveal", needs(models.AuditPayloads), dashboard.RevealAction},
 
@@ -170,6 +171,7 @@ var API = []api.Route{
 	api.Gateway(get, "/api/connections", models.AnyMember, api.ListConnections),
 	api.Gateway(get, "/api/connections/:name", models.AnyMember, api.GetConnection),
 	api.Gateway(post, "/api/explain", models.AnyMember, api.Explain),
+	api.Gateway(get, "/api/audit", models.AnyMember, api.SearchAudit),
 	api.Gateway(get, "/api/approvals/:ref", models.AnyMember, api.CheckApproval),
 
 	api.Pages(get, "/api/pages", models.PagesRead, api.ListPages),

@@ -29,7 +29,10 @@ func (c *auditExportCommand) Run(ctx context.Context, env *environment) error {
 		return err
 	}
 	return env.inWorkspace(ctx, func(app *web.App, workspace *models.Workspace) error {
-		export := audit.Export{WorkspaceID: workspace.ID, Log: audit.Log(c.Log), Query: query, CSV: c.Format == "csv", After: c.After, Follow: c.Follow}
+		export := audit.Export{Log: audit.Log(c.Log), Query: query, CSV: c.Format == "csv", After: c.After, Follow: c.Follow}
+		if err := app.DB.Change(ctx, workspace.ID, operator, func(change *models.Change) error { return export.Record(ctx, change) }); err != nil {
+			return err
+		}
 		err := export.Stream(ctx, app.DB, os.Stdout)
 		if c.Follow && errors.Is(ctx.Err(), context.Canceled) {
 			return nil // an interrupt is how following ends
