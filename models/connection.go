@@ -27,6 +27,16 @@ const (
 // Environments lists them from least to most at stake.
 var Environments = []Environment{Development, Staging, Production}
 
+// Recording is how much of a connection's calls the trail keeps.
+type Recording string
+
+// The levels of recording.
+const (
+	RecordEverything Recording = "everything"
+	RecordArguments  Recording = "arguments" // but no results
+	RecordMetadata   Recording = "metadata"  // neither arguments nor results
+)
+
 // Connection is a system behind the gateway.
 type Connection struct {
 	bun.BaseModel `bun:"table:connections"`
@@ -49,6 +59,7 @@ type Connection struct {
 	AcceptTools   bool  // accept what the first contact offers
 	Disabled      bool
 	Untrusted     bool // strangers may have written what its tools return
+	Record        Recording
 	Pause         Pause
 	DiscoveredAt  time.Time `bun:",nullzero"` // zero until the first contact at this address
 	CreatedAt     time.Time

@@ -99,6 +99,7 @@ type Lock int64
 const (
 	LockSchema Lock = 0x626568616c66<<8 + iota
 	LockTrail
+	LockPurge
 )
 
 // Acquire holds the lock until tx ends. On SQLite a write transaction is already exclusive.

@@ -17,6 +17,7 @@ const (
 	SettingListenURL    Setting = "listen_url"    // where the server last listened
 	SettingSetupLink    Setting = "setup_link"    // digest and expiry of the open setup link
 	SettingDemoPassword Setting = "demo_password" // sealed
+	SettingChainKey     Setting = "chain_key"     // sealed; signs the trail's seals and checkpoints
 )
 
 // Get returns the value, or "" if it was never set.

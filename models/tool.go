@@ -87,6 +87,8 @@ type ToolSettings struct {
 
 	// Untrusted marks a tool whose results strangers may have written.
 	Untrusted bool `json:"untrusted,omitempty" yaml:"untrusted,omitempty"`
+	// Mask names the keys, at any depth of its arguments and results, whose values the trail and cards hide.
+	Mask []string `json:"mask,omitempty" yaml:"mask,omitempty,flow"`
 	// Headline is what a card says that the call does, with slots such as {path} for arguments.
 	Headline string      `json:"headline,omitempty" yaml:"headline,omitempty"`
 	Before   *BeforeRead `json:"before,omitempty" yaml:"before,omitempty"`
@@ -104,6 +106,7 @@ type BeforeRead struct {
 func (s ToolSettings) Fields() Fields {
 	fields := Fields{"effect": string(s.Effect), "risk": string(s.Risk), "exempt": s.Exempt, "surfaces": "", "confirm": ""}
 	fields["headline"], fields["before"], fields["untrusted"] = s.Headline, "", ""
+	fields["mask"] = strings.Join(s.Mask, ", ")
 	if s.Untrusted {
 		fields["untrusted"] = "true"
 	}

@@ -36,6 +36,9 @@ type Workspace struct {
 	PagesOn   bool
 	Version   int64 // advances with every change to access
 	CreatedAt time.Time
+
+	KeepRows     Keep
+	KeepPayloads Keep
 }
 
 // ListWorkspaces returns every workspace on the server, by name.
@@ -69,7 +72,7 @@ func (db *DB) CreateWorkspace(ctx context.Context, name string, actor Actor, fn 
 		return err
 	}
 	return db.Write(ctx, func(ctx context.Context, tx bun.Tx) error {
-		workspace := &Workspace{ID: NewID("w"), Name: name, Plan: PlanStandard, CreatedAt: Now()}
+		workspace := &Workspace{ID: NewID("w"), Name: name, Plan: PlanStandard, KeepPayloads: defaultKeepPayloads, CreatedAt: Now()}
 		created, err := RowsChanged(tx.NewInsert().Model(workspace).On("CONFLICT (name) DO NOTHING").Exec(ctx))
 		if err != nil {
 			return err

@@ -16,6 +16,12 @@ import (
 	"github.com/behalf-gateway/behalf/models/registry"
 )
 
+var recordings = []Option{
+	{string(models.RecordEverything), "Everything: arguments and results"},
+	{string(models.RecordArguments), "Arguments, but no results"},
+	{string(models.RecordMetadata), "Metadata: no arguments or results"},
+}
+
 func NewConnection(s Shell, f Form) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
@@ -301,6 +307,10 @@ func ConnectionEditor(s Shell, c ConnectionRow, f Form) templ.Component {
 							return templ_7745c5c3_Err
 						}
 						templ_7745c5c3_Err = f.choose(untrustedEntry, untrustedOptions).Render(ctx, templ_7745c5c3_Buffer)
+						if templ_7745c5c3_Err != nil {
+							return templ_7745c5c3_Err
+						}
+						templ_7745c5c3_Err = f.choose(entry{name: "record", label: "What the trail records", hint: "For calls from now on. Who called what, and how it ended, is always recorded."}, recordings).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}

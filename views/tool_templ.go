@@ -192,7 +192,7 @@ func Tool(s Shell, tool *policy.Tool, f Form) templ.Component {
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = f.problem("headline", "before", "args", "after").Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = f.problem("headline", "before", "args", "after", "mask").Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -201,6 +201,10 @@ func Tool(s Shell, tool *policy.Tool, f Form) templ.Component {
 						return templ_7745c5c3_Err
 					}
 					templ_7745c5c3_Err = f.choose(untrustedEntry, untrustedOptions).Render(ctx, templ_7745c5c3_Buffer)
+					if templ_7745c5c3_Err != nil {
+						return templ_7745c5c3_Err
+					}
+					templ_7745c5c3_Err = f.input(entry{name: "mask", label: "Mask in the trail and on cards", placeholder: "iban, date_of_birth", hint: "Keys of its arguments and results, at any depth. Passwords, tokens and what its schemas mark as secret are always masked.", mono: true}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -213,7 +217,7 @@ func Tool(s Shell, tool *policy.Tool, f Form) templ.Component {
 							var templ_7745c5c3_Var10 string
 							templ_7745c5c3_Var10, templ_7745c5c3_Err = templ.JoinStringErrs(tool.Connection.Name)
 							if templ_7745c5c3_Err != nil {
-								return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/tool.templ`, Line: 45, Col: 52}
+								return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/tool.templ`, Line: 46, Col: 52}
 							}
 							_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var10))
 							if templ_7745c5c3_Err != nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/behalf-gateway/behalf/handlers/api"
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/assistant"
+	"github.com/behalf-gateway/behalf/models/chain"
 	"github.com/behalf-gateway/behalf/models/content"
 	"github.com/behalf-gateway/behalf/models/grants"
 	"github.com/behalf-gateway/behalf/models/guard"
@@ -42,6 +43,7 @@ type App struct {
 	Key       *secrets.Key
 	Registry  *registry.Registry
 	Guard     *guard.Guard
+	Chain     *chain.Keeper
 	Tokens    *grants.Tokens
 	Notifier  *notify.Sender
 	Assistant *assistant.Assistant
@@ -51,6 +53,7 @@ type App struct {
 	InProcessAPI http.Handler
 
 	config      Config
+	started     bool
 	crossOrigin *http.CrossOriginProtection
 }
 
@@ -74,6 +77,9 @@ func (a *App) build(ctx context.Context) (err error) {
 		}
 	}
 	if a.Tokens, err = grants.Open(ctx, a.DB, a.Key, a.config.Address); err != nil {
+		return err
+	}
+	if a.Chain, err = chain.Open(ctx, a.DB, a.Key); err != nil {
 		return err
 	}
 	if a.Registry, err = registry.New(registry.Tools, api.Declarations(API)); err != nil {
@@ -117,6 +123,9 @@ func (a *App) Start(ctx context.Context) error {
 	a.Guard.Every(500*time.Millisecond, "send notifications", a.Notifier.SendDue)
 	a.Guard.Every(200*time.Millisecond, "tend chats", a.Assistant.Tend)
 	a.Guard.Every(10*time.Minute, "sweep notifications", a.Notifier.Sweep)
+	a.Guard.Every(time.Second, "seal the trail", a.Chain.Seal)
+	a.Guard.Every(time.Second, "purge the trail", a.Chain.PurgeHourly)
+	a.started = true
 	return nil
 }
 
@@ -131,6 +140,13 @@ func (a *App) Close() error {
 	}
 	if a.Notifier != nil {
 		a.Notifier.Wait()
+	}
+	if a.started {
+		ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+		defer cancel()
+		if err := a.Chain.Seal(ctx); err != nil {
+			a.config.Log.Warn("the last rows are left for the next start to seal", "error", err)
+		}
 	}
 	return errors.Join(err, a.DB.Close())
 }

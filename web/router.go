@@ -24,6 +24,7 @@ import (
 func (a *App) route() error {
 	services := &dashboard.Services{
 		DB: a.DB, Key: a.Key, Guard: a.Guard, Registry: a.Registry, Tokens: a.Tokens, SignIn: accounts.NewSignIn(a.DB), Assistant: a.Assistant,
+		Chain:    a.Chain,
 		Sessions: a.sessions(), Notifier: a.Notifier, Mailer: a.config.Mailer, BaseURL: a.BaseURL(), Log: a.config.Log,
 	}
 	a.crossOrigin = http.NewCrossOriginProtection()

@@ -46,6 +46,7 @@ var Pages = []Page{
 	{get, "/", member, dashboard.Overview},
 
 	{get, "/audit", member, dashboard.Audit},
+	{get, "/audit/checkpoint", needs(models.AuditRead), dashboard.Checkpoint},
 	{get, "/audit/:ref", member, dashboard.Action},
 	{post, "/audit/:ref/reveal", needs(models.AuditPayloads), dashboard.RevealAction},
 
@@ -121,6 +122,8 @@ var Pages = []Page{
 	{post, "/settings/pages", needs(models.SettingsManage), dashboard.SwitchPages},
 	{get, "/settings/assistant", needs(models.SettingsManage), dashboard.ModelSettings},
 	{post, "/settings/assistant", needs(models.SettingsManage), dashboard.SaveModel},
+	{get, "/settings/retention", needs(models.SettingsManage), dashboard.Retention},
+	{post, "/settings/retention", needs(models.SettingsManage), dashboard.SaveRetention},
 	{post, "/settings/plan", operator, dashboard.SetPlan},
 	{post, "/settings/workspaces", operator, dashboard.CreateWorkspace},
 	{get, "/settings/notifications", needs(models.SettingsManage), dashboard.Notifications},

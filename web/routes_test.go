@@ -28,7 +28,7 @@ func mayUse(role, method, path string) bool {
 	case "editor":
 		return own || is(`\w+ /(pages|campaigns).*`)
 	case "support":
-		return own || is(`GET /(members(/:id)?|roles|bans|rules|tools(/named/:name)?|clients|connections(/:name)?|delegation/members(/:id)?)`)
+		return own || is(`GET /(audit/checkpoint|members(/:id)?|roles|bans|rules|tools(/named/:name)?|clients|connections(/:name)?|delegation/members(/:id)?)`)
 	}
 	return own || readsPages
 }

@@ -12,7 +12,9 @@ import (
 )
 
 type auditCommand struct {
-	Export auditExportCommand `cmd:"" help:"Print rows of the trail, oldest first."`
+	Export     auditExportCommand     `cmd:"" help:"Print rows of the trail, oldest first."`
+	Verify     auditVerifyCommand     `cmd:"" help:"Check that no sealed row was edited, removed, inserted or reordered."`
+	Checkpoint auditCheckpointCommand `cmd:"" help:"Print a signed checkpoint, to keep elsewhere."`
 }
 
 type auditExportCommand struct {

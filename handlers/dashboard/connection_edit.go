@@ -37,7 +37,7 @@ func connectionForm(c *models.Connection) views.Form {
 		}
 		return lines
 	}
-	return formOf("environment", string(c.Environment), "prefix", c.Prefix, "untrusted", strconv.FormatBool(c.Untrusted), "url", c.URL, "command", shellquote.Join(c.Command...),
+	return formOf("environment", string(c.Environment), "prefix", c.Prefix, "record", string(c.Record), "untrusted", strconv.FormatBool(c.Untrusted), "url", c.URL, "command", shellquote.Join(c.Command...),
 		"headers", kept(c.HeaderNames, ": "), "env", kept(c.EnvNames, "="))
 }
 
@@ -63,6 +63,7 @@ func (v *Visit) proposeSpec(title, done string, spec registry.ConnectionSpec) er
 func UpdateConnection(v *Visit) error {
 	return v.proposeSpec("Change a connection", "The connection is saved.", registry.ConnectionSpec{
 		Environment: models.Environment(v.FormValue("environment")), Prefix: new(strings.TrimSpace(v.FormValue("prefix"))), Untrusted: new(v.FormValue("untrusted") == "true"),
+		Record: models.Recording(v.FormValue("record")),
 	})
 }
 

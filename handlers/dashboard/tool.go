@@ -33,12 +33,13 @@ func (v *Visit) showTool(form views.Form) error {
 		for _, name := range slices.Sorted(maps.Keys(before.Args)) {
 			lines = append(lines, name+" = "+before.Args[name])
 		}
-		form = formOf("untrusted", strconv.FormatBool(settings.Untrusted), "headline", settings.Headline, "before", before.Tool, "args", strings.Join(lines, "\n"), "after", before.After)
+		form = formOf("untrusted", strconv.FormatBool(settings.Untrusted), "headline", settings.Headline, "before", before.Tool, "args", strings.Join(lines, "\n"), "after", before.After,
+			"mask", strings.Join(settings.Mask, ", "))
 	}
 	return v.render(views.Tool(v.shell(), tool, form))
 }
 
-// SaveTool saves what a tool's cards say, and whether its results are untrusted.
+// SaveTool saves what a tool's cards say, what is masked, and whether its results are untrusted.
 func SaveTool(v *Visit) error {
 	return v.propose(proposal{"Change a tool", "/tools/named/" + v.Param("name"), "The tool is saved.", func(c *models.Change, _ *policy.State) error {
 		tool, err := v.tool()
@@ -50,6 +51,11 @@ func SaveTool(v *Visit) error {
 			return err
 		}
 		card := models.ToolSettings{Untrusted: v.FormValue("untrusted") == "true", Headline: v.FormValue("headline")}
+		for name := range strings.SplitSeq(v.FormValue("mask"), ",") {
+			if name = strings.TrimSpace(name); name != "" {
+				card.Mask = append(card.Mask, name)
+			}
+		}
 		if read := v.FormValue("before"); read != "" {
 			card.Before = &models.BeforeRead{Tool: read, Args: mapping, After: strings.TrimSpace(v.FormValue("after"))}
 		}

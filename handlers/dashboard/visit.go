@@ -18,6 +18,7 @@ import (
 	"github.com/behalf-gateway/behalf/models/accounts"
 	"github.com/behalf-gateway/behalf/models/approval"
 	"github.com/behalf-gateway/behalf/models/assistant"
+	"github.com/behalf-gateway/behalf/models/chain"
 	"github.com/behalf-gateway/behalf/models/grants"
 	"github.com/behalf-gateway/behalf/models/guard"
 	"github.com/behalf-gateway/behalf/models/notify"
@@ -34,6 +35,7 @@ type Services struct {
 	Guard     *guard.Guard
 	Registry  *registry.Registry
 	Assistant *assistant.Assistant
+	Chain     *chain.Keeper
 	Tokens    *grants.Tokens
 	SignIn    *accounts.SignIn
 	Sessions  *scs.SessionManager

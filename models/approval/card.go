@@ -93,6 +93,11 @@ func (c *Card) Path() string { return "/approvals/" + c.Ref }
 // IsOpenAt reports whether the card can still be decided.
 func (c *Card) IsOpenAt(now time.Time) bool { return c.State == Open && now.Before(c.ExpiresAt) }
 
+// IsPurged reports whether the card has outlived the workspace's retention of payloads.
+func (c *Card) IsPurged() bool {
+	return !c.EndedAt.IsZero() && len(c.SealedPreview) == 0 && len(c.SealedReply) == 0
+}
+
 // Clearance is the card's needs and its approvals so far.
 func (c *Card) Clearance() policy.Clearance {
 	clearance := policy.Clearance{Needs: c.Needs}

@@ -5,6 +5,8 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"regexp"
+	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -25,20 +27,34 @@ var (
 
 // Redactor prepares one call's payloads for the trail: secrets masked, size bounded.
 type Redactor struct {
-	Masker secrets.Masker // connections' secrets
-	Limit  int            // bytes kept of each payload
+	Masker secrets.Masker   // connections' secrets
+	Limit  int              // bytes kept of each payload
+	Names  rawjson.Names    // the keys that this tool masks, besides those that name a secret
+	Record models.Recording // empty keeps everything
+	// Echoes is the values that were masked by their key, to be masked wherever the call repeats them.
+	Echoes secrets.Masker
 }
 
+// KeepsResults reports whether what the tool answers is recorded.
+func (r Redactor) KeepsResults() bool { return r.Record == "" || r.Record == models.RecordEverything }
+
 // Inputs returns the arguments as the trail keeps them, and whether that is exactly what was sent.
-// Values masked by their key are from then on masked wherever the call repeats them.
 func (r *Redactor) Inputs(arguments jsontext.Value) (stored string, exact bool) {
-	var hidden []string
-	masked := maskByKey(arguments, func(value string) { hidden = append(hidden, value) })
-	if len(hidden) > 0 {
-		r.Masker = r.Masker.With(secrets.LiteralMasker(hidden[:min(len(hidden), maxEchoedSecrets)]...))
+	masked := r.Learn(arguments)
+	if r.Record == models.RecordMetadata {
+		return "", false
 	}
-	stored = string(r.bound(r.Masker.JSON(masked)))
+	stored = string(r.bound(masked))
 	return stored, stored == string(arguments)
+}
+
+// Learn is Mask for a call's arguments. The values that it masks by their key become Echoes.
+func (r *Redactor) Learn(arguments jsontext.Value) jsontext.Value {
+	masked := maskByKey(arguments, r.Names)
+	if !bytes.Equal(masked, arguments) {
+		r.Echoes = r.Echoes.With(secrets.LiteralMasker(hiddenValues(nil, arguments, r.Names)...))
+	}
+	return r.maskByValue(masked)
 }
 
 // Result is how a call ended.
@@ -48,6 +64,7 @@ type Result struct {
 	Body        jsontext.Value // what the tool answered, if it did
 	Code        policy.Code    // set for any failure
 	Message     string         // when there is no Body
+	Refused     bool           // by a gate, so Message holds nothing that a tool said
 }
 
 // Result returns the resultJson column: result or error, and _meta.
@@ -56,41 +73,126 @@ func (r Redactor) Result(result Result) string {
 	if result.Code != "" {
 		key = "error"
 	}
-	if body == nil {
-		body = rawjson.Object{{Key: "code", Value: rawjson.String(string(result.Code))}, {Key: "message", Value: rawjson.String(result.Message)}}.JSON()
+	switch {
+	case !r.KeepsResults() && !result.Refused:
+		leftOut := rawjson.Object{{Key: "omitted", Value: jsontext.Value("true")}}
+		if result.Code != "" {
+			leftOut = leftOut.With("code", rawjson.String(string(result.Code)))
+		}
+		body = leftOut.JSON()
+	case body == nil:
+		body = r.maskByValue(maskByKey(rawjson.Object{{Key: "code", Value: rawjson.String(string(result.Code))}, {Key: "message", Value: rawjson.String(result.Message)}}.JSON(), nil))
+	default:
+		body = r.MaskResult(body)
 	}
 	meta := rawjson.Object{{Key: "clientId", Value: rawjson.String(result.Client)}, {Key: "recordCount", Value: rawjson.Must(result.RecordCount)}}
-	return string(rawjson.Object{{Key: key, Value: r.bound(r.Mask(body))}, {Key: "_meta", Value: meta.JSON()}}.JSON())
+	return string(rawjson.Object{{Key: key, Value: r.bound(body)}, {Key: "_meta", Value: meta.JSON()}}.JSON())
 }
 
-// Mask hides the secrets in a payload.
+// Mask hides the secrets in arguments, or in any other plain JSON.
 func (r Redactor) Mask(payload jsontext.Value) jsontext.Value {
-	return r.Masker.JSON(maskByKey(payload, nil))
+	return r.maskByValue(maskByKey(payload, r.Names))
 }
 
-// maskByKey masks JWTs, and the values of keys that name a secret, also in JSON that travels inside a string.
-func maskByKey(value jsontext.Value, onHidden func(string)) jsontext.Value {
+// MaskText hides the secrets that text repeats.
+func (r Redactor) MaskText(text string) string { return r.Echoes.Text(r.Masker.Text(text)) }
+
+// MaskResult is Mask for what a tool answered. A tool result keeps its shape even if the tool masks a name such as "content" or "text".
+func (r Redactor) MaskResult(body jsontext.Value) jsontext.Value {
+	if len(r.Names) == 0 {
+		return r.Mask(body)
+	}
+	var hidden []string
+	maskPart := func(part jsontext.Value) jsontext.Value {
+		hidden = hiddenValues(hidden, part, r.Names)
+		return maskByKey(part, r.Names)
+	}
+	result, _ := rawjson.ParseObject(body) // anything else is no tool result
+	if result.Get("content").Kind() != '[' && result.Get("structuredContent") == nil {
+		body = maskPart(body)
+	} else {
+		for i, member := range result {
+			if member.Key != "content" {
+				result[i].Value = maskPart(member.Value)
+				continue
+			}
+			result[i].Value = rawjson.Replace(member.Value, func(_ string, token jsontext.Value) jsontext.Value {
+				if holdsJSON(token) {
+					return maskPart(token)
+				}
+				return nil
+			})
+		}
+		body = maskByKey(result.JSON(), nil)
+	}
+	r.Echoes = r.Echoes.With(secrets.LiteralMasker(hidden...))
+	return r.maskByValue(body)
+}
+
+func (r Redactor) maskByValue(payload jsontext.Value) jsontext.Value {
+	return r.Echoes.JSON(r.Masker.JSON(payload))
+}
+
+func hides(key string, names rawjson.Names) bool {
+	return len(key) > 4 && secretKey.MatchString(key) || names.Has(key)
+}
+
+func holdsJSON(token jsontext.Value) bool {
+	return bytes.HasPrefix(token, []byte(`"{`)) || bytes.HasPrefix(token, []byte(`"[`))
+}
+
+// maskByKey masks JWTs, and the values of keys that name a secret or are among names, also in JSON that travels inside a string.
+func maskByKey(value jsontext.Value, names rawjson.Names) jsontext.Value {
 	if bytes.Contains(value, []byte(".eyJ")) {
 		value = webToken.ReplaceAll(value, []byte(secrets.Masked))
 	}
 	return rawjson.Replace(value, func(key string, token jsontext.Value) jsontext.Value {
-		isSecret := len(key) > 4 && secretKey.MatchString(key)
-		holdsJSON := bytes.HasPrefix(token, []byte(`"{`)) || bytes.HasPrefix(token, []byte(`"[`))
-		if !isSecret && !holdsJSON {
-			return nil
-		}
-		text, _ := jsontext.AppendUnquote(nil, token) // empty for anything but a string
-		if isSecret {
-			if onHidden != nil {
-				onHidden(string(text))
-			}
+		if hides(key, names) {
 			return maskedValue
 		}
-		if inner := maskByKey(text, onHidden); !bytes.Equal(inner, text) {
+		if !holdsJSON(token) {
+			return nil
+		}
+		text, _ := jsontext.AppendUnquote(nil, token) // bytes that are not UTF-8 become U+FFFD
+		if inner := maskByKey(text, names); !bytes.Equal(inner, text) {
 			return rawjson.String(string(inner))
 		}
 		return nil
 	})
+}
+
+// hiddenValues appends the strings and numbers that maskByKey hides, also those inside a hidden list or object.
+func hiddenValues(found []string, value []byte, names rawjson.Names) []string {
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(value), rawjson.Lenient)
+	hiddenAt := 0 // the depth of the hidden member that is being read
+	for len(found) < maxEchoedSecrets {
+		depth := decoder.StackDepth()
+		container, length := decoder.StackIndex(depth)
+		token, err := decoder.ReadToken()
+		if err != nil {
+			break
+		}
+		isKey := container == '{' && length%2 == 0
+		if depth < hiddenAt || isKey && depth == hiddenAt {
+			hiddenAt = 0
+		}
+		if token.Kind() != '"' && token.Kind() != '0' {
+			continue
+		}
+		switch text := token.String(); {
+		case isKey:
+			if hiddenAt == 0 && hides(text, names) {
+				hiddenAt = depth
+			}
+		case hiddenAt > 0:
+			if len(text) >= secrets.MinMaskedLength && !slices.Contains(found, text) {
+				found = append(found, text)
+			}
+		case strings.HasPrefix(text, "{") || strings.HasPrefix(text, "["):
+			found = hiddenValues(found, []byte(text), names)
+		}
+	}
+	return found
 }
 
 // bound replaces a payload over the limit by its start, marked, with the digest of the whole.

@@ -36,6 +36,10 @@ func (f *File) Apply(ctx context.Context, c *models.Change, key *secrets.Key, to
 			return err
 		}
 	}
+	// Not reset by prune: leaving a key out must not erase the trail.
+	if err := c.SetRetention(ctx, f.Retention.Rows, f.Retention.Payloads); err != nil {
+		return f.locate("/retention", err)
+	}
 	for _, name := range slices.Sorted(maps.Keys(f.BuiltInTools)) {
 		if err := tools.CheckBuiltInSettings(name, f.BuiltInTools[name]); err != nil {
 			return f.locate("/builtin_tools/"+name, err)
@@ -124,6 +128,7 @@ func (a application) connection(ctx context.Context, path string, entry Connecti
 	connection, err := registry.SaveConnection(ctx, a.change, a.key, registry.ConnectionSpec{
 		Name: entry.Name, Kind: entry.Kind, Environment: entry.Environment, Prefix: entry.Prefix, URL: entry.URL, Command: entry.Command,
 		Credentials: registry.Credentials{Env: entry.Env, Headers: entry.Headers}, AcceptTools: entry.AcceptTools, Disabled: entry.Disabled, Untrusted: entry.Untrusted,
+		Record: entry.Record,
 	})
 	if err != nil {
 		return err
@@ -159,6 +164,9 @@ func (a application) connection(ctx context.Context, path string, entry Connecti
 func (c *Connection) fillDefaults() {
 	if c.Environment == "" {
 		c.Environment = models.Production
+	}
+	if c.Record == "" {
+		c.Record = models.RecordEverything
 	}
 	if c.Prefix == nil {
 		c.Prefix = &c.Name

@@ -70,6 +70,7 @@ func escapeVariables(node *yaml.Node) {
 
 func describe(state *policy.State, settings map[string]map[string]models.ToolSettings) *File {
 	file := &File{Plan: state.Workspace.Plan, Settings: Settings{Pages: &state.Workspace.PagesOn}, BuiltInTools: settings[models.BuiltInSource]}
+	file.Retention = Retention{state.Workspace.KeepRows.String(), state.Workspace.KeepPayloads.String()}
 	for _, role := range state.Roles {
 		if !role.BuiltIn {
 			file.Roles = append(file.Roles, Role{role.Name, role.Description, role.Permissions})
@@ -81,7 +82,7 @@ func describe(state *policy.State, settings map[string]map[string]models.ToolSet
 	for _, c := range state.Connections {
 		entry := Connection{
 			Name: c.Name, Kind: c.Kind, Environment: c.Environment, Env: kept(c.EnvNames), Headers: kept(c.HeaderNames),
-			Prefix: &c.Prefix, AcceptTools: &c.AcceptTools, Disabled: &c.Disabled, Untrusted: &c.Untrusted, Access: c.Access.Levels(), Tools: settings[c.ID],
+			Prefix: &c.Prefix, AcceptTools: &c.AcceptTools, Disabled: &c.Disabled, Untrusted: &c.Untrusted, Record: c.Record, Access: c.Access.Levels(), Tools: settings[c.ID],
 		}
 		if !registry.AddressMayHoldSecret(c.Connection) {
 			entry.URL, entry.Command = c.URL, c.Command

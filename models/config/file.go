@@ -10,6 +10,7 @@ import (
 type File struct {
 	Plan        models.Plan    `yaml:"plan,omitempty"`
 	Settings    Settings       `yaml:"settings,omitempty"`
+	Retention   Retention      `yaml:"retention,omitempty"`
 	Assistant   *provider.Spec `yaml:"assistant,omitempty"`
 	Roles       []Role         `yaml:"roles,omitempty"`
 	Members     []Member       `yaml:"members,omitempty"`
@@ -26,6 +27,12 @@ type File struct {
 // Settings are the workspace's switches.
 type Settings struct {
 	Pages *bool `yaml:"pages,omitempty"`
+}
+
+// Retention is how long the trail is kept: each is a length of time, or "forever".
+type Retention struct {
+	Rows     string `yaml:"rows,omitempty"`
+	Payloads string `yaml:"payloads,omitempty"`
 }
 
 // Role is a custom role.
@@ -60,6 +67,7 @@ type Connection struct {
 	Prefix      *string                        `yaml:"prefix,omitempty"`
 	AcceptTools *bool                          `yaml:"accept_tools,omitempty"`
 	Untrusted   *bool                          `yaml:"untrusted,omitempty"`
+	Record      models.Recording               `yaml:"record,omitempty"`
 	Disabled    *bool                          `yaml:"disabled,omitempty"`
 	Access      map[string]models.Level        `yaml:"access"`
 	Tools       map[string]models.ToolSettings `yaml:"tools,omitempty"`

@@ -172,6 +172,12 @@ func (c *call) describe(facts policy.Facts) {
 		c.action.ApprovalRef = allowance.Ref
 	}
 	c.redactor = c.redactorFor(c.snap, c.decision.Tool)
+	if c.decision.Tool == nil {
+		useSettings(&c.redactor, c.snap.ToolsByName[c.Tool]) // a hidden tool's arguments are no less secret
+	}
+	if c.errand != nil {
+		c.redactor.Echoes = c.errand.echoes
+	}
 	if tool := c.decision.Tool; tool != nil {
 		c.action.RiskTier = tool.Risk
 		if connection := tool.Connection; connection != nil {
@@ -191,7 +197,31 @@ func (g *Guard) redactorFor(snap *snapshot, tool *policy.Tool) audit.Redactor {
 	if tool != nil && len(snap.maskers[tool.SourceID()]) > 0 {
 		redactor.Masker = snap.maskers[tool.SourceID()].With(snap.anySecret)
 	}
+	useSettings(&redactor, tool)
 	return redactor
+}
+
+// useSettings makes a redactor mask and leave out what the tool and its connection ask for. The tool may be nil.
+func useSettings(redactor *audit.Redactor, tool *policy.Tool) {
+	if tool == nil {
+		return
+	}
+	if redactor.Names = tool.Masked(); tool.Connection != nil {
+		redactor.Record = tool.Connection.Record
+	}
+}
+
+// recordingOf is how much may be kept of a card's call. With its connection gone, that is the least.
+func (g *Guard) recordingOf(card *approval.Card) models.Recording {
+	if card.Connection == "" {
+		return models.RecordEverything
+	}
+	if snap := g.slot(card.WorkspaceID).latest.Load(); snap != nil {
+		if connection := snap.Connection(card.Connection); connection != nil {
+			return connection.Record
+		}
+	}
+	return models.RecordMetadata
 }
 
 // answer acts on the decision. It returns an error only if nothing was recorded and nothing ran.

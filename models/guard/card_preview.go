@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/models/rawjson"
 	"github.com/behalf-gateway/behalf/models/registry"
+	"github.com/behalf-gateway/behalf/models/secrets"
 )
 
 // PreviewKind says how far a card's account of the effect can be trusted.
@@ -42,6 +44,11 @@ type CardPreview struct {
 	// Problem is why the dry run or the read gave nothing.
 	Problem string `json:"problem,omitempty"`
 
+	// Result is the text of the result as it is shown, if that repeats a masked argument. The arguments are gone by then.
+	Result string `json:"result,omitempty"`
+	// Unrecorded is true once the card has ended, if its connection does not record results.
+	Unrecorded bool `json:"unrecorded,omitempty"`
+
 	At        time.Time `json:"at"`
 	Refreshed bool      `json:"refreshed,omitempty"` // it differed at an Approve
 	stamp     string
@@ -51,6 +58,7 @@ type CardPreview struct {
 type errand struct {
 	cardRef string
 	dryRun  bool
+	echoes  secrets.Masker // the card's masked arguments, which the read may take under other names
 }
 
 // runErrand answers an errand that the gates have not refused. It never parks or previews in its turn.
@@ -67,6 +75,7 @@ func (c *call) runErrand(ctx context.Context) (Reply, error) {
 
 func (c *call) send(ctx context.Context, task errand, tool string, arguments jsontext.Value) Reply {
 	read := c.newCall(Request{Caller: c.Caller, Tool: tool, Arguments: arguments})
+	task.echoes = c.redactor.Echoes
 	read.errand, read.counted = &task, true
 	return read.complete(ctx)
 }
@@ -80,9 +89,11 @@ func (c *call) cardPreview(ctx context.Context, cardRef string) (CardPreview, *F
 	var unmasked string
 	if read, mapped := registry.BeforeCall(tool, arguments); read != nil {
 		reply := c.send(ctx, errand{cardRef: cardRef}, read.Name, mapped)
-		preview.Kind, preview.ReadTool, preview.ReadArguments, preview.After = FromRead, read.Name, c.redactor.Mask(mapped), registry.AfterText(tool, masked)
+		ofRead := c.redactor
+		useSettings(&ofRead, read)
+		preview.Kind, preview.ReadTool, preview.ReadArguments, preview.After = FromRead, read.Name, ofRead.Mask(mapped), registry.AfterText(tool, masked)
 		unmasked = reply.Text()
-		reply.Result, _ = rawjson.ParseObject(c.redactor.Mask(reply.Result.JSON())) // masking keeps it an object
+		reply.Result, _ = rawjson.ParseObject(c.redactor.MaskResult(ofRead.MaskResult(reply.Result.JSON()))) // masking keeps it an object
 		switch {
 		case reply.Failure != nil:
 			unmasked = ""
@@ -93,7 +104,7 @@ func (c *call) cardPreview(ctx context.Context, cardRef string) (CardPreview, *F
 			preview.Before = reply.Text()
 		}
 	} else if tool.Connection == nil && tool.Effect != models.EffectRead {
-		reply := c.send(ctx, errand{cardRef, true}, tool.Name, arguments)
+		reply := c.send(ctx, errand{cardRef: cardRef, dryRun: true}, tool.Name, arguments)
 		var dry models.Preview
 		if failure = reply.Failure; failure == nil && json.Unmarshal(reply.Result.Get("structuredContent"), &dry) != nil {
 			failure = c.failure(policy.CodeUpstreamError, "The gateway could not finish the dry run.")
@@ -101,23 +112,43 @@ func (c *call) cardPreview(ctx context.Context, cardRef string) (CardPreview, *F
 		if failure != nil {
 			preview.Problem = failure.Message
 		}
-		preview.Kind, preview.Headline, preview.Changes = FromDryRun, cmp.Or(models.OneLine(dry.Headline), preview.Headline), dry.Changes
+		preview.Kind, preview.Headline, preview.Changes = FromDryRun, cmp.Or(models.OneLine(c.redactor.MaskText(dry.Headline)), preview.Headline), dry.Changes
 	}
 	preview.stamp = models.Digest(string(rawjson.Must(preview.Changes)) + unmasked + "\x00" + preview.Problem)[:16]
-	preview.Before, preview.Problem = models.Clip(preview.Before, maxBeforeText), models.Clip(preview.Problem, 2000)
+	preview.Before, preview.Problem = models.Clip(preview.Before, maxBeforeText), models.Clip(c.redactor.MaskText(preview.Problem), 2000)
+	for i, change := range preview.Changes {
+		preview.Changes[i] = models.Transition{Subject: c.redactor.MaskText(change.Subject), Before: c.redactor.MaskText(change.Before), After: c.redactor.MaskText(change.After)}
+	}
 	return preview, failure
 }
 
 func argumentsPlace(ref string) string { return "arguments of card " + ref }
 func previewPlace(ref string) string   { return "preview of card " + ref }
 
+// echoedResult is the masked text of a result that repeats a masked argument, or else "".
+func (c *call) echoedResult(ended outcome) string {
+	result := ended.reply().Result.JSON()
+	if bytes.Equal(c.redactor.Echoes.JSON(result), result) {
+		return ""
+	}
+	masked, _ := rawjson.ParseObject(c.redactor.MaskResult(result)) // masking keeps it an object
+	return cmp.Or(Reply{Result: masked}.Text(), secrets.Masked)
+}
+
 // lastingPreview is what an ended card keeps of its preview: no more of any text than the trail would.
-func (g *Guard) lastingPreview(card *approval.Card) []byte {
+func (g *Guard) lastingPreview(card *approval.Card, result string) []byte {
 	preview, err := g.openPreview(card)
 	if err != nil {
 		return nil
 	}
+	switch g.recordingOf(card) {
+	case models.RecordMetadata:
+		return g.sealPreview(card.Ref, CardPreview{Kind: FromArguments, Headline: card.Title, Unrecorded: true})
+	case models.RecordArguments:
+		return g.sealPreview(card.Ref, CardPreview{Kind: FromArguments, Headline: preview.Headline, Unrecorded: true})
+	}
 	limit := g.config.Limits.TrailPayloadBytes
+	preview.Result = models.Clip(result, limit)
 	if preview.Before = models.Clip(preview.Before, limit); preview.After != nil {
 		preview.After = new(models.Clip(*preview.After, limit))
 	}

@@ -38,6 +38,9 @@ type CardView struct {
 	Preceding []*models.Action
 }
 
+// KeepsEffect reports whether the card still has its preview and result to show.
+func (v *CardView) KeepsEffect() bool { return len(v.SealedPreview) > 0 && !v.Preview.Unrecorded }
+
 func (g *Guard) summarise(snap *snapshot, reader models.Actor, card *approval.Card) (*CardView, error) {
 	now := time.Now()
 	view := &CardView{Card: card, Headline: card.Title, MayDecide: snap.MayDecide(reader.UserID, card.Needs, card.UserID, now)}
@@ -55,7 +58,7 @@ func (g *Guard) summarise(snap *snapshot, reader models.Actor, card *approval.Ca
 		view.Headline = view.Preview.Headline
 	}
 	if view.Withheld {
-		view.Preview = CardPreview{Kind: view.Preview.Kind, At: view.Preview.At, Refreshed: view.Preview.Refreshed}
+		view.Preview = CardPreview{Kind: view.Preview.Kind, At: view.Preview.At, Refreshed: view.Preview.Refreshed, Unrecorded: view.Preview.Unrecorded}
 	}
 	return view, err
 }
@@ -154,9 +157,11 @@ func (g *Guard) openPayloads(ctx context.Context, view *CardView, reveal bool) e
 		return err
 	}
 	redactor := g.redactorFor(snap, snap.ToolsByName[view.ToolName])
-	if view.State == approval.Done && !view.Withheld {
+	if view.Preview.Result != "" {
+		view.Result = &Reply{Result: textResult(jsontext.Value(view.Preview.Result))}
+	} else if view.State == approval.Done && !view.Withheld && view.KeepsEffect() {
 		result, err := g.keptResult(view.RunRef, view.SealedReply)
-		if result, _ = rawjson.ParseObject(redactor.Mask(result.JSON())); err != nil {
+		if result, _ = rawjson.ParseObject(redactor.MaskResult(result.JSON())); err != nil {
 			return err
 		}
 		view.Result = &Reply{Result: result}
@@ -167,7 +172,7 @@ func (g *Guard) openPayloads(ctx context.Context, view *CardView, reveal bool) e
 	whole, err := g.config.Key.Open(view.SealedArguments, argumentsPlace(view.Ref))
 	// A connection's own secrets are never shown, whoever asks.
 	if view.Arguments = redactor.Masker.JSON(whole); !reveal {
-		masked := redactor.Mask(whole)
+		masked := redactor.Learn(whole)
 		view.Arguments, view.Masked = masked, !bytes.Equal(masked, view.Arguments)
 	}
 	return err

@@ -57,6 +57,9 @@ func (w *cardWatcher) endLostRun(ctx context.Context, live approval.Live) error 
 	if err != nil {
 		return err
 	}
-	ending := approval.Ending{State: approval.Done, SealedPreview: w.lastingPreview(card)}
+	if _, err := w.current(ctx, live.WorkspaceID); err != nil { // for what its connection records
+		return err
+	}
+	ending := approval.Ending{State: approval.Done, SealedPreview: w.lastingPreview(card, "")}
 	return ignoreStale(w.config.DB.Write(ctx, func(ctx context.Context, tx bun.Tx) error { return card.End(ctx, tx, ending) }))
 }

@@ -112,6 +112,9 @@ func (g *Guard) outcomeOf(card *approval.Card) (outcome, error) {
 	case approval.Cancelled:
 		return refusal(policy.CodeCancelled, "The card was cancelled, and nothing ran. "+card.Reason)
 	}
+	if card.IsPurged() {
+		return refusal(policy.CodeExpired, "This call was approved and ran once, but its outcome is no longer kept.")
+	}
 	result, err := g.keptResult(card.RunRef, card.SealedReply)
 	mark := rawjson.Must(struct {
 		Approved bool      `json:"approved"`

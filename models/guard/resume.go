@@ -93,14 +93,14 @@ func (g *Guard) endCard(card *approval.Card, ending approval.Ending, trace polic
 	if len(trace) == 0 || trace[len(trace)-1].Verdict != policy.Refused {
 		trace = policy.Trace{{Gate: policy.GateApproval, Verdict: policy.Refused, Detail: detail}}
 	}
-	ending.SealedPreview = g.lastingPreview(card)
+	ending.SealedPreview = g.lastingPreview(card, "")
 	// The status and the code are both named like the state.
-	result := audit.Result{Client: card.Client, Code: policy.Code(ending.State), Message: cmp.Or(ending.Reason, detail)}
+	result := audit.Result{Client: card.Client, Code: policy.Code(ending.State), Message: cmp.Or(ending.Reason, detail), Refused: ending.By == ""}
 	row := &models.Action{
 		Ref: models.NewRef(), WorkspaceID: card.WorkspaceID, CreatedAt: models.Now(), UserID: card.UserID, UserEmail: card.UserEmail, Client: card.Client,
 		GrantID: card.GrantID, SessionID: card.SessionID, Source: card.Source, ToolName: card.ToolName, Connection: card.Connection, Environment: card.Environment,
 		RiskTier: card.Risk, Status: models.Status(ending.State), Error: string(ending.State), ApprovalRef: card.Ref, Trace: trace.String(),
-		ResultJSON: audit.Redactor{Limit: g.config.Limits.TrailPayloadBytes}.Result(result),
+		ResultJSON: audit.Redactor{Limit: g.config.Limits.TrailPayloadBytes, Record: g.recordingOf(card)}.Result(result),
 	}
 	return g.trail.Insert(row, audit.AnyVersion, func(ctx context.Context, tx bun.Tx) error { return card.End(ctx, tx, ending) })
 }
@@ -195,7 +195,7 @@ func (c *call) runApproved(ctx context.Context) error {
 	_, err := c.recorded(ctx, recordedBeforeRun, claim, func(ctx context.Context) (outcome, audit.Condition) {
 		c.allowHour(ctx)
 		ended := c.execute(ctx)
-		ending := approval.Ending{State: approval.Done, SealedReply: c.sealReply(ended), SealedPreview: c.lastingPreview(card)}
+		ending := approval.Ending{State: approval.Done, SealedReply: c.sealReply(ended), SealedPreview: c.lastingPreview(card, c.echoedResult(ended))}
 		return ended, func(ctx context.Context, tx bun.Tx) error { return ignoreStale(card.End(ctx, tx, ending)) }
 	})
 	return err

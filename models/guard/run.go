@@ -111,7 +111,7 @@ func (c *call) settle(ended outcome) {
 	result := audit.Result{Client: c.action.Client, RecordCount: ended.records, Body: ended.body, Code: ended.code}
 	if ended.failure != nil {
 		result.Code, result.Message = ended.failure.Code, ended.failure.Message
-		c.action.Gate = int(ended.failure.Gate)
+		c.action.Gate, result.Refused = int(ended.failure.Gate), ended.failure.Gate != 0
 	}
 	c.action.Status, c.action.Error, c.action.RecordCount = ended.status, string(result.Code), ended.records
 	if ended.status == models.StatusAwaiting {

@@ -81,6 +81,8 @@ type Tool struct {
 	Schema     *Schema
 	// Listing returns the tool's entry in tools/list.
 	Listing func() jsontext.Value
+	// Masked returns the keys that its schemas or an admin mark as secret.
+	Masked func() rawjson.Names
 }
 
 // SourceID is the id of the tool's connection, or models.BuiltInSource.

@@ -144,3 +144,15 @@ func Plain(value jsontext.Value) string {
 	text, _ := jsontext.AppendUnquote(nil, value) // bytes that are not UTF-8 become U+FFFD
 	return string(text)
 }
+
+// Names is a set of keys, which match in any case.
+type Names map[string]bool
+
+// AnyName, in Names, matches every key.
+const AnyName = "*"
+
+// Add puts a key into the set.
+func (n Names) Add(key string) { n[Fold(key)] = true }
+
+// Has reports whether the key is in the set.
+func (n Names) Has(key string) bool { return len(n) > 0 && key != "" && (n[AnyName] || n[Fold(key)]) }

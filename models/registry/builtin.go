@@ -135,6 +135,7 @@ func (b *BuiltIn) tool(settings models.ToolSettings) *policy.Tool {
 		ID: b.Name, Name: b.Name, UpstreamName: b.Name, Title: b.Title, Description: b.Description, State: models.ToolAccepted,
 		Effect: b.Effect, Risk: b.Risk, Surfaces: b.Surfaces, Confirm: b.Confirm, Exempt: b.Exempt, Permission: b.permission, Schema: b.schema,
 		Settings: settings, Possible: b.Surfaces, NeedsPerson: b.NeedsPerson, Ungated: b.AsksAfterCard, ReadPermission: b.permission,
+		Masked: maskedNames(settings.Mask, b.Schema),
 	}
 	if b.ofPages {
 		tool.ReadPermission = models.PagesRead
@@ -158,14 +159,17 @@ func (b *BuiltIn) tool(settings models.ToolSettings) *policy.Tool {
 	return tool
 }
 
-// CheckBuiltInSettings vets what an admin wants for a built-in tool: only where it is visible, and its risk.
+// CheckBuiltInSettings vets what an admin wants for a built-in tool: only where it is visible, its risk, and how its payloads are treated.
 func (r *Registry) CheckBuiltInSettings(name string, settings models.ToolSettings) error {
 	tool := r.BuiltIn(name)
 	if tool == nil {
 		return models.Invalid("", "there is no built-in tool named %q", models.Clip(name, 60))
 	}
 	if settings.Effect != "" || settings.Confirm != nil || settings.Exempt != "" || settings.Headline != "" || settings.Before != nil {
-		return models.Invalid("", "only surfaces, risk and untrusted can be set for a built-in tool")
+		return models.Invalid("", "only surfaces, risk, untrusted and mask can be set for a built-in tool")
+	}
+	if err := checkMask(settings.Mask); err != nil {
+		return err
 	}
 	if settings.Surfaces != nil {
 		for _, surface := range *settings.Surfaces {

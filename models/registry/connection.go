@@ -29,6 +29,7 @@ type ConnectionSpec struct {
 	AcceptTools *bool
 	Disabled    *bool
 	Untrusted   *bool
+	Record      models.Recording
 }
 
 // KeepSecret stands for a stored value in files and forms, which never show the real one.
@@ -51,7 +52,7 @@ func SaveConnection(ctx context.Context, c *models.Change, key *secrets.Key, spe
 		// An unmarked connection is treated as the one with most at stake.
 		old = &models.Connection{
 			ID: models.NewID("c"), WorkspaceID: c.Workspace.ID, Name: spec.Name, Prefix: spec.Name,
-			Kind: models.KindMCP, Environment: models.Production, CreatedAt: c.Now,
+			Kind: models.KindMCP, Environment: models.Production, Record: models.RecordEverything, CreatedAt: c.Now,
 		}
 	} else if err != nil {
 		return nil, err
@@ -90,6 +91,7 @@ func (spec ConnectionSpec) appliedTo(connection models.Connection) (*models.Conn
 	connection.AcceptTools = *cmp.Or(spec.AcceptTools, &connection.AcceptTools)
 	connection.Disabled = *cmp.Or(spec.Disabled, &connection.Disabled)
 	connection.Untrusted = *cmp.Or(spec.Untrusted, &connection.Untrusted)
+	connection.Record = cmp.Or(spec.Record, connection.Record)
 	if spec.URL != "" || len(spec.Command) > 0 {
 		connection.URL, connection.Command = strings.TrimSpace(spec.URL), spec.Command
 	}
@@ -97,6 +99,9 @@ func (spec ConnectionSpec) appliedTo(connection models.Connection) (*models.Conn
 		return nil, err
 	}
 	if err := models.OneOf("environment", connection.Environment, models.Environments...); err != nil {
+		return nil, err
+	}
+	if err := models.OneOf("record", connection.Record, models.RecordEverything, models.RecordArguments, models.RecordMetadata); err != nil {
 		return nil, err
 	}
 	if !prefixPattern.MatchString(connection.Prefix) {
@@ -225,7 +230,7 @@ func forgetUpstream(ctx context.Context, c *models.Change, connection *models.Co
 // ConnectionFields describes a connection for the trail: the names of its secrets, never their values.
 func ConnectionFields(connection *models.Connection) models.Fields {
 	return models.Fields{
-		"kind": string(connection.Kind), "environment": string(connection.Environment), "prefix": connection.Prefix,
+		"kind": string(connection.Kind), "environment": string(connection.Environment), "prefix": connection.Prefix, "record": string(connection.Record),
 		"address": redactedAddress(connection), "secrets": strings.Join(slices.Concat(connection.EnvNames, connection.HeaderNames), ", "),
 		"accept_tools": strconv.FormatBool(connection.AcceptTools), "disabled": strconv.FormatBool(connection.Disabled), "untrusted": strconv.FormatBool(connection.Untrusted),
 	}

@@ -63,6 +63,9 @@ func CheckSettings(tool string, settings *models.ToolSettings) (err error) {
 	if settings.Headline, err = models.CleanText("headline", settings.Headline, 200); err != nil {
 		return err
 	}
+	if err := checkMask(settings.Mask); err != nil {
+		return err
+	}
 	if settings.Before != nil && settings.Before.Tool == "" {
 		return models.Invalid("before", "before needs the tool that reads")
 	}

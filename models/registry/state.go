@@ -115,6 +115,7 @@ func connectionTool(connection *policy.Connection, row *models.Tool, settings ma
 		chosen = settings[models.OtherTools]
 	}
 	applyToConnectionTool(tool, definition.proposedEffect(), chosen)
+	tool.Masked = maskedNames(chosen.Mask, tool.Schema.JSON, definition.Get("outputSchema"))
 	tool.Listing = sync.OnceValue(func() jsontext.Value { return definition.listing(tool) })
 	return tool
 }

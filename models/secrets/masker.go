@@ -17,8 +17,8 @@ import (
 const Masked = "[masked]"
 
 const (
-	// minMaskedLength leaves out values such as "1" or "true", which would garble ordinary text.
-	minMaskedLength = 6
+	// MinMaskedLength leaves out values such as "1" or "true", which would garble ordinary text.
+	MinMaskedLength = 6
 	// unguessableLength is from where a secret is taken to be beyond guessing.
 	unguessableLength = 16
 	tailLength        = 3
@@ -53,7 +53,7 @@ func newMasker(values []string, keep int) Masker {
 			secrets = append(secrets, words[1])
 		}
 		for _, secret := range secrets {
-			if len(secret) < minMaskedLength || slices.Contains(protocolWords, secret) {
+			if len(secret) < MinMaskedLength || slices.Contains(protocolWords, secret) {
 				continue
 			}
 			quoted := rawjson.String(secret)
