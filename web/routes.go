@@ -47,6 +47,7 @@ var Pages = []Page{
 
 	{get, "/audit", member, dashboard.Audit},
 	{post, "/audit/export", member, dashboard.ExportAudit},
+	{get, "/audit/checkpoint", needs(models.AuditRead), dashboard.Checkpoint},
 	{get, "/audit/:ref", member, dashboard.Action},
 	{post, "/audit/:ref/reveal", needs(models.AuditPayloads), dashboard.RevealAction},
 
@@ -122,6 +123,8 @@ var Pages = []Page{
 	{post, "/settings/pages", needs(models.SettingsManage), dashboard.SwitchPages},
 	{get, "/settings/assistant", needs(models.SettingsManage), dashboard.ModelSettings},
 	{post, "/settings/assistant", needs(models.SettingsManage), dashboard.SaveModel},
+	{get, "/settings/retention", needs(models.SettingsManage), dashboard.Retention},
+	{post, "/settings/retention", needs(models.SettingsManage), dashboard.SaveRetention},
 	{post, "/settings/plan", operator, dashboard.SetPlan},
 	{post, "/settings/workspaces", operator, dashboard.CreateWorkspace},
 	{get, "/settings/notifications", needs(models.SettingsManage), dashboard.Notifications},
