@@ -9,6 +9,7 @@ import (
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/approval"
 	"github.com/behalf-gateway/behalf/models/audit"
+	"github.com/behalf-gateway/behalf/models/chain"
 	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/views"
 )
@@ -90,6 +91,11 @@ func (v *Visit) showAudit(place views.AuditPlace, open *models.Action, withPaylo
 	if v.isCurrent(page.Stamp()) {
 		return v.NoContent(http.StatusNoContent)
 	}
+	if v.Actor.Can(models.AuditRead) {
+		if page.SealedUntil, err = chain.SealedUntil(v.ctx, v.DB, v.workspaceID()); err != nil {
+			return err
+		}
+	}
 	if open != nil {
 		if page.Open, err = v.describeAction(open, withPayloads); err != nil {
 			return err
@@ -123,6 +129,9 @@ func (v *Visit) describeAction(action *models.Action, withPayloads bool) (_ *vie
 		return nil, err
 	}
 	if open.Now, err = v.Guard.Redecide(v.ctx, action); err != nil {
+		return nil, err
+	}
+	if open.Sealed, err = chain.Holds(v.ctx, v.DB, action); err != nil {
 		return nil, err
 	}
 	if !withPayloads {
