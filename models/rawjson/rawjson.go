@@ -148,7 +148,7 @@ func Plain(value jsontext.Value) string {
 // Names is a set of keys, which match in any case.
 type Names map[string]bool
 
-// AnyName, in Names, matches every key.
+// AnyName is the name that matches every key.
 const AnyName = "*"
 
 // Add puts a key into the set.

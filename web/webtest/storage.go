@@ -2,8 +2,8 @@ package webtest
 
 import (
 	"context"
+	"database/sql"
 	"fmt"
-	"maps"
 	"net/url"
 	"os"
 	"slices"
@@ -51,21 +51,33 @@ func (a *App) Dump(except ...string) string {
 	var tables, lines []string
 	Must(a.T, a.DB.NewRaw(listTables).Scan(ctx, &tables))
 	for _, table := range slices.DeleteFunc(tables, func(name string) bool { return slices.Contains(except, name) }) {
-		var rows []map[string]any
-		Must(a.T, a.DB.NewRaw("SELECT * FROM "+table).Scan(ctx, &rows))
-		for _, row := range rows {
-			line := table
-			for _, column := range slices.Sorted(maps.Keys(row)) {
-				if raw, isBytes := row[column].([]byte); isBytes {
-					row[column] = string(raw)
-				}
-				line += fmt.Sprintf(" %s=%v", column, row[column])
-			}
-			lines = append(lines, line)
-		}
+		lines = append(lines, a.dumpTable(table)...)
 	}
 	slices.Sort(lines)
 	return strings.Join(lines, "\n")
+}
+
+// dumpTable does not scan into bun's maps, which panic on SQLite when a column is NULL in the first row only.
+func (a *App) dumpTable(table string) (lines []string) {
+	rows, err := a.DB.QueryContext(a.T.Context(), "SELECT * FROM "+table)
+	Must(a.T, err)
+	defer func() { _ = rows.Close() }() // Err reports its failures
+	columns, err := rows.Columns()
+	Must(a.T, err)
+	values, targets := make([]sql.NullString, len(columns)), make([]any, len(columns))
+	for i := range values {
+		targets[i] = &values[i]
+	}
+	for rows.Next() {
+		Must(a.T, rows.Scan(targets...))
+		line := table
+		for i, column := range columns {
+			line += fmt.Sprintf(" %s=%s", column, values[i].String)
+		}
+		lines = append(lines, line)
+	}
+	Must(a.T, rows.Err())
+	return lines
 }
 
 // Domain is Dump without the trail of calls and the server's own bookkeeping: what a refusal must leave as it was.
