@@ -23,6 +23,7 @@ const (
 // It holds ids, so a later tool or connection that reuses a name inherits nothing.
 type Scope struct {
 	All     bool             `json:"all,omitempty"`
+	Reads   bool             `json:"reads,omitempty"`   // every tool that reads, of any source
 	Sources map[string]Reach `json:"sources,omitempty"` // by connection id, or BuiltInSource
 	Tools   []string         `json:"tools,omitempty"`   // sorted ids
 }
@@ -33,7 +34,7 @@ func Everything() Scope { return Scope{All: true} }
 // Covers reports whether the scope takes in the tool.
 func (s Scope) Covers(sourceID, toolID string, effect Effect) bool {
 	reach := s.Sources[sourceID]
-	if s.All || reach == ReachAll || reach == ReachReads && effect == EffectRead {
+	if s.All || reach == ReachAll || (s.Reads || reach == ReachReads) && effect == EffectRead {
 		return true
 	}
 	_, named := slices.BinarySearch(s.Tools, toolID)
@@ -41,7 +42,7 @@ func (s Scope) Covers(sourceID, toolID string, effect Effect) bool {
 }
 
 // IsEmpty reports whether the scope takes in nothing.
-func (s Scope) IsEmpty() bool { return !s.All && len(s.Sources) == 0 && len(s.Tools) == 0 }
+func (s Scope) IsEmpty() bool { return !s.All && !s.Reads && len(s.Sources) == 0 && len(s.Tools) == 0 }
 
 // Delegation is the tools that a user lets agents use.
 type Delegation struct {

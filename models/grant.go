@@ -15,7 +15,8 @@ type Grant struct {
 	ID          string `bun:",pk"`
 	WorkspaceID string
 	UserID      string
-	Client      string
+	Client      string // its name
+	ClientID    string // an OAuth client's id, TokenClient, or empty for the operator's token
 	Scope       Scope
 	CreatedAt   time.Time
 	ExpiresAt   time.Time
@@ -24,6 +25,9 @@ type Grant struct {
 	Email      string    `bun:",scanonly"`
 	LastUsedAt time.Time `bun:",scanonly"` // set by LiveGrants
 }
+
+// IsLiveAt reports whether the grant is neither revoked nor expired.
+func (g *Grant) IsLiveAt(now time.Time) bool { return g.RevokedAt.IsZero() && now.Before(g.ExpiresAt) }
 
 // GetGrant returns the workspace's grant with this id, live or not.
 func GetGrant(ctx context.Context, q Querier, workspaceID, id string) (*Grant, error) {

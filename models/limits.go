@@ -16,6 +16,7 @@ type Limits struct {
 	TrailPayloadBytes  int
 	ToolsPerConnection int
 	OpenCards          int           // of one user
+	GrantAge           time.Duration // the longest that a member can grant
 	IdleTimeout        time.Duration // before an unused upstream process is stopped
 }
 
@@ -29,6 +30,7 @@ func DefaultLimits() Limits {
 		TrailPayloadBytes:  64 << 10,
 		ToolsPerConnection: 5000,
 		OpenCards:          50,
+		GrantAge:           90 * 24 * time.Hour,
 		IdleTimeout:        10 * time.Minute,
 	}
 }

@@ -29,13 +29,14 @@ const StandardCallsPerMinute = 600
 type Workspace struct {
 	bun.BaseModel `bun:"table:workspaces"`
 
-	ID        string `bun:",pk"`
-	Name      string
-	Plan      Plan
-	Pause     Pause
-	PagesOn   bool
-	Version   int64 // advances with every change to access
-	CreatedAt time.Time
+	ID                string `bun:",pk"`
+	Name              string
+	Plan              Plan
+	Pause             Pause
+	PagesOn           bool
+	OnlyListedClients bool
+	Version           int64 // advances with every change to access
+	CreatedAt         time.Time
 
 	KeepRows     Keep
 	KeepPayloads Keep

@@ -32,6 +32,9 @@ type Config struct {
 	TrustedProxies []netip.Prefix
 	// AllowPrivate is the private addresses that a URL may reach although the operator did not set it.
 	AllowPrivate []netip.Prefix
+	// Documents fetches clients' metadata documents. With none, clients register themselves instead.
+	Documents         http.RoundTripper
+	HideIssuerSupport bool
 	// Mailer is nil if mail is not set up.
 	Mailer *notify.Mailer
 	Limits models.Limits
@@ -46,6 +49,7 @@ type App struct {
 	Guard     *guard.Guard
 	Chain     *chain.Keeper
 	Tokens    *grants.Tokens
+	OAuth     *grants.Server
 	Notifier  *notify.Sender
 	Assistant *assistant.Assistant
 	// Handler serves every route. Call Start first.
@@ -98,6 +102,9 @@ func (a *App) build(ctx context.Context) (err error) {
 	a.Notifier = notify.NewSender(notify.Config{
 		DB: a.DB, Key: a.Key, Mailer: a.config.Mailer, BaseURL: a.BaseURL(), AllowPrivate: a.config.AllowPrivate, Log: a.config.Log,
 	})
+	a.OAuth = grants.NewServer(grants.ServerConfig{
+		DB: a.DB, Tokens: a.Tokens, Documents: a.config.Documents, MaxAge: a.config.Limits.GrantAge, StillEmployed: func(context.Context, string) (bool, error) { return true, nil },
+	})
 	if err := a.route(); err != nil {
 		return err
 	}
@@ -124,6 +131,8 @@ func (a *App) Start(ctx context.Context) error {
 	a.Guard.Every(500*time.Millisecond, "send notifications", a.Notifier.SendDue)
 	a.Guard.Every(500*time.Millisecond, "index the trail", func(ctx context.Context) error { return audit.Index(ctx, a.DB) })
 	a.Guard.Every(200*time.Millisecond, "tend chats", a.Assistant.Tend)
+	a.Guard.Every(time.Second, "reload signing keys", a.Tokens.Reload)
+	a.Guard.Every(10*time.Minute, "sweep OAuth", a.OAuth.Sweep)
 	a.Guard.Every(10*time.Minute, "sweep notifications", a.Notifier.Sweep)
 	a.Guard.Every(time.Second, "seal the trail", a.Chain.Seal)
 	a.Guard.Every(time.Second, "purge the trail", a.Chain.PurgeHourly)

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -34,12 +35,27 @@ func securityHeaders(next echo.HandlerFunc) echo.HandlerFunc {
 func (a *App) checkHost(next echo.HandlerFunc) echo.HandlerFunc {
 	base, _ := url.Parse(a.BaseURL()) // checked when it was set
 	return func(c echo.Context) error {
+		if used := forwardedOrigin(c.Request(), base); !strings.EqualFold(used, base.Scheme+"://"+base.Hostname()) && c.Path() != healthPath {
+			return c.String(http.StatusForbidden, fmt.Sprintf("A proxy says that this request was for %q, but Behalf believes that it is at %s. Start it with the right --public-url.\n", used, a.BaseURL()))
+		}
 		host := (&url.URL{Host: c.Request().Host}).Hostname()
 		if _, err := netip.ParseAddr(host); err == nil || host == "localhost" || strings.EqualFold(host, base.Hostname()) || c.Path() == healthPath {
 			return next(c)
 		}
 		return c.String(http.StatusForbidden, fmt.Sprintf("Behalf does not answer to the host %q. To use that name, start it with --public-url.\n", host))
 	}
+}
+
+// forwardedOrigin is the scheme and host that a proxy says were asked for. It can only get a request refused, so any proxy is believed.
+func forwardedOrigin(request *http.Request, base *url.URL) string {
+	first := func(header string) string {
+		return strings.TrimSpace(strings.Split(request.Header.Get(header), ",")[0])
+	}
+	scheme := base.Scheme
+	if first("X-Forwarded-Proto") == "https" { // a second proxy behind one that ends TLS says http, rightly
+		scheme = "https"
+	}
+	return scheme + "://" + cmp.Or((&url.URL{Host: first("X-Forwarded-Host")}).Hostname(), base.Hostname())
 }
 
 var errForgedForm = models.Forbidden("this form came from another site, or has expired, so nothing was changed: reload the page and try again")

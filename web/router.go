@@ -15,6 +15,7 @@ import (
 	"github.com/behalf-gateway/behalf/handlers/api"
 	"github.com/behalf-gateway/behalf/handlers/dashboard"
 	"github.com/behalf-gateway/behalf/handlers/mcpserver"
+	"github.com/behalf-gateway/behalf/handlers/oauth"
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/accounts"
 	"github.com/behalf-gateway/behalf/models/guard"
@@ -23,7 +24,7 @@ import (
 
 func (a *App) route() error {
 	services := &dashboard.Services{
-		DB: a.DB, Key: a.Key, Guard: a.Guard, Registry: a.Registry, Tokens: a.Tokens, SignIn: accounts.NewSignIn(a.DB), Assistant: a.Assistant,
+		DB: a.DB, Key: a.Key, Guard: a.Guard, Registry: a.Registry, Tokens: a.Tokens, SignIn: accounts.NewSignIn(a.DB), OAuth: a.OAuth, Assistant: a.Assistant,
 		Chain:    a.Chain,
 		Sessions: a.sessions(), Notifier: a.Notifier, Mailer: a.config.Mailer, BaseURL: a.BaseURL(), Log: a.config.Log,
 	}
@@ -79,9 +80,7 @@ func (a *App) mountMCP(e *echo.Echo) {
 	for _, path := range []string{"/mcp", "/mcp/"} {
 		e.Any(path, echo.WrapHandler(endpoint))
 	}
-	for _, path := range []string{mcpserver.MetadataPath, mcpserver.MetadataPath + "/mcp"} {
-		e.GET(path, echo.WrapHandler(http.HandlerFunc(endpoint.ServeMetadata)))
-	}
+	oauth.Endpoints{Server: a.OAuth, HideIssuerSupport: a.config.HideIssuerSupport, Log: a.config.Log}.Mount(e)
 }
 
 func (a *App) mountPages(e *echo.Echo, services *dashboard.Services, pages []Page) error {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/behalf-gateway/behalf/handlers/api"
 	"github.com/behalf-gateway/behalf/handlers/dashboard"
+	"github.com/behalf-gateway/behalf/handlers/oauth"
 	"github.com/behalf-gateway/behalf/models"
 )
 
@@ -40,6 +41,8 @@ var Pages = []Page{
 	{post, "/setup", public, dashboard.Setup},
 	{get, "/invite", public, dashboard.JoinPage},
 	{post, "/invite", public, dashboard.Join},
+	{get, oauth.AuthorizePath, public, dashboard.Consent},
+	{post, oauth.AuthorizePath, signedIn, dashboard.Consent},
 	{post, "/logout", signedIn, dashboard.Logout},
 	{post, "/workspace", signedIn, dashboard.SwitchWorkspace},
 
@@ -67,6 +70,8 @@ var Pages = []Page{
 	{post, "/assistant/:id/delete", member, dashboard.DeleteChat},
 	{get, "/connect", member, dashboard.ConnectPage},
 	{post, "/connect", member, dashboard.CreateToken},
+	{get, "/grants/:id", member, dashboard.Grant},
+	{post, "/grants/:id", member, dashboard.NarrowGrant},
 	{post, "/grants/:id/revoke", member, dashboard.RevokeGrant},
 
 	{get, "/account", member, dashboard.Account},
@@ -116,6 +121,10 @@ var Pages = []Page{
 
 	{get, "/clients", needs(models.AccessRead, models.ClientsManage), dashboard.Clients},
 	{post, "/clients/users/:id/revoke", needs(models.ClientsManage), dashboard.RevokeAll},
+	{get, "/clients/apps", needs(models.AccessRead, models.ClientsManage), dashboard.Apps},
+	{post, "/clients/apps", needs(models.ClientsManage), dashboard.RegisterApp},
+	{post, "/clients/apps/list", needs(models.ClientsManage), dashboard.ListApp},
+	{post, "/clients/apps/mode", needs(models.ClientsManage), dashboard.SetAppMode},
 	{post, "/clients/pause", needs(models.ClientsManage), dashboard.Pause},
 
 	{get, "/settings", needs(models.SettingsManage), dashboard.Settings},

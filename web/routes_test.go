@@ -20,7 +20,7 @@ func mayUse(role, method, path string) bool {
 	is := func(patterns ...string) bool {
 		return regexp.MustCompile(`^(` + strings.Join(patterns, "|") + `)$`).MatchString(route)
 	}
-	own := is(`GET /(audit(/:ref)?|connect|account|explain|delegation)?`, `\w+ /(approvals|assistant).*`, `POST /(audit/export|connect|grants/:id/revoke|account/password|delegation(/narrow)?)`)
+	own := is(`GET /(audit(/:ref)?|connect|grants/:id|account|explain|delegation)?`, `\w+ /(approvals|assistant).*`, `POST /(audit/export|connect|grants/:id(/revoke)?|account/password|delegation(/narrow)?)`)
 	readsPages := is(`GET /(pages(/:id)?|campaigns)`)
 	switch role {
 	case "admin":
@@ -28,7 +28,7 @@ func mayUse(role, method, path string) bool {
 	case "editor":
 		return own || is(`\w+ /(pages|campaigns).*`)
 	case "support":
-		return own || is(`GET /(audit/checkpoint|members(/:id)?|roles|bans|rules|tools(/named/:name)?|clients|connections(/:name)?|delegation/members(/:id)?)`)
+		return own || is(`GET /(audit/checkpoint|members(/:id)?|roles|bans|rules|tools(/named/:name)?|clients(/apps)?|connections(/:name)?|delegation/members(/:id)?)`)
 	}
 	return own || readsPages
 }

@@ -26,6 +26,7 @@ type limitFlags struct {
 	MaxTrailPayload models.ByteSize `default:"${payload}" help:"How much of each payload the trail keeps."`
 	MaxTools        int             `default:"${tools}" help:"Most tools of one connection."`
 	MaxOpenCards    int             `default:"${cards}" help:"Most open cards of one user."`
+	MaxGrantAge     duration        `default:"${grant}" help:"The longest that a member can connect a client for."`
 	CallTimeout     duration        `default:"${call}" help:"How long a call may go without progress."`
 	IdleTimeout     duration        `default:"${idle}" help:"How long an unused upstream process keeps running."`
 }
@@ -36,7 +37,7 @@ func limitDefaults() kong.Vars {
 		"request": models.ByteSize(limits.RequestBytes).String(), "depth": strconv.Itoa(limits.JSONDepth),
 		"result": models.ByteSize(limits.ResultBytes).String(), "payload": models.ByteSize(limits.TrailPayloadBytes).String(),
 		"tools": strconv.Itoa(limits.ToolsPerConnection), "call": limits.CallTimeout.String(), "idle": limits.IdleTimeout.String(),
-		"cards": strconv.Itoa(limits.OpenCards),
+		"cards": strconv.Itoa(limits.OpenCards), "grant": models.FormatDuration(limits.GrantAge),
 	}
 }
 
@@ -51,6 +52,6 @@ func (f limitFlags) Validate() error {
 func (f limitFlags) limits() models.Limits {
 	return models.Limits{
 		RequestBytes: int(f.MaxRequest), JSONDepth: f.MaxJSONDepth, ResultBytes: int(f.MaxResult), TrailPayloadBytes: int(f.MaxTrailPayload),
-		ToolsPerConnection: f.MaxTools, OpenCards: f.MaxOpenCards, CallTimeout: time.Duration(f.CallTimeout), IdleTimeout: time.Duration(f.IdleTimeout),
+		ToolsPerConnection: f.MaxTools, OpenCards: f.MaxOpenCards, GrantAge: time.Duration(f.MaxGrantAge), CallTimeout: time.Duration(f.CallTimeout), IdleTimeout: time.Duration(f.IdleTimeout),
 	}
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/behalf-gateway/behalf/models/accounts"
 	"github.com/behalf-gateway/behalf/models/grants"
+	"github.com/behalf-gateway/behalf/models/netguard"
 	"github.com/behalf-gateway/behalf/models/notify"
 	"github.com/behalf-gateway/behalf/web"
 )
@@ -24,13 +25,15 @@ import (
 const drainTime = 10 * time.Second
 
 type serveCommand struct {
-	Listen       string         `default:"${listen}" placeholder:"HOST:PORT" help:"Where to listen. Default: ${listen}."`
-	PublicURL    string         `name:"public-url" placeholder:"URL" help:"The address that people and clients use, if it is not the one above."`
-	TrustedProxy []netip.Prefix `placeholder:"CIDR" help:"Believe X-Forwarded-For from these addresses, such as 127.0.0.1/32."`
-	AllowPrivate []netip.Prefix `placeholder:"CIDR" help:"Let the URLs that admins set reach these private addresses, such as 10.1.0.0/16."`
-	SMTPURL      string         `name:"smtp-url" placeholder:"URL" help:"Send mail through smtp://user:password@host:587 (STARTTLS) or smtps://user:password@host:465."`
-	SMTPFrom     string         `name:"smtp-from" placeholder:"ADDRESS" help:"The sender of that mail."`
-	limitFlags   `group:"Limits"`
+	Listen            string         `default:"${listen}" placeholder:"HOST:PORT" help:"Where to listen. Default: ${listen}."`
+	PublicURL         string         `name:"public-url" placeholder:"URL" help:"The address that people and clients use, if it is not the one above."`
+	TrustedProxy      []netip.Prefix `placeholder:"CIDR" help:"Believe X-Forwarded-For from these addresses, such as 127.0.0.1/32."`
+	AllowPrivate      []netip.Prefix `placeholder:"CIDR" help:"Let the URLs that admins set reach these private addresses, such as 10.1.0.0/16."`
+	SMTPURL           string         `name:"smtp-url" placeholder:"URL" help:"Send mail through smtp://user:password@host:587 (STARTTLS) or smtps://user:password@host:465."`
+	SMTPFrom          string         `name:"smtp-from" placeholder:"ADDRESS" help:"The sender of that mail."`
+	NoClientDocuments bool           `help:"Do not fetch OAuth clients' metadata documents, for a server without internet access."`
+	HideIssuerSupport bool           `help:"Do not advertise the iss parameter, for clients that then fail."`
+	limitFlags        `group:"Limits"`
 }
 
 func (c *serveCommand) Run(ctx context.Context, env *environment) error {
@@ -64,6 +67,9 @@ func (c *serveCommand) serve(ctx context.Context, env *environment, prepare func
 	}
 	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
 	config := web.Config{Address: address, TrustedProxies: c.TrustedProxy, AllowPrivate: c.AllowPrivate, Mailer: mailer, Limits: c.limits(), Log: log}
+	if config.HideIssuerSupport = c.HideIssuerSupport; !c.NoClientDocuments {
+		config.Documents = netguard.Policy{}.Transport()
+	}
 	return env.withApp(ctx, config, func(app *web.App) error {
 		release, err := app.Storage().Claim()
 		if err != nil {

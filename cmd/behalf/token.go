@@ -10,8 +10,23 @@ import (
 )
 
 type tokenCommand struct {
-	Create tokenCreateCommand `cmd:"" help:"Print a new token, under a grant of its own."`
-	Revoke tokenRevokeCommand `cmd:"" help:"Revoke a user's grants, and with them their tokens."`
+	Create    tokenCreateCommand `cmd:"" help:"Print a new token, under a grant of its own."`
+	Revoke    tokenRevokeCommand `cmd:"" help:"Revoke a user's grants, and with them their tokens."`
+	RotateKey tokenRotateCommand `cmd:"" help:"Sign new tokens with a new key."`
+}
+
+type tokenRotateCommand struct {
+	Retire bool `help:"Also stop the tokens of earlier keys. OAuth clients refresh; other tokens must be made again."`
+}
+
+func (c *tokenRotateCommand) Run(ctx context.Context, env *environment) error {
+	return env.withApp(ctx, existing, func(app *web.App) error {
+		err := app.Tokens.Rotate(ctx, c.Retire)
+		if err == nil {
+			fmt.Println("New tokens are signed with a new key.")
+		}
+		return err
+	})
 }
 
 type tokenCreateCommand struct {

@@ -10,6 +10,7 @@ import (
 	"github.com/behalf-gateway/behalf/models/approval"
 	"github.com/behalf-gateway/behalf/models/audit"
 	"github.com/behalf-gateway/behalf/models/chain"
+	"github.com/behalf-gateway/behalf/models/grants"
 	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/views"
 )
@@ -19,7 +20,11 @@ func Audit(v *Visit) error {
 	if v.QueryParams().Has("with") {
 		return v.applyControls()
 	}
-	return v.showAudit(v.auditPlace(), nil, false)
+	place := v.auditPlace()
+	if other := v.elsewhere(refIn(place.Text)); other != "" && place.Log == audit.LogActions {
+		return v.Redirect(http.StatusSeeOther, other)
+	}
+	return v.showAudit(place, nil, false)
 }
 
 func (v *Visit) auditPlace() views.AuditPlace {
@@ -34,7 +39,7 @@ func (v *Visit) auditPlace() views.AuditPlace {
 // applyControls turns the search form into one query, and goes to its address.
 func (v *Visit) applyControls() error {
 	place := v.auditPlace()
-	if !models.LooksLikeRef(strings.TrimPrefix(strings.ToLower(strings.TrimSpace(place.Text)), "ref:")) || !v.isKnownRef(place.Text) {
+	if !v.isKnownRef(place.Text) {
 		place.Text = strings.TrimSpace(v.QueryParam("with") + " " + place.Text)
 		if query, err := audit.ParseQuery(place.Text); err == nil {
 			for _, key := range []string{"since", "outcome"} {
@@ -50,8 +55,26 @@ func (v *Visit) applyControls() error {
 
 // isKnownRef lets a pasted ref win over whatever filters are set.
 func (v *Visit) isKnownRef(text string) bool {
-	_, err := audit.FindAction(v.ctx, v.DB, v.workspaceID(), v.Actor, strings.TrimPrefix(strings.TrimSpace(text), "ref:"))
-	return err == nil
+	_, err := audit.FindAction(v.ctx, v.DB, v.workspaceID(), v.Actor, refIn(text))
+	return err == nil || v.elsewhere(refIn(text)) != ""
+}
+
+func refIn(text string) string {
+	return strings.TrimPrefix(strings.ToLower(strings.TrimSpace(text)), "ref:")
+}
+
+// elsewhere is the page of a ref that is not a call's: a failed connection's or an admin event's. It is "" if there is none.
+func (v *Visit) elsewhere(ref string) string {
+	if !models.LooksLikeRef(ref) {
+		return ""
+	}
+	if _, err := grants.FindFailure(v.ctx, v.DB, v.workspaceID(), v.Actor, ref); err == nil {
+		return "/audit/" + ref
+	}
+	if v.Actor.Can(models.AuditRead) && audit.HasEvent(v.ctx, v.DB, v.workspaceID(), ref) {
+		return "/audit?log=admin&q=ref:" + ref
+	}
+	return ""
 }
 
 // Action opens one call beside the list.
@@ -59,7 +82,13 @@ func Action(v *Visit) error { return v.openAction(v.Param("ref")) }
 
 func (v *Visit) openAction(ref string) error {
 	action, err := audit.FindAction(v.ctx, v.DB, v.workspaceID(), v.Actor, ref)
-	if err != nil {
+	if models.HasCode(err, models.CodeNotFound) {
+		failure, err := grants.FindFailure(v.ctx, v.DB, v.workspaceID(), v.Actor, ref)
+		if err != nil {
+			return err
+		}
+		return v.render(views.FailedConnection(v.shell(), failure))
+	} else if err != nil {
 		return err
 	}
 	return v.showAudit(v.auditPlace(), action, action.UserID == v.Actor.UserID)

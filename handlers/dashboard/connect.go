@@ -1,12 +1,14 @@
 package dashboard
 
 import (
+	"net/http"
+
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/views"
 )
 
 // ConnectPage offers a token and lists the visitor's clients.
-func ConnectPage(v *Visit) error { return v.showConnect(formOf("lifetime", "90d"), "") }
+func ConnectPage(v *Visit) error { return v.showConnect(formOf(), "") }
 
 func (v *Visit) showConnect(form views.Form, token string) error {
 	own, err := models.LiveGrants(v.ctx, v.DB, v.workspaceID(), models.GrantFilter{UserID: v.Actor.UserID})
@@ -14,6 +16,9 @@ func (v *Visit) showConnect(form views.Form, token string) error {
 		return err
 	}
 	page := views.ConnectPage{Form: form, Endpoint: v.Tokens.Resource(), Token: token, Grants: own, Reach: v.reachOf(v.Actor.UserID)}
+	if page.MaxAge = v.OAuth.MaxAge; v.isCurrent(page.Stamp()) {
+		return v.NoContent(http.StatusNoContent)
+	}
 	return v.render(views.Connect(v.shell(), page))
 }
 
@@ -25,7 +30,7 @@ func CreateToken(v *Visit) error {
 		if err != nil {
 			return err
 		}
-		token, err = v.Tokens.Issue(v.ctx, c, v.User, v.FormValue("client"), lifetime)
+		token, err = v.Tokens.Issue(v.ctx, c, v.User, v.FormValue("client"), min(lifetime, v.OAuth.MaxAge))
 		return err
 	})
 	if err != nil {

@@ -9,11 +9,20 @@ import (
 	"github.com/behalf-gateway/behalf/views"
 )
 
-// sourcesFor groups what a member could delegate, and what the scope names already, by where it comes from.
+// sourcesFor is what a member could delegate.
 func (v *Visit) sourcesFor(member *policy.Member, scope models.Scope) []views.ToolSource {
-	offered := map[*policy.Tool]bool{}
+	var tools []*policy.Tool
 	for _, tool := range policy.Delegable(v.State, member, time.Now()) {
-		offered[tool.Tool] = true
+		tools = append(tools, tool.Tool)
+	}
+	return v.sourcesOf(tools, scope)
+}
+
+// sourcesOf groups some tools, and those that the scope names already, by where they come from.
+func (v *Visit) sourcesOf(choices []*policy.Tool, scope models.Scope) []views.ToolSource {
+	offered := map[*policy.Tool]bool{}
+	for _, tool := range choices {
+		offered[tool] = !tool.Ungated
 	}
 	tools := map[string][]*policy.Tool{}
 	for _, tool := range v.State.Tools {
@@ -43,8 +52,8 @@ func scopeForm(scope models.Scope) views.Form {
 // typedScope reads the scope picker.
 func (v *Visit) typedScope(state *policy.State) (scope models.Scope, err error) {
 	mode := v.FormValue("mode")
-	if err := models.OneOf("mode", mode, "everything", "chosen", "nothing"); err != nil || mode != "chosen" {
-		return models.Scope{All: mode == "everything"}, err
+	if err := models.OneOf("mode", mode, "everything", "reads", "chosen", "nothing"); err != nil || mode != "chosen" {
+		return models.Scope{All: mode == "everything", Reads: mode == "reads"}, err
 	}
 	scope.Sources = map[string]models.Reach{}
 	sourceIDs := []string{models.BuiltInSource}

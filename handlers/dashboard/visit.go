@@ -37,6 +37,7 @@ type Services struct {
 	Assistant *assistant.Assistant
 	Chain     *chain.Keeper
 	Tokens    *grants.Tokens
+	OAuth     *grants.Server
 	SignIn    *accounts.SignIn
 	Sessions  *scs.SessionManager
 	Notifier  *notify.Sender

@@ -7,23 +7,14 @@ import (
 	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/modelcontextprotocol/go-sdk/oauthex"
 
 	"github.com/behalf-gateway/behalf/models/guard"
 	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/models/rawjson"
 )
 
-// MetadataPath is where a client that gets a 401 learns about this resource.
-const MetadataPath = "/.well-known/oauth-protected-resource"
-
-// ServeMetadata answers with the protected resource metadata of RFC 9728.
-func (h *Handler) ServeMetadata(w http.ResponseWriter, _ *http.Request) {
-	w.Header().Set("Access-Control-Allow-Origin", "*")
-	writeJSON(w, http.StatusOK, rawjson.Must(oauthex.ProtectedResourceMetadata{
-		Resource: h.Tokens.Resource(), ResourceName: "Behalf", BearerMethodsSupported: []string{"header"}, ResourceDocumentation: h.BaseURL + "/connect",
-	}))
-}
+// metadataPath is where a client that gets a 401 learns about this resource.
+const metadataPath = "/.well-known/oauth-protected-resource/mcp"
 
 // refusesRequest reports whether the failure is answered with an HTTP status, as those of gates 1 to 4 are.
 func refusesRequest(failure *guard.Failure) bool {
@@ -35,7 +26,11 @@ func (h *Handler) writeFailure(w http.ResponseWriter, r *http.Request, failure *
 	switch failure.Code {
 	case policy.CodeInvalidToken:
 		status = http.StatusUnauthorized
-		challenge := fmt.Sprintf("Bearer resource_metadata=%q", h.BaseURL+MetadataPath+"/mcp")
+		origin := h.BaseURL
+		if h.Tokens.IsAlias("http://" + r.Host) {
+			origin = "http://" + r.Host
+		}
+		challenge := fmt.Sprintf("Bearer resource_metadata=%q", origin+metadataPath)
 		if r.Header.Get("Authorization") != "" {
 			challenge += `, error="invalid_token"`
 		}

@@ -68,3 +68,9 @@ func searchLog[Row any](ctx context.Context, q models.Querier, workspaceID strin
 	}
 	return found[:page.Size], nil
 }
+
+// HasEvent reports whether the workspace is known to have an admin event with this ref.
+func HasEvent(ctx context.Context, q models.Querier, workspaceID, ref string) bool {
+	found, err := q.NewSelect().Model((*models.AdminEvent)(nil)).Where("ref = ? AND workspace_id = ?", ref, workspaceID).Exists(ctx)
+	return found && err == nil
+}

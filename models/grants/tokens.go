@@ -1,15 +1,18 @@
-// Package grants issues and verifies access tokens. A token is a signed JWT that
+// Package grants is the OAuth authorization server, and issues and verifies access tokens. A token is a signed JWT that
 // names a grant. It proves who is calling; whether the grant is still live is gate 1's question.
 package grants
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"slices"
+	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-jose/go-jose/v4"
@@ -49,7 +52,9 @@ type claims struct {
 
 // Tokens signs and verifies the tokens for one gateway's /mcp.
 type Tokens struct {
-	keys    *signingKeys
+	db      *models.DB
+	key     *secrets.Key
+	keys    atomic.Pointer[signingKeys]
 	address Address
 	// installation names this gateway's /mcp whatever its address. Tokens carry it until the
 	// operator sets a public URL, so they work before the first start and on another port.
@@ -66,7 +71,9 @@ func Open(ctx context.Context, db *models.DB, key *secrets.Key, address Address)
 		return nil, err
 	}
 	installation, err := models.SettingInstallation.GetOrSet(ctx, db, models.NewID("i"))
-	return &Tokens{keys: keys, address: address, installation: "urn:behalf:" + installation + ":mcp", verified: map[[sha256.Size]byte]Session{}}, err
+	t := &Tokens{db: db, key: key, address: address, installation: "urn:behalf:" + installation + ":mcp", verified: map[[sha256.Size]byte]Session{}}
+	t.keys.Store(keys)
+	return t, err
 }
 
 // Resource is the URL that tokens are bound to.
@@ -92,14 +99,26 @@ func (t *Tokens) Issue(ctx context.Context, c *models.Change, user *models.User,
 		ID: models.NewID("g"), WorkspaceID: c.Workspace.ID, UserID: user.ID, Client: client,
 		Scope: models.Everything(), CreatedAt: c.Now, ExpiresAt: c.Now.Add(lifetime),
 	}
-	if _, err := c.NewInsert().Model(grant).Exec(ctx); err != nil {
-		return "", err
+	if c.Actor.Surface != models.SurfaceCLI {
+		grant.ClientID = models.TokenClient
 	}
-	details := models.Fields{"client": client, "grant": grant.ID, "expires": grant.ExpiresAt.Format(time.RFC3339)}
-	if err := c.Note(ctx, "grant.create", user.Email, nil, details); err != nil {
+	if err := createGrant(ctx, c, grant, user.Email); err != nil {
 		return "", err
 	}
 	return t.Sign(grant, lifetime)
+}
+
+func createGrant(ctx context.Context, c *models.Change, grant *models.Grant, email string) error {
+	listings, err := models.ListListings(ctx, c, c.Workspace.ID)
+	if barred := listings.Bars(c.Workspace, grant.ClientID, grant.Client); err != nil || barred != "" {
+		return cmp.Or(err, models.Forbidden("%s", barred))
+	}
+	if _, err := c.NewInsert().Model(grant).Exec(ctx); err != nil {
+		return err
+	}
+	return c.Note(ctx, "grant.create", email, nil, models.Fields{
+		"client": grant.Client, "client id": grant.ClientID, "grant": grant.ID, "expires": grant.ExpiresAt.Format(time.RFC3339), "narrowed": strconv.FormatBool(!grant.Scope.All),
+	})
 }
 
 // Sign makes a new token, and so a new session, under a grant. It does not outlast the grant.
@@ -109,12 +128,12 @@ func (t *Tokens) Sign(grant *models.Grant, lifetime time.Duration) (string, erro
 	if !t.address.Public {
 		audience = append(audience, t.installation)
 	}
-	return jwt.Signed(t.keys.signer).Claims(claims{
+	return jwt.Signed(t.keys.Load().signer).Claims(claims{
 		Claims: jwt.Claims{
 			Issuer: t.address.URL, Subject: grant.UserID, Audience: audience, ID: rand.Text(),
 			IssuedAt: jwt.NewNumericDate(now), Expiry: jwt.NewNumericDate(now.Add(min(lifetime, grant.ExpiresAt.Sub(now)))),
 		},
-		WorkspaceID: grant.WorkspaceID, GrantID: grant.ID, Client: grant.Client,
+		WorkspaceID: grant.WorkspaceID, GrantID: grant.ID, Client: cmp.Or(grant.ClientID, grant.Client),
 	}).Serialize()
 }
 
@@ -135,8 +154,12 @@ func (t *Tokens) Verify(token string) (Session, error) {
 	if err != nil || parsed.Headers[0].ExtraHeaders[jose.HeaderType] != tokenType {
 		return Session{}, ErrNotOurs
 	}
+	if !slices.Contains(t.keys.Load().ids, parsed.Headers[0].KeyID) {
+		_ = t.Reload(context.Background()) // it may be of a key that is a moment old; if this fails, so does the token
+	}
 	var said claims
-	if err := parsed.Claims(t.keys.public, &said); err != nil {
+	keys := t.keys.Load()
+	if err := parsed.Claims(keys.public, &said); err != nil {
 		return Session{}, ErrNotOurs
 	}
 	if !slices.Contains(said.Audience, t.Resource()) && !slices.Contains(said.Audience, t.installation) {
@@ -151,6 +174,8 @@ func (t *Tokens) Verify(token string) (Session, error) {
 	if len(t.verified) >= maxVerifiedCache {
 		clear(t.verified)
 	}
-	t.verified[digest] = session
+	if keys == t.keys.Load() {
+		t.verified[digest] = session
+	}
 	return session, nil
 }

@@ -22,6 +22,9 @@ func (e *evaluation) token() {
 		e.refuse(CodeInvalidToken, "The grant has expired.").tell("This token has expired.", reconnect)
 	case !e.TokenExpiresAt.IsZero() && !e.Now.Before(e.TokenExpiresAt):
 		e.refuse(CodeInvalidToken, "The token has expired.").tell("This token has expired.", reconnect)
+	case e.State.Listings.Bars(e.State.Workspace, grant.ClientID, grant.Client) != "":
+		barred := e.State.Listings.Bars(e.State.Workspace, grant.ClientID, grant.Client)
+		e.refuse(CodeInvalidToken, barred).tell(barred, " Ask an admin of the workspace.")
 	case grant.ID == "":
 		e.note(Passed, "Assuming a live grant")
 	default:

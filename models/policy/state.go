@@ -25,6 +25,7 @@ type State struct {
 	ToolsByName map[string]*Tool
 	Rules       []*Rule // by name
 	Allowances  []*models.Allowance
+	Listings    models.Listings
 }
 
 // Member is a member with what the gates ask about them.

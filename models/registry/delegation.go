@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -32,6 +33,9 @@ func DescribeScope(state *policy.State, scope models.Scope) string {
 		return "everything"
 	}
 	var parts []string
+	if scope.Reads {
+		parts = append(parts, "every tool that reads")
+	}
 	describe := func(sourceID, name string) {
 		switch scope.Sources[sourceID] {
 		case models.ReachAll:
@@ -120,12 +124,38 @@ func narrows(state *policy.State, old, list *models.Delegation, now time.Time) b
 	case old.Scope.All || list.Scope.All:
 		return old.Scope.All
 	}
+	if list.Scope.Reads && !old.Scope.Reads {
+		return false
+	}
 	for sourceID, reach := range list.Scope.Sources {
-		if had := old.Scope.Sources[sourceID]; had != models.ReachAll && had != reach {
+		if had := old.Scope.Sources[sourceID]; had != models.ReachAll && had != reach && (reach != models.ReachReads || !old.Scope.Reads) {
 			return false
 		}
 	}
 	return !slices.ContainsFunc(state.Tools, func(tool *policy.Tool) bool {
 		return list.Scope.Covers(tool.SourceID(), tool.ID, tool.Effect) && !old.Scope.Covers(tool.SourceID(), tool.ID, tool.Effect)
 	})
+}
+
+// NarrowGrant lets a member take tools or time from one of their own grants. More takes a new consent.
+func NarrowGrant(ctx context.Context, c *models.Change, state *policy.State, id string, scope models.Scope, expiresAt time.Time) error {
+	grant, err := models.GetGrant(ctx, c, c.Workspace.ID, id)
+	if err != nil {
+		return err
+	} else if grant.UserID != c.Actor.UserID || !grant.IsLiveAt(c.Now) {
+		return models.NotFound("you have no such live grant")
+	}
+	old, list := &models.Delegation{Scope: grant.Scope, ExpiresAt: grant.ExpiresAt}, &models.Delegation{Scope: scope, ExpiresAt: cmp.Or(expiresAt, grant.ExpiresAt)}
+	if !narrows(state, old, list, c.Now) || list.ExpiresAt.After(old.ExpiresAt) {
+		return models.Forbidden("a grant can only be narrowed: to give the client more, connect it again")
+	}
+	before, after := DelegationFields(state, old), DelegationFields(state, list)
+	if maps.Equal(before, after) {
+		return nil
+	}
+	grant.Scope, grant.ExpiresAt, before["grant"], after["grant"] = list.Scope, list.ExpiresAt, grant.ID, grant.ID
+	if _, err := c.NewUpdate().Model(grant).Column("scope", "expires_at").WherePK().Exec(ctx); err != nil {
+		return err
+	}
+	return c.Record(ctx, "grant.narrow", grant.Email+" / "+grant.Client, before, after)
 }

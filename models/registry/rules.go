@@ -105,6 +105,9 @@ func loadRules(ctx context.Context, q models.Querier, state *policy.State) error
 	for _, row := range rows {
 		state.Rules = append(state.Rules, policy.NewRule(row, state.Roles))
 	}
+	if state.Listings, err = models.ListListings(ctx, q, state.Workspace.ID); err != nil {
+		return err
+	}
 	state.Allowances, err = models.ListAllowances(ctx, q, state.Workspace.ID)
 	return err
 }

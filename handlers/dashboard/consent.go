@@ -1,0 +1,94 @@
+package dashboard
+
+import (
+	"cmp"
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/grants"
+	"github.com/behalf-gateway/behalf/views"
+)
+
+// Consent asks a member whether a client may act as them, and takes their answer.
+func Consent(v *Visit) error {
+	// Browsers hold form-action against every redirect that follows, and this form ends at the client.
+	header := v.Response().Header()
+	header.Set("Content-Security-Policy", strings.Replace(header.Get("Content-Security-Policy"), "form-action 'self'; ", "", 1))
+	request, err := v.OAuth.ParseRequest(v.ctx, v.QueryParams(), v.RealIP())
+	if failure, ok := errors.AsType[*grants.Failure](err); ok && request != nil {
+		return v.Redirect(http.StatusSeeOther, request.Refusal(failure))
+	} else if ok {
+		v.Response().Status = http.StatusBadRequest
+		return v.render(views.CannotConnect(failure))
+	} else if err != nil {
+		return err
+	}
+	if err := v.loadUser(); errors.Is(err, errSignedOut) {
+		return v.toLogin()
+	} else if err != nil {
+		return err
+	}
+	if v.FormValue("decision") == "deny" && v.Request().Method == http.MethodPost {
+		return v.Redirect(http.StatusSeeOther, request.Refusal(&grants.Failure{Code: "access_denied", Problem: "The user denied the request."}))
+	}
+	page := views.ConsentPage{Request: request, Query: v.QueryParams(), MaxAge: v.OAuth.MaxAge}
+	if err := v.enterChosenWorkspace(request); err != nil {
+		return err
+	}
+	if err := v.OAuth.CheckAdmission(v.ctx, request, v.State, v.User.Email); err != nil {
+		if page.Failure, _ = errors.AsType[*grants.Failure](err); page.Failure == nil {
+			return err
+		}
+		v.Response().Status = http.StatusForbidden
+	}
+	show := func(form views.Form) error {
+		page.Form, page.Sources = form, v.grantableSources(models.Scope{})
+		return v.render(views.Consent(v.shell(), page))
+	}
+	if v.Request().Method != http.MethodPost || page.Failure != nil {
+		return show(formOf("mode", "everything"))
+	}
+	if err := v.allow(request); err != nil {
+		return v.retry(err, show)
+	}
+	return nil
+}
+
+// enterChosenWorkspace enters, for this request alone, the workspace that the consent is for.
+func (v *Visit) enterChosenWorkspace(request *grants.Request) (err error) {
+	id := cmp.Or(request.Client.WorkspaceID, v.Sessions.GetString(v.ctx, sessionWorkspace))
+	if i := slices.IndexFunc(v.Workspaces, func(w *models.Workspace) bool { return w.Name == v.QueryParam("workspace") }); i >= 0 {
+		id = v.Workspaces[i].ID
+	}
+	// The form says which one its reader saw, whatever they have switched to since.
+	id = cmp.Or(v.Request().PostFormValue(views.WorkspaceField), id)
+	if v.Actor, err = models.LoadActor(v.ctx, v.DB, models.Storable(id), v.User.ID, models.SurfaceBrowser); err != nil {
+		return err
+	}
+	v.State, err = v.Guard.State(v.ctx, id)
+	return err
+}
+
+// grantableSources is what a grant can be narrowed to: the tools that the visitor delegates on mcp.
+func (v *Visit) grantableSources(scope models.Scope) []views.ToolSource {
+	return v.sourcesOf(v.reachOf(v.Actor.UserID), scope)
+}
+
+func (v *Visit) allow(request *grants.Request) error {
+	scope, err := v.typedScope(v.State)
+	if err != nil {
+		return err
+	}
+	lifetime, err := models.ParseDuration(v.FormValue("lifetime"))
+	if err := cmp.Or(models.OneOf("decision", v.FormValue("decision"), "allow", "deny"), err); err != nil {
+		return err
+	}
+	redirect, err := v.OAuth.Allow(v.ctx, request, v.workspaceID(), v.User.ID, scope, lifetime)
+	if err != nil {
+		return err
+	}
+	return v.Redirect(http.StatusSeeOther, redirect)
+}

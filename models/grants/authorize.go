@@ -1,0 +1,188 @@
+package grants
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/uptrace/bun"
+	"golang.org/x/net/idna"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/policy"
+	"github.com/behalf-gateway/behalf/models/ratelimit"
+)
+
+const codeLifetime = 2 * time.Minute
+
+// ServerConfig is what the authorization server needs.
+type ServerConfig struct {
+	DB     *models.DB
+	Tokens *Tokens
+	// Documents fetches client metadata documents. With none, they are not offered.
+	Documents http.RoundTripper
+	MaxAge    time.Duration
+	// StillEmployed asks a user's sign-on provider about them again.
+	StillEmployed func(ctx context.Context, userID string) (bool, error)
+}
+
+// Server is the authorization server: the code flow with S256, for this gateway's own resources.
+type Server struct {
+	ServerConfig
+	newClients, allNewClients, failures *ratelimit.Window
+}
+
+// NewServer returns an authorization server.
+func NewServer(config ServerConfig) *Server {
+	return &Server{config, ratelimit.New(30, 10*time.Minute), ratelimit.New(1000, 10*time.Minute), ratelimit.New(120, time.Minute)}
+}
+
+// Issuer is the server's name in metadata, redirects and tokens.
+func (s *Server) Issuer() string { return s.Tokens.address.URL }
+
+// IsAlias reports whether an origin is this server under another loopback name, which only one with no public URL answers to.
+func (t *Tokens) IsAlias(origin string) bool {
+	own, _ := url.Parse(t.address.URL) // checked when it was set
+	other, err := url.Parse(origin)
+	return err == nil && !t.address.Public && isLoopback(other) && other.Port() == own.Port() && origin == "http://"+other.Host
+}
+
+// checkResource accepts no resource, or this gateway's any number of times, with or without a slash.
+func (s *Server) checkResource(given []string) error {
+	for _, resource := range given {
+		if origin := strings.TrimSuffix(strings.TrimSuffix(resource, "/"), "/mcp"); resource != "" && !strings.EqualFold(origin, s.Issuer()) && !s.Tokens.IsAlias(origin) {
+			return fmt.Errorf("the resource %q is not this gateway's, which is %s. If that is its address, start it with --public-url", models.Clip(resource, 100), s.Tokens.Resource())
+		}
+	}
+	return nil
+}
+
+// Request is a client's request for a grant, checked.
+type Request struct {
+	Client      *Client
+	RedirectURI string
+	State       string
+	challenge   string
+	issuer      string
+}
+
+var challengePattern = regexp.MustCompile(`^[\w-]{43}$`)
+
+// ParseRequest checks an authorization request. With an error, it returns the request too if that may be answered by a redirect.
+func (s *Server) ParseRequest(ctx context.Context, query url.Values, address string) (*Request, error) {
+	failure := Failure{Client: query.Get("client_id"), Code: "invalid_client"}
+	client, err := s.findClient(ctx, query.Get("client_id"), address)
+	if err != nil {
+		return nil, s.failOn(ctx, failure, err)
+	}
+	r := &Request{client, query.Get("redirect_uri"), query.Get("state"), query.Get("code_challenge"), s.Issuer()}
+	if failure.Client, failure.Code = client.Name, "invalid_request"; r.RedirectURI == "" && len(client.RedirectURIs) == 1 {
+		r.RedirectURI = client.RedirectURIs[0]
+	}
+	if !client.RedirectsTo(r.RedirectURI) {
+		return nil, s.Fail(ctx, failure, "the client asked to be sent to %q, which is not an address that it registered", models.Clip(r.RedirectURI, 200))
+	}
+	switch err = s.checkResource(query["resource"]); {
+	case err != nil:
+		failure.Code = "invalid_target"
+	case query.Get("response_type") != "code":
+		failure.Code, err = "unsupported_response_type", errors.New("response_type must be code")
+	case query.Get("code_challenge_method") != "S256" || !challengePattern.MatchString(r.challenge):
+		err = errors.New("the client must use PKCE, with a code_challenge by the method S256")
+	default:
+		return r, nil
+	}
+	if client.Origin != ByAdmin && !r.StaysOnDevice() {
+		r = nil // else anyone could make this server send browsers to their site
+	}
+	return r, s.Fail(ctx, failure, "%s", err)
+}
+
+// StaysOnDevice reports whether the redirect goes to a program on the user's own device.
+func (r *Request) StaysOnDevice() bool { return !strings.HasPrefix(r.RedirectURI, "https:") }
+
+// RedirectHost says where the user is sent.
+func (r *Request) RedirectHost() string {
+	address, _ := url.Parse(r.RedirectURI) // checked when it was read
+	if !strings.HasPrefix(address.Scheme, "http") {
+		return address.Scheme + "://" + address.Host
+	}
+	host, _ := idna.ToASCII(address.Host) // so that a look-alike name shows as one
+	return host
+}
+
+func (r *Request) redirect(answer url.Values) string {
+	if answer.Set("iss", r.issuer); r.State != "" {
+		answer.Set("state", r.State)
+	}
+	if strings.Contains(r.RedirectURI, "?") {
+		return r.RedirectURI + "&" + answer.Encode()
+	}
+	return r.RedirectURI + "?" + answer.Encode()
+}
+
+// Refusal is the redirect that tells the client of a failure.
+func (r *Request) Refusal(f *Failure) string {
+	return r.redirect(url.Values{"error": {f.Code}, "error_description": {f.Error()}})
+}
+
+// CheckAdmission refuses a client that the workspace does not admit.
+func (s *Server) CheckAdmission(ctx context.Context, r *Request, state *policy.State, email string) error {
+	barred := state.Listings.Bars(state.Workspace, r.Client.ID, r.Client.Name)
+	if r.Client.WorkspaceID != "" && r.Client.WorkspaceID != state.Workspace.ID {
+		barred = "This client is registered for another workspace."
+	}
+	if barred == "" {
+		return nil
+	}
+	return s.Fail(ctx, Failure{WorkspaceID: state.Workspace.ID, Client: r.Client.Name, UserEmail: email, Code: "access_denied"}, "%s Its id is %s", barred, r.Client.ID)
+}
+
+type code struct {
+	bun.BaseModel `bun:"table:oauth_codes"`
+
+	Hash        string        `bun:",pk"`
+	Grant       *models.Grant `bun:"grant_json,type:text"`
+	RedirectURI string        `bun:"redirect_uri"`
+	Challenge   string
+	Used        bool
+	CreatedAt   time.Time
+}
+
+// Allow is a member's consent. It returns the redirect that carries the code.
+func (s *Server) Allow(ctx context.Context, r *Request, workspaceID, userID string, scope models.Scope, lifetime time.Duration) (string, error) {
+	now, secret := models.Now(), rand.Text()+rand.Text()
+	grant := &models.Grant{
+		ID: models.NewID("g"), WorkspaceID: workspaceID, UserID: userID, Client: r.Client.Name, ClientID: r.Client.ID,
+		Scope: scope, CreatedAt: now, ExpiresAt: now.Add(min(lifetime, s.MaxAge)),
+	}
+	err := s.DB.Write(ctx, func(ctx context.Context, tx bun.Tx) error {
+		if _, err := tx.ExecContext(ctx, "UPDATE oauth_clients SET used = TRUE WHERE id = ?", r.Client.ID); err != nil {
+			return err
+		}
+		_, err := tx.NewInsert().Model(&code{Hash: models.Digest(secret), Grant: grant, RedirectURI: r.RedirectURI, Challenge: r.challenge, CreatedAt: now}).Exec(ctx)
+		return err
+	})
+	return r.redirect(url.Values{"code": {secret}}), err
+}
+
+// Sweep deletes what can no longer be used or looked up.
+func (s *Server) Sweep(ctx context.Context) (err error) {
+	now := models.Now()
+	for statement, before := range map[string]time.Time{
+		"DELETE FROM oauth_codes WHERE created_at < ?":                now.Add(-unusedLifetime),
+		"DELETE FROM oauth_clients WHERE NOT used AND created_at < ?": now.Add(-unusedLifetime),
+		"DELETE FROM refresh_tokens WHERE expires_at < ?":             now,
+		"DELETE FROM connection_failures WHERE created_at < ?":        now.Add(-failureLifetime),
+	} {
+		_, failure := s.DB.WriteOne(ctx, statement, before)
+		err = errors.Join(err, failure)
+	}
+	return err
+}

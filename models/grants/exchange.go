@@ -1,0 +1,180 @@
+package grants
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/subtle"
+	"errors"
+	"net/url"
+	"time"
+
+	"github.com/uptrace/bun"
+	"golang.org/x/oauth2"
+
+	"github.com/behalf-gateway/behalf/models"
+)
+
+const (
+	accessLifetime = 15 * time.Minute
+	// reuseGrace lets processes that share a refresh token use it together.
+	reuseGrace = 30 * time.Second
+)
+
+// Issued is the token endpoint's answer.
+type Issued struct {
+	AccessToken  string `json:"access_token"`
+	TokenType    string `json:"token_type"`
+	ExpiresIn    int    `json:"expires_in"`
+	RefreshToken string `json:"refresh_token"`
+}
+
+type refreshToken struct {
+	bun.BaseModel `bun:"table:refresh_tokens"`
+
+	Hash        string `bun:",pk"`
+	WorkspaceID string
+	GrantID     string
+	ExpiresAt   time.Time
+	UsedAt      time.Time `bun:",nullzero"`
+}
+
+// Authenticate returns the client with this id, if the secret is its own or it has none.
+func (s *Server) Authenticate(ctx context.Context, id, secret string) (*Client, error) {
+	client, err := s.storedClient(ctx, id)
+	if err == nil && client.SecretHash != "" && subtle.ConstantTimeCompare([]byte(client.SecretHash), []byte(models.Digest(secret))) != 1 {
+		err = models.Forbidden("the client's secret is wrong")
+	}
+	if err != nil {
+		return nil, s.failOn(ctx, Failure{Client: id, Code: "invalid_client"}, err)
+	}
+	return client, nil
+}
+
+// Exchange answers a request to the token endpoint.
+func (s *Server) Exchange(ctx context.Context, client *Client, form url.Values) (*Issued, error) {
+	if err := s.checkResource(form["resource"]); err != nil {
+		return nil, s.Fail(ctx, Failure{Client: client.Name, Code: "invalid_target"}, "%s", err)
+	}
+	switch form.Get("grant_type") {
+	case "authorization_code":
+		return s.redeem(ctx, client, form)
+	case "refresh_token":
+		return s.refresh(ctx, client, form.Get("refresh_token"))
+	}
+	return nil, s.Fail(ctx, Failure{Client: client.Name, Code: "unsupported_grant_type"}, "grant_type must be authorization_code or refresh_token")
+}
+
+func failureOf(grant *models.Grant) Failure {
+	return Failure{WorkspaceID: grant.WorkspaceID, Client: grant.Client, UserEmail: grant.Email, Code: "invalid_grant"}
+}
+
+var errReplayed = errors.New("the code was used before")
+
+func (s *Server) redeem(ctx context.Context, client *Client, form url.Values) (issued *Issued, err error) {
+	given := &code{Hash: models.Digest(form.Get("code"))}
+	if err := s.DB.NewSelect().Model(given).WherePK().Scan(ctx); err != nil {
+		return nil, s.failOn(ctx, Failure{Client: client.Name, Code: "invalid_grant"}, models.OrNotFound(err, "the code is not known"))
+	}
+	grant := given.Grant
+	switch redirect := form.Get("redirect_uri"); {
+	case grant.ClientID != client.ID:
+		return nil, s.Fail(ctx, failureOf(grant), "the code is another client's")
+	case oauth2.S256ChallengeFromVerifier(form.Get("code_verifier")) != given.Challenge:
+		return nil, s.Fail(ctx, failureOf(grant), "the code_verifier does not match the challenge")
+	case redirect != "" && redirect != given.RedirectURI:
+		return nil, s.Fail(ctx, failureOf(grant), "the redirect_uri is not the one that the code was sent to")
+	case !given.Used && time.Since(given.CreatedAt) > codeLifetime:
+		return nil, s.Fail(ctx, failureOf(grant), "the code has expired")
+	}
+	err = s.DB.Change(ctx, grant.WorkspaceID, models.Actor{UserID: grant.UserID, Surface: models.SurfaceBrowser}, func(c *models.Change) error {
+		grant.Email = c.Actor.Email
+		if first, err := models.RowsChanged(c.ExecContext(ctx, "UPDATE oauth_codes SET used = TRUE WHERE hash = ? AND NOT used", given.Hash)); err != nil || first == 0 {
+			return cmp.Or(err, errReplayed)
+		}
+		if err = createGrant(ctx, c, grant, c.Actor.Email); err == nil {
+			issued, err = s.issue(ctx, c, grant)
+		}
+		return err
+	})
+	if errors.Is(err, errReplayed) {
+		return nil, s.revokeFor(ctx, grant, "the code was used twice, so its grant is revoked")
+	}
+	return issued, s.failOn(ctx, failureOf(grant), err)
+}
+
+func (s *Server) issue(ctx context.Context, tx models.Querier, grant *models.Grant) (issued *Issued, err error) {
+	lifetime := min(accessLifetime, time.Until(grant.ExpiresAt))
+	issued = &Issued{TokenType: "Bearer", ExpiresIn: int(lifetime.Seconds()), RefreshToken: rand.Text() + rand.Text()}
+	if issued.AccessToken, err = s.Tokens.Sign(grant, lifetime); err != nil {
+		return nil, err
+	}
+	_, err = tx.NewInsert().Model(&refreshToken{Hash: models.Digest(issued.RefreshToken), WorkspaceID: grant.WorkspaceID, GrantID: grant.ID, ExpiresAt: grant.ExpiresAt}).Exec(ctx)
+	return issued, err
+}
+
+func (s *Server) grantOf(ctx context.Context, token string) (*refreshToken, *models.Grant, error) {
+	given := &refreshToken{Hash: models.Digest(token)}
+	if err := s.DB.NewSelect().Model(given).WherePK().Scan(ctx); err != nil {
+		return nil, nil, models.OrNotFound(err, "the refresh token is not known, or its grant has expired: connect the client again")
+	}
+	grant, err := models.GetGrant(ctx, s.DB, given.WorkspaceID, given.GrantID)
+	return given, grant, err
+}
+
+// refresh rotates a refresh token. A banned or removed member still gets tokens, so that their client is told why it is refused.
+func (s *Server) refresh(ctx context.Context, client *Client, token string) (issued *Issued, err error) {
+	given, grant, err := s.grantOf(ctx, token)
+	if err != nil {
+		return nil, s.failOn(ctx, Failure{Client: client.Name, Code: "invalid_grant"}, err)
+	}
+	switch {
+	case grant.ClientID != client.ID:
+		return nil, s.Fail(ctx, failureOf(grant), "the refresh token is another client's")
+	case !grant.IsLiveAt(time.Now()) || time.Since(grant.CreatedAt) > s.MaxAge:
+		return nil, s.Fail(ctx, failureOf(grant), "the grant was revoked or has expired: connect the client again")
+	case !given.UsedAt.IsZero() && time.Since(given.UsedAt) > reuseGrace:
+		return nil, s.revokeFor(ctx, grant, "a refresh token was used again after it had been replaced, so someone else may hold it. The grant is revoked: connect the client again")
+	}
+	if employed, err := s.StillEmployed(ctx, grant.UserID); err != nil {
+		return nil, err
+	} else if !employed {
+		return nil, s.revokeFor(ctx, grant, "the sign-on provider no longer vouches for the user, so the grant is revoked")
+	}
+	err = s.DB.Change(ctx, grant.WorkspaceID, models.Operator(models.SurfaceServer), func(c *models.Change) error {
+		listings, err := models.ListListings(ctx, c, c.Workspace.ID)
+		if barred := listings.Bars(c.Workspace, grant.ClientID, grant.Client); err != nil || barred != "" {
+			return cmp.Or(err, models.Forbidden("%s", barred))
+		}
+		if _, err = c.ExecContext(ctx, "UPDATE refresh_tokens SET used_at = ? WHERE hash = ? AND used_at IS NULL", c.Now, given.Hash); err == nil {
+			issued, err = s.issue(ctx, c, grant)
+		}
+		return err
+	})
+	return issued, s.failOn(ctx, failureOf(grant), err)
+}
+
+func (s *Server) revoke(ctx context.Context, grant *models.Grant) error {
+	return s.DB.Change(ctx, grant.WorkspaceID, models.Operator(models.SurfaceServer), func(c *models.Change) error { return c.RevokeGrant(ctx, grant) })
+}
+
+func (s *Server) revokeFor(ctx context.Context, grant *models.Grant, reason string) error {
+	if err := s.revoke(ctx, grant); err != nil {
+		return err
+	}
+	return s.Fail(ctx, failureOf(grant), "%s", reason)
+}
+
+// Revoke ends the grant of a client's own access or refresh token. Any other token is ignored, as RFC 7009 asks.
+func (s *Server) Revoke(ctx context.Context, client *Client, token string) error {
+	_, grant, err := s.grantOf(ctx, token)
+	if session, invalid := s.Tokens.Verify(token); invalid == nil {
+		grant, err = models.GetGrant(ctx, s.DB, session.WorkspaceID, session.GrantID)
+	}
+	if err == nil && grant.ClientID == client.ID {
+		return s.revoke(ctx, grant)
+	} else if models.HasCode(err, models.CodeNotFound) {
+		return nil
+	}
+	return err
+}
