@@ -14,6 +14,7 @@ type Member struct {
 	User     *User
 	Roles    []*Role
 	JoinedAt time.Time
+	BySignOn bool // sign-on made this member, so their groups decide their roles
 }
 
 type memberRole struct {
@@ -78,9 +79,10 @@ func selectMembers(ctx context.Context, q Querier, workspaceID, onlyUserID strin
 	var rows []struct {
 		User     `bun:",extend"`
 		JoinedAt time.Time
+		BySignOn bool
 		RoleIDs  string `bun:"role_ids"`
 	}
-	query := q.NewSelect().Model(&rows).ColumnExpr("u.id, u.email, u.verified, u.operator, u.created_in, m.created_at AS joined_at").
+	query := q.NewSelect().Model(&rows).ColumnExpr("u.id, u.email, u.verified, u.operator, u.created_in, m.created_at AS joined_at, m.by_sign_on").
 		ColumnExpr("(SELECT string_agg(role_id, ' ') FROM member_roles r WHERE r.workspace_id = m.workspace_id AND r.user_id = u.id) AS role_ids").
 		Join("JOIN members m ON m.user_id = u.id").Where("m.workspace_id = ?", workspaceID)
 	if onlyUserID != "" {
@@ -91,7 +93,7 @@ func selectMembers(ctx context.Context, q Querier, workspaceID, onlyUserID strin
 	}
 	members := make([]*Member, len(rows))
 	for i := range rows {
-		members[i] = &Member{User: &rows[i].User, JoinedAt: rows[i].JoinedAt}
+		members[i] = &Member{User: &rows[i].User, JoinedAt: rows[i].JoinedAt, BySignOn: rows[i].BySignOn}
 		held := strings.Fields(rows[i].RoleIDs)
 		for _, role := range roles {
 			if slices.Contains(held, role.ID) {
@@ -154,6 +156,9 @@ func (c *Change) addMember(ctx context.Context, user *User, roles []*Role) error
 	if !user.Verified && user.CreatedIn != c.Workspace.ID {
 		return Conflict("the address %s is not verified, so it cannot join a second workspace: the operator verifies it with `behalf user verify`", user.Email)
 	}
+	if _, err := c.ExecContext(ctx, "DELETE FROM removed_members WHERE workspace_id = ? AND user_id = ?", c.Workspace.ID, user.ID); err != nil {
+		return err
+	}
 	if _, err := c.ExecContext(ctx, "INSERT INTO members (workspace_id, user_id, created_at) VALUES (?, ?, ?)", c.Workspace.ID, user.ID, c.Now); err != nil {
 		return err
 	}
@@ -190,20 +195,36 @@ func (c *Change) RemoveMember(ctx context.Context, member *Member) error {
 	if _, err := c.ExecContext(ctx, "DELETE FROM invites WHERE workspace_id = ? AND email = ?", c.Workspace.ID, member.User.Email); err != nil {
 		return err
 	}
+	if _, err := c.ExecContext(ctx, "INSERT INTO removed_members (workspace_id, user_id) VALUES (?, ?) ON CONFLICT DO NOTHING", c.Workspace.ID, member.User.ID); err != nil {
+		return err
+	}
 	if err := c.dropAccessOf(ctx, member.User.ID); err != nil {
 		return err
 	}
 	return c.Record(ctx, "member.remove", member.User.Email, member.Fields(), nil)
 }
 
-// hasAdmin counts a banned admin only for the command line, which can always lift the ban.
-func (c *Change) hasAdmin(ctx context.Context) (bool, error) {
+// WasRemoved reports whether the user was removed from the workspace, and has not been added since.
+func (c *Change) WasRemoved(ctx context.Context, userID string) (bool, error) {
+	return c.NewSelect().Table("removed_members").Where("workspace_id = ? AND user_id = ?", c.Workspace.ID, userID).Exists(ctx)
+}
+
+// MarkBySignOn says whether the member's roles are sign-on's to set.
+func (c *Change) MarkBySignOn(ctx context.Context, userID string, bySignOn bool) error {
+	_, err := c.ExecContext(ctx, "UPDATE members SET by_sign_on = ? WHERE workspace_id = ? AND user_id = ?", bySignOn, c.Workspace.ID, userID)
+	return err
+}
+
+func (c *Change) hasAdmin(ctx context.Context) (bool, error) { return c.HasAdminBesides(ctx, "") }
+
+// HasAdminBesides looks for another admin than this user. It counts a banned one only for the command line, which can always lift the ban.
+func (c *Change) HasAdminBesides(ctx context.Context, userID string) (bool, error) {
 	admins := c.NewSelect().TableExpr("member_roles m").Join("JOIN roles r ON r.id = m.role_id").Where("m.workspace_id = ? AND r.name = ?", c.Workspace.ID, RoleAdmin)
 	if c.Actor.Surface != SurfaceCLI {
 		admins.Where(`m.user_id NOT IN (SELECT user_id FROM bans WHERE (workspace_id = ? OR workspace_id IS NULL)
 			AND lifted_at IS NULL AND (expires_at IS NULL OR expires_at > ?))`, c.Workspace.ID, c.Now)
 	}
-	return admins.Exists(ctx)
+	return admins.Where("m.user_id <> ?", userID).Exists(ctx)
 }
 
 // KeepsAdmin refuses a change that has so far taken away the last admin. Every commit asks it; a dry run must ask too.

@@ -18,6 +18,7 @@ type User struct {
 	Operator     bool
 	CreatedAt    time.Time
 	CreatedIn    string // the workspace that made the account
+	SessionSalt  string // replaced to end the user's browser sessions
 }
 
 // GetUser returns the user with this id.
@@ -62,6 +63,12 @@ func SaveUser(ctx context.Context, tx Querier, user *User) error {
 	return err
 }
 
+// EndSessions signs the user out of every browser.
+func EndSessions(ctx context.Context, tx Querier, userID string) error {
+	_, err := tx.ExecContext(ctx, "UPDATE users SET session_salt = ? WHERE id = ?", NewRef(), userID)
+	return err
+}
+
 // ChangeEverywhere runs fn once in each workspace of which the user is a member, in one
 // transaction. It serves what belongs to the account, such as a sign-in or a new password.
 func (db *DB) ChangeEverywhere(ctx context.Context, userID string, actor Actor, fn func(*Change) error) error {
@@ -76,6 +83,11 @@ func ChangeEverywhereIn(ctx context.Context, tx bun.Tx, userID string, actor Act
 	if err != nil {
 		return err
 	}
+	return ChangeEach(ctx, tx, workspaces, actor, fn)
+}
+
+// ChangeEach runs fn once in each of the workspaces. They must be in order of name, since each is locked in turn.
+func ChangeEach(ctx context.Context, tx bun.Tx, workspaces []*Workspace, actor Actor, fn func(*Change) error) error {
 	actor.UserID = "" // the actor's rights here do not come from membership
 	for _, workspace := range workspaces {
 		change, err := beginChange(ctx, tx, workspace.ID, actor)

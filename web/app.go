@@ -21,6 +21,7 @@ import (
 	"github.com/behalf-gateway/behalf/models/notify"
 	"github.com/behalf-gateway/behalf/models/registry"
 	"github.com/behalf-gateway/behalf/models/secrets"
+	"github.com/behalf-gateway/behalf/models/sso"
 )
 
 // Config is how one process runs the app.
@@ -48,6 +49,7 @@ type App struct {
 	Tokens    *grants.Tokens
 	Notifier  *notify.Sender
 	Assistant *assistant.Assistant
+	SSO       *sso.Service
 	// Handler serves every route. Call Start first.
 	Handler http.Handler
 	// InProcessAPI is the same /api routes for the guard's one-request sessions. It is never served.
@@ -95,6 +97,7 @@ func (a *App) build(ctx context.Context) (err error) {
 	a.Assistant = assistant.New(assistant.Config{
 		DB: a.DB, Key: a.Key, Guard: a.Guard, Limits: a.config.Limits, AllowPrivate: a.config.AllowPrivate, Log: a.config.Log,
 	})
+	a.SSO = &sso.Service{DB: a.DB, Key: a.Key, BaseURL: a.BaseURL(), Log: a.config.Log}
 	a.Notifier = notify.NewSender(notify.Config{
 		DB: a.DB, Key: a.Key, Mailer: a.config.Mailer, BaseURL: a.BaseURL(), AllowPrivate: a.config.AllowPrivate, Log: a.config.Log,
 	})

@@ -27,6 +27,7 @@ type commandLine struct {
 	Unban    unbanCommand    `cmd:"" help:"Lift a ban."`
 	Member   memberCommand   `cmd:"" help:"Manage members."`
 	User     userCommand     `cmd:"" help:"Manage accounts."`
+	SSO      ssoCommand      `cmd:"" name:"sso" help:"Set up single sign-on, and turn passwords on or off."`
 	Delegate delegateCommand `cmd:"" help:"Set which tools a member lets agents use."`
 	Explain  explainCommand  `cmd:"" help:"Show what each gate would make of a call, without running it."`
 	Audit    auditCommand    `cmd:"" help:"Read the trail."`

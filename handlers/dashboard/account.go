@@ -9,7 +9,11 @@ import (
 func Account(v *Visit) error { return v.showAccount(formOf()) }
 
 func (v *Visit) showAccount(form views.Form) error {
-	return v.render(views.Account(v.shell(), v.User, form))
+	passwordsOn, err := accounts.PasswordsOn(v.ctx, v.DB)
+	if err != nil {
+		return err
+	}
+	return v.render(views.Account(v.shell(), v.User, passwordsOn, form))
 }
 
 // ChangePassword replaces the visitor's password, which ends their other browser sessions.
@@ -17,9 +21,8 @@ func ChangePassword(v *Visit) error {
 	if err := v.SignIn.ChangePassword(v.ctx, v.User, v.FormValue("current"), v.FormValue("password"), v.RealIP()); err != nil {
 		return v.retry(err, v.showAccount)
 	}
-	if err := v.Sessions.RenewToken(v.ctx); err != nil {
+	if err := v.stampSession(v.User, v.Sessions.GetBool(v.ctx, sessionBySignOn)); err != nil {
 		return err
 	}
-	v.Sessions.Put(v.ctx, sessionStamp, accounts.SessionStamp(v.User))
 	return v.done("/account", "Your password is changed, and your other browsers are signed out.")
 }

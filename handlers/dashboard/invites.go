@@ -65,7 +65,12 @@ func (v *Visit) showJoin(form views.Form) error {
 	if _, err = models.FindUser(v.ctx, v.DB, invite.Email); err != nil && !models.HasCode(err, models.CodeNotFound) {
 		return err
 	}
-	return v.render(views.Join(v.shell(), invite, err == nil, form))
+	hasAccount := err == nil
+	doors, err := v.doors()
+	if err != nil {
+		return err
+	}
+	return v.render(views.Join(v.shell(), invite, hasAccount, doors, form))
 }
 
 // Join accepts an invite, and signs its member in to the workspace.
@@ -78,7 +83,7 @@ func Join(v *Visit) error {
 	if err != nil {
 		return v.retry(err, v.showJoin)
 	}
-	if err := v.startSession(user); err != nil {
+	if err := v.beginSession(user, user == v.User && v.Sessions.GetBool(v.ctx, sessionBySignOn)); err != nil {
 		return err
 	}
 	v.Sessions.Put(v.ctx, sessionWorkspace, invite.WorkspaceID)

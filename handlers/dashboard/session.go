@@ -17,6 +17,8 @@ import (
 const (
 	sessionUser      = "user"
 	sessionStamp     = "stamp"
+	sessionBySignOn  = "by sign-on"
+	sessionPending   = "pending sign-on"
 	sessionWorkspace = "workspace"
 	sessionFlash     = "flash"
 	sessionWarning   = "warning"
@@ -33,7 +35,10 @@ func (v *Visit) loadUser() error {
 	if err != nil {
 		return err
 	}
-	if accounts.SessionStamp(user) != v.Sessions.GetString(v.ctx, sessionStamp) {
+	stamp, err := accounts.SessionStamp(v.ctx, v.DB, user, v.Sessions.GetBool(v.ctx, sessionBySignOn))
+	if err != nil && !models.HasCode(err, models.CodeForbidden) {
+		return err
+	} else if err != nil || stamp != v.Sessions.GetString(v.ctx, sessionStamp) {
 		return errSignedOut
 	}
 	v.User = user
@@ -76,9 +81,9 @@ func localPath(path string) string {
 	return path
 }
 
-// startSession signs the user in, to the first workspace that admits them.
-func (v *Visit) startSession(user *models.User) error {
-	workspaces, err := models.WorkspacesOf(v.ctx, v.DB, user.ID)
+// stampSession ties the session, under a new token, to the account as it is now.
+func (v *Visit) stampSession(user *models.User, bySignOn bool) error {
+	stamp, err := accounts.SessionStamp(v.ctx, v.DB, user, bySignOn)
 	if err != nil {
 		return err
 	}
@@ -86,7 +91,23 @@ func (v *Visit) startSession(user *models.User) error {
 		return err
 	}
 	v.Sessions.Put(v.ctx, sessionUser, user.ID)
-	v.Sessions.Put(v.ctx, sessionStamp, accounts.SessionStamp(user))
+	v.Sessions.Put(v.ctx, sessionStamp, stamp)
+	v.Sessions.Put(v.ctx, sessionBySignOn, bySignOn)
+	return nil
+}
+
+// startSession signs in a user who gave a password.
+func (v *Visit) startSession(user *models.User) error { return v.beginSession(user, false) }
+
+// beginSession signs the user in, to the first workspace that admits them.
+func (v *Visit) beginSession(user *models.User, bySignOn bool) error {
+	workspaces, err := models.WorkspacesOf(v.ctx, v.DB, user.ID)
+	if err != nil {
+		return err
+	}
+	if err := v.stampSession(user, bySignOn); err != nil {
+		return err
+	}
 	v.Sessions.Remove(v.ctx, sessionWorkspace)
 	for _, workspace := range workspaces {
 		v.Sessions.Put(v.ctx, sessionWorkspace, workspace.ID)
@@ -105,7 +126,11 @@ func (v *Visit) showLogin(form views.Form) error {
 	if err != nil {
 		return err
 	}
-	return v.render(views.Login(v.shell(), form, !isSetUp))
+	doors, err := v.doors()
+	if err != nil {
+		return err
+	}
+	return v.render(views.Login(v.shell(), form, doors, !isSetUp))
 }
 
 // Login signs in with a password.

@@ -108,6 +108,11 @@ func ListInvites(ctx context.Context, q models.Querier, workspaceID string) (inv
 	return invites, err
 }
 
+// IsInvited reports whether any workspace has an open invite for the address.
+func IsInvited(ctx context.Context, q models.Querier, email string) (bool, error) {
+	return openInvites(q).Where("invite.email = ?", email).Exists(ctx)
+}
+
 const deadInvite = "this invite was used or withdrawn, or has expired: ask for a new one"
 
 // FindInvite returns the open invite that the token stands for.
@@ -143,6 +148,9 @@ func endInvite(ctx context.Context, c *models.Change, id, action string) error {
 func (i *Invite) Accept(ctx context.Context, db *models.DB, signedIn *models.User, password string) (user *models.User, err error) {
 	user = signedIn
 	if user == nil || user.Email != i.Email {
+		if err := requirePasswords(ctx, db); err != nil {
+			return nil, err
+		}
 		user = &models.User{ID: models.NewID("u"), Email: i.Email, CreatedAt: models.Now(), CreatedIn: i.WorkspaceID}
 		if user.PasswordHash, err = HashPassword(password); err != nil {
 			return nil, err
@@ -169,8 +177,13 @@ func (i *Invite) Accept(ctx context.Context, db *models.DB, signedIn *models.Use
 }
 
 func (i *Invite) join(ctx context.Context, c *models.Change, user *models.User) error {
-	if _, err := models.GetMember(ctx, c, i.WorkspaceID, user.ID); !models.HasCode(err, models.CodeNotFound) {
-		return err // a member keeps the roles that they have
+	if member, err := models.GetMember(ctx, c, i.WorkspaceID, user.ID); err == nil && !member.BySignOn {
+		return nil // a member keeps the roles that they have, unless sign-on let them in on the way here
+	} else if err != nil && !models.HasCode(err, models.CodeNotFound) {
+		return err
+	}
+	if err := c.MarkBySignOn(ctx, user.ID, false); err != nil {
+		return err
 	}
 	all, err := models.ListRoles(ctx, c, i.WorkspaceID)
 	if err != nil {

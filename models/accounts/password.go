@@ -43,6 +43,9 @@ func Verify(ctx context.Context, db *models.DB, user *models.User) error {
 
 // ChangePassword lets a user replace the password that they know.
 func (s *SignIn) ChangePassword(ctx context.Context, user *models.User, current, password, address string) error {
+	if err := requirePasswords(ctx, s.db); err != nil {
+		return err
+	}
 	refund, err := s.countAttempt(user.Email, address)
 	if err != nil {
 		return err

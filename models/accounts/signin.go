@@ -36,6 +36,9 @@ func NewSignIn(db *models.DB) *SignIn {
 
 // Check returns the user whose password this is. The address is the visitor's network address.
 func (s *SignIn) Check(ctx context.Context, email, password, address string) (*models.User, error) {
+	if err := requirePasswords(ctx, s.db); err != nil {
+		return nil, err
+	}
 	account := models.Clip(strings.ToLower(strings.TrimSpace(email)), 254)
 	refund, err := s.countAttempt(account, address)
 	if err != nil {
@@ -84,6 +87,3 @@ func Note(ctx context.Context, db *models.DB, user *models.User, action, address
 		return c.Note(ctx, action, user.Email, nil, models.Fields{"address": address})
 	})
 }
-
-// SessionStamp changes with the user's password. A browser session holds only while its stamp does.
-func SessionStamp(user *models.User) string { return models.Digest(user.PasswordHash) }

@@ -1,0 +1,127 @@
+package dashboard
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"net/http"
+	"net/url"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/accounts"
+	"github.com/behalf-gateway/behalf/models/sso"
+	"github.com/behalf-gateway/behalf/views"
+)
+
+const (
+	signOnPath   = "/settings/sign-on"
+	maxNextBytes = 32 << 10
+)
+
+func (v *Visit) signOn() *sso.Service {
+	return &sso.Service{DB: v.DB, Key: v.Key, BaseURL: v.BaseURL, Log: v.Log}
+}
+
+// pendingSignOn waits in the session, since Next can be too long for a cookie or for the state.
+type pendingSignOn struct {
+	Attempt sso.Attempt
+	Next    string
+}
+
+// BeginSignOn sends the browser to the provider.
+func BeginSignOn(v *Visit) error {
+	next := v.QueryParam("next")
+	if len(next) > maxNextBytes {
+		return models.Invalid("next", "the address to return to is longer than %s", models.ByteSize(maxNextBytes))
+	}
+	address, attempt, err := v.signOn().Begin(v.ctx)
+	if err != nil {
+		return v.retrySignOn(err, next)
+	}
+	pending, err := json.Marshal(pendingSignOn{attempt, next})
+	if err != nil {
+		return err
+	}
+	v.Sessions.Put(v.ctx, sessionPending, pending)
+	return v.Redirect(http.StatusSeeOther, address)
+}
+
+// FinishSignOn is where the provider sends the browser back to.
+func FinishSignOn(v *Visit) error {
+	var pending pendingSignOn
+	_ = json.Unmarshal(v.Sessions.PopBytes(v.ctx, sessionPending), &pending) // an empty attempt has expired
+	user, err := v.signOn().Finish(v.ctx, pending.Attempt, v.QueryParams(), v.RealIP())
+	if err != nil {
+		return v.retrySignOn(err, pending.Next)
+	}
+	if err := v.beginSession(user, true); err != nil {
+		return err
+	}
+	return v.Redirect(http.StatusSeeOther, localPath(pending.Next))
+}
+
+func (v *Visit) retrySignOn(err error, next string) error {
+	return v.retry(err, func(form views.Form) error {
+		form.Values = url.Values{"next": {next}}
+		return v.showLogin(form)
+	})
+}
+
+// doors is the ways in that the server has.
+func (v *Visit) doors() (doors views.Doors, err error) {
+	if doors.Provider, err = sso.LoadProvider(v.ctx, v.DB); err != nil {
+		return doors, err
+	}
+	doors.Passwords, err = accounts.PasswordsOn(v.ctx, v.DB)
+	return doors, err
+}
+
+// SignOnSettings shows the provider, and whom it admits to this workspace.
+func SignOnSettings(v *Visit) error { return v.showSignOn(formOf()) }
+
+// showSignOn fills in what the refused form, if there is one, did not send.
+func (v *Visit) showSignOn(form views.Form) error {
+	doors, err := v.doors()
+	admission, admissionErr := sso.LoadAdmission(v.ctx, v.DB, v.workspaceID())
+	if err := cmp.Or(err, admissionErr); err != nil {
+		return err
+	}
+	spec, provider := admission.Spec(v.State.Roles), doors.Provider
+	stored := formOf("issuer", provider.Issuer, "client_id", provider.ClientID, "label", provider.Label,
+		"domains", spec.Domains, "default_role", cmp.Or(spec.DefaultRole, "viewer"), "groups_claim", spec.GroupsClaim, "groups", spec.Groups).Values
+	maps.Copy(stored, form.Values)
+	form.Values, form.SecretsDropped = stored, form.Get("client_secret") != ""
+	return v.render(views.SignOnSettings(v.shell(), doors, v.BaseURL+sso.CallbackPath, v.State.Roles, form))
+}
+
+func (v *Visit) savedSignOn(err error, message string) error {
+	if err != nil {
+		return v.retry(err, v.showSignOn)
+	}
+	return v.done(signOnPath, message)
+}
+
+// SaveSignOnProvider stores the provider, or turns sign-on off.
+func SaveSignOnProvider(v *Visit) error {
+	if v.values().Has("off") {
+		return v.savedSignOn(v.signOn().TurnOff(v.ctx, v.Actor), "Sign-on is off, and passwords are on.")
+	}
+	spec := sso.Spec{Issuer: v.FormValue("issuer"), ClientID: v.FormValue("client_id"), Secret: v.FormValue("client_secret"), Label: v.FormValue("label")}
+	return v.savedSignOn(v.signOn().SetProvider(v.ctx, v.Actor, spec), "Saved. The issuer answered.")
+}
+
+// SaveAdmission stores whom sign-on admits to this workspace.
+func SaveAdmission(v *Visit) error {
+	spec := sso.AdmissionSpec{Domains: v.FormValue("domains"), DefaultRole: v.FormValue("default_role"), GroupsClaim: v.FormValue("groups_claim"), Groups: v.FormValue("groups")}
+	return v.savedSignOn(v.change(func(c *models.Change) error { return sso.SaveAdmission(v.ctx, c, spec) }), "Saved. It applies from each person's next sign-in.")
+}
+
+// SwitchPasswords turns passwords on or off for the whole server.
+func SwitchPasswords(v *Visit) error {
+	choice := v.FormValue("passwords")
+	err := models.OneOf("passwords", choice, "on", "off")
+	if err == nil {
+		err = v.signOn().SetPasswords(v.ctx, v.Actor, choice == "on")
+	}
+	return v.savedSignOn(err, "Passwords are "+choice+".")
+}

@@ -1,0 +1,157 @@
+package sso
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"time"
+
+	"github.com/uptrace/bun"
+	"golang.org/x/oauth2"
+
+	"github.com/behalf-gateway/behalf/models"
+)
+
+// standing is what the provider last said of someone.
+type standing string
+
+const (
+	employed    standing = "employed"
+	asking      standing = "asking" // one caller, on any replica, is asking now
+	unreachable standing = "unreachable"
+	gone        standing = "gone" // holds until they sign on again
+)
+
+// holdsFor is how long each standing is believed. Asking outlasts its two requests, and ends only if its asker died.
+var holdsFor = map[standing]time.Duration{employed: 5 * time.Minute, asking: 3 * requestTimeout, unreachable: 15 * time.Second}
+
+var errUnreachable = errors.New("the sign-on provider could not be asked")
+
+// identity links an account to a subject at a provider.
+type identity struct {
+	bun.BaseModel `bun:"table:sso_identities,alias:i"`
+
+	Issuer        string `bun:",pk"`
+	Subject       string `bun:",pk"`
+	UserID        string
+	SealedRefresh string
+	Standing      standing
+	StandingUntil time.Time
+}
+
+func refreshPlace(userID string) string { return "sign-on refresh token " + userID }
+
+// identityOf returns the user's identity at the present provider, or nil.
+func identityOf(ctx context.Context, q models.Querier, userID string) (*identity, error) {
+	linked := new(identity)
+	err := q.NewSelect().Model(linked).Where("user_id = ? AND issuer IN (SELECT issuer FROM sso_provider)", userID).Scan(ctx)
+	if errors.Is(err, sql.ErrNoRows) {
+		return nil, nil
+	}
+	return linked, err
+}
+
+// remember stores a sign-on. Some providers give a refresh token only the first time, so none keeps the old one.
+func (s *Service) remember(ctx context.Context, tx bun.Tx, who *person, userID string) error {
+	linked := &identity{Issuer: who.issuer, Subject: who.subject, UserID: userID, Standing: employed, StandingUntil: models.Now().Add(holdsFor[employed])}
+	query := tx.NewInsert().Model(linked).On("CONFLICT (issuer, subject) DO UPDATE").Set("standing = excluded.standing, standing_until = excluded.standing_until")
+	if who.refreshToken != "" {
+		linked.SealedRefresh = s.Key.SealText(who.refreshToken, refreshPlace(userID))
+		query.Set("sealed_refresh = excluded.sealed_refresh")
+	}
+	_, err := query.Exec(ctx)
+	return err
+}
+
+// Unlink parts an account from its identities, and ends its sessions and grants. The next sign-on with its address links it anew.
+func (s *Service) Unlink(ctx context.Context, actor models.Actor, user *models.User) error {
+	return s.DB.Write(ctx, func(ctx context.Context, tx bun.Tx) error {
+		deleted, err := models.RowsChanged(tx.ExecContext(ctx, "DELETE FROM sso_identities WHERE user_id = ?", user.ID))
+		if err := cmp.Or(requireOperator(actor), err); err != nil {
+			return err
+		} else if deleted == 0 {
+			return models.NotFound("%s is not linked to a provider", user.Email)
+		}
+		return cmp.Or(models.EndSessions(ctx, tx, user.ID), models.ChangeEverywhereIn(ctx, tx, user.ID, actor, func(c *models.Change) error {
+			_, err := c.RevokeGrants(ctx, models.GrantFilter{UserID: user.ID})
+			return cmp.Or(err, c.Note(ctx, "user.unlink", user.Email, nil, nil))
+		}))
+	})
+}
+
+// StillEmployed reports whether the provider still knows the user, and is true where it cannot be asked for want of
+// a link or a refresh token. False holds until they sign on again. It writes, so call it outside any transaction.
+func (s *Service) StillEmployed(ctx context.Context, userID string) (bool, error) {
+	for {
+		linked, err := identityOf(ctx, s.DB, userID)
+		switch {
+		case err != nil:
+			return false, err
+		case linked == nil:
+			return true, nil
+		case linked.Standing == gone:
+			return false, nil
+		case linked.SealedRefresh == "":
+			return true, nil
+		case !linked.StandingUntil.After(models.Now()):
+			// A caller who gives up must not lose the rotated token.
+			if err := s.recheck(context.WithoutCancel(ctx), linked); err != nil {
+				return false, err
+			}
+		case linked.Standing == employed:
+			return true, nil
+		case linked.Standing == unreachable:
+			return false, errUnreachable
+		default:
+			time.Sleep(50 * time.Millisecond) // the next query notices a cancelled context
+		}
+	}
+}
+
+// recheck asks the provider and stores its answer, unless another caller or a new sign-on got there first.
+func (s *Service) recheck(ctx context.Context, linked *identity) error {
+	won, err := s.DB.WriteOne(ctx, "UPDATE sso_identities SET standing = ?, standing_until = ? WHERE user_id = ? AND sealed_refresh = ? AND standing_until <= ?",
+		asking, models.Now().Add(holdsFor[asking]), linked.UserID, linked.SealedRefresh, models.Now())
+	if won == 0 || err != nil {
+		return err
+	}
+	answer, sealed := employed, linked.SealedRefresh
+	token, err := s.refresh(ctx, linked)
+	if refused, ok := errors.AsType[*oauth2.RetrieveError](err); ok && refused.ErrorCode == "invalid_grant" {
+		answer, sealed = gone, ""
+	} else if err != nil {
+		answer = unreachable
+		s.Log.Warn(errUnreachable.Error(), "user", linked.UserID, "error", withoutBody(err))
+	} else {
+		sealed = s.Key.SealText(token.RefreshToken, refreshPlace(linked.UserID)) // the old one again, if it was not rotated
+	}
+	return s.DB.Write(ctx, func(ctx context.Context, tx bun.Tx) error {
+		stored, err := models.RowsChanged(tx.ExecContext(ctx, "UPDATE sso_identities SET standing = ?, standing_until = ?, sealed_refresh = ? WHERE user_id = ? AND sealed_refresh = ?",
+			answer, models.Now().Add(holdsFor[answer]), sealed, linked.UserID, linked.SealedRefresh))
+		if stored == 0 || answer != gone || err != nil {
+			return err
+		}
+		user, err := models.GetUser(ctx, tx, linked.UserID)
+		if err := cmp.Or(err, models.EndSessions(ctx, tx, linked.UserID)); err != nil {
+			return err
+		}
+		return models.ChangeEverywhereIn(ctx, tx, user.ID, signOn(), func(c *models.Change) error {
+			return c.Note(ctx, "user.sign_on_ended", user.Email, nil, nil)
+		})
+	})
+}
+
+func (s *Service) refresh(ctx context.Context, linked *identity) (*oauth2.Token, error) {
+	refreshToken, err := s.Key.OpenText(linked.SealedRefresh, refreshPlace(linked.UserID))
+	if err != nil {
+		return nil, err
+	}
+	client, err := s.client(ctx)
+	if err != nil {
+		return nil, err
+	} else if client.issuer != linked.Issuer {
+		return nil, errors.New("the provider was changed meanwhile")
+	}
+	return client.TokenSource(withClient(ctx), &oauth2.Token{RefreshToken: refreshToken}).Token()
+}
