@@ -19,10 +19,12 @@ const signOnTab = "/settings/sign-on"
 
 var shownRef = regexp.MustCompile(`\(ref (\w+)\)`)
 
+var eventRow = regexp.MustCompile(`(?m)^admin_events .*\n`)
+
 // refusedSignOn follows a callback that must change nothing but the trail, and returns the ref that it shows.
 func refusedSignOn(app *App, v *Visitor, callback, message string) string {
 	app.T.Helper()
-	state := func() string { return app.Dump("admin_events", "browser_sessions", "replicas", "settings") }
+	state := func() string { return eventRow.ReplaceAllString(app.Domain(), "") }
 	before, response := state(), v.Get(callback)
 	Equal(app.T, message, response.Status, http.StatusForbidden)
 	Contains(app.T, response.Words(), message, "(ref ")

@@ -9,10 +9,9 @@ import (
 )
 
 // passwordEra is "off", or text that is new each time passwords come back on, so that old sessions do not.
-const (
-	passwordEra models.Setting = "password_era"
-	eraOff                     = "off"
-)
+const passwordEra models.Setting = "password_era"
+
+const eraOff = "off"
 
 var errPasswordsOff = models.Forbidden("passwords are turned off on this server: use single sign-on")
 

@@ -56,7 +56,8 @@ func TestSignOnThroughGitea(t *testing.T) {
 		Must(t, err)
 		return employed
 	}
-	Equal(t, "twice, so with a rotated token", stillEmployed() && stillEmployed(), true)
+	Equal(t, "while at Gitea", stillEmployed(), true)
+	Equal(t, "with the rotated token", stillEmployed(), true)
 	Equal(t, "deleting them", g.api("root", http.MethodDelete, "/admin/users/newcomer?purge=true", "").Status, http.StatusNoContent)
 	Equal(t, "once deleted", stillEmployed(), false)
 	b.open("/account")
