@@ -2,7 +2,8 @@
 DROP INDEX ai_actions_user;
 DROP INDEX ai_actions_tool;
 
-CREATE TABLE action_progress (next_id BIGINT NOT NULL);
+-- Purges counts the steps of purges, so that the indexer can tell when what it has read is gone.
+CREATE TABLE action_progress (next_id BIGINT NOT NULL, purges BIGINT NOT NULL DEFAULT 0);
 INSERT INTO action_progress (next_id) VALUES (0);
 
 -- For each value of a field, and each block of 256 ids that has it: one bit an id.

@@ -3,7 +3,9 @@ package web_test
 import (
 	"bytes"
 	"fmt"
+	"html"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -93,4 +95,135 @@ func TestNoSearchOrExportLeaksAPayload(t *testing.T) {
 	Lacks(t, export("support", "tool:up_echo")+export("viewer", ""), "merger")
 	Equal(t, "exports on record", countEvents(app, "audit.export"), 4)
 	Lacks(t, strings.Join(app.Events(), "\n"), "merger")
+}
+
+// countsOf is what the explorer and the overview say of the whole trail.
+func countsOf(app *App) (grouped, summed audit.Tally) {
+	found, err := audit.Explore(app.T.Context(), app.DB, app.WorkspaceID, Operator, nil, 0, true)
+	Must(app.T, err)
+	for _, client := range found.Groups.Children {
+		grouped = grouped.Plus(client.Tally)
+	}
+	summary, err := audit.Summarise(app.T.Context(), app.DB, app.WorkspaceID, Operator, 30*day)
+	Must(app.T, err)
+	return grouped, summary.Total
+}
+
+func search(app *App, text string) []*models.Action {
+	query, err := audit.ParseQuery(text)
+	Must(app.T, err)
+	calls, err := audit.SearchActions(app.T.Context(), app.DB, app.WorkspaceID, Operator, query, audit.Page{Size: 5000})
+	Must(app.T, err)
+	return calls
+}
+
+// agedTrail has calls over four days. It leaves out the new call that fillTrail starts with, at which a purge would stop.
+func agedTrail(t *testing.T) *App {
+	source := New(t)
+	crowd(source, 6, 20)
+	fillTrail(source, 2000, 4)
+	app, calls := New(t), source.Actions()[1:]
+	for _, a := range calls {
+		a.ID, a.WorkspaceID = 0, app.WorkspaceID
+	}
+	_, err := app.DB.NewInsert().Model(&calls).Exec(t.Context())
+	Must(t, err)
+	Must(t, audit.Index(t.Context(), app.DB))
+	return app
+}
+
+func TestAPurgedArgumentLeavesNoWordBehind(t *testing.T) {
+	t.Parallel()
+	app := agedTrail(t)
+	app.Apply("retention: {payloads: 2d}")
+	Must(t, purgeIn(app, 0))
+	var kept []*models.Action
+	for _, a := range app.Actions() {
+		if a.InputsJSON != "" {
+			kept = append(kept, a)
+		}
+	}
+	Equal(t, "some are kept, and some not", len(kept) > 900 && len(kept) < 1100, true)
+	Equal(t, "found by a word that all had", len(search(app, "reports")), len(kept))
+	lastPurged := fmt.Sprint(2000 - len(kept) - 1) // its argument n
+	Equal(t, "the last purged call's word", countRows(app, "action_index WHERE field = 'word' AND value = '"+lastPurged+"'"), 0)
+
+	Must(t, purgeIn(app, 3))
+	Equal(t, "found after all are purged", len(search(app, "reports"))+len(search(app, "file7*")), 0)
+	Equal(t, "words in the index", countRows(app, "action_index WHERE field = 'word'"), 0)
+	Lacks(t, app.Dump(), "reports", "file7")
+}
+
+func TestCountsAgreeWithTheRowsAfterAPurge(t *testing.T) {
+	t.Parallel()
+	app := agedTrail(t)
+	app.Apply("retention: {rows: 2d}")
+	Must(t, purgeIn(app, 0))
+	left := len(app.Actions())
+	Equal(t, "some are kept, and some not", left > 900 && left < 1100, true)
+	refused := int64(len(search(app, "outcome:refused")))
+	grouped, summed := countsOf(app)
+	Equal(t, "the groups", fmt.Sprint(grouped.Calls(), grouped.Refused), fmt.Sprint(left, refused))
+	Equal(t, "the overview", summed, grouped)
+	Equal(t, "found by the index", len(search(app, "source:mcp source:assistant")), left)
+
+	Must(t, purgeIn(app, 3))
+	for _, table := range []string{"ai_actions", "action_index", "action_values", "action_counts", "action_groups"} {
+		Equal(t, "rows of "+table, countRows(app, table), 0)
+	}
+	Equal(t, "the chain", verdict(app, nil), "intact")
+}
+
+func TestAPastedErrorOpensItsCallInItsSession(t *testing.T) {
+	t.Parallel()
+	app := New(t)
+	app.ConnectHTTP("up", upstreamtest.Options{})
+	client := app.Client("viewer")
+	client.Call("up_echo", `{}`)
+	earlier := app.LastAction()
+	failure := client.Call("up_write", `{}`).Text()
+	ref, support := app.LastAction().Ref, app.SignIn("support")
+	paste := func(who *Visitor, place, text string) string {
+		return who.Get(who.Get("/audit?" + place + "&q=" + url.QueryEscape(text)).Header.Get("Location")).Body
+	}
+	for _, text := range []string{ref, "ref: " + ref, `"ref":"` + ref + `",`, app.URL + "/audit/" + ref, failure} {
+		for _, place := range []string{"with=", "with=user:nobody", "log=admin&with="} {
+			page := paste(support, place, text)
+			Contains(t, page, "Refused at gate 7", earlier.Ref, `href="/audit?q=`+url.QueryEscape("session:"+earlier.SessionID)+`" aria-label="Close"`)
+		}
+		Lacks(t, paste(app.SignIn("editor"), "with=", text), "Refused at gate 7", earlier.Ref)
+	}
+	for _, text := range []string{"-ref:" + ref, "-" + ref, "card:" + ref} {
+		Lacks(t, paste(support, "with=", text), "Refused at gate 7")
+	}
+	Contains(t, support.Get("/audit?q=ref:"+ref).Body, "Refused at gate 7", earlier.Ref)
+}
+
+func TestEveryGroupCanBeReached(t *testing.T) {
+	t.Parallel()
+	app := New(t)
+	crowd(app, 6, 20)
+	app.Client("editor").Call("c0_tool_0", `{}`)
+	calls := make([]models.Action, 600)
+	for i := range calls {
+		calls[i] = *app.LastAction()
+		calls[i].ID, calls[i].Ref, calls[i].Client, calls[i].SessionID = 0, models.NewRef(), fmt.Sprint("Agent ", i%14), fmt.Sprint("mcp:", i)
+	}
+	_, err := app.DB.NewInsert().Model(&calls).Exec(t.Context())
+	Must(t, err)
+	admin := app.SignIn("admin")
+	for _, query := range []string{"", "env:staging"} {
+		page := admin.Get("/audit?q=" + query).Body
+		Equal(t, query+" sessions shown", strings.Count(page, `class="group session"`), 12*3)
+		others := regexp.MustCompile(`href="([^"]+)">Other clients`).FindStringSubmatch(page)
+		if others == nil {
+			t.Fatalf("%q: nothing leads to the clients that are not listed", query)
+		}
+		page += admin.Get(html.UnescapeString(others[1])).Body
+		for i := range 14 {
+			Contains(t, page, fmt.Sprintf("<b>Agent %d</b>", i))
+		}
+	}
+	opened := admin.Get("/audit?q=" + url.QueryEscape("env:staging grant:"+calls[0].GrantID)).Body
+	Equal(t, "sessions of a named grant", strings.Count(opened, `class="group session"`), audit.Window)
 }

@@ -1,7 +1,9 @@
 package dashboard
 
 import (
+	"cmp"
 	"net/http"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,7 +21,13 @@ func Audit(v *Visit) error {
 	if v.QueryParams().Has("with") {
 		return v.applyControls()
 	}
-	return v.showAudit(v.auditPlace(), nil, false)
+	place := v.auditPlace()
+	if query, _ := audit.ParseQuery(place.Text); len(query) == 1 && place.Log == audit.LogActions { // a broken query is shown below
+		if call := v.pastedCall(place.Text); call != nil {
+			return v.showAudit(sessionOf(call), call, call.UserID == v.Actor.UserID)
+		}
+	}
+	return v.showAudit(place, nil, false)
 }
 
 func (v *Visit) auditPlace() views.AuditPlace {
@@ -34,31 +42,47 @@ func (v *Visit) auditPlace() views.AuditPlace {
 // applyControls turns the search form into one query, and goes to its address.
 func (v *Visit) applyControls() error {
 	place := v.auditPlace()
-	if !models.LooksLikeRef(strings.TrimPrefix(strings.ToLower(strings.TrimSpace(place.Text)), "ref:")) || !v.isKnownRef(place.Text) {
-		place.Text = strings.TrimSpace(v.QueryParam("with") + " " + place.Text)
-		if query, err := audit.ParseQuery(place.Text); err == nil {
-			for _, key := range []string{"since", "outcome"} {
-				if chosen := v.QueryParam(key); v.QueryParams().Has(key) && chosen != v.QueryParam("was-"+key) {
-					query = query.Set(key, chosen)
-				}
+	if call := v.pastedCall(place.Text); call != nil {
+		return v.Redirect(http.StatusSeeOther, sessionOf(call).At("/audit/"+call.Ref))
+	}
+	place.Text = strings.TrimSpace(v.QueryParam("with") + " " + place.Text)
+	if query, err := audit.ParseQuery(place.Text); err == nil {
+		for _, key := range []string{"since", "outcome"} {
+			if chosen := v.QueryParam(key); v.QueryParams().Has(key) && chosen != v.QueryParam("was-"+key) {
+				query = query.Set(key, chosen)
 			}
-			place.Text = query.String()
 		}
+		place.Text = query.String()
 	}
 	return v.Redirect(http.StatusSeeOther, place.At("/audit"))
 }
 
-// isKnownRef lets a pasted ref win over whatever filters are set.
-func (v *Visit) isKnownRef(text string) bool {
-	_, err := audit.FindAction(v.ctx, v.DB, v.workspaceID(), v.Actor, strings.TrimPrefix(strings.TrimSpace(text), "ref:"))
-	return err == nil
+// pastedRef finds a ref that stands alone, follows the word ref as in an agent's error, or ends a call's address.
+var pastedRef = regexp.MustCompile(`(?i)^\s*(\w+)\s*$|(?:^|[^-\w])ref\W{1,6}(\w+)|/audit/(\w+)`)
+
+// pastedCall returns the call that the text names, if the visitor may see it. It wins over whatever filters are set.
+func (v *Visit) pastedCall(text string) *models.Action {
+	var refs []string
+	for _, match := range pastedRef.FindAllStringSubmatch(text, -1) {
+		if ref := strings.ToLower(cmp.Or(match[1:]...)); models.LooksLikeRef(ref) {
+			refs = append(refs, ref)
+		}
+	}
+	if refs = slices.Compact(refs); len(refs) != 1 {
+		return nil
+	}
+	call, _ := audit.FindAction(v.ctx, v.DB, v.workspaceID(), v.Actor, refs[0]) // any other text is searched for
+	return call
+}
+
+// sessionOf is where a call that was found by its ref is shown: among the calls around it.
+func sessionOf(call *models.Action) views.AuditPlace {
+	return views.AuditPlace{Log: audit.LogActions, Text: audit.Query{}.Set("session", call.SessionID).String()}
 }
 
 // Action opens one call beside the list.
-func Action(v *Visit) error { return v.openAction(v.Param("ref")) }
-
-func (v *Visit) openAction(ref string) error {
-	action, err := audit.FindAction(v.ctx, v.DB, v.workspaceID(), v.Actor, ref)
+func Action(v *Visit) error {
+	action, err := audit.FindAction(v.ctx, v.DB, v.workspaceID(), v.Actor, v.Param("ref"))
 	if err != nil {
 		return err
 	}
@@ -84,9 +108,6 @@ func (v *Visit) showAudit(place views.AuditPlace, open *models.Action, withPaylo
 		v.Response().Status, page.Problem = models.CodeInvalid.Status(), err.Error()
 	} else if err != nil {
 		return err
-	}
-	if calls := page.Found.Calls; open == nil && len(calls) == 1 && strings.Contains(strings.ToLower(page.Text), calls[0].Ref) {
-		return v.openAction(calls[0].Ref) // a pasted ref needs no second click
 	}
 	if v.isCurrent(page.Stamp()) {
 		return v.NoContent(http.StatusNoContent)

@@ -95,7 +95,10 @@ func (f *finder) group(ctx context.Context, found *Exploration, level int) error
 		}
 	}
 	if !found.Totals {
-		return nil // they came newest first, so they are in order
+		if len(found.Calls) > shownCallsInAll {
+			found.Groups.trim(0, f.openedLevels()) // they came newest first, so they are in order
+		}
+		return nil
 	}
 	recent, err := unindexed(ctx, f.q, f.workspaceID)
 	for _, a := range recent {
@@ -104,6 +107,30 @@ func (f *finder) group(ctx context.Context, found *Exploration, level int) error
 		}
 	}
 	return cmp.Or(err, f.addTotals(ctx, found.Groups, "", 0, level))
+}
+
+// openedLevels is how many levels list every group, because the query has led to them.
+func (f *finder) openedLevels() (levels int) {
+	for _, c := range f.clauses {
+		if !c.negated {
+			levels = max(levels, map[string]int{"client": 2, "user": 3, "grant": 3, "session": 3}[c.key])
+		}
+	}
+	return levels
+}
+
+// trim keeps the most recent children, so that scattered matches do not make a page of hundreds of groups.
+func (g *Group) trim(depth, opened int) {
+	if depth >= opened && len(g.Children) > 0 {
+		g.keep(shownGroups[depth])
+	}
+	for _, child := range g.Children {
+		child.trim(depth+1, opened)
+	}
+}
+
+func (g *Group) keep(limit int) {
+	g.More, g.Children = g.More || len(g.Children) > limit, g.Children[:min(len(g.Children), limit)]
 }
 
 // addTotals adds the stored totals to a group's children, and lists its most recent others. Above the query's level, it adds up what is below.
@@ -115,7 +142,7 @@ func (f *finder) addTotals(ctx context.Context, g *Group, path string, depth, le
 	if depth <= level && level > 0 {
 		limit = shownWhenOpened
 	}
-	g.More, g.Children = len(g.Children) > limit, g.Children[:min(len(g.Children), limit)]
+	g.keep(limit)
 	if depth >= level-1 {
 		if err := f.loadTotals(ctx, g, path, limit, depth >= level); err != nil {
 			return err
@@ -150,6 +177,6 @@ func (f *finder) loadTotals(ctx context.Context, g *Group, path string, limit in
 		g.child(row.Value, row.UserEmail).add(row.Tally, row.FirstAt, row.LastAt)
 	}
 	slices.SortStableFunc(g.Children, func(a, b *Group) int { return b.LastAt.Compare(a.LastAt) })
-	g.More, g.Children = g.More || len(g.Children) > limit, g.Children[:min(len(g.Children), limit)]
+	g.keep(limit)
 	return err
 }

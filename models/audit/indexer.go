@@ -3,12 +3,12 @@ package audit
 import (
 	"cmp"
 	"context"
-	"errors"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/uptrace/bun"
+	bunschema "github.com/uptrace/bun/schema"
 
 	"github.com/behalf-gateway/behalf/models"
 )
@@ -76,9 +76,9 @@ func indexedUpTo(ctx context.Context, q models.Querier) (next int64, err error) 
 // Index adds every whole block of finished calls to the index and the counts. Readers take the calls after it straight from the trail.
 func Index(ctx context.Context, db *models.DB) error {
 	for {
-		var from, finished int64
-		err := db.QueryRowContext(ctx, `SELECT next_id, COALESCE((SELECT MIN(id + 0) FROM ai_actions WHERE status = 'running'), (SELECT MAX(id) FROM ai_actions), 0)
-			FROM action_progress`).Scan(&from, &finished)
+		var from, purges, finished int64
+		err := db.QueryRowContext(ctx, `SELECT next_id, purges, COALESCE((SELECT MIN(id + 0) FROM ai_actions WHERE status = 'running'), (SELECT MAX(id) FROM ai_actions), 0)
+			FROM action_progress`).Scan(&from, &purges, &finished)
 		to := min(finished/blockSize*blockSize, from+blocksPerCommit*blockSize)
 		if err != nil || to <= from {
 			return err
@@ -87,13 +87,13 @@ func Index(ctx context.Context, db *models.DB) error {
 		if err != nil {
 			return err
 		}
-		statements := indexStatements(db, calls)
+		statements := batchOf(calls).statements(db)
 		err = db.Write(ctx, func(ctx context.Context, tx bun.Tx) error {
-			claimed, err := models.RowsChanged(tx.ExecContext(ctx, "UPDATE action_progress SET next_id = ? WHERE next_id = ?", to, from))
-			for i := 0; err == nil && claimed == 1 && i < len(statements); i++ { // else another replica came first
-				_, err = tx.Tx.ExecContext(ctx, statements[i])
+			claimed, err := models.RowsChanged(tx.ExecContext(ctx, "UPDATE action_progress SET next_id = ? WHERE next_id = ? AND purges = ?", to, from, purges))
+			if err != nil || claimed == 0 { // another replica, or a purge, came first
+				return err
 			}
-			return err
+			return run(ctx, tx, statements)
 		})
 		if err != nil {
 			return err
@@ -101,24 +101,40 @@ func Index(ctx context.Context, db *models.DB) error {
 	}
 }
 
+// run bypasses bun, which would read a question mark in the values as a placeholder.
+func run(ctx context.Context, tx bun.Tx, statements []string) error {
+	for _, statement := range statements {
+		if _, err := tx.Tx.ExecContext(ctx, statement); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // insert gathers the rows of one statement.
 type insert struct {
-	db   *models.DB
+	gen  bunschema.QueryGen
 	text []byte
 }
 
+func newInsert(q models.Querier) *insert { return &insert{gen: q.NewSelect().DB().QueryGen()} }
+
 func (i *insert) add(values ...any) {
-	i.text = append(i.db.QueryGen().AppendQuery(append(i.text, '('), "?", bun.List(values)), ')', ',')
+	i.text = append(i.gen.AppendQuery(append(i.text, '('), "?", bun.List(values)), ')', ',')
 }
 
 func (i *insert) into(table, onConflict string) string {
 	return "INSERT INTO " + table + " VALUES " + string(i.text[:len(i.text)-1]) + " ON CONFLICT " + onConflict
 }
 
-func indexStatements(db *models.DB, calls []*models.Action) []string {
-	if len(calls) == 0 {
-		return nil
-	}
+// batch is what some calls add to the index and the counts.
+type batch struct {
+	postings map[posting]*bitmap
+	counts   map[posting]Tally // with an hour for a block
+	roots    map[string]*Group // by workspace
+}
+
+func batchOf(calls []*models.Action) *batch {
 	postings, counts, roots := map[posting]*bitmap{}, map[posting]Tally{}, map[string]*Group{}
 	for _, a := range calls {
 		mark := func(field, value string) {
@@ -144,41 +160,38 @@ func indexStatements(db *models.DB, calls []*models.Action) []string {
 		roots[a.WorkspaceID] = cmp.Or(roots[a.WorkspaceID], new(Group))
 		roots[a.WorkspaceID].count(a, tallyOf(a))
 	}
-	index, values, hours, groups := insert{db: db}, insert{db: db}, insert{db: db}, insert{db: db}
-	for key, bits := range postings {
+	return &batch{postings, counts, roots}
+}
+
+func (b *batch) statements(q models.Querier) []string {
+	if len(b.postings) == 0 {
+		return nil
+	}
+	index, values := newInsert(q), newInsert(q)
+	for key, bits := range b.postings {
 		if index.add(key.workspaceID, key.field, key.value, key.block, bits[:]); actionSchema.fields[key.field] != nil {
 			values.add(key.workspaceID, key.field, key.value)
 		}
 	}
-	for key, t := range counts {
-		hours.add(key.workspaceID, key.field, key.block, key.value, t.Ran, t.Failed, t.Parked, t.Refused)
+	return append(b.countStatements(q, 1), index.into("action_index", "DO NOTHING"), values.into("action_values", "DO NOTHING"))
+}
+
+// countStatements adds the batch to the counts, or with the sign -1 takes it out.
+func (b *batch) countStatements(q models.Querier, sign int64) []string {
+	hours, groups := newInsert(q), newInsert(q)
+	for key, t := range b.counts {
+		hours.add(key.workspaceID, key.field, key.block, key.value, sign*t.Ran, sign*t.Failed, sign*t.Parked, sign*t.Refused)
 	}
-	for workspaceID, root := range roots {
+	for workspaceID, root := range b.roots {
 		root.walk("", func(parent string, g *Group) {
-			groups.add(workspaceID, parent, g.Value, g.UserEmail, g.Ran, g.Failed, g.Parked, g.Refused, g.FirstAt, g.LastAt)
+			groups.add(workspaceID, parent, g.Value, g.UserEmail, sign*g.Ran, sign*g.Failed, sign*g.Parked, sign*g.Refused, g.FirstAt, g.LastAt)
 		})
 	}
 	const add = "DO UPDATE SET ran = t.ran + excluded.ran, failed = t.failed + excluded.failed, parked = t.parked + excluded.parked, refused = t.refused + excluded.refused"
 	return []string{
-		index.into("action_index", "DO NOTHING"), values.into("action_values", "DO NOTHING"), hours.into("action_counts AS t", "(workspace_id, field, hour, value) "+add),
+		hours.into("action_counts AS t", "(workspace_id, field, hour, value) "+add),
 		groups.into("action_groups AS t", "(workspace_id, parent, value) "+add+", last_at = CASE WHEN excluded.last_at > t.last_at THEN excluded.last_at ELSE t.last_at END"),
 	}
-}
-
-// ForgetWords drops the index of the arguments of a workspace's calls up to an id, once those are purged.
-func ForgetWords(ctx context.Context, q models.Querier, workspaceID string, upToID int64) error {
-	_, err := q.ExecContext(ctx, "DELETE FROM action_index WHERE workspace_id = ? AND field = ? AND block < ?", workspaceID, wordField, (upToID+1)/blockSize)
-	return err
-}
-
-// ForgetCalls drops what the index and the counts hold of a workspace's calls up to an id and before a moment, once those are deleted.
-func ForgetCalls(ctx context.Context, q models.Querier, workspaceID string, upToID int64, before time.Time) error {
-	_, indexErr := q.ExecContext(ctx, "DELETE FROM action_index WHERE workspace_id = ? AND block < ?", workspaceID, (upToID+1)/blockSize)
-	_, valuesErr := q.ExecContext(ctx, `DELETE FROM action_values AS v WHERE workspace_id = ?
-		AND NOT EXISTS (SELECT 1 FROM action_index i WHERE i.workspace_id = v.workspace_id AND i.field = v.field AND i.value = v.value)`, workspaceID)
-	_, countsErr := q.ExecContext(ctx, "DELETE FROM action_counts WHERE workspace_id = ? AND hour < ?", workspaceID, hourOf(before))
-	_, groupsErr := q.ExecContext(ctx, "DELETE FROM action_groups WHERE workspace_id = ? AND last_at < ?", workspaceID, before)
-	return errors.Join(indexErr, valuesErr, countsErr, groupsErr)
 }
 
 // readCalls reads calls without their traces and payloads. With summary, InputsJSON holds the start of the arguments.

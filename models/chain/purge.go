@@ -114,7 +114,7 @@ func (k *Keeper) erase(ctx context.Context, p place) error {
 	if err != nil {
 		return err
 	}
-	if err := k.remove(ctx, p, s.RemovedID); err != nil || p.payloads == "" {
+	if err := k.inSteps(ctx, p, 0, s.RemovedID, p.removeRows); err != nil || p.payloads == "" {
 		return err
 	}
 	var blanked int64
@@ -123,20 +123,6 @@ func (k *Keeper) erase(ctx context.Context, p place) error {
 		return err
 	}
 	return k.inSteps(ctx, p, blanked, s.BlankedID, p.blankPayloads)
-}
-
-// remove deletes a log's rows up to an id, and then what the explorer's index holds of them.
-func (k *Keeper) remove(ctx context.Context, p place, last int64) error {
-	var newest time.Time
-	if err := k.db.NewRaw("SELECT created_at FROM "+p.table+" WHERE workspace_id = ? AND id = ?", p.workspaceID, last).Scan(ctx, &newest); err != nil {
-		return ignoreNoRows(err) // an earlier purge removed them
-	}
-	if err := k.inSteps(ctx, p, 0, last, p.removeRows); err != nil || p.log != actions {
-		return err
-	}
-	return k.db.Write(ctx, func(ctx context.Context, tx bun.Tx) error {
-		return audit.ForgetCalls(ctx, tx, p.workspaceID, last, newest.Add(time.Microsecond))
-	})
 }
 
 func (k *Keeper) inSteps(ctx context.Context, p place, after, last int64, step func(ctx context.Context, tx bun.Tx, after, through int64) error) error {
@@ -162,13 +148,13 @@ func (k *Keeper) inSteps(ctx context.Context, p place, after, last int64, step f
 
 // blankPayloads is one step of the purge of payloads: the rows with ids in (after, through].
 func (p place) blankPayloads(ctx context.Context, tx bun.Tx, after, through int64) error {
-	if _, err := tx.ExecContext(ctx, "UPDATE "+p.table+" SET "+p.blank+" WHERE workspace_id = ? AND id > ? AND id <= ?", p.workspaceID, after, through); err != nil {
-		return err
-	}
 	if p.log == actions {
-		if err := audit.ForgetWords(ctx, tx, p.workspaceID, through); err != nil {
+		if err := audit.ForgetWords(ctx, tx, p.workspaceID, after, through); err != nil {
 			return err
 		}
+	}
+	if _, err := tx.ExecContext(ctx, "UPDATE "+p.table+" SET "+p.blank+" WHERE workspace_id = ? AND id > ? AND id <= ?", p.workspaceID, after, through); err != nil {
+		return err
 	}
 	_, err := tx.ExecContext(ctx, `INSERT INTO purge_progress (workspace_id, log, blanked_id) VALUES (?, ?, ?)
 		ON CONFLICT (workspace_id, log) DO UPDATE SET blanked_id = excluded.blanked_id`, p.workspaceID, p.name, through)
@@ -181,6 +167,9 @@ func (p place) removeRows(ctx context.Context, tx bun.Tx, after, through int64) 
 		// A chat is marked by its row of an untrusted read. Without the row it would go on unmarked, with that content still in it.
 		_, err := tx.ExecContext(ctx, `DELETE FROM chats WHERE workspace_id = ?0 AND id IN (SELECT SUBSTR(session_id, 6) FROM ai_actions
 			WHERE workspace_id = ?0 AND id > ?1 AND id <= ?2 AND untrusted AND grant_id = '')`, p.workspaceID, after, through)
+		if err == nil {
+			err = audit.ForgetCalls(ctx, tx, p.workspaceID, after, through)
+		}
 		if err != nil {
 			return err
 		}
