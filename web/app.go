@@ -106,7 +106,7 @@ func (a *App) build(ctx context.Context) (err error) {
 		DB: a.DB, Key: a.Key, Mailer: a.config.Mailer, BaseURL: a.BaseURL(), AllowPrivate: a.config.AllowPrivate, Log: a.config.Log,
 	})
 	a.OAuth = grants.NewServer(grants.ServerConfig{
-		DB: a.DB, Tokens: a.Tokens, Documents: a.config.Documents, MaxAge: a.config.Limits.GrantAge, StillEmployed: func(context.Context, string) (bool, error) { return true, nil },
+		DB: a.DB, Tokens: a.Tokens, Documents: a.config.Documents, MaxAge: a.config.Limits.GrantAge, StillEmployed: a.SSO.StillEmployed,
 	})
 	if err := a.route(); err != nil {
 		return err

@@ -12,7 +12,6 @@ import (
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/sso"
 	"github.com/behalf-gateway/behalf/web"
-	. "github.com/behalf-gateway/behalf/web/webtest"
 )
 
 const signOnTab = "/settings/sign-on"
@@ -239,4 +238,24 @@ func TestStillEmployedAsksTheProvider(t *testing.T) {
 	Contains(t, strings.Join(app.Events(), "\n"), "user.sign_on_ended new@example.com")
 	issuer.SignOn(app, Person("new@example.com"))
 	check("signed on again", "new", yes, 4)
+}
+
+func TestALeaversRefreshRevokesTheirGrant(t *testing.T) {
+	t.Parallel()
+	c := newOAuthClient(New(t))
+	issuer := c.UseIssuer()
+	c.user = issuer.SignOn(c.App, Person("new@example.com"))
+	c.AgeSignOns()
+	issued := c.refresh(c.connect())
+	Equal(t, "while employed", c.calls(issued, "whoami"), "ok")
+
+	c.AgeSignOns()
+	issuer.Down.Store(true)
+	Equal(t, "a token while the provider is down", field(c.refresh(issued), "access_token"), "")
+	Equal(t, "the token they hold", c.calls(issued, "whoami"), "ok")
+
+	c.AgeSignOns()
+	issuer.Down.Store(false)
+	issuer.RevokeAll()
+	Equal(t, "after they left", field(c.refresh(issued), "error")+" "+c.calls(issued, "whoami"), "invalid_grant invalid_token")
 }
