@@ -38,6 +38,7 @@ CREATE TABLE refresh_tokens (
     expires_at   {time} NOT NULL,
     used_at      {time}
 );
+CREATE INDEX refresh_tokens_unused ON refresh_tokens (grant_id) WHERE used_at IS NULL;
 
 -- A failure before consent belongs to no workspace yet.
 CREATE TABLE connection_failures (

@@ -50,6 +50,9 @@ func (c *Change) SetListing(ctx context.Context, client string, allowed *bool) e
 	}
 	if !strings.Contains(client, "://") {
 		client = strings.ToLower(client)
+		if allowed != nil && *allowed && client != TokenClient && !strings.HasPrefix(client, "client_") {
+			return Invalid("client", "any client can take a name, so allow it by its id or the URL of its metadata document")
+		}
 	}
 	if _, err := c.ExecContext(ctx, "DELETE FROM client_listings WHERE workspace_id = ? AND client = ?", c.Workspace.ID, client); err != nil || allowed == nil {
 		return cmp.Or(err, c.Record(ctx, "client.unlist", client, nil, nil))

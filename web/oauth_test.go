@@ -199,7 +199,7 @@ func TestAdminsBlockAndListClients(t *testing.T) {
 	Equal(t, "allowed by a name alone", c.calls(issued, "whoami"), "invalid_token")
 	Equal(t, "a token in its place", c.user.Press("/connect", "Create token", "client", "mine").Status, http.StatusForbidden)
 
-	made := regexp.MustCompile(`(client_\w+) (\w{52})`).FindStringSubmatch(admin.Press("/clients/apps", "Register", "name", "Ours", "redirect_uris", loopbackRedirect, "secret", "yes").Words())
+	made := regexp.MustCompile(`(client_\w+) Copy (\w{52})`).FindStringSubmatch(admin.Press("/clients/apps", "Register", "name", "Ours", "redirect_uris", loopbackRedirect, "secret", "yes").Words())
 	c.id = made[1]
 	code := c.code()
 	Equal(t, "without its secret", c.post("/oauth/token", "code", code).Status, http.StatusUnauthorized)

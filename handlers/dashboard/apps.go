@@ -60,6 +60,9 @@ func RegisterApp(v *Visit) error {
 
 // ListApp allows or blocks a client, or takes it off the list.
 func ListApp(v *Visit) error {
+	if err := models.OneOf("listing", v.FormValue("listing"), "allow", "block", "unlist"); err != nil {
+		return err
+	}
 	allowed := map[string]*bool{"allow": new(true), "block": new(false)}[v.FormValue("listing")]
 	if err := v.change(func(c *models.Change) error { return c.SetListing(v.ctx, v.FormValue("client"), allowed) }); err != nil {
 		return v.retry(err, v.showAppForm)
@@ -69,6 +72,9 @@ func ListApp(v *Visit) error {
 
 // SetAppMode says whether only listed clients are admitted.
 func SetAppMode(v *Visit) error {
+	if err := models.OneOf("only", v.FormValue("only"), "yes", "no"); err != nil {
+		return err
+	}
 	if err := v.change(func(c *models.Change) error { return c.SetOnlyListedClients(v.ctx, v.FormValue("only") == "yes") }); err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package dashboard
 
 import (
 	"net/http"
+	"time"
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/views"
@@ -16,7 +17,7 @@ func (v *Visit) showConnect(form views.Form, token string) error {
 		return err
 	}
 	page := views.ConnectPage{Form: form, Endpoint: v.Tokens.Resource(), Token: token, Grants: own, Reach: v.reachOf(v.Actor.UserID)}
-	if page.MaxAge = v.OAuth.MaxAge; v.isCurrent(page.Stamp()) {
+	if page.MaxAge = v.OAuth.MaxAge; v.isCurrent(page.Stamp(time.Now())) {
 		return v.NoContent(http.StatusNoContent)
 	}
 	return v.render(views.Connect(v.shell(), page))

@@ -20,11 +20,8 @@ func Consent(v *Visit) error {
 	request, err := v.OAuth.ParseRequest(v.ctx, v.QueryParams(), v.RealIP())
 	if failure, ok := errors.AsType[*grants.Failure](err); ok && request != nil {
 		return v.Redirect(http.StatusSeeOther, request.Refusal(failure))
-	} else if ok {
-		v.Response().Status = http.StatusBadRequest
-		return v.render(views.CannotConnect(failure))
 	} else if err != nil {
-		return err
+		return v.cannotConnect(http.StatusBadRequest, err)
 	}
 	if err := v.loadUser(); errors.Is(err, errSignedOut) {
 		return v.toLogin()
@@ -34,8 +31,11 @@ func Consent(v *Visit) error {
 	if v.FormValue("decision") == "deny" && v.Request().Method == http.MethodPost {
 		return v.Redirect(http.StatusSeeOther, request.Refusal(&grants.Failure{Code: "access_denied", Problem: "The user denied the request."}))
 	}
-	page := views.ConsentPage{Request: request, Query: v.QueryParams(), MaxAge: v.OAuth.MaxAge}
-	if err := v.enterChosenWorkspace(request); err != nil {
+	// The client wrote the query. Anything else in it would be posted with the form, as if the member had chosen it.
+	page := views.ConsentPage{Request: request, Query: grants.RequestParameters(v.QueryParams()), MaxAge: v.OAuth.MaxAge}
+	if err := v.enterChosenWorkspace(request); models.HasCode(err, models.CodeForbidden) {
+		return v.cannotConnect(http.StatusForbidden, v.OAuth.Fail(v.ctx, grants.Failure{Client: request.Client.Name, UserEmail: v.User.Email, Code: "access_denied"}, "%s", err))
+	} else if err != nil {
 		return err
 	}
 	if err := v.OAuth.CheckAdmission(v.ctx, request, v.State, v.User.Email); err != nil {
@@ -55,6 +55,16 @@ func Consent(v *Visit) error {
 		return v.retry(err, show)
 	}
 	return nil
+}
+
+// cannotConnect shows a failed connection with its ref. Any other error stays as it is.
+func (v *Visit) cannotConnect(status int, err error) error {
+	failure, ok := errors.AsType[*grants.Failure](err)
+	if !ok {
+		return err
+	}
+	v.Response().Status = status
+	return v.render(views.CannotConnect(failure))
 }
 
 // enterChosenWorkspace enters, for this request alone, the workspace that the consent is for.

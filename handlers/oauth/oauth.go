@@ -33,13 +33,14 @@ const (
 // Endpoints is the server over HTTP.
 type Endpoints struct {
 	*grants.Server
-	// HideIssuerSupport leaves out of the metadata that redirects carry iss, for clients that then drop it and fail.
+	// HideIssuerSupport leaves iss out of the metadata and of redirects, for clients that drop it and then fail.
 	HideIssuerSupport bool
 	Log               *slog.Logger
 }
 
 // Mount adds the endpoints to a router, with the metadata at every path that clients probe.
 func (h Endpoints) Mount(e *echo.Echo) {
+	h.OmitIssuer = h.HideIssuerSupport
 	cors := middleware.CORSWithConfig(middleware.CORSConfig{AllowOrigins: []string{"*"}, AllowMethods: []string{http.MethodGet, http.MethodPost}, MaxAge: 3600})
 	route := func(method, path string, handle func(echo.Context) error) {
 		e.Match([]string{method, http.MethodOptions}, path, func(c echo.Context) error {

@@ -35,12 +35,15 @@ type ServerConfig struct {
 // Server is the authorization server: the code flow with S256, for this gateway's own resources.
 type Server struct {
 	ServerConfig
+	// OmitIssuer leaves iss out of redirects. Strict clients refuse one that the metadata does not promise.
+	OmitIssuer bool
+
 	newClients, allNewClients, failures *ratelimit.Window
 }
 
 // NewServer returns an authorization server.
 func NewServer(config ServerConfig) *Server {
-	return &Server{config, ratelimit.New(30, 10*time.Minute), ratelimit.New(1000, 10*time.Minute), ratelimit.New(120, time.Minute)}
+	return &Server{ServerConfig: config, newClients: ratelimit.New(30, 10*time.Minute), allNewClients: ratelimit.New(1000, 10*time.Minute), failures: ratelimit.New(120, time.Minute)}
 }
 
 // Issuer is the server's name in metadata, redirects and tokens.
@@ -74,6 +77,17 @@ type Request struct {
 
 var challengePattern = regexp.MustCompile(`^[\w-]{43}$`)
 
+// RequestParameters is the part of a query that is an authorization request.
+func RequestParameters(query url.Values) url.Values {
+	own := url.Values{}
+	for _, name := range []string{"response_type", "client_id", "redirect_uri", "state", "code_challenge", "code_challenge_method", "resource"} {
+		if query.Has(name) {
+			own[name] = query[name]
+		}
+	}
+	return own
+}
+
 // ParseRequest checks an authorization request. With an error, it returns the request too if that may be answered by a redirect.
 func (s *Server) ParseRequest(ctx context.Context, query url.Values, address string) (*Request, error) {
 	failure := Failure{Client: query.Get("client_id"), Code: "invalid_client"}
@@ -82,6 +96,9 @@ func (s *Server) ParseRequest(ctx context.Context, query url.Values, address str
 		return nil, s.failOn(ctx, failure, err)
 	}
 	r := &Request{client, query.Get("redirect_uri"), query.Get("state"), query.Get("code_challenge"), s.Issuer()}
+	if s.OmitIssuer {
+		r.issuer = ""
+	}
 	if failure.Client, failure.Code = client.Name, "invalid_request"; r.RedirectURI == "" && len(client.RedirectURIs) == 1 {
 		r.RedirectURI = client.RedirectURIs[0]
 	}
@@ -98,27 +115,40 @@ func (s *Server) ParseRequest(ctx context.Context, query url.Values, address str
 	default:
 		return r, nil
 	}
-	if client.Origin != ByAdmin && !r.StaysOnDevice() {
-		r = nil // else anyone could make this server send browsers to their site
+	if client.Origin != ByAdmin && r.target().Scheme != "http" { // which is loopback
+		r = nil // else anyone could make this server send browsers to their site, or open an app's link
 	}
 	return r, s.Fail(ctx, failure, "%s", err)
 }
 
+func (r *Request) target() *url.URL {
+	address, _ := url.Parse(r.RedirectURI) // checked when it was read
+	return address
+}
+
 // StaysOnDevice reports whether the redirect goes to a program on the user's own device.
-func (r *Request) StaysOnDevice() bool { return !strings.HasPrefix(r.RedirectURI, "https:") }
+func (r *Request) StaysOnDevice() bool { return r.target().Scheme != "https" }
 
 // RedirectHost says where the user is sent.
 func (r *Request) RedirectHost() string {
-	address, _ := url.Parse(r.RedirectURI) // checked when it was read
-	if !strings.HasPrefix(address.Scheme, "http") {
-		return address.Scheme + "://" + address.Host
+	address := r.target()
+	if address.Scheme != "http" && address.Scheme != "https" {
+		return address.Scheme + "://" + shownHost(address)
 	}
-	host, _ := idna.ToASCII(address.Host) // so that a look-alike name shows as one
+	return shownHost(address)
+}
+
+// shownHost is in ASCII, so that a look-alike name shows as one.
+func shownHost(address *url.URL) string {
+	host, _ := idna.ToASCII(address.Host) // which converts all that it can, also with an error
 	return host
 }
 
 func (r *Request) redirect(answer url.Values) string {
-	if answer.Set("iss", r.issuer); r.State != "" {
+	if r.issuer != "" {
+		answer.Set("iss", r.issuer)
+	}
+	if r.State != "" {
 		answer.Set("state", r.State)
 	}
 	if strings.Contains(r.RedirectURI, "?") {

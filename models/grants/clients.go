@@ -57,6 +57,15 @@ type Client struct {
 	Grants int `bun:",scanonly"` // live ones, set by ListClients
 }
 
+// Publisher is the host of the client's metadata document.
+func (c *Client) Publisher() string {
+	address, err := url.Parse(c.ID)
+	if err != nil {
+		return ""
+	}
+	return shownHost(address)
+}
+
 // Metadata is what a client says of itself, when it registers or in its document.
 type Metadata struct {
 	ID           string   `json:"client_id"`
@@ -140,6 +149,9 @@ func (s *Server) Register(ctx context.Context, m Metadata, address string) (clie
 }
 
 func (s *Server) throttle(address string) error {
+	if ip, err := netip.ParseAddr(address); err == nil && ip.Unmap().Is6() {
+		address = netip.PrefixFrom(ip, 64).Masked().String() // one machine has all of these
+	}
 	if s.newClients.Take(address, time.Now()) > 0 || s.allNewClients.Take("", time.Now()) > 0 {
 		return &models.Error{Code: models.CodeThrottled, Message: "too many new clients: try again in a few minutes"}
 	}

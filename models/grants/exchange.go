@@ -19,6 +19,8 @@ const (
 	accessLifetime = 15 * time.Minute
 	// reuseGrace lets processes that share a refresh token use it together.
 	reuseGrace = 30 * time.Second
+	// minVerifier is RFC 7636's. A shorter one could be guessed from its challenge.
+	minVerifier = 43
 )
 
 // Issued is the token endpoint's answer.
@@ -80,6 +82,8 @@ func (s *Server) redeem(ctx context.Context, client *Client, form url.Values) (i
 	switch redirect := form.Get("redirect_uri"); {
 	case grant.ClientID != client.ID:
 		return nil, s.Fail(ctx, failureOf(grant), "the code is another client's")
+	case len(form.Get("code_verifier")) < minVerifier:
+		return nil, s.Fail(ctx, failureOf(grant), "the code_verifier must have at least %d characters", minVerifier)
 	case oauth2.S256ChallengeFromVerifier(form.Get("code_verifier")) != given.Challenge:
 		return nil, s.Fail(ctx, failureOf(grant), "the code_verifier does not match the challenge")
 	case redirect != "" && redirect != given.RedirectURI:
@@ -146,7 +150,9 @@ func (s *Server) refresh(ctx context.Context, client *Client, token string) (iss
 		if barred := listings.Bars(c.Workspace, grant.ClientID, grant.Client); err != nil || barred != "" {
 			return cmp.Or(err, models.Forbidden("%s", barred))
 		}
-		if _, err = c.ExecContext(ctx, "UPDATE refresh_tokens SET used_at = ? WHERE hash = ? AND used_at IS NULL", c.Now, given.Hash); err == nil {
+		// A first use also replaces the token's twins. Otherwise a copy used within the grace would live on unnoticed.
+		if _, err = c.ExecContext(ctx, `UPDATE refresh_tokens SET used_at = ? WHERE grant_id = ? AND used_at IS NULL
+			AND EXISTS (SELECT 1 FROM refresh_tokens given WHERE given.hash = ? AND given.used_at IS NULL)`, c.Now, grant.ID, given.Hash); err == nil {
 			issued, err = s.issue(ctx, c, grant)
 		}
 		return err
