@@ -17,6 +17,7 @@ import (
 	"github.com/behalf-gateway/behalf/models/audit"
 	"github.com/behalf-gateway/behalf/models/guard/upstreamtest"
 	"github.com/behalf-gateway/behalf/models/rawjson"
+	. "github.com/behalf-gateway/behalf/web/webtest"
 )
 
 func TestTheIndexFindsWhatAFullReadDoes(t *testing.T) {

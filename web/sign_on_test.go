@@ -12,6 +12,7 @@ import (
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/sso"
 	"github.com/behalf-gateway/behalf/web"
+	. "github.com/behalf-gateway/behalf/web/webtest"
 )
 
 const signOnTab = "/settings/sign-on"
