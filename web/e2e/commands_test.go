@@ -58,7 +58,8 @@ func TestWrongCommandsSayWhy(t *testing.T) {
 	t.Parallel()
 	i := install(t)
 	i.feed("members: [{email: admin@example.com, roles: [admin]}]", "apply", "-")
-	events := len(i.export("--log", "admin"))
+	changes := func() int { return len(i.export("--log", "admin", "--", "-action:audit.export")) }
+	events := changes()
 	for command, cause := range map[string]string{
 		"ban nobody@example.com":                            "nobody@example.com is not a member",
 		"ban admin@example.com --for soon":                  "not a length of time",
@@ -80,7 +81,7 @@ func TestWrongCommandsSayWhy(t *testing.T) {
 		Contains(t, i.fail("", strings.Fields(command)...), cause)
 	}
 	Contains(t, i.fail("plan: none\nmember: []", "apply", "-"), `line 2: unknown key "member"`)
-	Equal(t, "events", len(i.export("--log", "admin")), events)
+	Equal(t, "events", changes(), events)
 
 	i.feed("plan: none", "apply", "-", "--workspace", "second")
 	Contains(t, i.fail("", "audit", "export"), "choose one of default, second")

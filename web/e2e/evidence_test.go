@@ -39,7 +39,9 @@ func TestTheServerPurgesAtStart(t *testing.T) {
 	i.feed("retention: {rows: 7d}", "apply", "-")
 	i.exec("UPDATE admin_events SET created_at = ?", time.Now().AddDate(0, 0, -8))
 	i.start("serve")
-	Eventually(t, "only the purge's event is left", func() bool { return i.export("--log", "admin")[0].Text("action") == "audit.purge" })
+	Eventually(t, "only the purge's event is left", func() bool {
+		return i.export("--log", "admin", "--", "-action:audit.export")[0].Text("action") == "audit.purge"
+	})
 	Contains(t, i.run("audit", "verify"), "Intact: ")
 }
 
