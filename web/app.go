@@ -136,6 +136,7 @@ func (a *App) Start(ctx context.Context) error {
 	a.Guard.Every(200*time.Millisecond, "tend chats", a.Assistant.Tend)
 	a.Guard.Every(time.Second, "reload signing keys", a.Tokens.Reload)
 	a.Guard.Every(10*time.Minute, "sweep OAuth", a.OAuth.Sweep)
+	a.Guard.Every(10*time.Minute, "look for leavers", a.SSO.FindLeavers)
 	a.Guard.Every(10*time.Minute, "sweep notifications", a.Notifier.Sweep)
 	a.Guard.Every(time.Second, "seal the trail", a.Chain.Seal)
 	a.Guard.Every(time.Second, "purge the trail", a.Chain.PurgeHourly)

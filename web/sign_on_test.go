@@ -260,3 +260,78 @@ func TestALeaversRefreshRevokesTheirGrant(t *testing.T) {
 	issuer.RevokeAll()
 	Equal(t, "after they left", field(c.refresh(issued), "error")+" "+c.calls(issued, "whoami"), "invalid_grant invalid_token")
 }
+
+func TestALeaversPasswordAndTokensStop(t *testing.T) {
+	t.Parallel()
+	app := New(t)
+	issuer, clients := app.UseIssuer(), map[string]*Client{}
+	for _, name := range []string{"editor", "viewer"} {
+		issuer.SignOn(app, Person(web.DemoEmail(name)))
+		clients[name] = &Client{T: t, URL: app.URL + "/mcp", Token: app.Token(name), Version: Legacy}
+	}
+	calls := func(name string) string { return clients[name].Call("whoami", `{}`).Code() }
+	Must(t, app.SSO.FindLeavers(t.Context()))
+	Equal(t, "questions about those who just signed on", issuer.Refreshes.Load(), 0)
+
+	app.AgeSignOns()
+	issuer.Down.Store(true)
+	Must(t, app.SSO.FindLeavers(t.Context()))
+	Equal(t, "a password while the provider is down", app.SignIn("editor").Get("/").Status, http.StatusOK)
+	Equal(t, "a token while the provider is down", calls("viewer"), "ok")
+
+	app.AgeSignOns()
+	issuer.Down.Store(false)
+	issuer.RevokeAll()
+	v := app.Stranger()
+	Contains(t, v.Press("/login", "Sign in", "email", "editor@example.com", "password", Password).Words(), "no longer vouches")
+	Equal(t, "signed out", v.Get("/").Header.Get("Location"), "/login")
+	Equal(t, "noticed at sign-in", calls("editor")+" "+calls("viewer"), "invalid_token ok")
+	Must(t, app.SSO.FindLeavers(t.Context()))
+	Equal(t, "noticed by the job", calls("viewer"), "invalid_token")
+
+	issuer.SignOn(app, Person("editor@example.com"))
+	Must(t, app.SSO.Unlink(t.Context(), Operator, app.User("viewer")))
+	for name := range clients {
+		Equal(t, name+"'s password is back", app.SignIn(name).Get("/").Status, http.StatusOK)
+	}
+}
+
+func TestANewClientAtTheProviderMakesNobodyALeaver(t *testing.T) {
+	t.Parallel()
+	app := New(t)
+	issuer := app.UseIssuer()
+	issuer.SignOn(app, Person("editor@example.com"))
+	refreshesAs := func(clientID string) int32 {
+		Must(t, app.SSO.SetProvider(t.Context(), Operator, sso.Spec{Issuer: issuer.URL, ClientID: clientID, Secret: IssuerSecret}))
+		app.AgeSignOns()
+		employed, err := app.SSO.StillEmployed(t.Context(), app.User("editor").ID)
+		Must(t, err)
+		Equal(t, "employed", employed, true)
+		return issuer.Refreshes.Load()
+	}
+	Equal(t, "a new secret keeps the token", refreshesAs(IssuerClient), 1)
+	Equal(t, "a new client does not try it", refreshesAs("another"), 1)
+}
+
+func TestAProviderWithoutEmailVerified(t *testing.T) {
+	t.Parallel()
+	app := New(t)
+	issuer, v := app.UseIssuer(), app.Stranger()
+	issuer.NoUserInfo.Store(true)
+	silent := Person("editor@example.com").With("email_verified", nil)
+	refusedSignOn(app, v, issuer.Callback(v, silent, ""), "behalf sso link")
+	refusedSignOn(app, v, issuer.Callback(v, silent.With("xms_edov", false), ""), "has not verified")
+	refusedSignOn(app, v, issuer.Callback(v, silent.With("xms_edov", true).With("email_verified", false), ""), "has not verified")
+	Contains(t, issuer.SignOn(app, silent.With("xms_edov", true)).Get("/account").Words(), "editor@example.com")
+
+	app.Stranger().Press(editorInvite(app, app.SignIn("admin"), "new"), "Accept the invite", "password", Password)
+	before := app.Domain()
+	for _, c := range [][3]string{
+		{"editor", "second", "linked already"}, {"viewer", "id-editor@example.com", "linked already"}, {"viewer", "", "a subject is"}, {"new", "new", "someone else may hold"},
+	} {
+		Contains(t, fmt.Sprint(app.SSO.Link(t.Context(), Operator, app.User(c[0]), c[1])), c[2])
+	}
+	Equal(t, "the data", app.Domain(), before)
+	Must(t, app.SSO.Link(t.Context(), Operator, app.User("viewer"), "v"))
+	Contains(t, issuer.SignOn(app, silent.With("sub", "v")).Get("/account").Words(), "viewer@example.com")
+}

@@ -16,6 +16,7 @@ type ssoCommand struct {
 	Set       ssoSetCommand       `cmd:"" help:"Set the OpenID Connect provider. Its client secret is read from BEHALF_SSO_CLIENT_SECRET or standard input."`
 	Off       ssoOffCommand       `cmd:"" help:"Forget the provider, and turn passwords on."`
 	Passwords ssoPasswordsCommand `cmd:"" help:"Turn sign-in by password on or off."`
+	Link      ssoLinkCommand      `cmd:"" help:"Link an account to a subject, for a provider that does not verify addresses."`
 	Unlink    ssoUnlinkCommand    `cmd:"" help:"Part an account from the provider, and end its sessions and grants."`
 }
 
@@ -64,6 +65,21 @@ type ssoPasswordsCommand struct {
 func (c *ssoPasswordsCommand) Run(ctx context.Context, env *environment) error {
 	return env.withApp(ctx, existing, func(app *web.App) error {
 		return printIfDone(app.SSO.SetPasswords(ctx, operator, c.State == "on"), "Passwords are "+c.State+".")
+	})
+}
+
+type ssoLinkCommand struct {
+	Email   string `arg:""`
+	Subject string `arg:"" help:"The sub claim. The event and the log line of a refused sign-on show it."`
+}
+
+func (c *ssoLinkCommand) Run(ctx context.Context, env *environment) error {
+	return env.withApp(ctx, existing, func(app *web.App) error {
+		user, err := models.FindUser(ctx, app.DB, c.Email)
+		if err != nil {
+			return err
+		}
+		return printIfDone(app.SSO.Link(ctx, operator, user, c.Subject), user.Email+" is linked.")
 	})
 }
 

@@ -2,6 +2,7 @@
 package accounts
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -23,14 +24,16 @@ const throttlePeriod = 15 * time.Minute
 // SignIn checks passwords and slows down guessing.
 type SignIn struct {
 	db *models.DB
+	// admits may refuse a user whose password is right.
+	admits func(ctx context.Context, user *models.User) error
 	// The tightest limit is on the pair, so that a stranger's guesses do not readily lock the owner out.
 	byPair, byAddress, byAccount *ratelimit.Window
 }
 
 // NewSignIn returns a SignIn with no failures counted.
-func NewSignIn(db *models.DB) *SignIn {
+func NewSignIn(db *models.DB, admits func(context.Context, *models.User) error) *SignIn {
 	return &SignIn{
-		db: db, byPair: ratelimit.New(8, throttlePeriod), byAddress: ratelimit.New(50, throttlePeriod), byAccount: ratelimit.New(50, throttlePeriod),
+		db: db, admits: admits, byPair: ratelimit.New(8, throttlePeriod), byAddress: ratelimit.New(50, throttlePeriod), byAccount: ratelimit.New(50, throttlePeriod),
 	}
 }
 
@@ -59,6 +62,9 @@ func (s *SignIn) Check(ctx context.Context, email, password, address string) (*m
 		return nil, wrong
 	}
 	refund()
+	if refusal := s.admits(ctx, user); refusal != nil {
+		return nil, cmp.Or(Note(ctx, s.db, user, "user.sign_in_failed", address), refusal)
+	}
 	return user, Note(ctx, s.db, user, "user.sign_in", address)
 }
 

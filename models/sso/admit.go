@@ -90,6 +90,8 @@ func (a *arrival) identify(ctx context.Context, tx bun.Tx) (err error) {
 	}
 	if a.who.email == "" {
 		return models.Forbidden("the provider gave no usable email address for you")
+	} else if a.who.verification() == nil {
+		return models.Forbidden("the provider does not say whether your address %s is verified: the operator can link your account with `behalf sso link`", a.who.email)
 	} else if !a.who.verified {
 		return models.Forbidden("the provider has not verified your address %s: verify it there, then try again", a.who.email)
 	}

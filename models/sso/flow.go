@@ -73,6 +73,20 @@ type person struct {
 	claims                        map[string]json.RawMessage
 }
 
+// verification is the claim that says whether the address is verified, or nil. Microsoft Entra ID has its own.
+func (p *person) verification() json.RawMessage {
+	if standard := p.claims["email_verified"]; standard != nil {
+		return standard
+	}
+	return p.claims["xms_edov"]
+}
+
+const maxSubjectBytes = 255
+
+func isSubject(text string) bool {
+	return text != "" && len(text) <= maxSubjectBytes && models.Storable(text) == text
+}
+
 func (c *client) redeem(ctx context.Context, attempt Attempt, code string) (*person, error) {
 	if attempt.Issuer != c.issuer {
 		return nil, errors.New("the provider was changed meanwhile")
@@ -89,14 +103,14 @@ func (c *client) redeem(ctx context.Context, attempt Attempt, code string) (*per
 	if id.Nonce != attempt.Nonce {
 		return nil, errors.New("the ID token has the wrong nonce")
 	}
-	if id.Subject == "" || len(id.Subject) > 255 || models.Storable(id.Subject) != id.Subject {
+	if !isSubject(id.Subject) {
 		return nil, errors.New("the ID token has no usable subject")
 	}
 	who := &person{issuer: c.issuer, subject: id.Subject, refreshToken: token.RefreshToken}
 	if err := id.Claims(&who.claims); err != nil {
 		return nil, err
 	}
-	if who.claims["email_verified"] == nil && c.remote.UserInfoEndpoint() != "" {
+	if who.verification() == nil && c.remote.UserInfoEndpoint() != "" {
 		if err := c.addUserInfo(ctx, token, who); err != nil {
 			return nil, err
 		}
@@ -105,7 +119,7 @@ func (c *client) redeem(ctx context.Context, attempt Attempt, code string) (*per
 	if given := who.texts("email"); len(given) == 1 && !strings.ContainsFunc(given[0], func(r rune) bool { return r > unicode.MaxASCII && unicode.ToLower(r) <= unicode.MaxASCII }) {
 		who.email, _ = models.CleanEmail(given[0]) // one that is no address stays empty
 	}
-	who.verified = who.email != "" && strings.Trim(string(who.claims["email_verified"]), `"`) == "true"
+	who.verified = who.email != "" && strings.Trim(string(who.verification()), `"`) == "true"
 	return who, nil
 }
 

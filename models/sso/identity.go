@@ -64,6 +64,30 @@ func (s *Service) remember(ctx context.Context, tx bun.Tx, who *person, userID s
 	return err
 }
 
+// Link is the operator's word that a subject at the provider owns an account. It serves a provider that verifies no address.
+func (s *Service) Link(ctx context.Context, actor models.Actor, user *models.User, subject string) error {
+	return s.DB.Write(ctx, func(ctx context.Context, tx bun.Tx) error {
+		provider, err := LoadProvider(ctx, tx)
+		switch err := cmp.Or(requireOperator(actor), err); {
+		case err != nil:
+			return err
+		case !provider.IsSet():
+			return models.Conflict("set up single sign-on before you link an account")
+		case !isSubject(subject):
+			return models.Invalid("subject", "a subject is text of 1 to %d bytes", maxSubjectBytes)
+		case !user.Verified:
+			return models.Conflict("someone else may hold the account %s: run `behalf user verify` or `behalf user password` first", user.Email)
+		}
+		linked := &identity{Issuer: provider.Issuer, Subject: subject, UserID: user.ID, Standing: employed, StandingUntil: models.Now()}
+		if added, err := models.RowsChanged(tx.NewInsert().Model(linked).On("CONFLICT DO NOTHING").Exec(ctx)); err != nil || added == 0 {
+			return cmp.Or(err, models.Conflict("%s or that subject is linked already: undo that with `behalf sso unlink`", user.Email))
+		}
+		return models.ChangeEverywhereIn(ctx, tx, user.ID, actor, func(c *models.Change) error {
+			return c.Record(ctx, "user.link", user.Email, nil, models.Fields{"issuer": provider.Issuer, "subject": subject})
+		})
+	})
+}
+
 // Unlink parts an account from its identities, and ends its sessions and grants. The next sign-on with its address links it anew.
 func (s *Service) Unlink(ctx context.Context, actor models.Actor, user *models.User) error {
 	return s.DB.Write(ctx, func(ctx context.Context, tx bun.Tx) error {
@@ -109,6 +133,31 @@ func (s *Service) StillEmployed(ctx context.Context, userID string) (bool, error
 	}
 }
 
+// RefuseLeaver keeps a leaver's password from working. A provider that is down refuses nobody: passwords are the way back in.
+func (s *Service) RefuseLeaver(ctx context.Context, user *models.User) error {
+	if still, err := s.StillEmployed(ctx, user.ID); still || errors.Is(err, errUnreachable) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return models.Forbidden("the sign-on provider no longer vouches for you: sign on there again, or ask the operator to run `behalf sso unlink`")
+}
+
+// FindLeavers asks about everyone who was not asked about for an hour, since a token made by hand never refreshes.
+func (s *Service) FindLeavers(ctx context.Context) error {
+	var due []string
+	if err := s.DB.NewRaw("SELECT user_id FROM sso_identities WHERE sealed_refresh <> '' AND standing_until < ? ORDER BY standing_until",
+		models.Now().Add(holdsFor[employed]-time.Hour)).Scan(ctx, &due); err != nil {
+		return err
+	}
+	for _, userID := range due {
+		if _, err := s.StillEmployed(ctx, userID); err != nil && !errors.Is(err, errUnreachable) {
+			return err
+		}
+	}
+	return nil
+}
+
 // recheck asks the provider and stores its answer, unless another caller or a new sign-on got there first.
 func (s *Service) recheck(ctx context.Context, linked *identity) error {
 	won, err := s.DB.WriteOne(ctx, "UPDATE sso_identities SET standing = ?, standing_until = ? WHERE user_id = ? AND sealed_refresh = ? AND standing_until <= ?",
@@ -137,7 +186,8 @@ func (s *Service) recheck(ctx context.Context, linked *identity) error {
 			return err
 		}
 		return models.ChangeEverywhereIn(ctx, tx, user.ID, signOn(), func(c *models.Change) error {
-			return c.Note(ctx, "user.sign_on_ended", user.Email, nil, nil)
+			_, err := c.RevokeGrants(ctx, models.GrantFilter{UserID: user.ID})
+			return cmp.Or(err, c.Note(ctx, "user.sign_on_ended", user.Email, nil, nil))
 		})
 	})
 }

@@ -95,7 +95,8 @@ func (s *Service) SetProvider(ctx context.Context, actor models.Actor, spec Spec
 			return err
 		}
 		after, secret := provider.fields(), strings.TrimSpace(spec.Secret)
-		switch same := old.Issuer == provider.Issuer && old.ClientID == provider.ClientID; {
+		same := old.Issuer == provider.Issuer && old.ClientID == provider.ClientID
+		switch {
 		case !same && !passwordsOn && actor.Surface != models.SurfaceCLI:
 			return models.Conflict("turn passwords on before you change the issuer or the client, or a mistake would lock everyone out")
 		case secret != "":
@@ -110,8 +111,10 @@ func (s *Service) SetProvider(ctx context.Context, actor models.Actor, spec Spec
 		if _, err := tx.NewInsert().Model(provider).On("CONFLICT (id) DO UPDATE").Exec(ctx); err != nil {
 			return err
 		}
-		if err := forgetTokens(ctx, tx, provider.Issuer); err != nil {
-			return err
+		if !same {
+			if err := forgetTokens(ctx, tx); err != nil {
+				return err
+			}
 		}
 		return noteEverywhere(ctx, tx, actor, "sso.provider", old.fields(), after)
 	})
@@ -127,15 +130,16 @@ func (s *Service) TurnOff(ctx context.Context, actor models.Actor) error {
 		if _, err := tx.NewDelete().Model(old).WherePK().Exec(ctx); err != nil {
 			return err
 		}
-		if err := cmp.Or(forgetTokens(ctx, tx, ""), switchPasswords(ctx, tx, actor, true)); err != nil {
+		if err := cmp.Or(forgetTokens(ctx, tx), switchPasswords(ctx, tx, actor, true)); err != nil {
 			return err
 		}
 		return noteEverywhere(ctx, tx, actor, "sso.off", old.fields(), nil)
 	})
 }
 
-func forgetTokens(ctx context.Context, tx bun.Tx, exceptOfIssuer string) error {
-	_, err := tx.ExecContext(ctx, "UPDATE sso_identities SET sealed_refresh = '' WHERE issuer <> ?", exceptOfIssuer)
+// forgetTokens is for a change of client. The provider would refuse the old one's tokens, which reads as everyone leaving.
+func forgetTokens(ctx context.Context, tx bun.Tx) error {
+	_, err := tx.ExecContext(ctx, "UPDATE sso_identities SET sealed_refresh = ''")
 	return err
 }
 

@@ -78,6 +78,9 @@ func TestTheCommandLineIsTheWayBackIn(t *testing.T) {
 	s.feed("not the secret\n", set...)
 	issuer.SignOn(app, Person("admin@example.com").With("sub", "another"))
 
+	s.run("sso", "link", "editor@example.com", "by-hand")
+	Contains(t, issuer.SignOn(app, Claims{"sub": "by-hand", "email_verified": false}).Get("/account").Words(), "editor@example.com")
+
 	v := app.Stranger()
 	s.run("sso", "passwords", "off")
 	issuer.Close()

@@ -50,6 +50,8 @@ type Issuer struct {
 	// Refreshes counts the requests to refresh. While Down, it answers them with HTTP 503.
 	Refreshes atomic.Int32
 	Down      atomic.Bool
+	// NoUserInfo leaves that endpoint out of its configuration.
+	NoUserInfo atomic.Bool
 
 	t      testing.TB
 	signer jose.Signer
@@ -70,10 +72,14 @@ func NewIssuer(t testing.TB) *Issuer {
 	i.signer, err = jose.NewSigner(jose.SigningKey{Algorithm: jose.EdDSA, Key: private}, nil)
 	Must(t, err)
 	mux.HandleFunc("/.well-known/openid-configuration", func(w http.ResponseWriter, _ *http.Request) {
-		answerJSON(w, http.StatusOK, Claims{
+		configuration := Claims{
 			"issuer": i.URL, "authorization_endpoint": i.URL + "/authorize", "token_endpoint": i.URL + "/token", "jwks_uri": i.URL + "/keys",
-			"userinfo_endpoint": i.URL + "/userinfo", "id_token_signing_alg_values_supported": []string{"EdDSA"},
-		})
+			"id_token_signing_alg_values_supported": []string{"EdDSA"},
+		}
+		if !i.NoUserInfo.Load() {
+			configuration["userinfo_endpoint"] = i.URL + "/userinfo"
+		}
+		answerJSON(w, http.StatusOK, configuration)
 	})
 	mux.HandleFunc("/keys", func(w http.ResponseWriter, _ *http.Request) {
 		answerJSON(w, http.StatusOK, Claims{"keys": []jose.JSONWebKey{{Key: public}}})
@@ -155,9 +161,9 @@ func (a *App) UseIssuer() *Issuer {
 	return issuer
 }
 
-// AgeSignOns makes the next StillEmployed ask the provider.
+// AgeSignOns makes the next StillEmployed or FindLeavers ask the provider.
 func (a *App) AgeSignOns() {
 	a.T.Helper()
-	_, err := a.DB.WriteOne(a.T.Context(), "UPDATE sso_identities SET standing_until = ?", models.Now().Add(-time.Minute))
+	_, err := a.DB.WriteOne(a.T.Context(), "UPDATE sso_identities SET standing_until = ?", models.Now().Add(-time.Hour))
 	Must(a.T, err)
 }
