@@ -241,3 +241,12 @@ func TestAProxysMismatchNamesTheSetting(t *testing.T) {
 	Equal(t, "the resource under another loopback name", field(alias.Get("/.well-known/oauth-protected-resource/mcp"), "resource"), alias.URL+"/mcp")
 	Equal(t, "another probe", alias.Get("/.well-known/openid-configuration").Status, http.StatusNotFound)
 }
+
+func TestARefreshIsForThisResourceOnly(t *testing.T) {
+	t.Parallel()
+	c := newOAuthClient(New(t))
+	issued := c.connect()
+	refused := c.refresh(issued, "resource", "https://other.example/mcp")
+	Equal(t, "a foreign resource", field(refused, "error")+field(refused, "access_token"), "invalid_target")
+	Equal(t, "its own, with a slash", c.calls(c.refresh(issued, "resource", c.URL+"/mcp/"), "whoami"), "ok")
+}

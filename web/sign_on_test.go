@@ -335,3 +335,13 @@ func TestAProviderWithoutEmailVerified(t *testing.T) {
 	Must(t, app.SSO.Link(t.Context(), Operator, app.User("viewer"), "v"))
 	Contains(t, issuer.SignOn(app, silent.With("sub", "v")).Get("/account").Words(), "viewer@example.com")
 }
+
+func TestSignOnBeginsWhereItWillEnd(t *testing.T) {
+	t.Parallel()
+	app := New(t)
+	app.UseIssuer()
+	v := app.Stranger()
+	v.URL = strings.Replace(app.URL, "127.0.0.1", "localhost", 1)
+	Equal(t, "under another name", v.Get("/login/sso?next=%2Fconnect").Header.Get("Location"), app.URL+"/login/sso?next=%2Fconnect")
+	Contains(t, app.Stranger().Get("/login/sso").Header.Get("Location"), "/authorize?")
+}

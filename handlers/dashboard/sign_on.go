@@ -30,6 +30,10 @@ type pendingSignOn struct {
 
 // BeginSignOn sends the browser to the provider.
 func BeginSignOn(v *Visit) error {
+	// The provider returns to BaseURL, where a cookie that was set under another loopback name would be missing.
+	if origin := "http://" + v.Request().Host; origin != v.BaseURL && v.Tokens.IsAlias(origin) {
+		return v.Redirect(http.StatusSeeOther, v.BaseURL+v.Request().URL.RequestURI())
+	}
 	next := v.QueryParam("next")
 	if len(next) > maxNextBytes {
 		return models.Invalid("next", "the address to return to is longer than %s", models.ByteSize(maxNextBytes))

@@ -88,11 +88,12 @@ func (a *arrival) identify(ctx context.Context, tx bun.Tx) (err error) {
 	} else if !errors.Is(err, sql.ErrNoRows) {
 		return err
 	}
-	if a.who.email == "" {
+	switch {
+	case a.who.email == "":
 		return models.Forbidden("the provider gave no usable email address for you")
-	} else if a.who.verification() == nil {
+	case a.who.verification() == nil:
 		return models.Forbidden("the provider does not say whether your address %s is verified: the operator can link your account with `behalf sso link`", a.who.email)
-	} else if !a.who.verified {
+	case !a.who.verified:
 		return models.Forbidden("the provider has not verified your address %s: verify it there, then try again", a.who.email)
 	}
 	fresh := &models.User{ID: models.NewID("u"), Email: a.who.email, Verified: true, CreatedAt: models.Now()}
