@@ -19,6 +19,16 @@ var (
 	ErrPrivate   = errors.New("the address is private: the operator must set it, or allow it with --allow-private")
 )
 
+// Refusal returns the refusal that an error holds, without the address around it, or nil.
+func Refusal(err error) error {
+	for _, refusal := range []error{ErrForbidden, ErrPrivate} {
+		if errors.Is(err, refusal) {
+			return refusal
+		}
+	}
+	return nil
+}
+
 var (
 	forbidden = prefixes(
 		"0.0.0.0/8", "255.255.255.255/32",

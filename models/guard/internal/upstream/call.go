@@ -146,11 +146,10 @@ func (p *Pool) started(ctx context.Context, t Target) (*instance, *failure) {
 	if ctx.Err() != nil {
 		return nil, interrupted(ctx, false)
 	}
-	in := p.acquire(t)
-	if in == nil {
-		return nil, &failure{summary: "the gateway is shutting down"}
+	in, f := p.acquire(t)
+	if f != nil {
+		return nil, f
 	}
-	var f *failure
 	select {
 	case <-in.ready:
 		f = in.startFailure

@@ -31,7 +31,8 @@ func (p *Pool) observe(in *instance, f *failure) {
 		in.retire()
 	}
 	// A lost session says nothing yet: the start of the next one will.
-	changed := (f == nil || f.fault != faultSessionLost) && c.health.update(in.target, f)
+	// One user's credential may fail where everyone else's works.
+	changed := c.owner == "" && (f == nil || f.fault != faultSessionLost) && c.health.update(in.target, f)
 	p.mu.Unlock()
 	if changed {
 		p.report(c)

@@ -8,6 +8,8 @@ import (
 	"net/url"
 	"sync/atomic"
 	"time"
+
+	"github.com/behalf-gateway/behalf/models/netguard"
 )
 
 const (
@@ -31,7 +33,7 @@ func newHTTPTransport(t Target, maxResult int) (*httpTransport, *failure) {
 	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" {
 		return nil, &failure{summary: "the connection's address is not a valid HTTP URL"}
 	}
-	return &httpTransport{url: u, header: baseHeader(u, t.Headers), connections: newConnectionPool(), maxResult: maxResult}, nil
+	return &httpTransport{url: u, header: baseHeader(u, t.Headers), connections: newConnectionPool(t), maxResult: maxResult}, nil
 }
 
 func (h *httpTransport) send(ctx context.Context, r *request) (reply, *failure) {
@@ -117,6 +119,8 @@ func (h *httpTransport) roundTrip(ctx context.Context, method string, header htt
 		switch {
 		case err == nil:
 			return response, nil
+		case netguard.Refusal(err) != nil:
+			return nil, &failure{fault: faultUnreachable, summary: netguard.Refusal(err).Error()}
 		case use.conn != nil && (ctx.Err() != nil || use.wrote()):
 			return nil, h.broken(err)
 		case !use.reused:

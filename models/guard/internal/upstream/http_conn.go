@@ -14,8 +14,8 @@ const dialTimeout = 10 * time.Second
 
 // newConnectionPool speaks HTTP/1.1 only, and through no proxy. With one request at a time on a
 // connection, its byte count shows whether a failed request ever left.
-func newConnectionPool() *http.Transport {
-	dialer := &net.Dialer{Timeout: dialTimeout}
+func newConnectionPool(t Target) *http.Transport {
+	dialer := &net.Dialer{Timeout: dialTimeout, Control: t.Control}
 	var protocols http.Protocols
 	protocols.SetHTTP1(true)
 	return &http.Transport{

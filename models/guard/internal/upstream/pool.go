@@ -13,13 +13,15 @@ type Pool struct {
 
 	// mu guards bookkeeping only, here and in every connection and instance. It never spans I/O.
 	mu          sync.Mutex
-	connections map[string]*connection
+	connections map[key]*connection
 	closed      bool
 }
 
-// connection is what the pool knows about one Target.ID. It outlives its instances.
+type key struct{ id, owner string }
+
+// connection is what the pool knows about one key. It outlives its instances.
 type connection struct {
-	id        string
+	key
 	current   *instance              // takes new calls; nil when there is none
 	instances map[*instance]struct{} // all that have not ended, retired ones included
 	stderr    *stderrTail
@@ -32,15 +34,16 @@ func NewPool(o Options) *Pool {
 	o.CallTimeout = cmp.Or(o.CallTimeout, 120*time.Second)
 	o.MaxResultBytes = cmp.Or(o.MaxResultBytes, 16<<20)
 	o.MaxTools = cmp.Or(o.MaxTools, 5000)
-	return &Pool{options: o, connections: map[string]*connection{}}
+	o.MaxPersonal = cmp.Or(o.MaxPersonal, 32)
+	return &Pool{options: o, connections: map[key]*connection{}}
 }
 
-// State reports on a connection without starting it.
+// State reports on a connection's shared process or session without starting it.
 func (p *Pool) State(id string) State {
 	var state State
 	var stderr *stderrTail
 	p.mu.Lock()
-	if c := p.connections[id]; c != nil {
+	if c := p.connections[key{id: id}]; c != nil {
 		stderr = c.stderr
 		if in := c.current; in != nil && in.link != nil {
 			state = State{Running: true, PID: in.link.pid(), Since: in.since}
@@ -53,15 +56,15 @@ func (p *Pool) State(id string) State {
 	return state
 }
 
-// Active maps the id of everything that is starting, running or connected to its revision.
+// Active maps the id of everything shared that is starting, running or connected to its revision.
 func (p *Pool) Active() map[string]int64 {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	active := map[string]int64{}
-	for id, c := range p.connections {
+	for _, c := range p.connections {
 		for in := range c.instances {
-			if in.ctx.Err() == nil && (c.current == nil || c.current == in) {
-				active[id] = in.target.Revision
+			if c.owner == "" && in.ctx.Err() == nil && (c.current == nil || c.current == in) {
+				active[c.id] = in.target.Revision
 			}
 		}
 	}
@@ -73,7 +76,7 @@ func (p *Pool) Active() map[string]int64 {
 func (p *Pool) Stop(id string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if c := p.connections[id]; c != nil {
+	if c := p.connections[key{id: id}]; c != nil {
 		c.stop()
 	}
 }
@@ -96,27 +99,30 @@ func (c *connection) stop() {
 	}
 }
 
-// acquire returns the target's instance, which may still be starting, or nil if the pool is closed.
-// The caller must release it.
-func (p *Pool) acquire(t Target) *instance {
+// acquire returns the target's instance, which may still be starting. The caller must release it.
+func (p *Pool) acquire(t Target) (*instance, *failure) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.closed {
-		return nil
+		return nil, &failure{summary: "the gateway is shutting down"}
 	}
-	c := p.connections[t.ID]
+	k := key{t.ID, t.Owner}
+	c := p.connections[k]
 	if c == nil {
-		c = &connection{id: t.ID, instances: map[*instance]struct{}{}}
-		p.connections[t.ID] = c
+		c = &connection{key: k, instances: map[*instance]struct{}{}}
+		p.connections[k] = c
 	}
-	if c.current != nil && c.current.target.Revision != t.Revision {
+	if c.current != nil && (c.current.target.Revision != t.Revision || c.current.target.Stamp != t.Stamp) {
 		c.current.retire()
 	}
 	if c.current == nil {
+		if f := p.makeRoom(t); f != nil {
+			return nil, f
+		}
 		c.current = p.launch(c, t)
 	}
 	c.current.users++
-	return c.current
+	return c.current, nil
 }
 
 func (p *Pool) release(in *instance) {

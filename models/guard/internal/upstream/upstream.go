@@ -2,7 +2,7 @@
 // one process or session for each connection. Arguments, results and tool definitions pass through
 // as raw JSON, so numbers and unknown fields arrive as they were sent.
 //
-// A Pool holds one connection per Target.ID. A connection runs an instance: a transport, and the
+// A Pool holds one connection per Target.ID and Owner. A connection runs an instance: a transport, and the
 // dialect (2026-07-28, or a legacy revision with its session) agreed over it. An instance that is
 // outdated or broken is retired: it takes no new calls, and ends when its last call does.
 //
@@ -10,6 +10,7 @@
 package upstream
 
 import (
+	"syscall"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -23,7 +24,9 @@ type Options struct {
 	CallTimeout    time.Duration
 	MaxResultBytes int
 	MaxTools       int
-	// OnHealth hears, in order, of each revision's first contact and of every later change between
+	// MaxPersonal bounds the processes that one connection runs for its users.
+	MaxPersonal int
+	// OnHealth hears, of shared connections only and in order, of each revision's first contact and of every later change between
 	// working and failing. err is nil or an *Error. No lock is held. It may be nil.
 	OnHealth func(id string, err error)
 }
@@ -34,6 +37,11 @@ type Target struct {
 	ID string
 	// Revision retires the running process or session when it differs from that one's.
 	Revision int64
+	// Owner is the one user whose process or session this is, if it is not shared.
+	// Stamp identifies their credential, and retires it as Revision does.
+	Owner, Stamp string
+	// Control judges each address before it is dialled. It may be nil.
+	Control func(network, address string, c syscall.RawConn) error
 
 	Command []string
 	Env     map[string]string
