@@ -11,8 +11,20 @@ import (
 // Kind is the protocol that a connection speaks.
 type Kind string
 
-// KindMCP is an MCP server, reached over HTTP or started as a process.
-const KindMCP Kind = "mcp"
+// The kinds.
+const (
+	KindMCP     Kind = "mcp" // reached over HTTP or started as a process
+	KindOpenAPI Kind = "openapi"
+	KindSQL     Kind = "sql"
+)
+
+// Operations picks from an OpenAPI document.
+type Operations struct {
+	Tags   []string `json:"tags,omitempty" yaml:"tags,omitempty,flow"`
+	Search string   `json:"search,omitempty" yaml:"search,omitempty"`
+	// Block names parameters that no tool offers or sends.
+	Block []string `json:"block,omitempty" yaml:"block,omitempty,flow"`
+}
 
 // Environment says how much is at stake behind a connection.
 type Environment string
@@ -47,11 +59,19 @@ type Connection struct {
 	Kind        Kind
 	Environment Environment
 	Prefix      string
-	URL         string   `bun:"url"`
+	URL string `bun:"url"` // of a database, without its account
 	Command     []string `bun:",notnull"`
 	EnvNames    []string `bun:",notnull"`
 	HeaderNames []string `bun:",notnull"`
-	// SealedSecrets holds the values of EnvNames and HeaderNames. SealedMasks
+	// ByOperator is true if the operator set every address here, which may then be private.
+ByOperator bool
+Identity Identity
+MaxCalls int // at once, on each replica
+ReadOnly bool // a database's
+// Spec is the URL of an OpenAPI document, or the name of the file that is stored with this digest.
+Spec, SpecDigest string
+Operations Operations
+// SealedSecrets holds the values of EnvNames and HeaderNames. SealedMasks
 	// recognises those values in text without revealing them.
 	SealedSecrets []byte
 	SealedMasks   []byte
@@ -71,6 +91,21 @@ func (c *Connection) Address() string {
 		return c.URL
 	}
 	return shellquote.Join(c.Command...)
+}
+
+// FetchesSpec reports whether the connection's OpenAPI document is at a URL.
+func (c *Connection) FetchesSpec() bool { return c.Spec != "" && c.SpecDigest == "" }
+
+// IsSQLite reports whether the connection is to a SQLite file.
+func (c *Connection) IsSQLite() bool { return c.Kind == KindSQL && strings.HasPrefix(c.URL, "sqlite:") }
+
+// AccountPath is the page on which a member connects their own account.
+func (c *Connection) AccountPath() string { return "/accounts/" + c.Name }
+
+// StoredDocument returns the OpenAPI document that came as a file.
+func (c *Connection) StoredDocument(ctx context.Context, q Querier) (body []byte, err error) {
+	err = q.QueryRowContext(ctx, "SELECT body FROM connection_documents WHERE connection_id = ?", c.ID).Scan(&body)
+	return body, err
 }
 
 // ListConnections returns the workspace's connections, by name.
@@ -103,6 +138,7 @@ type Health struct {
 	CheckedAt    time.Time
 	LastError    string
 	LastErrorAt  time.Time `bun:",nullzero"`
+Account string // that a database says is in use
 }
 
 // ListHealth returns the health of the workspace's connections by id. One never contacted is absent.
@@ -145,4 +181,10 @@ func (db *DB) SaveHealth(ctx context.Context, connectionID, failure string, onFa
 		}
 		return onFailing(ctx, tx, connection)
 	})
+}
+
+// SaveAccount records which account a connection's database says is in use.
+func (db *DB) SaveAccount(ctx context.Context, connectionID, account string) error {
+	_, err := db.WriteOne(ctx, "UPDATE connection_health SET account = ? WHERE connection_id = ?", Clip(Storable(account), 200), connectionID)
+	return err
 }

@@ -39,7 +39,8 @@ type Shell struct {
 	Flash      string
 	Warning    string
 	Waiting    int // cards that the visitor can decide
-	Actor      models.Actor
+	HasAccounts bool // some connection takes the visitor's own account
+Actor      models.Actor
 	Workspace  *models.Workspace
 	Workspaces []*models.Workspace
 	// CanOpen reports whether the visitor may open the page at this route.
@@ -56,7 +57,7 @@ type navGroup struct {
 var navigation = []navGroup{
 	{"", []navItem{{"/", "overview", "Overview"}, {"/approvals", "inbox", "Approvals"}, {"/audit", "audit", "Audit"}, {"/assistant", "chat", "Assistant"}}},
 	{"Access", []navItem{{"/members", "member", "Members"}, {"/roles", "key", "Roles"}, {"/bans", "ban", "Bans"}, {"/delegation", "delegate", "Delegation"}, {"/rules", "rule", "Rules"}, {"/explain", "help", "Explain"}}},
-	{"Gateway", []navItem{{"/connections", "plug", "Connections"}, {"/tools", "tool", "Tools"}, {"/clients", "client", "Clients"}, {"/connect", "link", "Connect a client"}}},
+	{"Gateway", []navItem{{"/connections", "plug", "Connections"}, {"/tools", "tool", "Tools"}, {"/clients", "client", "Clients"}, {"/connect", "link", "Connect a client"}, {"/accounts", "lock", "Your accounts"}}},
 	{"", []navItem{{"/pages", "page", "Pages"}, {"/settings", "settings", "Settings"}}},
 }
 
@@ -72,7 +73,7 @@ func (s Shell) navigation() []navGroup {
 }
 
 func (s Shell) shows(path string) bool {
-	return s.CanOpen(path) && (path != "/pages" || s.Workspace.PagesOn || s.Actor.Can(models.SettingsManage))
+	return s.CanOpen(path) && (path != "/accounts" || s.HasAccounts) && (path != "/pages" || s.Workspace.PagesOn || s.Actor.Can(models.SettingsManage))
 }
 
 func (s Shell) isAt(path string) bool {

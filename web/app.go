@@ -50,7 +50,8 @@ type App struct {
 	Chain     *chain.Keeper
 	Tokens    *grants.Tokens
 	OAuth     *grants.Server
-	Notifier  *notify.Sender
+	Personal *personal.Keeper
+Notifier  *notify.Sender
 	Assistant *assistant.Assistant
 	// Handler serves every route. Call Start first.
 	Handler http.Handler
@@ -90,7 +91,9 @@ func (a *App) build(ctx context.Context) (err error) {
 	if a.Registry, err = registry.New(registry.Tools, api.Declarations(API)); err != nil {
 		return err
 	}
-	a.Guard, err = guard.New(ctx, guard.Config{
+	a.Personal = &personal.Keeper{DB: a.DB, Key: a.Key, BaseURL: a.BaseURL(), AllowPrivate: a.config.AllowPrivate}
+a.Guard, err = guard.New(ctx, guard.Config{
+Personal: a.Personal, AllowPrivate: a.config.AllowPrivate,
 		DB: a.DB, Key: a.Key, Registry: a.Registry, Limits: a.config.Limits, BaseURL: a.BaseURL(), Log: a.config.Log,
 	})
 	if err != nil {

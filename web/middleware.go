@@ -80,19 +80,37 @@ func (a *App) csrfToken() echo.MiddlewareFunc {
 }
 
 // parseForm reads a bounded form before anything else does, so that no handler sees half of one.
-func (a *App) parseForm(next echo.HandlerFunc) echo.HandlerFunc {
-	limit := a.config.Limits.RequestBytes
-	return func(c echo.Context) error {
-		request := c.Request()
-		request.Body = http.MaxBytesReader(c.Response(), request.Body, int64(limit))
-		err := request.ParseForm()
+func (a *App) parseForm(pages *dashboard.Services) echo.MiddlewareFunc {
+	return func(next echo.HandlerFunc) echo.HandlerFunc {
+		return func(c echo.Context) error {
+			limit := a.config.Limits.RequestBytes
+			if slices.Contains(uploadRoutes, c.Path()) && pages.IsSignedIn(c) {
+				limit += a.config.Limits.DocumentBytes
+			}
+			return withForm(c, limit, next)
+		}
+	}
+}
+
+// uploadRoutes take an OpenAPI document.
+var uploadRoutes = []string{"/connections", "/connections/:name/address"}
+
+func withForm(c echo.Context, limit int, next echo.HandlerFunc) error {
+	const inMemory = 1 << 20
+	request := c.Request()
+	request.Body = http.MaxBytesReader(c.Response(), request.Body, int64(limit))
+	err := request.ParseForm()
+	if err == nil && strings.HasPrefix(request.Header.Get("Content-Type"), echo.MIMEMultipartForm) {
+		if err = request.ParseMultipartForm(inMemory); err == nil {
+			defer func() { _ = request.MultipartForm.RemoveAll() }()
+		}
+	}
 		if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 			return echo.NewHTTPError(http.StatusRequestEntityTooLarge, fmt.Sprintf("the form is larger than the limit of %s", models.ByteSize(limit)))
 		} else if err != nil {
 			return echo.NewHTTPError(http.StatusBadRequest, "the form or the address is malformed")
-		}
-		return next(c)
-	}
+}
+return next(c)
 }
 
 // visitorAddress believes X-Forwarded-For only from the operator's proxies. Sign-in is throttled by this address.

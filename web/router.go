@@ -25,7 +25,7 @@ import (
 func (a *App) route() error {
 	services := &dashboard.Services{
 		DB: a.DB, Key: a.Key, Guard: a.Guard, Registry: a.Registry, Tokens: a.Tokens, SignIn: accounts.NewSignIn(a.DB), OAuth: a.OAuth, Assistant: a.Assistant,
-		Chain:    a.Chain,
+		Chain:    a.Chain, Personal: a.Personal,
 		Sessions: a.sessions(), Notifier: a.Notifier, Mailer: a.config.Mailer, BaseURL: a.BaseURL(), Log: a.config.Log,
 	}
 	a.crossOrigin = http.NewCrossOriginProtection()
@@ -85,7 +85,7 @@ func (a *App) mountMCP(e *echo.Echo) {
 
 func (a *App) mountPages(e *echo.Echo, services *dashboard.Services, pages []Page) error {
 	session := echo.WrapMiddleware(services.Sessions.LoadAndSave)
-	browser := []echo.MiddlewareFunc{session, a.sameOrigin, a.parseForm, a.csrfToken()}
+	browser := []echo.MiddlewareFunc{session, a.sameOrigin, a.parseForm(services), a.csrfToken()}
 	needsOf := map[string]dashboard.Needs{}
 	services.NeedsOf = func(path string) dashboard.Needs { return needsOf[path] }
 	for _, page := range pages {

@@ -76,7 +76,12 @@ var Pages = []Page{
 
 	{get, "/account", member, dashboard.Account},
 	{post, "/account/password", member, dashboard.ChangePassword},
-	{get, "/explain", member, dashboard.Explain},
+	{get, "/accounts", member, dashboard.Accounts},
+{get, "/accounts/:name", member, dashboard.OwnAccount},
+{post, "/accounts/:name", member, dashboard.ConnectAccount},
+{get, "/accounts/:name/callback/:workspace", member, dashboard.AccountCallback},
+{post, "/accounts/:name/disconnect", member, dashboard.DisconnectAccount},
+{get, "/explain", member, dashboard.Explain},
 
 	{get, "/members", memberReaders, dashboard.Members},
 	{get, "/members/:id", memberReaders, dashboard.Member},

@@ -12,21 +12,22 @@ import (
 
 // NewConnection shows the form for a connection.
 func NewConnection(v *Visit) error {
-	return v.showNewConnection(formOf("environment", string(models.Development), "own", "yes"))
+	return v.showNewConnection(formOf("environment", string(models.Development), "own", "yes", "mode", string(models.IdentityShared), "read_only", "true"))
 }
 
 func (v *Visit) showNewConnection(form views.Form) error {
-	return v.render(views.NewConnection(v.shell(), withoutSecrets(form)))
+	kind := models.Kind(cmp.Or(v.FormValue("kind"), string(models.KindMCP)))
+return v.render(views.NewConnection(v.shell(), kind, withoutSecrets(form), v.Personal.CallbackURL(v.State.Workspace.Name, "NAME")))
 }
 
 // CreateConnection adds a connection and tests it.
 func CreateConnection(v *Visit) error {
-	var connection *models.Connection
-	err := v.change(func(c *models.Change) error {
-		spec, err := v.connectionSpec(strings.TrimSpace(v.FormValue("name")))
-		if err != nil {
-			return err
-		}
+	spec, err := v.connectionSpec(strings.TrimSpace(v.FormValue("name")))
+if err != nil {
+	return v.retry(err, v.showNewConnection)
+}
+var connection *models.Connection
+err = v.change(func(c *models.Change) (err error) {
 		if _, err := models.FindConnection(v.ctx, c, c.Workspace.ID, spec.Name); err == nil {
 			return models.Invalid("name", "a connection named %s already exists", spec.Name)
 		} else if !models.HasCode(err, models.CodeNotFound) {
@@ -56,12 +57,30 @@ func withoutSecrets(form views.Form) views.Form {
 		}
 		form.Set(field, strings.Join(kept, "\n"))
 	}
+if form.Get("client_secret") != "" || cmp.Or(form.Get("dsn"), registry.KeepSecret) != registry.KeepSecret {
+	form.Del("dsn")
+	form.SecretsDropped = true
+}
 	return form
 }
 
 func (v *Visit) connectionSpec(name string) (spec registry.ConnectionSpec, err error) {
 	spec = registry.ConnectionSpec{Name: name, Environment: models.Environment(v.FormValue("environment")), URL: strings.TrimSpace(v.FormValue("url"))}
-	if spec.Command, err = shellquote.Split(v.FormValue("command")); err != nil {
+	spec.Kind, spec.Spec, spec.Identity = models.Kind(v.FormValue("kind")), strings.TrimSpace(v.FormValue("spec")), v.typedIdentity()
+if spec.Credentials.DSN = strings.TrimSpace(v.FormValue("dsn")); v.values().Has("dsn") {
+	spec.ReadOnly = new(v.FormValue("read_only") != "")
+}
+if v.values().Has("tags") {
+	spec.Operations = &models.Operations{Tags: v.commaList("tags"), Search: strings.TrimSpace(v.FormValue("search")), Block: v.commaList("block")}
+}
+if file, about, err := v.Request().FormFile("document"); err == nil {
+	defer func() { _ = file.Close() }() // only read
+	spec.Spec = about.Filename
+	if spec.Document, err = v.Guard.ReadDocument(file); err != nil {
+		return spec, err
+	}
+}
+if spec.Command, err = shellquote.Split(v.FormValue("command")); err != nil {
 		return spec, models.Invalid("command", "the command has a quote that is not closed, or ends in a backslash")
 	}
 	if spec.Credentials.Headers, err = v.pairs("headers", ":"); err != nil {
@@ -69,6 +88,40 @@ func (v *Visit) connectionSpec(name string) (spec registry.ConnectionSpec, err e
 	}
 	spec.Credentials.Env, err = v.pairs("env", "=")
 	return spec, err
+}
+
+func (v *Visit) commaList(field string) (list []string) {
+	for item := range strings.SplitSeq(v.FormValue(field), ",") {
+		if item = strings.TrimSpace(item); item != "" {
+			list = append(list, item)
+		}
+	}
+	return list
+}
+
+// identityFields ties the form's fields for an identity's mode to its parts. The other modes' fields are hidden, and ignored.
+func identityFields(i *models.Identity) map[string]*string {
+	return map[models.IdentityMode]map[string]*string{
+		models.IdentitySecret: {"list_as": &i.ListAs, "secret_header": &i.Header, "secret_env": &i.Env},
+		models.IdentityHeader: {"list_as": &i.ListAs, "header": &i.Header, "value": &i.Value, "domain": &i.Domain},
+		models.IdentityOAuth: {
+			"list_as": &i.ListAs, "issuer": &i.Issuer, "authorize_url": &i.AuthorizeURL, "token_url": &i.TokenURL, "client_id": &i.ClientID, "client_secret": &i.ClientSecret,
+		},
+	}[i.Mode]
+}
+
+func (v *Visit) typedIdentity() *models.Identity {
+	identity := &models.Identity{Mode: models.IdentityMode(v.FormValue("mode"))}
+	if identity.Mode == "" {
+		return nil
+	}
+	for name, value := range identityFields(identity) {
+		*value = strings.TrimSpace(v.FormValue(name))
+	}
+	if identity.Mode == models.IdentityOAuth {
+		identity.Scopes = strings.Fields(strings.ReplaceAll(v.FormValue("scopes"), ",", " "))
+	}
+	return identity
 }
 
 // pairs reads a field with one name and value a line. It returns nil if the form has no such field.

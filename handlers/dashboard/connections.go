@@ -59,9 +59,15 @@ func (v *Visit) showConnection(form views.Form) error {
 		ConnectionRow: row, Form: form, Paging: v.paging(), Process: v.Guard.Process(row.ID), Roles: v.State.Roles,
 		Manages: row.Level == models.LevelOwn || v.Actor.Can(models.ConnectionsManage),
 	}
-	if page.Review, err = v.toolReviews(v.DB, row.ID); err != nil {
-		return err
-	}
+	reviews, err := v.toolReviews(v.DB, row.ID)
+if err != nil {
+	return err
+}
+for _, review := range reviews {
+	page.Tags = append(page.Tags, review.Tags...)
+}
+page.Review, page.Waiting, page.Tags = v.picked(reviews), len(reviews), slices.Compact(slices.Sorted(slices.Values(page.Tags)))
+page.Lister = v.State.Lister(row.Connection)
 	page.Accepted = views.PageOf(&page.Paging, only(row.Tools, func(tool *policy.Tool) bool { return tool.State == models.ToolAccepted && v.matches(tool.Name) }))
 	return v.render(views.Connection(v.shell(), page))
 }
@@ -69,7 +75,7 @@ func (v *Visit) showConnection(form views.Form) error {
 func (v *Visit) toolReviews(q models.Querier, connectionID string) (reviews views.ToolReviews, err error) {
 	stored, err := models.ToolsToReview(v.ctx, q, connectionID)
 	for _, tool := range stored {
-		review := views.ToolReview{Tool: v.State.ToolsByName[tool.Name], Problem: tool.Problem, Before: tool.Accepted, After: tool.Offered}
+		review := views.ToolReview{Tool: v.State.ToolsByName[tool.Name], Problem: tool.Problem, Before: tool.Accepted, After: tool.Offered, Tags: registry.TagsOf(tool.Offered)}
 		if registry.AwaitsReview(tool) {
 			review.Stamp = registry.ReviewStamp(tool)
 		}
@@ -78,6 +84,14 @@ func (v *Visit) toolReviews(q models.Querier, connectionID string) (reviews view
 		}
 	}
 	return reviews, err
+}
+
+// picked narrows a review to the tag and the words in the address.
+func (v *Visit) picked(reviews views.ToolReviews) views.ToolReviews {
+	tag, words := v.QueryParam("tag"), strings.ToLower(strings.TrimSpace(v.QueryParam("find")))
+	return only(reviews, func(r views.ToolReview) bool {
+		return (tag == "" || slices.Contains(r.Tags, tag)) && strings.Contains(strings.ToLower(r.Name+" "+r.Title+" "+r.Description), words)
+	})
 }
 
 // TestConnection contacts the connection and lists its tools again.
@@ -94,7 +108,7 @@ func (v *Visit) contact(connection *models.Connection, saved string) error {
 	path := "/connections/" + connection.Name
 	switch err := v.Guard.Discover(v.ctx, connection, v.Actor); {
 	case err == nil:
-		return v.done(path, strings.TrimSpace(saved+" The server answered, and its tools are listed below."))
+		return v.done(path, strings.TrimSpace(saved+" Its tools are listed below."))
 	case models.HasCode(err, models.CodeConflict):
 		return v.warn(path, strings.TrimSpace(saved+" The test failed: "+err.Error()))
 	default:
@@ -128,7 +142,8 @@ func AcceptTools(v *Visit) error {
 		stamps := v.values()["tool"]
 		if v.values().Has("all") {
 			reviews, err := v.toolReviews(c, connection.ID)
-			if stamps = reviews.Stamps(); err != nil || v.FormValue("all") != reviews.Digest() {
+			reviews = v.picked(reviews)
+if stamps = reviews.Stamps(); err != nil || v.FormValue("all") != reviews.Digest() {
 				return cmp.Or(err, models.Conflict("a tool changed while you were reviewing, so nothing was accepted: look again"))
 			}
 		}

@@ -141,3 +141,8 @@ func SwitchWorkspace(v *Visit) error {
 	}
 	return models.Forbidden("you are not a member of that workspace")
 }
+
+// IsSignedIn reports whether the request's session names a user. It proves no right.
+func (s *Services) IsSignedIn(c echo.Context) bool {
+	return s.Sessions.Exists(c.Request().Context(), sessionUser)
+}

@@ -40,7 +40,8 @@ type Services struct {
 	OAuth     *grants.Server
 	SignIn    *accounts.SignIn
 	Sessions  *scs.SessionManager
-	Notifier  *notify.Sender
+	Personal *personal.Keeper
+Notifier  *notify.Sender
 	Mailer    *notify.Mailer
 	BaseURL   string
 	Log       *slog.Logger
@@ -138,7 +139,8 @@ func (v *Visit) shell() views.Shell {
 		shell.Actor.Email = v.User.Email
 	}
 	if v.State != nil {
-		if shell.Workspace = v.State.Workspace; !v.isPoll() {
+shell.HasAccounts = len(v.ownAccounts()) > 0
+if shell.Workspace = v.State.Workspace; !v.isPoll() {
 			shell.Flash, shell.Warning = v.Sessions.PopString(v.ctx, sessionFlash), v.Sessions.PopString(v.ctx, sessionWarning)
 		}
 		shell.Waiting, _ = approval.Count(v.ctx, v.DB, v.workspaceID(), v.Actor, approval.Filter{}) // an error page must render without it
@@ -155,6 +157,12 @@ func (v *Visit) render(page templ.Component) error {
 		return err
 	}
 	return v.HTMLBlob(max(v.Response().Status, http.StatusOK), buffer.Bytes())
+}
+
+// letFormsLeave is for a page whose form ends at another site. Browsers hold form-action against every redirect that follows.
+func (v *Visit) letFormsLeave() {
+	header := v.Response().Header()
+	header.Set("Content-Security-Policy", strings.Replace(header.Get("Content-Security-Policy"), "form-action 'self'; ", "", 1))
 }
 
 // change runs fn as the visitor.

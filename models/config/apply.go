@@ -127,8 +127,8 @@ func (a application) connection(ctx context.Context, path string, entry Connecti
 	}
 	connection, err := registry.SaveConnection(ctx, a.change, a.key, registry.ConnectionSpec{
 		Name: entry.Name, Kind: entry.Kind, Environment: entry.Environment, Prefix: entry.Prefix, URL: entry.URL, Command: entry.Command,
-		Credentials: registry.Credentials{Env: entry.Env, Headers: entry.Headers}, AcceptTools: entry.AcceptTools, Disabled: entry.Disabled, Untrusted: entry.Untrusted,
-		Record: entry.Record,
+		Credentials: registry.Credentials{Env: entry.Env, Headers: entry.Headers, DSN: entry.DSN}, AcceptTools: entry.AcceptTools, Disabled: entry.Disabled, Untrusted: entry.Untrusted,
+		Record: entry.Record, Spec: entry.Spec, Document: entry.document, Operations: entry.Operations, ReadOnly: entry.ReadOnly, Identity: entry.Identity, MaxCalls: entry.MaxCalls,
 	})
 	if err != nil {
 		return err
@@ -161,6 +161,7 @@ func (a application) connection(ctx context.Context, path string, entry Connecti
 }
 
 // fillDefaults makes the entry say everything, for a file that is the whole truth.
+// Identity and read_only stay, as the address does: leaving a key out must not erase members' accounts or open a database to writes.
 func (c *Connection) fillDefaults() {
 	if c.Environment == "" {
 		c.Environment = models.Production
@@ -177,7 +178,8 @@ func (c *Connection) fillDefaults() {
 	if c.Untrusted == nil {
 		c.Untrusted = new(false)
 	}
-	if c.Access == nil {
+	c.Operations, c.MaxCalls = cmp.Or(c.Operations, new(models.Operations)), cmp.Or(c.MaxCalls, new(registry.DefaultMaxCalls(c.Kind)))
+if c.Access == nil {
 		c.Access = map[string]models.Level{}
 	}
 	if c.Env == nil {

@@ -64,11 +64,57 @@ type Connection struct {
 	Env         map[string]string              `yaml:"env,omitempty"`
 	URL         string                         `yaml:"url,omitempty"`
 	Headers     map[string]string              `yaml:"headers,omitempty"`
-	Prefix      *string                        `yaml:"prefix,omitempty"`
+	Spec string `yaml:"spec,omitempty"`
+Operations *models.Operations `yaml:"operations,omitempty"`
+DSN string `yaml:"dsn,omitempty"`
+ReadOnly *bool `yaml:"read_only,omitempty"`
+Identity *models.Identity `yaml:"identity,omitempty"`
+MaxCalls *int `yaml:"max_calls,omitempty"`
+Prefix      *string                        `yaml:"prefix,omitempty"`
 	AcceptTools *bool                          `yaml:"accept_tools,omitempty"`
 	Untrusted   *bool                          `yaml:"untrusted,omitempty"`
 	Record      models.Recording               `yaml:"record,omitempty"`
 	Disabled    *bool                          `yaml:"disabled,omitempty"`
 	Access      map[string]models.Level        `yaml:"access"`
 	Tools       map[string]models.ToolSettings `yaml:"tools,omitempty"`
+
+document []byte // what Spec names, once Resolve has read it
+}
+
+// Resolve reads the OpenAPI documents that the file names by path, and makes SQLite paths absolute. Both are relative to dir.
+func (f *File) Resolve(dir string, read func(io.Reader) ([]byte, error)) error {
+	for i := range f.Connections {
+		if err := f.Connections[i].resolve(dir, read); err != nil {
+			return f.locate("/connections/"+strconv.Itoa(i), err)
+		}
+	}
+	return nil
+}
+
+func (c *Connection) resolve(dir string, read func(io.Reader) ([]byte, error)) (err error) {
+	locate := func(path string) (string, error) {
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(dir, path)
+		}
+		return filepath.Abs(path)
+	}
+	if path, isFile := strings.CutPrefix(c.DSN, "sqlite:"); isFile && path != "" {
+		path, err = locate(path)
+		c.DSN = "sqlite:" + path
+	}
+	if err != nil || c.Spec == "" || strings.Contains(c.Spec, "://") {
+		return err
+	}
+	path, err := locate(c.Spec)
+	if err != nil {
+		return err
+	}
+	source, err := os.Open(path)
+	if err != nil {
+		return models.Invalid("spec", "%s", err)
+	}
+	defer func() { _ = source.Close() }() // only read
+	c.Spec = filepath.Base(path)
+	c.document, err = read(source)
+	return err
 }

@@ -1,48 +1,52 @@
 package guard
 
-import (
-	"context"
-	"errors"
-	"time"
-
-	"github.com/go-json-experiment/json/jsontext"
-
-	"github.com/behalf-gateway/behalf/models"
-	"github.com/behalf-gateway/behalf/models/guard/internal/upstream"
-	"github.com/behalf-gateway/behalf/models/notify"
-	"github.com/behalf-gateway/behalf/models/policy"
-	"github.com/behalf-gateway/behalf/models/rawjson"
-	"github.com/behalf-gateway/behalf/models/registry"
-	"github.com/behalf-gateway/behalf/models/secrets"
-)
-
-// target decrypts what the connector needs to reach the connection.
-func (g *Guard) target(connection *models.Connection, masker secrets.Masker) (upstream.Target, error) {
-	credentials, err := registry.OpenCredentials(g.config.Key, connection)
-	return upstream.Target{
-		ID: connection.ID, Revision: connection.Revision, Command: connection.Command, URL: connection.URL,
-		Env: credentials.Env, Headers: credentials.Headers, Mask: masker.Text,
-	}, err
+// reaching does work on the call's connection, in its turn and as the caller.
+func (c *call) reaching(ctx context.Context, work func(*reach) (jsontext.Value, error)) (jsontext.Value, *outcome) {
+	connection := c.decision.Tool.Connection
+	release := c.turns.take(ctx, connection.Connection)
+	if release == nil {
+		return nil, new(c.failed(ctx, fmt.Sprintf("%s is at its limit of %s at once, so nothing ran. Try again shortly.", connection.Name, models.Plural(connection.MaxCalls, "call")), false))
+	}
+	defer release()
+	r, err := c.open(ctx, connection, c.snap.maskers[connection.ID], c.snap.Members[c.Caller.UserID].User)
+	switch {
+	case errors.Is(err, personal.ErrNotConnected):
+		return nil, &outcome{status: models.StatusErrored, failure: c.failure(policy.CodeNotConnected, policy.NotConnected(connection.Name))}
+	case models.HasCode(err, models.CodeConflict):
+		return nil, new(c.failed(ctx, err.Error(), false))
+	case err != nil:
+		c.config.Log.Error("a connection's secrets cannot be read", "ref", c.ref, "connection", connection.Name, "error", err)
+		return nil, new(c.failed(ctx, "The connection's secrets cannot be read. Ask an admin to enter them again.", false))
+	}
+	raw, err := work(r)
+	if r.Kind != models.KindMCP && ctx.Err() == nil {
+		c.observe(r, err) // the pool does this for MCP
+	}
+	if err != nil {
+		fault := asFault(err)
+		return nil, new(c.failed(ctx, r.masker.Text(fault.Message), fault.MayHaveRun))
+	}
+	return r.masker.JSON(raw), nil
 }
 
 func (c *call) callUpstream(ctx context.Context) outcome {
 	tool := c.decision.Tool
-	masker := c.snap.maskers[tool.Connection.ID]
-	target, err := c.target(tool.Connection.Connection, masker)
-	if err != nil {
-		c.config.Log.Error("a connection's secrets cannot be read", "ref", c.ref, "connection", tool.Connection.Name, "error", err)
-		return c.failed(ctx, "The connection's secrets cannot be read. Ask an admin to enter them again.", false)
+	raw, ended := c.reaching(ctx, func(r *reach) (jsontext.Value, error) {
+		switch r.Kind {
+		case models.KindOpenAPI:
+			return c.callAPI(ctx, r)
+		case models.KindSQL:
+			options, target, err := c.database(r, c.application())
+			if err != nil {
+				return nil, err
+			}
+			return sqldb.Call(ctx, options, target, tool.UpstreamName, c.decision.Arguments)
+		}
+		return c.callMCP(ctx, r)
+	})
+	if ended != nil {
+		return *ended
 	}
-	request := upstream.Call{Tool: tool.UpstreamName, Arguments: c.decision.Arguments, InputSchema: tool.Schema.JSON, ReadOnly: tool.Effect == models.EffectRead}
-	if c.OnProgress != nil {
-		request.OnProgress = func(p upstream.Progress) { c.OnProgress(Progress{p.Progress, p.Total, masker.Text(p.Message)}) }
-	}
-	raw, err := c.pool.Call(ctx, target, request)
-	if err != nil {
-		fault := asFault(err)
-		return c.failed(ctx, fault.Message, fault.MayHaveRun)
-	}
-	raw = masker.JSON(raw)
 	result, err := rawjson.ParseObject(raw)
 	if err != nil || result.CheckKeys() != nil {
 		return c.failed(ctx, "The tool's answer is not a valid result.", true)
@@ -53,6 +57,59 @@ func (c *call) callUpstream(ctx context.Context) outcome {
 	return outcome{status: models.StatusAutoRun, result: result, body: raw, records: countRecords(result.Get("structuredContent"))}
 }
 
+func (c *call) callMCP(ctx context.Context, r *reach) (jsontext.Value, error) {
+	tool := c.decision.Tool
+	request := upstream.Call{Tool: tool.UpstreamName, Arguments: c.decision.Arguments, InputSchema: tool.Schema.JSON, ReadOnly: tool.Effect == models.EffectRead}
+	if c.OnProgress != nil {
+		request.OnProgress = func(p upstream.Progress) { c.OnProgress(Progress{p.Progress, p.Total, r.masker.Text(p.Message)}) }
+	}
+	return c.pool.Call(ctx, c.mcpTarget(r), request)
+}
+
+func (c *call) callAPI(ctx context.Context, r *reach) (jsontext.Value, error) {
+	// The tool's definition may be older than the block.
+	arguments, _ := rawjson.ParseObject(c.decision.Arguments) // gate 8 has read them
+	for _, argument := range arguments {
+		if slices.ContainsFunc(r.Operations.Block, func(name string) bool { return strings.EqualFold(name, argument.Key) }) {
+			return nil, &upstream.Error{Message: "The argument " + argument.Key + " is blocked on this connection."}
+		}
+	}
+	limit := c.config.Limits.CallTimeout
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	result, err := openapi.Call(ctx, c.apiTarget(r), c.decision.Tool.Operation, c.decision.Arguments)
+	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		err = &upstream.Error{Message: fmt.Sprintf("The API did not answer within the time limit of %s.", limit), MayHaveRun: asFault(err).MayHaveRun}
+	}
+	return result, err
+}
+
+// application is how a database's own logs can name the call.
+func (c *call) application() string { return "behalf " + c.ref + " " + c.action.UserEmail }
+
+// estimateRows is a SQL write's dry run. Its result holds the planner's estimate, if there is one.
+func (c *call) estimateRows(ctx context.Context) outcome {
+	raw, ended := c.reaching(ctx, func(r *reach) (jsontext.Value, error) {
+		options, target, err := c.database(r, c.application())
+		if err != nil {
+			return nil, err
+		}
+		arguments, _ := rawjson.ParseObject(c.decision.Arguments) // gate 8 has read them
+		rows, known, err := sqldb.Estimate(ctx, options, target, arguments.Text("sql"))
+		if !known {
+			return jsontext.Value("null"), err
+		}
+		return rawjson.Must(rows), err
+	})
+	if ended != nil {
+		return *ended
+	}
+	result := rawjson.Object{{Key: estimateKey, Value: raw}}
+	return outcome{status: models.StatusAutoRun, result: result, body: result.JSON()}
+}
+
+const estimateKey = "estimatedRows"
+
 func asFault(err error) *upstream.Error {
 	if fault, ok := errors.AsType[*upstream.Error](err); ok {
 		return fault
@@ -60,56 +117,27 @@ func asFault(err error) *upstream.Error {
 	return &upstream.Error{Message: "The connection failed.", Detail: err.Error(), MayHaveRun: true}
 }
 
-// Discover contacts a connection, records its health, and stores the tools that it offers.
-// A failure to reach it is a Conflict that says why, for those who manage it.
-func (g *Guard) Discover(ctx context.Context, connection *models.Connection, actor models.Actor) error {
-	if err := actor.Require(models.ConnectionsManage); err != nil {
-		return err
+// observe saves a change in the health of an API or a database. What goes wrong with one request, or one member's account, is none.
+func (g *Guard) observe(r *reach, err error) {
+	if err != nil && (asFault(err).MayHaveRun || asFault(err).Detail == "" || r.Identity.IsPersonal()) {
+		return
 	}
-	if connection.Disabled {
-		return models.Conflict("%s is disabled: enable it first", connection.Name)
+	if worked, known := g.working.Load(r.ID); !known || worked != (err == nil) {
+		g.saveHealth(r.ID, r.masked(err))
 	}
-	masker, err := registry.OpenMasker(g.config.Key, connection)
-	if err != nil {
-		return err
-	}
-	target, err := g.target(connection, masker)
-	if err != nil {
-		return err
-	}
-	offer, err := g.pool.ListTools(ctx, target)
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
-	g.listedSince.Store(connection.ID, g.pool.State(connection.ID).Since)
-	// A command has its own folder and PATH. Past the first contact, only the server knows the health.
-	if g.serving.Load() || connection.DiscoveredAt.IsZero() {
-		g.saveHealth(connection.ID, err)
-	}
-	if err != nil {
-		return models.Conflict("%s", asFault(err).Detail)
-	}
-	return g.recordOffer(ctx, connection, actor, masker, offer)
 }
 
-func (g *Guard) recordOffer(ctx context.Context, connection *models.Connection, actor models.Actor, masker secrets.Masker, offer []jsontext.Value) error {
-	for i, definition := range offer {
-		// Only prose is masked: a name or a schema that lost a word would no longer work.
-		offer[i] = rawjson.Replace(definition, func(key string, token jsontext.Value) jsontext.Value {
-			if token.Kind() == '"' && (key == "description" || key == "title" || key == "default") {
-				return masker.JSON(token)
-			}
-			return nil
-		})
+// masked is a failure as the connection's managers may read it.
+func (r *reach) masked(err error) error {
+	if err == nil {
+		return nil
 	}
-	return g.config.DB.Change(ctx, connection.WorkspaceID, actor, func(c *models.Change) error {
-		return registry.RecordOffer(ctx, c, connection, offer)
-	})
+	return &upstream.Error{Detail: r.masker.Text(cmp.Or(asFault(err).Detail, asFault(err).Message))}
 }
 
 func (g *Guard) saveHealth(connectionID string, failure error) {
 	detail := ""
-	if failure != nil {
+	if g.working.Store(connectionID, failure == nil); failure != nil {
 		detail = asFault(failure).Detail
 		g.config.Log.Warn("a connection failed", "connection", connectionID, "error", detail)
 	}
@@ -120,13 +148,17 @@ func (g *Guard) saveHealth(connectionID string, failure error) {
 	}
 }
 
-// Process is what this replica knows of a connection's process.
+// Process is what this replica knows of a connection's shared process, and how many it runs for single members.
 type Process struct {
-	Running bool
-	PID     int
-	Since   time.Time
-	Stderr  string // its last lines, secrets masked
+	Running  bool
+	PID      int
+	Since    time.Time
+	Stderr   string // its last lines, secrets masked
+	Personal int
 }
 
-// Process reports on the connection's process. It starts nothing.
-func (g *Guard) Process(connectionID string) Process { return Process(g.pool.State(connectionID)) }
+// Process reports on the connection's processes. It starts nothing.
+func (g *Guard) Process(connectionID string) Process {
+	shared := g.pool.State(connectionID)
+	return Process{shared.Running, shared.PID, shared.Since, shared.Stderr, g.pool.CountPersonal(connectionID)}
+}

@@ -33,6 +33,9 @@ type Config struct {
 	Key      *secrets.Key
 	Registry *registry.Registry
 	Limits   models.Limits
+Personal *personal.Keeper
+// AllowPrivate is the private addresses that a connection may reach although the operator did not set it.
+AllowPrivate []netip.Prefix
 	// BaseURL is where the dashboard is, for the links in refusals.
 	BaseURL string
 	Log     *slog.Logger
@@ -43,7 +46,10 @@ type Guard struct {
 	config     Config
 	trail      *audit.Writer
 	pool       *upstream.Pool
-	dispatcher dispatch.Dispatcher
+	transports map[bool]*http.Transport // to APIs, by whether the operator set the address
+turns turns
+working sync.Map // connection id → whether it worked when its health was last saved
+dispatcher dispatch.Dispatcher
 	snapshots  sync.Map // workspace id → *snapshotSlot
 	// listedSince is, by connection id, when the process or session whose tools were last listed began.
 	listedSince sync.Map
@@ -76,7 +82,9 @@ func New(ctx context.Context, config Config) (*Guard, error) {
 	g.pool = upstream.NewPool(upstream.Options{
 		IdleTimeout: config.Limits.IdleTimeout, CallTimeout: config.Limits.CallTimeout,
 		MaxResultBytes: config.Limits.ResultBytes, MaxTools: config.Limits.ToolsPerConnection, OnHealth: g.saveHealth,
-	})
+MaxPersonal: config.Limits.PersonalProcesses,
+})
+g.transports = map[bool]*http.Transport{true: g.addressPolicy(true).Transport(), false: g.addressPolicy(false).Transport()}
 	return g, nil
 }
 
@@ -122,5 +130,8 @@ func (g *Guard) Close() error {
 	g.running.drain(errShutdown)
 	g.background.Wait()
 	g.pool.Close()
+for _, transport := range g.transports {
+	transport.CloseIdleConnections()
+}
 	return g.trail.Close()
 }

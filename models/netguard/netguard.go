@@ -101,7 +101,26 @@ func (p Policy) Control(_, address string, _ syscall.RawConn) error {
 func (p Policy) Transport() *http.Transport {
 	dialer := &net.Dialer{Timeout: 10 * time.Second, Control: p.Control}
 	return &http.Transport{
-		DialContext: dialer.DialContext, ForceAttemptHTTP2: true,
+		DialContext: dialer.DialContext, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: 64,
 		TLSHandshakeTimeout: 10 * time.Second, IdleConnTimeout: 90 * time.Second, MaxResponseHeaderBytes: 1 << 20,
 	}
+}
+
+// OnlyAt is a transport for requests that may be steered elsewhere. What the policy
+// owes to the operator holds only at the hosts of these URLs. It keeps no connection open.
+func OnlyAt(policy Policy, urls ...string) http.RoundTripper { return namedHosts{policy, urls} }
+
+type namedHosts struct {
+	policy Policy
+	urls   []string
+}
+
+func (n namedHosts) RoundTrip(request *http.Request) (*http.Response, error) {
+	n.policy.ByOperator = n.policy.ByOperator && slices.ContainsFunc(n.urls, func(text string) bool {
+		named, err := url.Parse(text)
+		return err == nil && named.Host != "" && named.Hostname() == request.URL.Hostname()
+	})
+	transport := n.policy.Transport()
+	transport.DisableKeepAlives = true
+	return transport.RoundTrip(request)
 }

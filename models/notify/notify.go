@@ -26,7 +26,8 @@ const (
 	EventCardOpened       = "card.opened"
 	EventCardEnded        = "card.ended"
 	EventConnectionFailed = "connection.failed"
-	EventTest             = "test"
+	EventToolsChanged = "connection.tools"
+EventTest             = "test"
 )
 
 // Notice is one thing to tell.
@@ -133,7 +134,16 @@ func Recent(ctx context.Context, q models.Querier, workspaceID string) ([]*Deliv
 
 // ConnectionFailed tells those who manage connections. The error stays on the connection's page, since it may hold an address.
 func ConnectionFailed(ctx context.Context, tx models.Querier, connection *models.Connection) error {
-	members, err := models.ListMembers(ctx, tx, connection.WorkspaceID)
+	return tellAdmins(ctx, tx, connection, models.ConnectionsManage, EventConnectionFailed, "The connection "+connection.Name+" is failing")
+}
+
+// ToolsChanged tells those who can accept tools.
+func ToolsChanged(ctx context.Context, tx models.Querier, connection *models.Connection) error {
+	return tellAdmins(ctx, tx, connection, models.ToolsManage, EventToolsChanged, "The connection "+connection.Name+" has new or changed tools to review")
+}
+
+func tellAdmins(ctx context.Context, tx models.Querier, connection *models.Connection, holding models.Permission, event, subject string) error {
+members, err := models.ListMembers(ctx, tx, connection.WorkspaceID)
 	if err != nil {
 		return err
 	}
@@ -141,13 +151,10 @@ func ConnectionFailed(ctx context.Context, tx models.Querier, connection *models
 	if err != nil {
 		return err
 	}
-	notice := Notice{
-		WorkspaceID: connection.WorkspaceID, Event: EventConnectionFailed,
-		Subject: "The connection " + connection.Name + " is failing", Path: "/connections/" + connection.Name,
-	}
+	notice := Notice{WorkspaceID: connection.WorkspaceID, Event: event, Subject: subject, Path: "/connections/" + connection.Name}
 	for _, member := range members {
 		bars := func(ban *models.Ban) bool { return ban.UserID == member.User.ID && ban.ActiveAt(time.Now()) }
-		if member.Permissions().Has(models.ConnectionsManage) && !slices.ContainsFunc(bans, bars) {
+		if member.Permissions().Has(holding) && !slices.ContainsFunc(bans, bars) {
 			notice.To = append(notice.To, member.User.Email)
 		}
 	}

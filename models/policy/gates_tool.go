@@ -68,7 +68,9 @@ func (e *evaluation) connection() {
 	name, needed := tool.Connection.Name, string(tool.NeededLevel())
 	entry := tool.Connection.Access.Best(e.UserID, e.member.Roles)
 	if entry != nil && entry.Level.Includes(tool.NeededLevel()) {
-		e.note(Passed, string(entry.Level), " on ", name)
+		if e.hasIdentity(tool.Connection) {
+	e.note(Passed, string(entry.Level), " on ", name)
+}
 		return
 	}
 	has, through, role := "no access", "", ""
@@ -80,6 +82,24 @@ func (e *evaluation) connection() {
 	}
 	e.refuse(CodeNoConnectionAccess, "This tool needs ", needed, " on ", name, ". The member has ", has, through, role, ".").
 		tell(tool.Name, " needs ", needed, " access to ", name, ", and your user has ", has, ". Ask an owner of the connection, or an admin.")
+}
+
+// hasIdentity refuses a member as whom the connection cannot call. One who has yet to connect is still shown its tools, which lead to the link.
+func (e *evaluation) hasIdentity(c *Connection) bool {
+	if c.Identity.Mode == models.IdentityHeader {
+		if _, problem := c.Identity.Assert(e.member.User); problem != "" {
+			e.refuse(CodeNoConnectionAccess, c.Name, " is told the member's address, which ", problem, ".").
+				tell(c.Name, " is told your user's address, which ", problem, ". Ask the operator.")
+		}
+	} else if c.Identity.IsPersonal() && c.Accounts[e.UserID] == nil && e.Question != AskListing {
+		e.refuse(CodeNotConnected, "The member has not connected their own account to ", c.Name, ".").tell(NotConnected(c.Name))
+	}
+	return !e.ended
+}
+
+// NotConnected tells an agent what to do about a missing account.
+func NotConnected(connection string) string {
+	return connection + " is called with your user's own account, which is not connected. Give them the url, then call again."
 }
 
 func (e *evaluation) arguments() {

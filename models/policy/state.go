@@ -39,6 +39,8 @@ type Member struct {
 type Connection struct {
 	*models.Connection
 	Access models.AccessList
+// Accounts is who has connected their own, by user id.
+Accounts map[string]*models.PersonalCredential
 	Tools  []*Tool
 }
 
@@ -80,6 +82,8 @@ type Tool struct {
 	// Permission is the one that a built-in tool's route declares.
 	Permission models.Permission
 	Schema     *Schema
+// Operation is an OpenAPI tool's accepted definition, which says what is sent.
+Operation jsontext.Value
 	// Listing returns the tool's entry in tools/list.
 	Listing func() jsontext.Value
 	// Masked returns the keys that its schemas or an admin mark as secret.
@@ -111,7 +115,7 @@ func (t *Tool) Binding() string {
 	if t.Connection != nil {
 		revision = t.Connection.Revision
 	}
-	return models.Digest(fmt.Sprint(t.ID, revision, t.Effect, rawjson.Digest(t.Schema.JSON)))
+	return models.Digest(fmt.Sprint(t.ID, revision, t.Effect, rawjson.Digest(t.Schema.JSON)) + string(t.Operation))
 }
 
 // IsUntrusted reports whether strangers may have written what the tool returns.
@@ -193,4 +197,17 @@ func (c *Connection) CountTools(states ...models.ToolState) int {
 		}
 	}
 	return count
+}
+
+// Lister is the member as whom a connection's tools are listed: the named one, or else the first who connected. It may be nil.
+func (s *State) Lister(c *Connection) *models.User {
+	member := s.MemberAt(c.Identity.ListAs)
+	if c.Identity.ListAs == "" && len(c.Accounts) > 0 {
+		first := slices.MinFunc(slices.Collect(maps.Values(c.Accounts)), func(a, b *models.PersonalCredential) int { return a.CreatedAt.Compare(b.CreatedAt) })
+		member = s.Members[first.UserID]
+	}
+	if member == nil {
+		return nil
+	}
+	return member.User
 }

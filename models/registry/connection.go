@@ -1,20 +1,5 @@
 package registry
 
-import (
-	"cmp"
-	"context"
-	"maps"
-	"net/url"
-	"regexp"
-	"slices"
-	"strconv"
-	"strings"
-	"time"
-
-	"github.com/behalf-gateway/behalf/models"
-	"github.com/behalf-gateway/behalf/models/secrets"
-)
-
 // ConnectionSpec is what a file or a form says about a connection. What it leaves unset stays as it is.
 type ConnectionSpec struct {
 	Name        string
@@ -23,12 +8,19 @@ type ConnectionSpec struct {
 	Prefix      *string
 	URL         string
 	Command     []string
-	// Credentials replace the stored variables, or headers, if that map is not nil.
+	// Spec is an OpenAPI document's URL or, with Document, its file's name.
+	Spec       string
+	Document   []byte
+	Operations *models.Operations
+	Identity   *models.Identity
+	// Credentials replace the stored variables, or headers, if that map is not nil, and the DSN if it is not empty.
 	// The value KeepSecret keeps what is stored under that name.
 	Credentials Credentials
 	AcceptTools *bool
 	Disabled    *bool
 	Untrusted   *bool
+	ReadOnly    *bool
+	MaxCalls    *int
 	Record      models.Recording
 }
 
@@ -37,13 +29,18 @@ const KeepSecret = "(unchanged)"
 
 var prefixPattern = regexp.MustCompile(`^[A-Za-z0-9_-]{0,40}$`)
 
-// SaveConnection creates or updates a connection. A new address erases its
+// DefaultMaxCalls is how many calls a connection takes at once. Each call to a database holds one of its connections.
+func DefaultMaxCalls(kind models.Kind) int {
+	if kind == models.KindSQL {
+		return 10
+	}
+	return 64
+}
+
+// SaveConnection creates or updates a connection. A new address or identity erases its
 // secrets and unaccepts its tools, so that nobody can steer them to another server.
 func SaveConnection(ctx context.Context, c *models.Change, key *secrets.Key, spec ConnectionSpec) (*models.Connection, error) {
-	if err := c.Actor.Require(models.ConnectionsManage); err != nil {
-		return nil, err
-	}
-	if err := models.CheckName("connection", spec.Name); err != nil {
+	if err := cmp.Or(c.Actor.Require(models.ConnectionsManage), models.CheckName("connection", spec.Name)); err != nil {
 		return nil, err
 	}
 	old, err := models.FindConnection(ctx, c, c.Workspace.ID, spec.Name)
@@ -51,143 +48,65 @@ func SaveConnection(ctx context.Context, c *models.Change, key *secrets.Key, spe
 	if isNew {
 		// An unmarked connection is treated as the one with most at stake.
 		old = &models.Connection{
-			ID: models.NewID("c"), WorkspaceID: c.Workspace.ID, Name: spec.Name, Prefix: spec.Name,
-			Kind: models.KindMCP, Environment: models.Production, Record: models.RecordEverything, CreatedAt: c.Now,
+			ID: models.NewID("c"), WorkspaceID: c.Workspace.ID, Name: spec.Name, Prefix: spec.Name, Kind: cmp.Or(spec.Kind, models.KindMCP), Environment: models.Production,
+			Identity: models.Identity{Mode: models.IdentityShared}, MaxCalls: DefaultMaxCalls(spec.Kind), Record: models.RecordEverything, CreatedAt: c.Now,
 		}
 	} else if err != nil {
 		return nil, err
 	}
-	connection, err := spec.appliedTo(*old)
-	if err != nil {
+	connection := new(*old)
+	if err := cmp.Or(spec.setGeneral(connection), spec.setAddress(connection, c.Actor), spec.setDocument(connection), spec.setIdentity(ctx, c, connection)); err != nil {
 		return nil, err
 	}
-	moved := connection.URL != old.URL || !slices.Equal(connection.Command, old.Command)
+	moved := destination(connection) != destination(old)
 	if moved && spec.AcceptTools == nil {
 		connection.AcceptTools = false // it was given for the old address
 	}
 	replaced, err := spec.replaceSecrets(key, connection, moved)
+	if err == nil {
+		err = vouch(c.Actor, old, connection, replaced)
+	}
 	if err != nil {
 		return nil, err
 	}
-	if len(connection.Command) > 0 && (moved || len(replaced) > 0) && !c.Actor.Operator {
-		return nil, models.Forbidden("only the operator may set a connection's command or environment variables")
-	}
-	if moved || len(replaced) > 0 {
+	if moved || len(replaced) > 0 || offering(connection) != offering(old) {
 		connection.Revision++
 	}
-	if isNew {
-		if _, err := c.NewInsert().Model(connection).Exec(ctx); err != nil {
-			return nil, err
-		}
-		return connection, c.Record(ctx, "connection.create", connection.Name, nil, ConnectionFields(connection))
+	if !isNew {
+		err = updateConnection(ctx, c, old, connection, moved, replaced)
+	} else if _, err = c.NewInsert().Model(connection).Exec(ctx); err == nil {
+		err = c.Record(ctx, "connection.create", connection.Name, nil, ConnectionFields(connection))
 	}
-	return connection, updateConnection(ctx, c, old, connection, moved, replaced)
+	if err != nil || connection.SpecDigest == old.SpecDigest {
+		return connection, err
+	}
+	return connection, storeDocument(ctx, c, connection, spec.Document)
 }
 
-func (spec ConnectionSpec) appliedTo(connection models.Connection) (*models.Connection, error) {
-	connection.Kind = cmp.Or(spec.Kind, connection.Kind)
+func (spec ConnectionSpec) setGeneral(connection *models.Connection) error {
 	connection.Environment = cmp.Or(spec.Environment, connection.Environment)
 	connection.Prefix = *cmp.Or(spec.Prefix, &connection.Prefix)
 	connection.AcceptTools = *cmp.Or(spec.AcceptTools, &connection.AcceptTools)
 	connection.Disabled = *cmp.Or(spec.Disabled, &connection.Disabled)
 	connection.Untrusted = *cmp.Or(spec.Untrusted, &connection.Untrusted)
+	connection.ReadOnly = *cmp.Or(spec.ReadOnly, &connection.ReadOnly)
+	connection.MaxCalls = *cmp.Or(spec.MaxCalls, &connection.MaxCalls)
 	connection.Record = cmp.Or(spec.Record, connection.Record)
-	if spec.URL != "" || len(spec.Command) > 0 {
-		connection.URL, connection.Command = strings.TrimSpace(spec.URL), spec.Command
+	switch {
+	case cmp.Or(spec.Kind, connection.Kind) != connection.Kind:
+		return models.Invalid("kind", "%s is of kind %s, which cannot change: delete it, or use another name", connection.Name, connection.Kind)
+	case !prefixPattern.MatchString(connection.Prefix):
+		return models.Invalid("prefix", "the prefix may hold up to 40 letters, digits, - or _")
+	case connection.MaxCalls < 1 || connection.MaxCalls > 10_000:
+		return models.Invalid("max_calls", "a connection can take from 1 to 10,000 calls at once")
+	case connection.ReadOnly && connection.Kind != models.KindSQL:
+		return models.Invalid("read_only", "read_only belongs to kind sql: give view access, or hide the tools that write")
 	}
-	if err := models.OneOf("kind", connection.Kind, models.KindMCP); err != nil {
-		return nil, err
-	}
-	if err := models.OneOf("environment", connection.Environment, models.Environments...); err != nil {
-		return nil, err
-	}
-	if err := models.OneOf("record", connection.Record, models.RecordEverything, models.RecordArguments, models.RecordMetadata); err != nil {
-		return nil, err
-	}
-	if !prefixPattern.MatchString(connection.Prefix) {
-		return nil, models.Invalid("prefix", "the prefix may hold up to 40 letters, digits, - or _")
-	}
-	return &connection, checkAddress(&connection)
-}
-
-func checkAddress(connection *models.Connection) error {
-	switch hasCommand := len(connection.Command) > 0; {
-	case hasCommand && connection.URL != "":
-		return models.Invalid("url", "a connection has a url or a command, not both")
-	case hasCommand:
-		if line := strings.Join(connection.Command, " "); connection.Command[0] == "" || models.Storable(line) != line {
-			return models.Invalid("command", "the command must start with a program, and hold no NUL")
-		}
-		return nil
-	case connection.URL == "":
-		return models.Invalid("url", "a connection needs a url or a command")
-	}
-	address, err := url.Parse(connection.URL)
-	if err != nil || address.Hostname() == "" || address.Scheme != "http" && address.Scheme != "https" {
-		return models.Invalid("url", "the url must be of the form https://host/path")
-	}
-	if address.User != nil {
-		return models.Invalid("url", "the url must not hold a user or password: put them in an Authorization header, which is encrypted")
-	}
-	return nil
-}
-
-// replaceSecrets seals the spec's credentials into the connection, and returns the names whose values changed.
-func (spec ConnectionSpec) replaceSecrets(key *secrets.Key, connection *models.Connection, moved bool) ([]string, error) {
-	given, err := spec.Credentials.clean()
-	if err != nil {
-		return nil, err
-	}
-	if len(given.Env) > 0 && connection.URL != "" {
-		return nil, models.Invalid("env", "env belongs to a command: a url takes headers")
-	}
-	if len(given.Headers) > 0 && connection.URL == "" {
-		return nil, models.Invalid("headers", "headers belong to a url: a command takes env")
-	}
-	var stored Credentials
-	if !moved {
-		if stored, err = OpenCredentials(key, connection); err != nil {
-			return nil, err
-		}
-	}
-	env, changedEnv, err := mergeSecrets("env", stored.Env, given.Env)
-	if err != nil {
-		return nil, err
-	}
-	headers, changedHeaders, err := mergeSecrets("headers", stored.Headers, given.Headers)
-	if err != nil {
-		return nil, err
-	}
-	changed := slices.Concat(changedEnv, changedHeaders)
-	if moved || len(changed) > 0 {
-		sealCredentials(key, connection, Credentials{Env: env, Headers: headers})
-	}
-	return changed, nil
-}
-
-func mergeSecrets(field string, stored, given map[string]string) (merged map[string]string, changed []string, err error) {
-	if given == nil {
-		return stored, nil, nil
-	}
-	merged = maps.Clone(given)
-	for name, value := range given {
-		old, had := stored[name]
-		switch {
-		case value == KeepSecret && !had:
-			return nil, nil, models.Invalid(field, "%s needs a value: none is stored for this address", name)
-		case value == KeepSecret:
-			merged[name] = old
-		case !had || old != value:
-			changed = append(changed, name)
-		}
-	}
-	for name := range stored {
-		if _, kept := given[name]; !kept {
-			changed = append(changed, name)
-		}
-	}
-	slices.Sort(changed)
-	return merged, changed, nil
+	return cmp.Or(
+		models.OneOf("kind", connection.Kind, models.KindMCP, models.KindOpenAPI, models.KindSQL),
+		models.OneOf("environment", connection.Environment, models.Environments...),
+		models.OneOf("record", connection.Record, models.RecordEverything, models.RecordArguments, models.RecordMetadata),
+	)
 }
 
 func updateConnection(ctx context.Context, c *models.Change, old, connection *models.Connection, moved bool, replaced []string) error {
@@ -195,7 +114,7 @@ func updateConnection(ctx context.Context, c *models.Change, old, connection *mo
 	if len(replaced) > 0 {
 		after["secrets changed"] = strings.Join(replaced, ", ")
 	}
-	if maps.Equal(before, after) && !moved {
+	if maps.Equal(before, after) && connection.Revision == old.Revision {
 		return nil
 	}
 	if moved {
@@ -217,11 +136,13 @@ func updateConnection(ctx context.Context, c *models.Change, old, connection *mo
 	return c.Record(ctx, "connection.update", connection.Name, before, after)
 }
 
-// forgetUpstream drops what was learnt and accepted at the connection's old address.
+// forgetUpstream drops what was learnt, accepted and entrusted at the connection's old address.
 func forgetUpstream(ctx context.Context, c *models.Change, connection *models.Connection) error {
 	connection.DiscoveredAt = time.Time{}
-	if _, err := c.ExecContext(ctx, "DELETE FROM connection_health WHERE connection_id = ?", connection.ID); err != nil {
-		return err
+	for _, table := range []string{"connection_health", "personal_credentials"} {
+		if _, err := c.ExecContext(ctx, "DELETE FROM "+table+" WHERE connection_id = ?", connection.ID); err != nil {
+			return err
+		}
 	}
 	_, err := c.ExecContext(ctx, "UPDATE tools SET state = ?, accepted = '' WHERE connection_id = ?", models.ToolGone, connection.ID)
 	return err
@@ -229,23 +150,21 @@ func forgetUpstream(ctx context.Context, c *models.Change, connection *models.Co
 
 // ConnectionFields describes a connection for the trail: the names of its secrets, never their values.
 func ConnectionFields(connection *models.Connection) models.Fields {
-	return models.Fields{
+	fields := models.Fields{
 		"kind": string(connection.Kind), "environment": string(connection.Environment), "prefix": connection.Prefix, "record": string(connection.Record),
-		"address": redactedAddress(connection), "secrets": strings.Join(slices.Concat(connection.EnvNames, connection.HeaderNames), ", "),
+		"address": redacted(connection.Address()), "secrets": strings.Join(slices.Concat(connection.EnvNames, connection.HeaderNames), ", "),
 		"accept_tools": strconv.FormatBool(connection.AcceptTools), "disabled": strconv.FormatBool(connection.Disabled), "untrusted": strconv.FormatBool(connection.Untrusted),
+		"max_calls": strconv.Itoa(connection.MaxCalls), "identity": string(models.IdentityShared),
 	}
-}
-
-// inURL matches the parts of a URL where people put secrets: the password and the query.
-var inURL = regexp.MustCompile(`(://[^/:@\s]*:)[^/@\s]*(@)|(://[^?\s]*\?)\S*`)
-
-// AddressMayHoldSecret reports whether the URL or the command has a password or a query.
-func AddressMayHoldSecret(connection *models.Connection) bool {
-	return inURL.MatchString(connection.Address())
-}
-
-func redactedAddress(connection *models.Connection) string {
-	return inURL.ReplaceAllString(connection.Address(), "$1$3"+secrets.Masked+"$2")
+	if !connection.Identity.IsShared() {
+		fields["identity"] = string(rawjson.Must(connection.Identity))
+	}
+	if connection.Kind == models.KindSQL {
+		fields["read_only"] = strconv.FormatBool(connection.ReadOnly)
+	} else if connection.Kind == models.KindOpenAPI {
+		fields["spec"], fields["operations"] = strings.TrimSpace(fmt.Sprintf("%s %.12s", redacted(connection.Spec), connection.SpecDigest)), string(rawjson.Must(connection.Operations))
+	}
+	return fields
 }
 
 // DeleteConnection removes a connection with its secrets, tools and access list. Its calls stay in the trail.

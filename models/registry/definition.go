@@ -15,6 +15,21 @@ import (
 // definition is a tool as MCP describes it, with every field that the upstream sent.
 type definition struct{ rawjson.Object }
 
+// What the OpenAPI importer adds to a definition.
+const (
+	operationKey = "behalf/operation"
+	problemKey   = "behalf/problem"
+	tagsKey      = "behalf/tags"
+)
+
+// TagsOf returns the OpenAPI tags in a stored definition.
+func TagsOf(stored string) (tags []string) {
+	for _, tag := range rawjson.Elements(parseDefinition(stored).Get(tagsKey)) {
+		tags = append(tags, rawjson.Plain(tag))
+	}
+	return tags
+}
+
 func parseDefinition(text string) definition {
 	object, _ := rawjson.ParseObject(jsontext.Value(text)) // a broken one has no schema, so it passes no call
 	return definition{object}
@@ -42,7 +57,7 @@ func (d definition) proposedEffect() models.Effect {
 // behaviour digests the parts of a definition that are not mere wording.
 func (d definition) behaviour() string {
 	parts := rawjson.Object{{Key: "annotations", Value: d.Object.Object("annotations").Without("title").JSON()}}
-	for _, key := range []string{"inputSchema", "outputSchema"} {
+	for _, key := range []string{"inputSchema", "outputSchema", operationKey} {
 		if schema := d.Get(key); schema != nil {
 			parts = parts.With(key, schema)
 		}
@@ -59,7 +74,10 @@ func vet(offered jsontext.Value) error {
 	if name := d.Text("name"); models.Storable(name) != name {
 		return errors.New("its name holds a NUL")
 	}
-	if d.Object.Object("inputSchema").Text("type") != "object" {
+	if problem := d.Text(problemKey); problem != "" {
+	return errors.New(problem)
+}
+if d.Object.Object("inputSchema").Text("type") != "object" {
 		return errors.New(`its inputSchema is not of type "object"`)
 	}
 	if err := policy.NewSchema(d.Get("inputSchema")).Err(); err != nil {
@@ -71,7 +89,7 @@ func vet(offered jsontext.Value) error {
 // listing is the definition as agents see it.
 func (d definition) listing(tool *policy.Tool) jsontext.Value {
 	// Tasks are not relayed, so a tool must not offer to run as one.
-	entry := d.With("name", rawjson.String(tool.Name)).Without("execution")
+	entry := d.With("name", rawjson.String(tool.Name)).Without("execution", operationKey, tagsKey)
 	if tool.Confirm == policy.ConfirmNone {
 		return entry.JSON()
 	}

@@ -38,7 +38,12 @@ func RecordOffer(ctx context.Context, c *models.Change, contacted *models.Connec
 	if !firstContact && len(added)+len(updated) == 0 {
 		return nil
 	}
-	return c.Record(ctx, "connection.tools", connection.Name, nil, namesByState(slices.Concat(added, updated)))
+	if !firstContact && slices.ContainsFunc(slices.Concat(added, updated), AwaitsReview) {
+	if err := notify.ToolsChanged(ctx, c, connection); err != nil {
+		return err
+	}
+}
+return c.Record(ctx, "connection.tools", connection.Name, nil, namesByState(slices.Concat(added, updated)))
 }
 
 func toolsOf(all []*models.Tool, connection *models.Connection) []*models.Tool {

@@ -88,10 +88,19 @@ func loadConnections(ctx context.Context, q models.Querier, state *policy.State,
 	}
 	byID := make(map[string]*policy.Connection, len(connections))
 	for _, row := range connections {
-		byID[row.ID] = &policy.Connection{Connection: row, Access: access[row.ID]}
+		byID[row.ID] = &policy.Connection{Connection: row, Access: access[row.ID], Accounts: map[string]*models.PersonalCredential{}}
 		state.Connections = append(state.Connections, byID[row.ID])
 	}
-	tools, err := models.ListTools(ctx, q, state.Workspace.ID)
+	accounts, err := models.ListPersonalCredentials(ctx, q, state.Workspace.ID)
+if err != nil {
+	return err
+}
+for _, account := range accounts {
+	if connection := byID[account.ConnectionID]; connection != nil {
+		connection.Accounts[account.UserID] = account
+	}
+}
+tools, err := models.ListTools(ctx, q, state.Workspace.ID)
 	for _, row := range tools {
 		if connection := byID[row.ConnectionID]; connection != nil && row.State != models.ToolGone {
 			connection.Tools = append(connection.Tools, connectionTool(connection, row, settings[connection.ID]))
@@ -110,7 +119,10 @@ func connectionTool(connection *policy.Connection, row *models.Tool, settings ma
 		ID: row.ID, Name: row.Name, UpstreamName: row.UpstreamName, Connection: connection, State: row.State,
 		Title: definition.title(), Description: definition.Text("description"), Schema: policy.NewSchema(definition.Get("inputSchema")),
 	}
-	chosen, named := settings[row.UpstreamName]
+	if connection.Kind == models.KindOpenAPI {
+	tool.Operation = definition.JSON()
+}
+chosen, named := settings[row.UpstreamName]
 	if !named {
 		chosen = settings[models.OtherTools]
 	}

@@ -1,0 +1,94 @@
+package dashboard
+
+const sessionConnecting = "connecting"
+
+// ownAccounts is the connections that call with the visitor's own account, or hold one of theirs.
+func (v *Visit) ownAccounts() []*policy.Connection {
+	return only(v.State.Connections, func(c *policy.Connection) bool {
+		return c.Identity.IsPersonal() && (c.Access.LevelOf(v.Actor) != models.LevelNone || c.Accounts[v.Actor.UserID] != nil)
+	})
+}
+
+func ownAccount(v *Visit) (*policy.Connection, error) {
+	for _, connection := range v.ownAccounts() {
+		if connection.Name == v.Param("name") {
+			return connection, nil
+		}
+	}
+	return nil, models.NotFound("no connection of that name in the workspace %s takes an account of yours", v.State.Workspace.Name)
+}
+
+// Accounts lists the visitor's own accounts.
+func Accounts(v *Visit) error { return v.render(views.Accounts(v.shell(), v.ownAccounts())) }
+
+// OwnAccount is the page that a refusal links to.
+func OwnAccount(v *Visit) error { return v.showOwnAccount(formOf()) }
+
+func (v *Visit) showOwnAccount(form views.Form) error {
+	connection, err := ownAccount(v)
+	if err != nil {
+		return err
+	}
+	if connection.Identity.Mode == models.IdentityOAuth {
+		v.letFormsLeave()
+	}
+	return v.render(views.OwnAccount(v.shell(), connection, form))
+}
+
+// ConnectAccount stores the visitor's secret, or sends them to the provider.
+func ConnectAccount(v *Visit) error {
+	connection, err := ownAccount(v)
+	if err != nil {
+		return err
+	}
+	if connection.Identity.Mode != models.IdentityOAuth {
+		return v.connected(connection, v.changeWithState(func(c *models.Change, state *policy.State) error {
+			if now := state.Connection(connection.Name); now == nil || now.ID != connection.ID || v.unchanged("", views.AccountStamp(now)) != nil {
+				return models.Conflict("%s was changed while this page was open, so nothing was saved: check where the secret goes, and enter it again", connection.Name)
+			}
+			return v.Personal.SaveSecret(v.ctx, c, connection, v.FormValue("secret"))
+		}))
+	}
+	redirect, attempt, err := v.Personal.Begin(v.ctx, v.State.Workspace, v.Actor, connection)
+	if err != nil {
+		return v.retry(err, v.showOwnAccount)
+	}
+	v.Sessions.Put(v.ctx, sessionConnecting, attempt)
+	return v.Redirect(http.StatusSeeOther, redirect)
+}
+
+// AccountCallback is where the provider sends the visitor back.
+func AccountCallback(v *Visit) error {
+	connection, err := ownAccount(v)
+	if err != nil || v.Param("workspace") != v.State.Workspace.Name {
+		return cmp.Or(err, models.Conflict("this sign-in is for another workspace than the one that you are in"))
+	}
+	return v.connected(connection, v.Personal.Finish(v.ctx, v.State.Workspace, v.Actor, connection, v.Sessions.PopString(v.ctx, sessionConnecting), v.QueryParams()))
+}
+
+func (v *Visit) connected(connection *policy.Connection, err error) error {
+	if err != nil {
+		return v.retry(err, v.showOwnAccount)
+	}
+	if len(connection.Tools) == 0 || connection.Identity.ListAs == v.Actor.Email {
+		// Why a listing failed is for the connection's managers, on its page.
+		if err := v.Guard.Discover(v.ctx, connection.Connection, models.Operator(models.SurfaceServer)); err != nil {
+			return v.warn(connection.AccountPath(), "Your account is saved, but the tools of "+connection.Name+" could not be listed. Check it, or tell an admin.")
+		}
+	}
+	return v.done(connection.AccountPath(), "Your account is connected. Your agents can call again.")
+}
+
+// DisconnectAccount erases the visitor's own credential.
+func DisconnectAccount(v *Visit) error {
+	connection, err := ownAccount(v)
+	if err == nil {
+		err = v.change(func(c *models.Change) error {
+			return personal.Disconnect(v.ctx, c, connection.Connection, connection.Accounts[v.Actor.UserID])
+		})
+	}
+	if err != nil {
+		return err
+	}
+	return v.done("/accounts", "The credential is erased here. To be sure that it is dead, also revoke it in "+connection.Name+".")
+}

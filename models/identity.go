@@ -1,0 +1,81 @@
+package models
+
+// IdentityMode says as whom a connection's system is called.
+type IdentityMode string
+
+// The modes.
+const (
+	IdentityShared IdentityMode = "shared"
+	IdentitySecret IdentityMode = "user_secret" // each member's own secret or DSN
+	IdentityOAuth  IdentityMode = "oauth"       // each member's own account at a provider
+	IdentityHeader IdentityMode = "header"      // a header that the system trusts names the member
+)
+
+// What a trusted header can carry.
+const (
+	HeaderEmail      = "email"
+	HeaderEmailLocal = "email_local"
+)
+
+// Identity is how a connection tells its system who is calling.
+type Identity struct {
+	Mode IdentityMode `json:"mode,omitempty" yaml:"mode,omitempty"`
+	// Header is the trusted header, or the one that carries a member's own secret. Env carries that to a process.
+	Header string `json:"header,omitempty" yaml:"header,omitempty"`
+	Env    string `json:"env,omitempty" yaml:"env,omitempty"`
+	Value  string `json:"value,omitempty" yaml:"value,omitempty"`
+	Domain string `json:"domain,omitempty" yaml:"domain,omitempty"`
+
+	// What OAuth is not told here, it discovers and registers.
+	Issuer       string   `json:"issuer,omitempty" yaml:"issuer,omitempty"`
+	AuthorizeURL string   `json:"authorize_url,omitempty" yaml:"authorize_url,omitempty"`
+	TokenURL     string   `json:"token_url,omitempty" yaml:"token_url,omitempty"`
+	ClientID     string   `json:"client_id,omitempty" yaml:"client_id,omitempty"`
+	Scopes       []string `json:"scopes,omitempty" yaml:"scopes,omitempty,flow"`
+	// ClientSecret is only ever passed through: it is stored with the connection's secrets.
+	ClientSecret string `json:"-" yaml:"client_secret,omitempty"`
+
+	// ListAs is the address of the member as whom the tools are listed.
+	ListAs string `json:"list_as,omitempty" yaml:"list_as,omitempty"`
+}
+
+// IsPersonal reports whether each member must connect an account of their own.
+func (i Identity) IsPersonal() bool { return i.Mode == IdentitySecret || i.Mode == IdentityOAuth }
+
+// IsShared reports whether the system sees every member as the same caller.
+func (i Identity) IsShared() bool { return !i.IsPersonal() && i.Mode != IdentityHeader }
+
+// Assert returns what the trusted header says of a user, or else why it can say nothing.
+func (i Identity) Assert(user *User) (value, problem string) {
+	at := strings.LastIndexByte(user.Email, '@')
+	switch {
+	case !user.Verified:
+		return "", "is not verified"
+	case i.Domain != "" && user.Email[at+1:] != i.Domain:
+		return "", "is not at " + i.Domain
+	case i.Value == HeaderEmailLocal:
+		return user.Email[:at], ""
+	}
+	return user.Email, ""
+}
+
+// PersonalCredential is one member's own secret or OAuth account for one connection.
+type PersonalCredential struct {
+	bun.BaseModel `bun:"table:personal_credentials"`
+
+	ID           string `bun:",pk"` // new each time that they connect
+	WorkspaceID  string
+	ConnectionID string
+	UserID       string
+	Sealed       []byte
+	SealedMasks  []byte
+	CreatedAt    time.Time
+	// RefreshingUntil is one process's lease on its refresh token, which may work only once.
+	RefreshingUntil time.Time `bun:",nullzero"`
+}
+
+// ListPersonalCredentials returns who has connected what in the workspace, without the secrets.
+func ListPersonalCredentials(ctx context.Context, q Querier, workspaceID string) (rows []*PersonalCredential, err error) {
+	err = q.NewSelect().Model(&rows).ExcludeColumn("sealed").Where("workspace_id = ?", workspaceID).Scan(ctx)
+	return rows, err
+}

@@ -1,0 +1,114 @@
+package registry
+
+// destination is where a connection's secrets go, and as whom.
+func destination(c *models.Connection) string {
+	identity := c.Identity
+	identity.ListAs, identity.Scopes = "", nil
+	return c.Address() + "\n" + string(rawjson.Must(identity))
+}
+
+// offering is what decides, besides the system itself, which tools a connection offers.
+func offering(c *models.Connection) string {
+	return fmt.Sprint(c.ReadOnly, c.Spec, c.SpecDigest, c.Operations)
+}
+
+func (spec ConnectionSpec) setAddress(connection *models.Connection, actor models.Actor) error {
+	if connection.Kind == models.KindSQL {
+		return spec.setDatabase(connection, actor)
+	}
+	if spec.URL != "" || len(spec.Command) > 0 {
+		connection.URL, connection.Command = strings.TrimSpace(spec.URL), spec.Command
+	}
+	switch hasCommand := len(connection.Command) > 0; {
+	case spec.Credentials.DSN != "":
+		return models.Invalid("dsn", "dsn belongs to kind sql")
+	case connection.Kind == models.KindOpenAPI && (hasCommand || connection.URL == ""):
+		return models.Invalid("url", "kind openapi needs the url of the API, and takes no command")
+	case hasCommand && connection.URL != "":
+		return models.Invalid("url", "a connection has a url or a command, not both")
+	case hasCommand:
+		if line := strings.Join(connection.Command, " "); connection.Command[0] == "" || models.Storable(line) != line {
+			return models.Invalid("command", "the command must start with a program, and hold no NUL")
+		}
+		return nil
+	case connection.URL == "":
+		return models.Invalid("url", "a connection needs a url or a command")
+	}
+	return checkURL("url", connection.URL)
+}
+
+func (spec ConnectionSpec) setDatabase(connection *models.Connection, actor models.Actor) error {
+	switch given := spec.Credentials.DSN; {
+	case spec.URL != "" || len(spec.Command)+len(spec.Credentials.Headers) > 0:
+		return models.Invalid("url", "kind sql takes a dsn, and no url, command or headers")
+	case given == "" || given == KeepSecret:
+		return nil
+	}
+	database, err := dsn.Parse(spec.Credentials.DSN, actor.Operator)
+	connection.URL = database.Address()
+	return err
+}
+
+func checkURL(field, text string) error {
+	address, err := url.Parse(text)
+	if err != nil || address.Hostname() == "" || address.Scheme != "http" && address.Scheme != "https" || models.Storable(text) != text {
+		return models.Invalid(field, "the %s must be of the form https://host/path", field)
+	}
+	if address.User != nil {
+		return models.Invalid(field, "the %s must not hold a user or password: put them in an Authorization header, which is encrypted", field)
+	}
+	return nil
+}
+
+func (spec ConnectionSpec) setDocument(connection *models.Connection) error {
+	connection.Operations = *cmp.Or(spec.Operations, &connection.Operations)
+	picks := strings.Join(slices.Concat(connection.Operations.Tags, connection.Operations.Block), "") + connection.Operations.Search
+	switch {
+	case connection.Kind != models.KindOpenAPI && spec.Spec+picks != "":
+		return models.Invalid("spec", "spec and operations belong to kind openapi")
+	case models.Storable(picks) != picks:
+		return models.Invalid("operations", "operations holds a NUL or bytes that are not UTF-8")
+	case spec.Document != nil:
+		connection.Spec, connection.SpecDigest = models.Clip(models.OneLine(cmp.Or(spec.Spec, "document")), 200), models.Digest(string(spec.Document))
+	case spec.Spec != "":
+		connection.Spec, connection.SpecDigest = strings.TrimSpace(spec.Spec), ""
+		return checkURL("spec", connection.Spec)
+	case connection.Kind == models.KindOpenAPI && connection.Spec == "":
+		return models.Invalid("spec", "kind openapi needs a spec: its document, as a file or a URL")
+	}
+	return nil
+}
+
+func storeDocument(ctx context.Context, c *models.Change, connection *models.Connection, document []byte) error {
+	_, err := c.ExecContext(ctx, "DELETE FROM connection_documents WHERE connection_id = ?", connection.ID)
+	if err == nil && document != nil {
+		// Bound, since bun would write megabytes into the statement.
+		_, err = c.Tx.Tx.ExecContext(ctx, "INSERT INTO connection_documents (connection_id, body) VALUES ($1, $2)", connection.ID, document)
+	}
+	return err
+}
+
+// vouch keeps to the operator what reaches into the server or speaks for others, and notes whether they set every address.
+func vouch(actor models.Actor, old, connection *models.Connection, replaced []string) error {
+	moved, newDSN := destination(connection) != destination(old), connection.Kind == models.KindSQL && len(replaced) > 0
+	switch {
+	case actor.Operator:
+		// Changing something else does not bless an address that an admin chose.
+		connection.ByOperator = old.ByOperator || connection.Address() != old.Address() || newDSN
+	case len(connection.Command) > 0 && (moved || len(replaced) > 0):
+		return models.Forbidden("only the operator may set a connection's command or environment variables")
+	case moved && (connection.Identity.Mode == models.IdentityHeader || old.Identity.Mode == models.IdentityHeader):
+		return models.Forbidden("only the operator may set an identity header, or change where it goes")
+	case moved || newDSN || connection.FetchesSpec() && connection.Spec != old.Spec:
+		connection.ByOperator = false
+	}
+	return nil
+}
+
+// inURL matches the parts of a URL where people put secrets: the password and the query.
+var inURL = regexp.MustCompile(`(://[^/:@\s]*:)[^/@\s]*(@)|(://[^?\s]*\?)\S*`)
+
+// MayHoldSecret reports whether a URL or a command line has a password or a query.
+func MayHoldSecret(address string) bool { return inURL.MatchString(address) }
+
+func redacted(address string) string { return inURL.ReplaceAllString(address, "$1$3"+secrets.Masked+"$2") }
