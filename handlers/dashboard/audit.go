@@ -21,8 +21,13 @@ func Audit(v *Visit) error {
 		return v.applyControls()
 	}
 	place := v.auditPlace()
-	if other := v.elsewhere(refIn(place.Text)); other != "" && place.Log == audit.LogActions {
-		return v.Redirect(http.StatusSeeOther, other)
+	if query, _ := audit.ParseQuery(place.Text); len(query) == 1 && place.Log == audit.LogActions { // a broken query is shown below
+		ref := refIn(place.Text)
+		if call := v.callWith(ref); call != nil {
+			return v.showAudit(sessionOf(call), call, call.UserID == v.Actor.UserID)
+		} else if other := v.elsewhere(ref); other != "" {
+			return v.Redirect(http.StatusSeeOther, other)
+		}
 	}
 	return v.showAudit(place, nil, false)
 }
@@ -39,51 +44,30 @@ func (v *Visit) auditPlace() views.AuditPlace {
 // applyControls turns the search form into one query, and goes to its address.
 func (v *Visit) applyControls() error {
 	place := v.auditPlace()
-	if !v.isKnownRef(place.Text) {
-		place.Text = strings.TrimSpace(v.QueryParam("with") + " " + place.Text)
-		if query, err := audit.ParseQuery(place.Text); err == nil {
-			for _, key := range []string{"since", "outcome"} {
-				if chosen := v.QueryParam(key); v.QueryParams().Has(key) && chosen != v.QueryParam("was-"+key) {
-					query = query.Set(key, chosen)
-				}
+	// A pasted ref wins over whatever filters are set.
+	ref := refIn(place.Text)
+	if call := v.callWith(ref); call != nil {
+		return v.Redirect(http.StatusSeeOther, sessionOf(call).At("/audit/"+call.Ref))
+	} else if other := v.elsewhere(ref); other != "" {
+		return v.Redirect(http.StatusSeeOther, other)
+	}
+	place.Text = strings.TrimSpace(v.QueryParam("with") + " " + place.Text)
+	if query, err := audit.ParseQuery(place.Text); err == nil {
+		for _, key := range []string{"since", "outcome"} {
+			if chosen := v.QueryParam(key); v.QueryParams().Has(key) && chosen != v.QueryParam("was-"+key) {
+				query = query.Set(key, chosen)
 			}
-			place.Text = query.String()
 		}
+		place.Text = query.String()
 	}
 	return v.Redirect(http.StatusSeeOther, place.At("/audit"))
 }
 
-// isKnownRef lets a pasted ref win over whatever filters are set.
-func (v *Visit) isKnownRef(text string) bool {
-	_, err := audit.FindAction(v.ctx, v.DB, v.workspaceID(), v.Actor, refIn(text))
-	return err == nil || v.elsewhere(refIn(text)) != ""
-}
-
-func refIn(text string) string {
-	return strings.TrimPrefix(strings.ToLower(strings.TrimSpace(text)), "ref:")
-}
-
-// elsewhere is the page of a ref that is not a call's: a failed connection's or an admin event's. It is "" if there is none.
-func (v *Visit) elsewhere(ref string) string {
-	if !models.LooksLikeRef(ref) {
-		return ""
-	}
-	if _, err := grants.FindFailure(v.ctx, v.DB, v.workspaceID(), v.Actor, ref); err == nil {
-		return "/audit/" + ref
-	}
-	if v.Actor.Can(models.AuditRead) && audit.HasEvent(v.ctx, v.DB, v.workspaceID(), ref) {
-		return "/audit?log=admin&q=ref:" + ref
-	}
-	return ""
-}
-
-// Action opens one call beside the list.
-func Action(v *Visit) error { return v.openAction(v.Param("ref")) }
-
-func (v *Visit) openAction(ref string) error {
-	action, err := audit.FindAction(v.ctx, v.DB, v.workspaceID(), v.Actor, ref)
+// Action opens one call beside the list, or a failed connection.
+func Action(v *Visit) error {
+	action, err := audit.FindAction(v.ctx, v.DB, v.workspaceID(), v.Actor, v.Param("ref"))
 	if models.HasCode(err, models.CodeNotFound) {
-		failure, err := grants.FindFailure(v.ctx, v.DB, v.workspaceID(), v.Actor, ref)
+		failure, err := grants.FindFailure(v.ctx, v.DB, v.workspaceID(), v.Actor, v.Param("ref"))
 		if err != nil {
 			return err
 		}
@@ -113,9 +97,6 @@ func (v *Visit) showAudit(place views.AuditPlace, open *models.Action, withPaylo
 		v.Response().Status, page.Problem = models.CodeInvalid.Status(), err.Error()
 	} else if err != nil {
 		return err
-	}
-	if calls := page.Found.Calls; open == nil && len(calls) == 1 && strings.Contains(strings.ToLower(page.Text), calls[0].Ref) {
-		return v.openAction(calls[0].Ref) // a pasted ref needs no second click
 	}
 	if v.isCurrent(page.Stamp()) {
 		return v.NoContent(http.StatusNoContent)

@@ -13,7 +13,7 @@ import (
 
 const (
 	// Window is how many of the newest matches a filtered view counts and groups.
-	Window = 500
+	Window = 200
 	// maxUnindexed bounds what is added to the stored counts while the indexer catches up.
 	maxUnindexed = 5000
 	maxBars      = 48
