@@ -1,0 +1,330 @@
+package openapi
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"math/big"
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/behalf-gateway/behalf/models/rawjson"
+)
+
+const (
+	maxDocumentDepth = 200
+	maxAliasGrowth   = 8 << 20
+	maxRefHops       = 32
+)
+
+// node is a JSON or YAML value. Numbers keep their digits. A nil node reads as absent.
+type node struct {
+	kind   jsontext.Kind
+	text   string // a scalar as it was written, unquoted
+	number string // a number as JSON
+	keys   []string
+	fields map[string]*node
+	items  []*node
+	flaw   error // counts only if the node is used
+	size   int   // with YAML aliases expanded
+}
+
+func newObject() *node { return &node{kind: '{', fields: map[string]*node{}} }
+
+func (n *node) is(kind jsontext.Kind) bool { return n != nil && n.kind == kind }
+
+func (n *node) get(key string) *node {
+	if n == nil {
+		return nil
+	}
+	return n.fields[key]
+}
+
+func (n *node) str(key string) string {
+	if value := n.get(key); value != nil && value.kind != 'n' {
+		return value.text
+	}
+	return ""
+}
+
+func (n *node) isTrue(key string) bool { return strings.EqualFold(n.str(key), "true") }
+
+func (n *node) names() []string {
+	if n == nil {
+		return nil
+	}
+	return n.keys
+}
+
+func (n *node) list(key string) []*node {
+	if value := n.get(key); value != nil {
+		return value.items
+	}
+	return nil
+}
+
+// texts reads a list of words, or one word.
+func (n *node) texts(key string) []string {
+	if n.get(key).is('"') {
+		return []string{n.str(key)}
+	}
+	var texts []string
+	for _, item := range n.list(key) {
+		texts = append(texts, item.text)
+	}
+	return texts
+}
+
+func (n *node) set(key string, value *node) {
+	if n.fields[key] == nil {
+		n.keys = append(n.keys, key)
+	}
+	n.fields[key] = value
+}
+
+func (n *node) json() jsontext.Value {
+	switch n.kind {
+	case '{':
+		var object rawjson.Object
+		for _, key := range n.keys {
+			object = append(object, rawjson.Member{Key: key, Value: n.fields[key].json()})
+		}
+		return object.JSON()
+	case '[':
+		var items []jsontext.Value
+		for _, item := range n.items {
+			items = append(items, item.json())
+		}
+		return rawjson.Array(items)
+	case '"':
+		return rawjson.String(n.text)
+	case '0':
+		return jsontext.Value(n.number)
+	}
+	return jsontext.Value(n.kind.String())
+}
+
+// lookup follows one $ref, only ever within the document.
+func (n *node) lookup(ref string) (*node, error) {
+	pointer, local := strings.CutPrefix(ref, "#")
+	if !local {
+		return nil, fmt.Errorf("the $ref %.200q leads outside the document, and is not followed: bundle the files into one", ref)
+	}
+	if unescaped, err := url.PathUnescape(pointer); err == nil {
+		pointer = unescaped
+	}
+	for key := range jsontext.Pointer(pointer).Tokens() {
+		if n == nil {
+			break
+		}
+		if i, err := strconv.Atoi(key); err == nil && i >= 0 && i < len(n.items) {
+			n = n.items[i]
+		} else {
+			n = n.get(key)
+		}
+	}
+	if n == nil || !strings.HasPrefix(pointer, "/") {
+		return nil, fmt.Errorf("the $ref %.200q names nothing in the document", ref)
+	}
+	return n, nil
+}
+
+// resolve follows $refs from part to the object that they name.
+func (n *node) resolve(part *node) (*node, error) {
+	for range maxRefHops {
+		if !part.is('{') {
+			return nil, errors.New("it is not an object")
+		}
+		if part.flaw != nil || part.get("$ref") == nil {
+			return part, part.flaw
+		}
+		var err error
+		if part, err = n.lookup(part.str("$ref")); err != nil {
+			return nil, err
+		}
+	}
+	return nil, errors.New("its $refs go round in a circle")
+}
+
+var startsAsJSON = regexp.MustCompile(`^\s*\{\s*["}/]`)
+
+func parse(document []byte) (*node, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), document)
+	if err != nil {
+		return nil, fmt.Errorf("the document is not text: %w", err)
+	}
+	line := 0
+	for content := range bytes.Lines(text) {
+		if line++; !utf8.Valid(content) || bytes.IndexByte(content, 0) >= 0 {
+			return nil, fmt.Errorf("line %d is not UTF-8 text: save the document as UTF-8", line)
+		}
+	}
+	if !startsAsJSON.Match(text) {
+		return parseYAML(text)
+	}
+	decoder := jsontext.NewDecoder(bytes.NewReader(text), rawjson.Lenient)
+	root, err := readJSON(decoder)
+	offset := decoder.InputOffset()
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		err, offset = syntax.Err, syntax.ByteOffset
+	} else if err == nil && len(bytes.TrimSpace(text[offset:])) > 0 {
+		err = errors.New("more text follows the document")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the document is not valid JSON: line %d: %w", 1+bytes.Count(text[:min(int(offset), len(text))], []byte("\n")), err)
+	}
+	return root, nil
+}
+
+func readJSON(decoder *jsontext.Decoder) (*node, error) {
+	token, err := decoder.ReadToken()
+	if err != nil {
+		return nil, err
+	}
+	n := &node{kind: token.Kind()}
+	switch {
+	case decoder.StackDepth() > maxDocumentDepth:
+		return nil, fmt.Errorf("it nests deeper than %d levels", maxDocumentDepth)
+	case n.kind == '{':
+		n = newObject()
+	case n.kind != '[':
+		n.text = token.String()
+		n.number = n.text
+		return n, nil
+	}
+	for decoder.PeekKind() != '}' && decoder.PeekKind() != ']' {
+		item, err := readJSON(decoder)
+		if err != nil {
+			return nil, err
+		}
+		if n.kind == '[' {
+			n.items = append(n.items, item)
+			continue
+		}
+		value, err := readJSON(decoder)
+		if err != nil {
+			return nil, err
+		}
+		if n.get(item.text) != nil {
+			n.flaw = fmt.Errorf("the key %.80q is repeated", item.text)
+		}
+		n.set(item.text, value)
+	}
+	_, err = decoder.ReadToken()
+	return n, err
+}
+
+func parseYAML(text []byte) (*node, error) {
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	var root *yaml.Node
+	for {
+		var document yaml.Node
+		switch err := decoder.Decode(&document); {
+		case errors.Is(err, io.EOF) && root == nil:
+			return nil, errors.New("the document is empty")
+		case errors.Is(err, io.EOF):
+			return yamlReader{map[*yaml.Node]*node{}, 4*len(text) + maxAliasGrowth}.read(root, 0)
+		case err != nil:
+			return nil, fmt.Errorf("the document is not valid JSON or YAML: %s", strings.TrimPrefix(err.Error(), "yaml: "))
+		case len(document.Content) == 0 || document.Content[0].ShortTag() == "!!null":
+		case root != nil:
+			return nil, fmt.Errorf("line %d: a second YAML document follows the first", document.Line)
+		default:
+			root = document.Content[0]
+		}
+	}
+}
+
+// yamlReader shares what an alias names, and only counts what it would expand to.
+type yamlReader struct {
+	anchors map[*yaml.Node]*node
+	maxSize int
+}
+
+func (r yamlReader) read(source *yaml.Node, depth int) (*node, error) {
+	if depth > maxDocumentDepth {
+		return nil, fmt.Errorf("line %d: the document nests deeper than %d levels", source.Line, maxDocumentDepth)
+	}
+	n := &node{kind: '[', size: 1}
+	switch source.Kind {
+	case yaml.AliasNode:
+		if n = r.anchors[source.Alias]; n == nil {
+			return nil, fmt.Errorf("line %d: the alias *%s contains itself: use $ref", source.Line, source.Value)
+		}
+		return n, nil
+	case yaml.ScalarNode:
+		n = yamlScalar(source)
+	}
+	for _, child := range source.Content {
+		item, err := r.read(child, depth+1)
+		if err != nil {
+			return nil, err
+		}
+		if n.size += item.size; n.size > r.maxSize {
+			return nil, fmt.Errorf("line %d: YAML aliases expand the document beyond %d bytes", child.Line, r.maxSize)
+		}
+		n.items = append(n.items, item)
+	}
+	if source.Kind == yaml.MappingNode {
+		n = yamlMapping(source, n)
+	}
+	if source.Anchor != "" {
+		r.anchors[source] = n
+	}
+	return n, nil
+}
+
+func yamlMapping(source *yaml.Node, pairs *node) *node {
+	n := newObject()
+	n.size = pairs.size
+	var merged []*node
+	for i := 0; i+1 < len(pairs.items); i += 2 {
+		key, value := pairs.items[i].text, pairs.items[i+1]
+		if source.Content[i].ShortTag() == "!!merge" {
+			merged = append(append(merged, value), value.items...)
+			continue
+		}
+		if n.get(key) != nil {
+			n.flaw = fmt.Errorf("line %d: the key %.80q is repeated", source.Content[i].Line, key)
+		}
+		n.set(key, value)
+	}
+	for _, other := range merged {
+		for _, key := range other.keys {
+			if n.get(key) == nil {
+				n.set(key, other.get(key))
+			}
+		}
+	}
+	return n
+}
+
+func yamlScalar(source *yaml.Node) *node {
+	n := &node{kind: '"', text: source.Value, size: len(source.Value) + 2}
+	switch source.ShortTag() {
+	case "!!null":
+		n.kind, n.text = 'n', "null"
+	case "!!bool":
+		if n.kind = 'f'; strings.EqualFold(n.text, "true") {
+			n.kind = 't'
+		}
+	case "!!int", "!!float":
+		if value := jsontext.Value(n.text); value.Kind() == '0' && value.IsValid() {
+			n.kind, n.number = '0', n.text
+		} else if integer, ok := new(big.Int).SetString(n.text, 0); ok {
+			n.kind, n.number = '0', integer.String()
+		} else if float, err := strconv.ParseFloat(n.text, 64); err == nil && float-float == 0 {
+			n.kind, n.number = '0', strconv.FormatFloat(float, 'g', -1, 64)
+		}
+	}
+	return n
+}

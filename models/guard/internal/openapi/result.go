@@ -1,0 +1,122 @@
+package openapi
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"mime"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/text/encoding/htmlindex"
+
+	"github.com/behalf-gateway/behalf/models/rawjson"
+)
+
+type result struct {
+	Content    []content      `json:"content"`
+	Structured jsontext.Value `json:"structuredContent,omitzero"`
+	IsError    bool           `json:"isError,omitzero"`
+}
+
+type content struct {
+	Type     string    `json:"type"`
+	Text     string    `json:"text,omitempty"`
+	Data     []byte    `json:"data,omitempty"`
+	MimeType string    `json:"mimeType,omitempty"`
+	Resource *resource `json:"resource,omitzero"`
+}
+
+type resource struct {
+	URI      string `json:"uri"`
+	MimeType string `json:"mimeType"`
+	Blob     []byte `json:"blob"`
+}
+
+func textResult(text string, isError bool) result {
+	return result{Content: []content{{Type: "text", Text: text}}, IsError: isError}
+}
+
+func readResult(ctx context.Context, response *http.Response, base *url.URL, limit int) (jsontext.Value, error) {
+	code := response.StatusCode
+	status := strings.TrimSpace(fmt.Sprintf("HTTP %d %s", code, http.StatusText(code)))
+	if isRedirect(code) {
+		// 303 is how a write says that it is done.
+		done := code == http.StatusSeeOther && response.Request.Method != http.MethodGet && response.Request.Method != http.MethodHead
+		return rawjson.Must(textResult(status+": the redirect was not followed.", !done)), nil
+	}
+	data, err := io.ReadAll(io.LimitReader(response.Body, int64(limit)+1))
+	if err != nil && code >= 400 {
+		return rawjson.Must(textResult(status+": its body was cut off.", true)), nil
+	} else if err != nil {
+		return nil, broken(ctx, err, true)
+	}
+	if len(data) <= limit {
+		if encoded := rawjson.Must(present(status, code >= 400, response.Header.Get("Content-Type"), data, base)); len(encoded) <= limit {
+			return encoded, nil
+		}
+	}
+	tooLarge := fmt.Sprintf("larger than the limit of %d bytes", limit)
+	if code >= 400 { // not shortened: a secret cut in two would escape masking
+		return rawjson.Must(textResult(status+": its body is "+tooLarge+".", true)), nil
+	}
+	return nil, failure("the result is "+tooLarge, nil, true)
+}
+
+func present(status string, failed bool, contentType string, data []byte, base *url.URL) result {
+	mediaType, parameters, _ := mime.ParseMediaType(contentType)
+	mediaType = cmp.Or(mediaType, bytesType)
+	textual := contentType == "" || encodingOf(mediaType) != "base64" || parameters["charset"] != ""
+	text := data
+	if charset, err := htmlindex.Get(parameters["charset"]); err == nil && !strings.EqualFold(parameters["charset"], "utf-8") {
+		text, _ = charset.NewDecoder().Bytes(data) // these decoders replace what they cannot read
+	}
+	text = bytes.TrimPrefix(text, []byte("\uFEFF"))
+	summary := fmt.Sprintf("%s: %d bytes of %s", status, len(data), mediaType)
+	switch {
+	case len(text) == 0:
+		return textResult(status, failed)
+	case failed && bytes.IndexByte(text, 0) >= 0:
+		return textResult(summary, true)
+	case failed:
+		return textResult(status+"\n"+withoutAddress(strings.ToValidUTF8(string(text), "\uFFFD"), base), true)
+	case strings.HasPrefix(mediaType, "image/") && encodingOf(mediaType) == "base64":
+		return result{Content: []content{{Type: "text", Text: summary}, {Type: "image", Data: data, MimeType: mediaType}}}
+	case !textual || !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0:
+		return result{Content: []content{{Type: "text", Text: summary}, {Type: "resource", Resource: &resource{"behalf:response", mediaType, data}}}}
+	}
+	r := textResult(string(text), false)
+	if value := jsontext.Value(text); (contentType == "" || encodingOf(mediaType) == "json") && value.IsValid() {
+		switch value.Kind() {
+		case '{':
+			r.Structured = value
+		case '[':
+			r.Structured = rawjson.Object{{Key: "items", Value: value}}.JSON()
+		}
+	}
+	return r
+}
+
+// withoutAddress removes the base URL, also as JSON writers escape it, and its host as a whole word.
+func withoutAddress(text string, base *url.URL) string {
+	quote := func(s string) string { return strings.ReplaceAll(regexp.QuoteMeta(s), "/", `\\?/`) }
+	host := `\b` + quote(base.Hostname()) + `\b`
+	if strings.Contains(base.Hostname(), ":") {
+		host = `\[?` + quote(base.Hostname()) + `\]?`
+	}
+	pattern := `(?i)(https?:` + quote("//") + `)?` + host + `(:\d+)?(` + quote(strings.TrimRight(base.EscapedPath(), "/")) + `)?`
+	if base.RawQuery != "" {
+		pattern += "|" + quote(base.RawQuery)
+	}
+	address, err := regexp.Compile(pattern)
+	if err != nil {
+		return ""
+	}
+	return address.ReplaceAllLiteralString(text, "[address]")
+}
