@@ -155,7 +155,7 @@ func (n *node) resolve(part *node) (*node, error) {
 	return nil, errors.New("its $refs go round in a circle")
 }
 
-var startsAsJSON = regexp.MustCompile(`^\s*\{\s*["}/]`)
+var startsAsJSON = regexp.MustCompile(`^\s*(\{\s*["}/]|/[/*])`)
 
 func parse(document []byte) (*node, error) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), document)
@@ -167,6 +167,9 @@ func parse(document []byte) (*node, error) {
 		if line++; !utf8.Valid(content) || bytes.IndexByte(content, 0) >= 0 {
 			return nil, fmt.Errorf("line %d is not UTF-8 text: save the document as UTF-8", line)
 		}
+	}
+	if bytes.HasPrefix(text, []byte("```")) {
+		return nil, errors.New("line 1 is a Markdown code fence: remove it, and the one at the end")
 	}
 	if !startsAsJSON.Match(text) {
 		return parseYAML(text)

@@ -22,6 +22,7 @@ import (
 const (
 	maxOperations  = 50_000
 	maxSchemaBytes = 1 << 20
+	maxSubschemas  = 5000
 	maxImportWork  = 128 << 20 // roughly, bytes written and nodes visited
 )
 

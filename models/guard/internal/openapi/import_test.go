@@ -159,6 +159,8 @@ func TestUnreadableDocuments(t *testing.T) {
 		"{\n\"a\": 1,\n}":      "not valid JSON: line",
 		"a: 1\nb: c: d":        "line 2",
 		"a: 1\nb: caf\xe9":     "line 2 is not UTF-8",
+		"```yaml\na: 1\n```":   "code fence",
+		"// note\n{}":          "not valid JSON: line 1",
 		"a: &a [*a]":           "contains itself",
 		"a: 1\n---\nb: 2":      "second YAML document",
 		"openapi: 3.0.0\npaths:\n  /a: {}\n  /a: {}": `line 4: the key "/a" is repeated`,
@@ -175,6 +177,7 @@ func TestAProblemSinksOneOperation(t *testing.T) {
 	for i := range 30 {
 		schemas += fmt.Sprintf("    s%d: {allOf: [{$ref: '#/components/schemas/s%d'}, {$ref: '#/components/schemas/s%[2]d'}]}\n", i+1, i)
 	}
+	schemas += "    Wide: {prefixItems: [" + strings.Repeat("{},", maxSubschemas) + "]}\n"
 	server := serve(t, nil)
 	file := filepath.Join(t.TempDir(), "schema.json")
 	must(t, os.WriteFile(file, []byte(`{}`), 0o600))
@@ -184,6 +187,7 @@ func TestAProblemSinksOneOperation(t *testing.T) {
 	for path, want := range map[string]string{
 		with(server.URL + "/s.json"):      "outside the document",
 		with("file://" + file):            "outside the document",
+		with("#/components/schemas/Wide"): "5000 parts",
 		with("#/missing"):                 "names nothing",
 		with("#/components/schemas/Self"): "defined as itself",
 		with("#/components/schemas/s30"):  "combines more than",

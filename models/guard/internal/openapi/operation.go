@@ -264,7 +264,7 @@ func (im *importer) inputSchema(inputs []input, formBody bool) (jsontext.Value, 
 		root = root.With("required", rawjson.Must(required))
 	}
 	root = root.With("additionalProperties", jsontext.Value("false"))
-	defs, err := im.reachable(c.refs)
+	defs, err := c.reachable()
 	if err != nil {
 		return nil, err
 	}
@@ -274,6 +274,12 @@ func (im *importer) inputSchema(inputs []input, formBody bool) (jsontext.Value, 
 	schema := root.JSON()
 	if len(schema) > maxSchemaBytes {
 		return nil, errSchemaTooLarge
+	}
+	if c.count > maxSubschemas {
+		return nil, fmt.Errorf("its input schema has more than %d parts", maxSubschemas)
+	}
+	if err := im.spend(c.count * (300 + c.count/2)); err != nil { // compiling takes quadratic time
+		return nil, err
 	}
 	if err := policy.NewSchema(schema).Err(); err != nil {
 		return nil, fmt.Errorf("its input schema cannot be enforced: %.300w", err)

@@ -19,9 +19,10 @@ const maxSchemaDepth = 64
 // so $id and the like cannot redirect a $ref. Its first error sticks.
 type converter struct {
 	*importer
-	refs []string
-	size int
-	err  error
+	refs  []string
+	size  int
+	count int // of subschemas
+	err   error
 }
 
 // converted is a schema that $refs name. It is made once, and shared by the tools that reach it.
@@ -59,8 +60,9 @@ func (im *importer) defName(ref string) string {
 	return notWord.ReplaceAllString(ref[strings.LastIndexByte(ref, '/')+1:], "_") + "@" + shortHash(ref)
 }
 
-// reachable returns the definitions that refs lead to, by name.
-func (im *importer) reachable(refs []string) (rawjson.Object, error) {
+// reachable returns the definitions that the converted schemas lead to, by name, and counts them in.
+func (c *converter) reachable() (rawjson.Object, error) {
+	im, refs := c.importer, c.refs
 	var defs rawjson.Object
 	seen, size := map[string]bool{}, 0
 	for ; len(refs) > 0; refs = refs[1:] {
@@ -78,6 +80,7 @@ func (im *importer) reachable(refs []string) (rawjson.Object, error) {
 		if err := cmp.Or(def.err, im.spend(len(def.schema))); err != nil {
 			return nil, fmt.Errorf("the schema %.200q: %w", ref, err)
 		}
+		c.count += def.count
 		if size += len(def.schema); size > maxSchemaBytes {
 			return nil, errSchemaTooLarge
 		}
@@ -88,7 +91,7 @@ func (im *importer) reachable(refs []string) (rawjson.Object, error) {
 }
 
 func (c *converter) convert(n *node, s scope) jsontext.Value {
-	if n.is('t') || n.is('f') {
+	if c.count++; n.is('t') || n.is('f') {
 		return n.json()
 	}
 	if s.depth++; s.depth > maxSchemaDepth {
@@ -176,8 +179,8 @@ func compiles(pattern string) bool {
 }
 
 var (
-	jsonTypes = []string{"array", "boolean", "integer", "null", "number", "object", "string"}
-	count     = regexp.MustCompile(`^\d{1,18}(\.0+)?$`)
+	jsonTypes   = []string{"array", "boolean", "integer", "null", "number", "object", "string"}
+	wholeNumber = regexp.MustCompile(`^\d{1,18}(\.0+)?$`)
 )
 
 // assertion converts any other keyword. It returns nil for one that is unknown or malformed.
@@ -205,7 +208,7 @@ func (c *converter) assertion(n *node, key string, s scope) jsontext.Value {
 	case "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf":
 		keep = value.is('0') && rawjson.Check(value.json()) == nil && (key != "multipleOf" || value.number != "0" && value.number[0] != '-')
 	case "minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties", "minContains", "maxContains":
-		keep = value.is('0') && count.MatchString(value.number)
+		keep = value.is('0') && wholeNumber.MatchString(value.number)
 	case "dependentRequired":
 		keep = value.is('{')
 	}
