@@ -86,6 +86,7 @@ func (c *serveCommand) serve(ctx context.Context, env *environment, prepare func
 			Handler: app.Handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
 			ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 		}
+		server.RegisterOnShutdown(app.Guard.EndListeners)
 		failed := make(chan error, 1)
 		go func() { failed <- server.Serve(listener) }()
 		select {

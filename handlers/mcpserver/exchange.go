@@ -18,10 +18,16 @@ import (
 // answer with an HTTP status, which the SDK cannot give, so their refusal replaces its response.
 type exchange struct {
 	http.ResponseWriter
-	handler *Handler
-	request *http.Request
-	caller  guard.Caller
-	message message
+	handler  *Handler
+	request  *http.Request
+	caller   guard.Caller
+	message  message
+	listener *guard.Listener // of a subscription
+
+	// A call is answered with one JSON body, unless something has to reach its caller first.
+	takesEvents bool
+	writing     sync.Mutex
+	streaming   bool
 
 	reachedGuard atomic.Bool
 	refusal      atomic.Pointer[guard.Failure]
@@ -36,9 +42,8 @@ type exchangeKey struct{}
 func (e *exchange) forSDK() *http.Request {
 	request := e.request.WithContext(context.WithValue(e.request.Context(), exchangeKey{}, e))
 	request.Body = io.NopCloser(bytes.NewReader(e.message.withoutArguments()))
-	if e.message.progressToken == nil {
-		request.Header.Add("Accept", "application/json, text/event-stream") // the answer is JSON, so the SDK need not insist on both
-	}
+	e.takesEvents = acceptsEvents(request)
+	request.Header.Add("Accept", "application/json, text/event-stream") // the answer can be JSON, so the SDK need not insist on both
 	return request
 }
 
@@ -51,6 +56,11 @@ func (e *exchange) refused() bool {
 }
 
 func (e *exchange) WriteHeader(status int) {
+	e.writing.Lock()
+	defer e.writing.Unlock()
+	if e.streaming {
+		return
+	}
 	if status >= http.StatusBadRequest && strings.HasPrefix(e.Header().Get("Content-Type"), "text/plain") {
 		e.rejectedWith = status
 	} else if !e.refused() {
@@ -59,6 +69,12 @@ func (e *exchange) WriteHeader(status int) {
 }
 
 func (e *exchange) Write(data []byte) (int, error) {
+	e.writing.Lock()
+	defer e.writing.Unlock()
+	if e.streaming {
+		_, err := e.ResponseWriter.Write(event(data))
+		return len(data), err
+	}
 	if e.rejectedWith != 0 {
 		e.rejection = append(e.rejection, data...)
 		return len(data), nil

@@ -2,12 +2,12 @@
 //
 // The handler verifies the token and vets the message, the official SDK speaks the
 // protocol, and every list and call goes to the guard. No protocol session is kept,
-// so any replica can answer any request.
+// so any replica can answer any request. Only what a legacy client sends about a running
+// call, and its log level, stay with the replica that they reach.
 package mcpserver
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -15,6 +15,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
@@ -39,15 +40,16 @@ type Config struct {
 // Handler is the /mcp endpoint.
 type Handler struct {
 	Config
-	// plain answers with one JSON body; streaming, for calls that ask for progress, with events.
-	plain, streaming http.Handler
-	cancellable      cancellable
+	sdk         http.Handler
+	cancellable cancellable
+	asked       sync.Map // callKey of a request for input → chan guard.Answer
+	levels      sessionLevels
 }
 
 // New returns the endpoint.
 func New(config Config) *Handler {
 	h := &Handler{Config: config}
-	h.plain, h.streaming = h.sdkHandlers()
+	h.sdk = h.sdkHandler()
 	return h
 }
 
@@ -62,8 +64,12 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	if r.Method != http.MethodPost {
-		if h.admit(w, r, caller) {
-			h.plain.ServeHTTP(w, r)
+		switch {
+		case !h.admit(w, r, caller):
+		case r.Method == http.MethodGet && !isModern(r) && strings.Contains(r.Header.Get("Accept"), "text/event-stream"):
+			h.serveStream(w, r, caller)
+		default:
+			h.sdk.ServeHTTP(w, r)
 		}
 		return
 	}
@@ -136,11 +142,7 @@ func (h *Handler) refuseMalformed(w http.ResponseWriter, r *http.Request, caller
 
 func (h *Handler) serveCall(w http.ResponseWriter, r *http.Request, caller guard.Caller, m message) {
 	exchange := &exchange{ResponseWriter: w, caller: caller, message: m, request: r, handler: h}
-	sdk := h.plain
-	if m.progressToken != nil {
-		sdk = h.streaming
-	}
-	sdk.ServeHTTP(exchange, exchange.forSDK())
+	h.sdk.ServeHTTP(exchange, exchange.forSDK())
 	if exchange.rejectedWith != 0 {
 		m.fault, m.status = errors.New(strings.TrimSpace(string(exchange.rejection))), exchange.rejectedWith
 		h.refuseMalformed(w, r, caller, m)
@@ -150,15 +152,22 @@ func (h *Handler) serveCall(w http.ResponseWriter, r *http.Request, caller guard
 }
 
 func (h *Handler) serveOther(w http.ResponseWriter, r *http.Request, caller guard.Caller, m message) {
+	exchange := &exchange{ResponseWriter: w, caller: caller, message: m, request: r, handler: h}
 	switch m.method {
+	case "":
+		h.takeAnswer(w, r, caller, m)
+		return
+	case methodListen:
+		if exchange.listener = h.listen(w, r, caller, m.id); exchange.listener == nil {
+			return
+		}
+		defer exchange.listener.Close()
 	case "initialize":
-		// Nothing is stored under it. It only tells apart the request ids of clients that share a token.
-		w.Header().Set(sessionHeader, rand.Text())
+		w.Header().Set(sessionHeader, newSessionID(m.params.Object("capabilities")))
 	case "notifications/cancelled":
 		h.cancellable.cancel(callKey(r, caller, m.params.Get("requestId")), context.Canceled)
 	}
-	exchange := &exchange{ResponseWriter: w, caller: caller, message: m, request: r, handler: h}
-	h.plain.ServeHTTP(exchange, exchange.forSDK())
+	h.sdk.ServeHTTP(exchange, exchange.forSDK())
 	switch rejection := strings.TrimSpace(string(exchange.rejection)); {
 	case exchange.rejectedWith == 0:
 	case !strings.Contains(rejection, "not handled"):

@@ -20,13 +20,13 @@ const (
 // message is one JSON-RPC message, read once and strictly. The guard gets the tool and
 // arguments from here, never from the SDK's own reading of the same bytes.
 type message struct {
-	envelope      rawjson.Object
-	id            jsontext.Value
-	method        string
-	params        rawjson.Object
-	tool          string
-	arguments     jsontext.Value
-	progressToken jsontext.Value
+	envelope  rawjson.Object
+	id        jsontext.Value
+	method    string
+	params    rawjson.Object
+	tool      string
+	arguments jsontext.Value
+	meta      rawjson.Object
 
 	// fault, if set, is why the message is refused, with this HTTP status and JSON-RPC code.
 	fault  error
@@ -46,7 +46,7 @@ func skim(body jsontext.Value) message {
 	}
 	if m.method == methodCall {
 		m.tool, m.arguments = m.params.Text("name"), m.params.Get("arguments")
-		m.progressToken = m.params.Object("_meta").Get("progressToken")
+		m.meta = m.params.Object("_meta")
 	}
 	return m
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
+	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -17,19 +18,16 @@ import (
 const instructions = "These tools act as your user, with their rights, and every call is recorded. " +
 	"A refusal is JSON whose message says what to do next; give its ref to your user if they need help."
 
-func (h *Handler) sdkHandlers() (plain, streaming http.Handler) {
+func (h *Handler) sdkHandler() http.Handler {
 	server := mcp.NewServer(&mcp.Implementation{Name: "behalf", Title: "Behalf", Version: h.Version}, &mcp.ServerOptions{
-		Instructions: instructions, Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
+		Instructions: instructions, Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{ListChanged: true}, Logging: &mcp.LoggingCapabilities{}}, //nolint:staticcheck // Upstreams still log.
 	})
 	server.AddReceivingMiddleware(h.answerTools)
-	handler := func(plain bool) http.Handler {
-		return mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{
-			Stateless: true, JSONResponse: plain, PropagateRequestCancellation: true,
-			// The app checks Host itself, and the body was bounded when it was read.
-			DisableLocalhostProtection: true, MaxRequestBodyBytes: -1,
-		})
-	}
-	return handler(true), handler(false)
+	return mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{
+		Stateless: true, JSONResponse: true, PropagateRequestCancellation: true,
+		// The app checks Host itself, and the body was bounded when it was read.
+		DisableLocalhostProtection: true, MaxRequestBodyBytes: -1,
+	})
 }
 
 // answerTools takes lists and calls away from the SDK's own tool table, which is the same for everyone.
@@ -40,7 +38,14 @@ func (h *Handler) answerTools(next mcp.MethodHandler) mcp.MethodHandler {
 		case *mcp.ListToolsRequest:
 			return h.list(ctx, exchange)
 		case *mcp.CallToolRequest:
-			return h.call(ctx, exchange, request)
+			return h.call(ctx, exchange)
+		case *mcp.SubscriptionsListenRequest:
+			return subscribe(ctx, exchange.listener, request, next)
+		}
+		if method == "logging/setLevel" {
+			if err := h.levels.set(exchange.request, exchange.caller, exchange.message.params.Text("level")); err != nil {
+				return nil, err
+			}
 		}
 		return next(ctx, method, request)
 	}
@@ -62,24 +67,34 @@ func (h *Handler) list(ctx context.Context, e *exchange) (mcp.Result, error) {
 	}}, nil
 }
 
-func (h *Handler) call(ctx context.Context, e *exchange, sdkRequest *mcp.CallToolRequest) (mcp.Result, error) {
+func (h *Handler) call(ctx context.Context, e *exchange) (mcp.Result, error) {
 	e.reachedGuard.Store(true)
 	ctx, done := h.cancellable.track(ctx, callKey(e.request, e.caller, e.message.id))
 	defer done()
-	request := guard.Request{Caller: e.caller, Tool: e.message.tool, Arguments: e.message.arguments}
-	if token := e.message.progressToken; token != nil {
+	request := guard.Request{Caller: e.caller, Tool: e.message.tool, Arguments: e.message.arguments, Relay: h.relay(e)}
+	if token := e.message.meta.Get("progressToken"); token != nil {
 		request.OnProgress = func(p guard.Progress) {
-			// A client that stopped listening still gets its call recorded.
-			_ = sdkRequest.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{
-				ProgressToken: json.RawMessage(token), Progress: p.Progress, Total: p.Total, Message: p.Message,
-			})
+			params, err := json.Marshal(&mcp.ProgressNotificationParams{ProgressToken: json.RawMessage(token), Progress: p.Progress, Total: p.Total, Message: p.Message})
+			if err == nil {
+				e.send(nil, "notifications/progress", params)
+			}
 		}
+	}
+	if request.OnProgress != nil || request.Ask != nil {
+		open, stop := context.WithCancel(ctx)
+		var keeping sync.WaitGroup
+		keeping.Go(func() { e.keepOpen(open) })
+		defer keeping.Wait()
+		defer stop()
 	}
 	reply := h.Guard.Call(ctx, request)
 	if refusesRequest(reply.Failure) {
 		e.refusal.Store(reply.Failure)
-	} else if reply.Failure != nil && reply.Failure.Code == policy.CodeUnknownTool {
-		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: reply.Failure.Message, Data: json.RawMessage(rawjson.Must(reply.Failure))}
+	} else if err := protocolError(reply); err != nil {
+		return nil, err
+	}
+	if reply.AsksForInput() {
+		return &rawResult{members: reply.Result, asksForInput: true}, nil
 	}
 	if reply.Result.Get("content").Kind() != '[' {
 		reply.Result = reply.Result.With("content", jsontext.Value("[]"))
@@ -87,10 +102,24 @@ func (h *Handler) call(ctx context.Context, e *exchange, sdkRequest *mcp.CallToo
 	return &rawResult{members: reply.Result}, nil
 }
 
+// protocolError is the failure as a JSON-RPC error, if it is one of the few that the protocol wants as such.
+func protocolError(reply guard.Reply) error {
+	switch failure := reply.Failure; {
+	case failure == nil:
+	case failure.Code == policy.CodeUnknownTool || failure.Code == policy.CodeInvalidRequest:
+		return &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: failure.Message, Data: json.RawMessage(rawjson.Must(failure))}
+	case reply.Lacking != nil:
+		data, _ := rawjson.ParseObject(rawjson.Must(failure)) // it was just written
+		return &jsonrpc.Error{Code: mcp.CodeMissingRequiredClientCapabilities, Message: failure.Message, Data: json.RawMessage(data.With("requiredCapabilities", reply.Lacking).JSON())}
+	}
+	return nil
+}
+
 // rawResult is a result that is written as it is, with no typed decoding to round its numbers or drop its fields.
 type rawResult struct {
 	mcp.ResultBase
-	members rawjson.Object
+	members      rawjson.Object
+	asksForInput bool
 }
 
 // MarshalJSON replaces what the upstream said of its own protocol and identity by the gateway's.
@@ -103,7 +132,11 @@ func (r *rawResult) MarshalJSON() ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		result, meta = result.With("resultType", jsontext.Value(`"complete"`)), meta.With(mcp.MetaKeyServerInfo, info)
+		resultType := jsontext.Value(`"complete"`)
+		if r.asksForInput {
+			resultType = jsontext.Value(`"input_required"`)
+		}
+		result, meta = result.With("resultType", resultType), meta.With(mcp.MetaKeyServerInfo, info)
 	}
 	if len(meta) > 0 {
 		result = result.With("_meta", meta.JSON())

@@ -29,6 +29,7 @@ type Request struct {
 	// Malformed says what was wrong with the message around the call. It is then refused, on the record.
 	Malformed  string
 	OnProgress func(Progress) // may be nil
+	Relay
 }
 
 // Progress is a running tool's report.
@@ -51,6 +52,7 @@ type call struct {
 	resumes    *approval.Card // set if this is a card's own call
 	preview    CardPreview
 	previewOf  string // the digest of the call that preview is of
+	relayed    relayed
 
 	// These belong to the latest decision.
 	snap     *snapshot
@@ -89,7 +91,7 @@ func (c *call) complete(ctx context.Context) Reply {
 		c.config.Log.Error("a call was refused because it could not be recorded", "ref", c.ref, "error", err)
 		return c.failure(policy.CodeAuditUnavailable, "The call could not be recorded, so nothing ran. Try again shortly.").reply()
 	}
-	reply.Ref = c.ref
+	reply.Ref, reply.Lacking = c.ref, c.relayed.lacking
 	return reply
 }
 
@@ -229,6 +231,8 @@ func (c *call) answer(ctx context.Context) (Reply, error) {
 	switch {
 	case c.decision.Outcome != policy.Refuse && c.errand != nil:
 		return c.runErrand(ctx)
+	case c.decision.Outcome != policy.Refuse && c.RequestState != "":
+		return c.continueRound(ctx)
 	case c.card != nil:
 		return c.join()
 	case c.decision.Outcome == policy.Approve && c.permit == nil:

@@ -99,14 +99,18 @@ func (c *call) sealReply(ended outcome) []byte {
 
 // runConfirmed uses up the permit with the intent, and keeps the reply with the outcome.
 func (c *call) runConfirmed(ctx context.Context) (Reply, error) {
+	return c.runPermitted(ctx, recordedBeforeRun, func(ctx context.Context, tx bun.Tx) (bool, error) { return c.permit.Use(ctx, tx, c.ref) })
+}
+
+func (c *call) runPermitted(ctx context.Context, detail string, take func(context.Context, bun.Tx) (bool, error)) (Reply, error) {
 	use := func(ctx context.Context, tx bun.Tx) error {
-		unused, err := c.permit.Use(ctx, tx, c.ref)
+		unused, err := take(ctx, tx)
 		if err == nil && !unused {
 			return audit.ErrStale // another confirmation came first, so this one will be its replay
 		}
 		return err
 	}
-	return c.recorded(ctx, recordedBeforeRun, use, func(ctx context.Context) (outcome, audit.Condition) {
+	return c.recorded(ctx, detail, use, func(ctx context.Context) (outcome, audit.Condition) {
 		ended := c.execute(ctx)
 		sealed := c.sealReply(ended)
 		return ended, func(ctx context.Context, tx bun.Tx) error { return c.permit.KeepReply(ctx, tx, sealed) }
@@ -131,6 +135,9 @@ func (c *call) replay(ctx context.Context) (Reply, error) {
 	result, err := c.keptResult(permit.RunRef, permit.SealedReply)
 	if err != nil {
 		return Reply{}, err
+	}
+	if asksForInput(result) && !c.Rounds {
+		result = c.failure(policy.CodeUpstreamError, "The confirmed call waits for input, which this caller cannot give.").reply().Result
 	}
 	ended := replayed(result, "behalf/replay", mark)
 	c.action.ReplayOf, c.action.Untrusted = permit.RunRef, c.decision.Tool.IsUntrusted()

@@ -34,6 +34,7 @@ func (c *call) callUpstream(ctx context.Context) outcome {
 		return c.failed(ctx, "The connection's secrets cannot be read. Ask an admin to enter them again.", false)
 	}
 	request := upstream.Call{Tool: tool.UpstreamName, Arguments: c.decision.Arguments, InputSchema: tool.Schema.JSON, ReadOnly: tool.Effect == models.EffectRead}
+	request.Relay = c.relay(masker)
 	if c.OnProgress != nil {
 		request.OnProgress = func(p upstream.Progress) { c.OnProgress(Progress{p.Progress, p.Total, masker.Text(p.Message)}) }
 	}
@@ -42,10 +43,14 @@ func (c *call) callUpstream(ctx context.Context) outcome {
 		fault := asFault(err)
 		return c.failed(ctx, fault.Message, fault.MayHaveRun)
 	}
+	unmasked := raw
 	raw = masker.JSON(raw)
 	result, err := rawjson.ParseObject(raw)
 	if err != nil || result.CheckKeys() != nil {
 		return c.failed(ctx, "The tool's answer is not a valid result.", true)
+	}
+	if asksForInput(result) {
+		return c.endRound(ctx, result, unmasked)
 	}
 	if result.IsTrue("isError") {
 		return outcome{status: models.StatusErrored, result: result, body: raw, code: policy.CodeToolError}

@@ -53,6 +53,8 @@ type Guard struct {
 
 	callRate  *ratelimit.Window
 	throttled throttledRows
+	listeners listeners
+	announced announcements
 
 	// background holds the loops of Start and the outcomes that are still to be written.
 	background sync.WaitGroup
@@ -76,6 +78,7 @@ func New(ctx context.Context, config Config) (*Guard, error) {
 	g.pool = upstream.NewPool(upstream.Options{
 		IdleTimeout: config.Limits.IdleTimeout, CallTimeout: config.Limits.CallTimeout,
 		MaxResultBytes: config.Limits.ResultBytes, MaxTools: config.Limits.ToolsPerConnection, OnHealth: g.saveHealth,
+		OnToolsChanged: g.announced.add,
 	})
 	return g, nil
 }
@@ -87,6 +90,8 @@ func (g *Guard) Start(ctx context.Context) error {
 	}
 	g.serving.Store(true)
 	g.Every(watchInterval, "recheck running calls", g.recheckRunning)
+	g.Every(watchInterval, "tell listeners", g.tellListeners)
+	g.Every(time.Second, "list changed tools", g.listAnnounced)
 	g.Every(watchInterval, "watch cards", (&cardWatcher{Guard: g}).watch)
 	g.Every(time.Minute, "sweep cards", func(ctx context.Context) error { return approval.SweepCards(ctx, g.config.DB) })
 	g.Every(5*time.Second, "heartbeat", g.trail.Heartbeat)

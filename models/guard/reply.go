@@ -17,6 +17,8 @@ type Reply struct {
 	Result rawjson.Object
 	// Failure is set when the gateway refused the call or could not complete it.
 	Failure *Failure
+	// Lacking is the client capabilities for want of which the upstream refused the call, or nil.
+	Lacking jsontext.Value
 	// Ref names the call's row.
 	Ref string
 }

@@ -108,7 +108,7 @@ func (c *call) failed(ctx context.Context, message string, mayHaveRun bool) outc
 
 // settle writes the outcome into the call's row.
 func (c *call) settle(ended outcome) {
-	result := audit.Result{Client: c.action.Client, RecordCount: ended.records, Body: ended.body, Code: ended.code}
+	result := audit.Result{Client: c.action.Client, RecordCount: ended.records, Body: c.withAnswers(ended), Code: ended.code}
 	if ended.failure != nil {
 		result.Code, result.Message = ended.failure.Code, ended.failure.Message
 		c.action.Gate, result.Refused = int(ended.failure.Gate), ended.failure.Gate != 0

@@ -1,7 +1,6 @@
 package upstream
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"time"
@@ -12,51 +11,58 @@ import (
 
 // Call runs a tool and returns the raw result object. The error, if any, is an *Error.
 func (p *Pool) Call(ctx context.Context, t Target, c Call) (jsontext.Value, error) {
+	for range maxRounds {
+		result, f := p.round(ctx, t, &c)
+		var asked *inputRequired
+		if f == nil && !c.Rounds {
+			asked, f = askedFor(result)
+		}
+		if asked != nil {
+			f = p.fulfil(ctx, &c, asked)
+		}
+		if f != nil {
+			if f.lacking != nil && c.OnLacking != nil {
+				c.OnLacking(f.lacking)
+			}
+			return nil, t.present(f)
+		}
+		if asked == nil {
+			return result, nil
+		}
+	}
+	return nil, t.present(&failure{summary: fmt.Sprintf("the tool still asked for input after the limit of %d rounds", maxRounds)})
+}
+
+func (p *Pool) round(ctx context.Context, t Target, c *Call) (result jsontext.Value, _ *failure) {
 	params, err := callParams(c)
 	if err != nil {
-		return nil, t.present(&failure{summary: "the tool's name or arguments cannot be sent as JSON", detail: err.Error()})
+		return nil, &failure{summary: "the tool's name or arguments cannot be sent as JSON", detail: err.Error()}
 	}
-	var result jsontext.Value
 	f := p.do(ctx, t, c.ReadOnly, func(ctx context.Context, l *link, timeout *time.Timer) *failure {
-		progress := func(update Progress) {
+		r := &request{dialect: l.dialect, method: methodCall, params: params, call: c, progress: func(update Progress) {
 			if c.OnProgress != nil {
 				timeout.Stop() // the caller's slowness is not the upstream's
 				c.OnProgress(update)
 			}
 			timeout.Reset(p.options.CallTimeout)
+		}}
+		if c.OnLog != nil {
+			l.wantLogs(ctx)
 		}
-		answer, f := l.send(ctx, &request{dialect: l.dialect, method: methodCall, params: params, call: &c, progress: progress})
+		if c.Ask != nil && !r.modern() {
+			asking, stop := context.WithCancel(ctx)
+			r.questions = &questions{ctx: asking, ask: c.Ask, alive: func() { timeout.Reset(p.options.CallTimeout) }}
+			defer r.questions.waiting.Wait()
+			defer stop()
+		}
+		answer, f := l.send(ctx, r)
 		result = answer.result
 		return f
 	})
-	if f == nil {
-		f = p.checkResult(result)
+	if f == nil && len(result) > p.options.MaxResultBytes {
+		f = tooLarge(p.options.MaxResultBytes)
 	}
-	if f != nil {
-		return nil, t.present(f)
-	}
-	return result, nil
-}
-
-func (p *Pool) checkResult(result jsontext.Value) *failure {
-	if len(result) > p.options.MaxResultBytes {
-		return tooLarge(p.options.MaxResultBytes)
-	}
-	// The search spares almost every result a second parse.
-	const inputRequired = "input_required"
-	if !bytes.Contains(result, []byte(inputRequired)) {
-		return nil
-	}
-	var head struct {
-		ResultType string `json:"resultType"`
-	}
-	if err := json.Unmarshal(result, &head, lenient); err != nil {
-		return malformed(err.Error())
-	}
-	if head.ResultType == inputRequired {
-		return &failure{summary: "the tool asked for input, which the gateway cannot relay"}
-	}
-	return nil
+	return result, f
 }
 
 // ListTools returns the raw tool objects of every page. The error, if any, is an *Error.

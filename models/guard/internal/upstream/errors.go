@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Error is the type of every error that a Pool returns.
@@ -49,6 +51,7 @@ type failure struct {
 	detail     string
 	mayHaveRun bool
 	cause      error
+	lacking    jsontext.Value // the client capabilities that the upstream requires
 }
 
 var errStopped = errors.New("the connection was stopped")

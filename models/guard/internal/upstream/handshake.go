@@ -3,9 +3,13 @@ package upstream
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/behalf-gateway/behalf/models/rawjson"
 )
 
 const modernVersion = "2026-07-28"
@@ -25,6 +29,15 @@ const (
 type dialect struct {
 	version string
 	session string
+	// logs is whether a legacy upstream takes logging/setLevel; announces, whether it says when its tools change.
+	logs, announces bool
+}
+
+// offered is what the gateway reads of an upstream's capabilities.
+func offered(result jsontext.Value) (logs, announces bool) {
+	members, _ := rawjson.ParseObject(result) // the handshake has read it
+	capabilities := members.Object("capabilities")
+	return capabilities.Get("logging").Kind() == '{', capabilities.Object("tools").IsTrue("listChanged")
 }
 
 func (d dialect) modern() bool { return d.version == modernVersion }
@@ -37,6 +50,8 @@ type transport interface {
 	exited() <-chan struct{}
 	exitFailure() *failure
 	pid() int
+	// tellsCallers reports whether a request from the upstream can ever be traced to one call.
+	tellsCallers() bool
 	close(d dialect)
 }
 
@@ -44,14 +59,15 @@ type transport interface {
 type link struct {
 	transport
 	dialect dialect
+	logging atomic.Bool // set once the session has been given a log level
 }
 
-func connect(ctx context.Context, t Target, maxResult int, stderr *stderrTail) (*link, *failure) {
+func connect(ctx context.Context, t Target, maxResult int, stderr *stderrTail, toolsChanged func()) (*link, *failure) {
 	if (t.URL == "") == (len(t.Command) == 0) {
 		return nil, &failure{summary: "the connection needs either a command or a URL"}
 	}
 	if t.URL != "" {
-		h, f := newHTTPTransport(t, maxResult)
+		h, f := newHTTPTransport(t, maxResult, toolsChanged)
 		if f != nil {
 			return nil, f
 		}
@@ -59,14 +75,14 @@ func connect(ctx context.Context, t Target, maxResult int, stderr *stderrTail) (
 		return finishHandshake(ctx, h, d, f)
 	}
 
-	s, f := startStdio(ctx, t, maxResult, stderr)
+	s, f := startStdio(ctx, t, maxResult, stderr, toolsChanged)
 	if f != nil {
 		return nil, f
 	}
 	d, f := negotiate(ctx, s, stdioPatience)
 	if f != nil && f.fault == faultExited {
 		// Some legacy servers exit when the first thing they read is not initialize.
-		if s, f = startStdio(ctx, t, maxResult, stderr); f != nil {
+		if s, f = startStdio(ctx, t, maxResult, stderr, toolsChanged); f != nil {
 			return nil, f
 		}
 		d, f = initialize(ctx, s)
@@ -82,7 +98,7 @@ func finishHandshake(ctx context.Context, tr transport, d dialect, f *failure) (
 		tr.close(d)
 		return nil, f
 	}
-	return &link{tr, d}, nil
+	return &link{transport: tr, dialect: d}, nil
 }
 
 type opening struct {
@@ -152,11 +168,16 @@ func discover(ctx context.Context, tr transport) (dialect, *failure) {
 	if json.Unmarshal(answer.result, &result, lenient) != nil || !slices.Contains(result.Versions, modernVersion) {
 		return dialect{}, unsupportedVersion("")
 	}
+	_, modern.announces = offered(answer.result)
 	return modern, nil
 }
 
 func initialize(ctx context.Context, tr transport) (dialect, *failure) {
-	params := `"protocolVersion":"` + legacyVersions[0] + `","capabilities":{},"clientInfo":` + clientInfo
+	capabilities := "{}"
+	if tr.tellsCallers() {
+		capabilities = legacyCapabilities
+	}
+	params := `"protocolVersion":"` + legacyVersions[0] + `","capabilities":` + capabilities + `,"clientInfo":` + clientInfo
 	answer, f := tr.send(ctx, &request{method: methodInitialize, params: []byte(params)})
 	if f != nil {
 		return dialect{}, f
@@ -167,7 +188,8 @@ func initialize(ctx context.Context, tr transport) (dialect, *failure) {
 	if json.Unmarshal(answer.result, &result, lenient) != nil || !slices.Contains(legacyVersions, result.Version) {
 		return dialect{}, unsupportedVersion(result.Version)
 	}
-	return dialect{version: result.Version, session: answer.session}, nil
+	logs, announces := offered(answer.result)
+	return dialect{version: result.Version, session: answer.session, logs: logs, announces: announces}, nil
 }
 
 func unsupportedVersion(offered string) *failure {

@@ -21,20 +21,24 @@ const (
 
 // httpTransport speaks Streamable HTTP. It uses no http.Client, so nothing follows a redirect.
 type httpTransport struct {
-	url         *url.URL
-	header      http.Header
-	connections *http.Transport
-	maxResult   int
-	lastID      atomic.Int64
+	url          *url.URL
+	header       http.Header
+	connections  *http.Transport
+	maxResult    int
+	lastID       atomic.Int64
+	toolsChanged func()
 }
 
-func newHTTPTransport(t Target, maxResult int) (*httpTransport, *failure) {
+func newHTTPTransport(t Target, maxResult int, toolsChanged func()) (*httpTransport, *failure) {
 	u, err := url.Parse(t.URL)
 	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" {
 		return nil, &failure{summary: "the connection's address is not a valid HTTP URL"}
 	}
-	return &httpTransport{url: u, header: baseHeader(u, t.Headers), connections: newConnectionPool(t), maxResult: maxResult}, nil
+	return &httpTransport{url: u, header: baseHeader(u, t.Headers), connections: newConnectionPool(t), maxResult: maxResult, toolsChanged: toolsChanged}, nil
 }
+
+// Each call has a response stream of its own.
+func (h *httpTransport) tellsCallers() bool { return true }
 
 func (h *httpTransport) send(ctx context.Context, r *request) (reply, *failure) {
 	if ctx.Err() != nil {

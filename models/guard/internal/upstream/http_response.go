@@ -17,6 +17,7 @@ const (
 	codeServerError        = -32000
 	codeSessionNotFound    = -32001
 	codeHeaderMismatch     = -32020
+	codeMissingCapability  = -32021
 	codeUnsupportedVersion = -32022
 
 	maxRefusalBytes = 64 << 10
@@ -82,8 +83,10 @@ func (h *httpTransport) readEvents(response *http.Response, r *request, id int64
 		case err != nil: // a keep-alive or some other event
 		case m.answers(id):
 			return m, nil
-		case m.isRequest():
-			h.notifyDetached(r.dialect, m.answer())
+		case m.Method == methodToolsChanged:
+			h.toolsChanged()
+		case m.isRequest() || m.Method == methodLog:
+			r.hear(m, func(frame []byte) { h.notifyDetached(r.dialect, frame) })
 		default:
 			if token, update := m.progress(); token == id && r.progress != nil {
 				r.progress(update)

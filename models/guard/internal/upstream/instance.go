@@ -54,7 +54,7 @@ func (p *Pool) launch(c *connection, t Target) *instance {
 func (p *Pool) run(in *instance, stderr *stderrTail) {
 	limit := p.options.CallTimeout
 	ctx, cancel := context.WithTimeoutCause(in.ctx, limit, timeoutError{"start", limit})
-	l, f := connect(ctx, in.target, p.options.MaxResultBytes, stderr)
+	l, f := connect(ctx, in.target, p.options.MaxResultBytes, stderr, func() { p.options.OnToolsChanged(in.target.ID) })
 	cancel()
 	if f != nil {
 		in.startFailure = &failure{fault: faultUnreachable, summary: f.summary, quote: f.quote, detail: f.detail}
@@ -70,6 +70,12 @@ func (p *Pool) run(in *instance, stderr *stderrTail) {
 	p.observe(in, nil)
 	close(in.ready)
 	p.release(in)
+	// A personal legacy session is watched too, or a request on its GET stream would wait in vain.
+	if l.dialect.announces && (in.target.Owner == "" || !l.dialect.modern()) {
+		watching, stop := context.WithCancel(in.ctx)
+		defer stop()
+		p.running.Go(func() { l.watch(watching) })
+	}
 
 	select {
 	case <-in.ctx.Done():

@@ -8,6 +8,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/behalf-gateway/behalf/models/rawjson"
 )
 
 const (
@@ -20,7 +22,7 @@ const (
 
 	clientInfo = `{"name":"behalf","version":"1"}`
 	modernMeta = `"io.modelcontextprotocol/protocolVersion":"` + modernVersion + `",` +
-		`"io.modelcontextprotocol/clientCapabilities":{},` +
+
 		`"io.modelcontextprotocol/clientInfo":` + clientInfo
 )
 
@@ -30,10 +32,11 @@ var lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDu
 // request is a JSON-RPC request that has no id yet.
 type request struct {
 	dialect
-	method   string
-	params   []byte // object members, without the braces
-	call     *Call
-	progress func(Progress) // nil if the request asks for none
+	method    string
+	params    []byte // object members, without the braces
+	call      *Call
+	progress  func(Progress) // nil if the request asks for none
+	questions *questions     // nil if its caller cannot be asked
 }
 
 // reply is a successful answer.
@@ -42,11 +45,17 @@ type reply struct {
 	session string
 }
 
-func callParams(c Call) ([]byte, error) {
+func callParams(c *Call) ([]byte, error) {
 	params := append(make([]byte, 0, len(c.Tool)+len(c.Arguments)+32), `"name":`...)
 	params, err := jsontext.AppendQuote(params, c.Tool)
 	if err != nil {
 		return nil, err
+	}
+	if c.Responses != nil {
+		params = append(append(params, `,"inputResponses":`...), oneLine(c.Responses)...)
+	}
+	if c.State != nil {
+		params = append(append(params, `,"requestState":`...), oneLine(c.State)...)
 	}
 	params = append(params, `,"arguments":`...)
 	if len(c.Arguments) == 0 {
@@ -60,14 +69,14 @@ func callParams(c Call) ([]byte, error) {
 
 // encode returns the request as one line. Its id doubles as the progress token.
 func (r *request) encode(id int64) []byte {
-	b := append(make([]byte, 0, len(r.params)+len(modernMeta)+160), `{"jsonrpc":"2.0","id":`...)
+	b := append(make([]byte, 0, len(r.params)+len(modernMeta)+210), `{"jsonrpc":"2.0","id":`...)
 	b = strconv.AppendInt(b, id, 10)
 	b = append(append(append(b, `,"method":"`...), r.method...), `","params":{`...)
 	b = append(b, r.params...)
 	if r.modern() || r.progress != nil {
 		b = append(separate(b), `"_meta":{`...)
 		if r.modern() {
-			b = append(b, modernMeta...)
+			b = r.appendCaller(append(b, modernMeta...))
 		}
 		if r.progress != nil {
 			b = strconv.AppendInt(append(separate(b), `"progressToken":`...), id, 10)
@@ -75,6 +84,18 @@ func (r *request) encode(id int64) []byte {
 		b = append(b, '}')
 	}
 	return append(b, "}}\n"...)
+}
+
+// appendCaller adds to a modern request's _meta what its caller can be asked and wants to be told.
+func (r *request) appendCaller(b []byte) []byte {
+	if r.call != nil && r.call.OnLog != nil {
+		b = append(append(b, `,"io.modelcontextprotocol/logLevel":`...), rawjson.String(r.call.LogLevel)...)
+	}
+	b = append(b, `,"io.modelcontextprotocol/clientCapabilities":`...)
+	if r.call == nil || r.call.Capabilities == nil {
+		return append(b, "{}"...)
+	}
+	return append(b, oneLine(r.call.Capabilities)...)
 }
 
 // separate adds the comma that the next object member needs, if any.
@@ -106,8 +127,9 @@ type message struct {
 }
 
 type rpcError struct {
-	Code    int    `json:"code"`
-	Message string `json:"message"`
+	Code    int            `json:"code"`
+	Message string         `json:"message"`
+	Data    jsontext.Value `json:"data"`
 }
 
 func parseMessage(data []byte) (*message, error) {
@@ -149,7 +171,11 @@ func (m *message) outcome() (reply, *failure) {
 }
 
 func (e *rpcError) failure() *failure {
-	return &failure{summary: fmt.Sprintf("the upstream answered with error %d", e.Code), quote: e.Message}
+	f := &failure{summary: fmt.Sprintf("the upstream answered with error %d", e.Code), quote: e.Message}
+	if data, err := rawjson.ParseObject(e.Data); err == nil && e.Code == codeMissingCapability {
+		f.lacking = data.Get("requiredCapabilities")
+	}
+	return f
 }
 
 // progress returns the update in a progress notification and its request's id, or else id 0.
@@ -166,9 +192,9 @@ func (m *message) progress() (int64, Progress) {
 	return parseID(params.Token), Progress{params.Progress, params.Total, params.Message}
 }
 
-// answer responds to a request from the upstream. The gateway offers it nothing but ping.
+// answer responds to a request that no caller answers. The gateway itself offers nothing but ping.
 func (m *message) answer() []byte {
-	outcome := `"error":{"code":-32601,"message":"the gateway does not support this request"}`
+	outcome := `"error":{"code":-32601,"message":"the gateway does not support this request, or has no caller to put it to"}`
 	if m.Method == "ping" {
 		outcome = `"result":{}`
 	}

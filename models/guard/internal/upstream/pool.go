@@ -34,6 +34,9 @@ func NewPool(o Options) *Pool {
 	o.CallTimeout = cmp.Or(o.CallTimeout, 120*time.Second)
 	o.MaxResultBytes = cmp.Or(o.MaxResultBytes, 16<<20)
 	o.MaxTools = cmp.Or(o.MaxTools, 5000)
+	if o.OnToolsChanged == nil {
+		o.OnToolsChanged = func(string) {}
+	}
 	o.MaxPersonal = cmp.Or(o.MaxPersonal, 32)
 	return &Pool{options: o, connections: map[key]*connection{}}
 }

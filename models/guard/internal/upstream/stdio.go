@@ -11,15 +11,19 @@ import (
 // stdioTransport multiplexes requests over one process's pipes. One goroutine writes and one
 // reads, so a caller only ever waits on channels and can always leave.
 type stdioTransport struct {
-	process   *process
-	maxResult int
-	lastID    atomic.Int64
+	process      *process
+	maxResult    int
+	lastID       atomic.Int64
+	personal     bool
+	toolsChanged func()
 
 	outbox  chan outgoing // unbuffered: what the writer has not taken was never sent
 	answers chan []byte   // responses to the upstream's own requests
 
 	mu      sync.Mutex
 	waiting map[int64]*waiter
+	// abandoned is the callers who left a call unanswered on a personal process. It may still be running, and ask.
+	abandoned map[string]bool
 
 	done     chan struct{} // closed once the process is gone and its output is delivered
 	consumed int64         // how much of stdin the process read; set before done
@@ -34,10 +38,12 @@ type outgoing struct {
 type waiter struct {
 	response chan *message
 	progress chan Progress
+	inbox    chan *message // requests and logs; nil unless the call may get them
+	caller   string
 	offset   int64 // where the request begins in stdin; read only after done
 }
 
-func startStdio(ctx context.Context, t Target, maxResult int, stderr *stderrTail) (*stdioTransport, *failure) {
+func startStdio(ctx context.Context, t Target, maxResult int, stderr *stderrTail, toolsChanged func()) (*stdioTransport, *failure) {
 	if ctx.Err() != nil {
 		return nil, interrupted(ctx, false)
 	}
@@ -46,12 +52,15 @@ func startStdio(ctx context.Context, t Target, maxResult int, stderr *stderrTail
 		return nil, &failure{fault: faultUnreachable, summary: "the upstream could not be started", detail: err.Error()}
 	}
 	s := &stdioTransport{
-		process:   p,
-		maxResult: maxResult,
-		outbox:    make(chan outgoing),
-		answers:   make(chan []byte, 64),
-		waiting:   map[int64]*waiter{},
-		done:      make(chan struct{}),
+		process:      p,
+		maxResult:    maxResult,
+		personal:     t.Owner != "",
+		toolsChanged: toolsChanged,
+		abandoned:    map[string]bool{},
+		outbox:       make(chan outgoing),
+		answers:      make(chan []byte, 64),
+		waiting:      map[int64]*waiter{},
+		done:         make(chan struct{}),
 	}
 	go s.supervise(stderr)
 	return s, nil
@@ -129,7 +138,13 @@ func (s *stdioTransport) deliver(m *message) {
 	switch {
 	case m == nil:
 	case m.isRequest():
-		offer(s.answers, m.answer())
+		if !s.handToSoleCall(m) {
+			s.respond(m.answer())
+		}
+	case m.Method == methodLog:
+		s.handToSoleCall(m)
+	case m.Method == methodToolsChanged:
+		s.toolsChanged()
 	case m.isResponse():
 		if w := s.waiterFor(parseID(m.ID)); w != nil {
 			offer(w.response, m)
@@ -142,10 +157,42 @@ func (s *stdioTransport) deliver(m *message) {
 	}
 }
 
-func offer[T any](to chan<- T, value T) {
+func offer[T any](to chan<- T, value T) (taken bool) {
 	select {
 	case to <- value:
+		return true
 	default:
+		return false
+	}
+}
+
+func (s *stdioTransport) respond(frame []byte) { offer(s.answers, frame) }
+
+func (s *stdioTransport) tellsCallers() bool { return s.personal }
+
+// handToSoleCall passes on a message that names no call, if only one client's call can have caused it.
+func (s *stdioTransport) handToSoleCall(m *message) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, w := range s.waiting {
+		noOther := len(s.abandoned) == 0 || len(s.abandoned) == 1 && s.abandoned[w.caller]
+		return len(s.waiting) == 1 && noOther && offer(w.inbox, m)
+	}
+	return false
+}
+
+// leave ends a wait, and declines the requests that it had not yet taken up.
+func (s *stdioTransport) leave(id int64, w *waiter, abandoned bool) {
+	s.mu.Lock()
+	delete(s.waiting, id)
+	if abandoned && s.personal && len(s.abandoned) < 2 {
+		s.abandoned[w.caller] = true
+	}
+	s.mu.Unlock()
+	for len(w.inbox) > 0 {
+		if m := <-w.inbox; m.isRequest() {
+			s.respond(m.answer())
+		}
 	}
 }
 
@@ -161,14 +208,14 @@ func (s *stdioTransport) send(ctx context.Context, r *request) (reply, *failure)
 	if r.progress != nil {
 		w.progress = make(chan Progress, 16)
 	}
+	if s.personal && r.call != nil {
+		w.inbox, w.caller = make(chan *message, maxQuestions), r.call.Caller
+	}
 	s.mu.Lock()
 	s.waiting[id] = w
 	s.mu.Unlock()
-	defer func() {
-		s.mu.Lock()
-		delete(s.waiting, id)
-		s.mu.Unlock()
-	}()
+	abandoned := false
+	defer func() { s.leave(id, w, abandoned) }()
 
 	if f := s.enqueue(ctx, outgoing{r.encode(id), w}); f != nil {
 		return reply{}, f
@@ -177,7 +224,13 @@ func (s *stdioTransport) send(ctx context.Context, r *request) (reply, *failure)
 		select {
 		case update := <-w.progress:
 			r.progress(update)
+		case m := <-w.inbox:
+			r.hear(m, s.respond)
 		case m := <-w.response:
+			r.questions = nil // too late to ask, but not to log
+			for range len(w.inbox) {
+				r.hear(<-w.inbox, s.respond)
+			}
 			for len(w.progress) > 0 {
 				r.progress(<-w.progress)
 			}
@@ -192,6 +245,7 @@ func (s *stdioTransport) send(ctx context.Context, r *request) (reply, *failure)
 			if len(w.response) > 0 {
 				return (<-w.response).outcome()
 			}
+			abandoned = r.call != nil
 			if r.cancellable() {
 				go s.notify(context.WithoutCancel(ctx), r.dialect, cancelledNotice(id))
 			}

@@ -29,6 +29,8 @@ type Options struct {
 	// OnHealth hears, of shared connections only and in order, of each revision's first contact and of every later change between
 	// working and failing. err is nil or an *Error. No lock is held. It may be nil.
 	OnHealth func(id string, err error)
+	// OnToolsChanged hears that an upstream says its tools changed. It must not block. It may be nil.
+	OnToolsChanged func(id string)
 }
 
 // Target says how to reach a connection: by Command or by URL, never both.
@@ -65,6 +67,7 @@ type Call struct {
 	// OnProgress runs on the caller's goroutine, so never after Pool.Call has returned.
 	// A slow one may miss updates. It may be nil.
 	OnProgress func(Progress)
+	Relay
 }
 
 // Progress is a tool's report on a running call.

@@ -1,0 +1,141 @@
+package guard
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/behalf-gateway/behalf/models/policy"
+)
+
+const (
+	// MaxListeners bounds the streams that one user keeps open on one replica.
+	MaxListeners = 32
+	// relistInterval is how soon a listener hears of what time alone changes, such as a delegation that expires.
+	relistInterval = 15 * time.Second
+)
+
+// ErrTooManyListeners refuses a stream over MaxListeners.
+var ErrTooManyListeners = fmt.Errorf("your user has reached the limit of %d open streams", MaxListeners)
+
+// Listener follows one caller's list of tools.
+type Listener struct {
+	// Changed yields when the list differs from what it last was.
+	Changed chan struct{}
+	// Ended is closed when gates 1 to 4 refuse the caller, or the server shuts down.
+	Ended <-chan struct{}
+	// Close must be called when the stream ends.
+	Close func()
+
+	caller   Caller
+	version  int64
+	listedAt time.Time
+	digest   [sha256.Size]byte
+}
+
+// listeners is this replica's open streams, by workspace.
+type listeners struct {
+	mu    sync.Mutex
+	open  map[string][]*Listener
+	ended bool
+}
+
+// Listen follows the caller's list from now on.
+func (g *Guard) Listen(ctx context.Context, caller Caller) (*Listener, error) {
+	facts, err := g.currentFacts(ctx, caller)
+	if err != nil {
+		return nil, err
+	}
+	life, end := context.WithCancel(g.life)
+	l, all := &Listener{Changed: make(chan struct{}, 1), Ended: life.Done(), caller: caller}, &g.listeners
+	l.relist(facts)
+	l.Close = func() {
+		end()
+		all.mu.Lock()
+		defer all.mu.Unlock()
+		all.open[caller.WorkspaceID] = slices.DeleteFunc(slices.Clone(all.open[caller.WorkspaceID]), func(other *Listener) bool { return other == l })
+	}
+
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	own := 0
+	for _, other := range all.open[caller.WorkspaceID] {
+		if other.caller.UserID == caller.UserID {
+			own++
+		}
+	}
+	if own >= MaxListeners {
+		end()
+		return nil, ErrTooManyListeners
+	}
+	if all.ended {
+		end()
+	}
+	if all.open == nil {
+		all.open = map[string][]*Listener{}
+	}
+	all.open[caller.WorkspaceID] = append(all.open[caller.WorkspaceID], l)
+	return l, nil
+}
+
+// EndListeners ends every stream, now and later, so that a server that shuts down need not wait for them.
+func (g *Guard) EndListeners() {
+	g.listeners.mu.Lock()
+	g.listeners.ended = true
+	open := slices.Concat(slices.Collect(maps.Values(g.listeners.open))...)
+	g.listeners.mu.Unlock()
+	for _, l := range open {
+		l.Close()
+	}
+}
+
+// relist reports whether the list has changed.
+func (l *Listener) relist(facts policy.Facts) bool {
+	hash, before := sha256.New(), l.digest
+	for _, tool := range policy.Reach(facts) {
+		hash.Write(tool.Listing())
+	}
+	l.version, l.listedAt, l.digest = facts.State.Workspace.Version, facts.Now, [sha256.Size]byte(hash.Sum(nil))
+	return l.digest != before
+}
+
+// tellListeners costs one read for each workspace that has any.
+func (g *Guard) tellListeners(ctx context.Context) error {
+	g.listeners.mu.Lock()
+	open := maps.Clone(g.listeners.open)
+	g.listeners.mu.Unlock()
+	var failures []error
+	for workspaceID, listening := range open {
+		if len(listening) == 0 {
+			continue
+		}
+		snap, err := g.current(ctx, workspaceID)
+		for i := 0; err == nil && i < len(listening); i++ {
+			err = g.tell(ctx, snap, listening[i])
+		}
+		failures = append(failures, err)
+	}
+	return errors.Join(failures...)
+}
+
+func (g *Guard) tell(ctx context.Context, snap *snapshot, l *Listener) error {
+	facts, err := g.facts(ctx, snap, l.caller)
+	if err != nil {
+		return err
+	}
+	facts.Question, facts.Untraced = policy.AskAdmission, true
+	if policy.Decide(facts).Outcome != policy.Allow {
+		l.Close()
+	} else if (l.version != snap.Workspace.Version || facts.Now.Sub(l.listedAt) > relistInterval) && l.relist(facts) {
+		select {
+		case l.Changed <- struct{}{}:
+		default: // the last change has yet to be sent, and stands for this one too
+		}
+	}
+	return nil
+}
