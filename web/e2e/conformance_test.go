@@ -43,7 +43,7 @@ func TestTheConformanceSuiteRunsThroughTheGateway(t *testing.T) {
 	for revision, toolScenarios := range map[string]int{Legacy: 11, Modern: 8} {
 		t.Run(revision, func(t *testing.T) {
 			t.Parallel()
-			run := exec.CommandContext(t.Context(), suite, "server", "--url", conformanceGateway(t, fixture, revision), "--requirements", revision)
+			run := exec.CommandContext(t.Context(), suite, "server", "--url", conformanceGateway(t, fixture, revision), "--requirements", revision, "-o", "/tmp/relay-out/"+revision)
 			run.Dir, run.Env = t.TempDir(), append(os.Environ(), "NO_COLOR=1")
 			output, _ := run.CombinedOutput() // any failure is a non-zero exit
 			if os.Getenv("RELAY_OUT") != "" {

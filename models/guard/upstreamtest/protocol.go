@@ -110,6 +110,8 @@ func (s *server) answer(ctx context.Context, r *request, p peer) string {
 		return r.result("")
 	case r.Method == "tools/list":
 		return s.list(r)
+	case r.Method == "tools/call" && s.options.Result != "":
+		return r.result(s.options.Result[1 : len(s.options.Result)-1])
 	case r.Method == "tools/call":
 		return callTool(ctx, r, p)
 	}

@@ -23,6 +23,8 @@ type Options struct {
 	// Tools is the raw JSON of each listed tool; nil lists the standard tools.
 	// A call to any name that is not a standard one behaves like echo.
 	Tools []string `json:",omitzero"`
+	// Result, if set, is the raw JSON object with which every call is answered.
+	Result string
 	// PageSize splits the list into pages; zero means one page.
 	PageSize int
 	// StuckCursor makes the last page point to itself.
