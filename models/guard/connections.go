@@ -31,7 +31,8 @@ func (c *call) reaching(ctx context.Context, work func(*reach) (jsontext.Value, 
 
 func (c *call) callUpstream(ctx context.Context) outcome {
 	tool := c.decision.Tool
-	raw, ended := c.reaching(ctx, func(r *reach) (jsontext.Value, error) {
+	var unmasked jsontext.Value
+	raw, ended := c.reaching(ctx, func(r *reach) (_ jsontext.Value, err error) {
 		switch r.Kind {
 		case models.KindOpenAPI:
 			return c.callAPI(ctx, r)
@@ -42,7 +43,8 @@ func (c *call) callUpstream(ctx context.Context) outcome {
 			}
 			return sqldb.Call(ctx, options, target, tool.UpstreamName, c.decision.Arguments)
 		}
-		return c.callMCP(ctx, r)
+		unmasked, err = c.callMCP(ctx, r)
+		return unmasked, err
 	})
 	if ended != nil {
 		return *ended
@@ -50,6 +52,9 @@ func (c *call) callUpstream(ctx context.Context) outcome {
 	result, err := rawjson.ParseObject(raw)
 	if err != nil || result.CheckKeys() != nil {
 		return c.failed(ctx, "The tool's answer is not a valid result.", true)
+	}
+	if asksForInput(result) {
+		return c.endRound(ctx, result, unmasked)
 	}
 	if result.IsTrue("isError") {
 		return outcome{status: models.StatusErrored, result: result, body: raw, code: policy.CodeToolError}
@@ -60,6 +65,7 @@ func (c *call) callUpstream(ctx context.Context) outcome {
 func (c *call) callMCP(ctx context.Context, r *reach) (jsontext.Value, error) {
 	tool := c.decision.Tool
 	request := upstream.Call{Tool: tool.UpstreamName, Arguments: c.decision.Arguments, InputSchema: tool.Schema.JSON, ReadOnly: tool.Effect == models.EffectRead}
+	request.Relay = c.relay(r.masker)
 	if c.OnProgress != nil {
 		request.OnProgress = func(p upstream.Progress) { c.OnProgress(Progress{p.Progress, p.Total, r.masker.Text(p.Message)}) }
 	}

@@ -79,3 +79,11 @@ func (g *Guard) recordOffer(ctx context.Context, r *reach, actor models.Actor, t
 	}
 	return g.config.DB.Change(ctx, r.WorkspaceID, actor, func(c *models.Change) error { return registry.RecordOffer(ctx, c, r.Connection, tools) })
 }
+
+// rediscover is Discover as the server's own upkeep.
+func (g *Guard) rediscover(ctx context.Context, connection *models.Connection) {
+	// A failure to reach it is already in the connection's health.
+	if err := g.Discover(ctx, connection, models.Operator(models.SurfaceServer)); err != nil && !models.HasCode(err, models.CodeConflict) && ctx.Err() == nil {
+		g.config.Log.Error("a connection's tools could not be stored", "connection", connection.Name, "error", err)
+	}
+}

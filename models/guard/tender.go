@@ -51,7 +51,7 @@ func (t *tender) tend(ctx context.Context) error {
 			key := revision{connection.ID, connection.Revision}
 			attempts[key] = t.retry(ctx, connection, t.attempts[key])
 		} else if t.restarted(connection.ID) {
-			t.background.Go(func() { t.discover(ctx, connection) })
+			t.background.Go(func() { t.rediscover(ctx, connection) })
 		}
 	}
 	t.attempts = attempts
@@ -104,7 +104,7 @@ func (t *tender) retry(ctx context.Context, connection *models.Connection, attem
 	attempt.delay = min(2*attempt.delay, maxContactDelay)
 	t.background.Go(func() {
 		defer attempt.busy.Store(false)
-		t.discover(ctx, connection)
+		t.rediscover(ctx, connection)
 	})
 	return attempt
 }
@@ -119,9 +119,3 @@ func (t *tender) restarted(connectionID string) bool {
 	return listed != state.Since
 }
 
-func (t *tender) discover(ctx context.Context, connection *models.Connection) {
-	// A failure to reach it is already in the connection's health.
-	if err := t.Discover(ctx, connection, models.Operator(models.SurfaceServer)); err != nil && !models.HasCode(err, models.CodeConflict) && ctx.Err() == nil {
-		t.config.Log.Error("a connection's tools could not be stored", "connection", connection.Name, "error", err)
-	}
-}
