@@ -2,6 +2,7 @@ package models
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/kballard/go-shellquote"
@@ -59,19 +60,19 @@ type Connection struct {
 	Kind        Kind
 	Environment Environment
 	Prefix      string
-	URL string `bun:"url"` // of a database, without its account
+	URL         string   `bun:"url"` // of a database, without its account
 	Command     []string `bun:",notnull"`
 	EnvNames    []string `bun:",notnull"`
 	HeaderNames []string `bun:",notnull"`
 	// ByOperator is true if the operator set every address here, which may then be private.
-ByOperator bool
-Identity Identity
-MaxCalls int // at once, on each replica
-ReadOnly bool // a database's
-// Spec is the URL of an OpenAPI document, or the name of the file that is stored with this digest.
-Spec, SpecDigest string
-Operations Operations
-// SealedSecrets holds the values of EnvNames and HeaderNames. SealedMasks
+	ByOperator bool
+	Identity   Identity
+	MaxCalls   int  // at once, on each replica
+	ReadOnly   bool // a database's
+	// Spec is the URL of an OpenAPI document, or the name of the file that is stored with this digest.
+	Spec, SpecDigest string
+	Operations       Operations
+	// SealedSecrets holds the values of EnvNames and HeaderNames. SealedMasks
 	// recognises those values in text without revealing them.
 	SealedSecrets []byte
 	SealedMasks   []byte
@@ -138,7 +139,7 @@ type Health struct {
 	CheckedAt    time.Time
 	LastError    string
 	LastErrorAt  time.Time `bun:",nullzero"`
-Account string // that a database says is in use
+	Account      string    // that a database says is in use
 }
 
 // ListHealth returns the health of the workspace's connections by id. One never contacted is absent.

@@ -1,5 +1,13 @@
 package models
 
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/uptrace/bun"
+)
+
 // IdentityMode says as whom a connection's system is called.
 type IdentityMode string
 

@@ -15,10 +15,10 @@ type Limits struct {
 	CallTimeout        time.Duration // without progress
 	TrailPayloadBytes  int
 	ToolsPerConnection int
-	DocumentBytes int // of an OpenAPI document
-SQLRows int
-PersonalProcesses int // of one connection
-OpenCards          int           // of one user
+	DocumentBytes      int // of an OpenAPI document
+	SQLRows            int
+	PersonalProcesses  int           // of one connection
+	OpenCards          int           // of one user
 	GrantAge           time.Duration // the longest that a member can grant
 	IdleTimeout        time.Duration // before an unused upstream process is stopped
 }
@@ -32,10 +32,10 @@ func DefaultLimits() Limits {
 		CallTimeout:        120 * time.Second,
 		TrailPayloadBytes:  64 << 10,
 		ToolsPerConnection: 5000,
-		DocumentBytes: 32 << 20,
-SQLRows: 1000,
-PersonalProcesses: 32,
-OpenCards:          50,
+		DocumentBytes:      32 << 20,
+		SQLRows:            1000,
+		PersonalProcesses:  32,
+		OpenCards:          50,
 		GrantAge:           90 * 24 * time.Hour,
 		IdleTimeout:        10 * time.Minute,
 	}

@@ -83,10 +83,10 @@ func toolFix(state *policy.State, code policy.Code, tool *policy.Tool, userID, e
 	case code == policy.CodeForbidden && connection == nil:
 		return fix{"Give " + email + " a role with the " + string(tool.Permission) + " permission", holders(models.MembersManage), "/members/" + userID, "Open the member"}
 	case code == policy.CodeNotConnected && connection != nil:
-	return fix{change: "Connect their own account to " + connection.Name + ", under Your accounts", who: email + " alone"}
-case code == policy.CodeNoConnectionAccess && connection != nil && cannotAssert(state, connection, userID):
-	return fix{change: "Verify the address with `behalf user verify`, or change the connection's identity domain", who: "The operator"}
-case code == policy.CodeNoConnectionAccess && connection != nil:
+		return fix{change: "Connect their own account to " + connection.Name + ", under Your accounts", who: email + " alone"}
+	case code == policy.CodeNoConnectionAccess && connection != nil && cannotAssert(state, connection, userID):
+		return fix{change: "Verify the address with `behalf user verify`, or change the connection's identity domain", who: "The operator"}
+	case code == policy.CodeNoConnectionAccess && connection != nil:
 		who := whoCan(state, func(m *policy.Member) bool {
 			entry := connection.Access.Best(m.User.ID, m.Roles)
 			return m.Permissions.Has(models.ConnectionsManage) || entry != nil && entry.Level == models.LevelOwn

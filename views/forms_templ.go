@@ -476,7 +476,7 @@ func (f Form) input(e entry) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				if e.kind != "password" {
+				if e.kind != "password" && e.kind != "file" {
 					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 22, " value=\"")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err

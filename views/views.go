@@ -34,15 +34,15 @@ const (
 
 // Shell is what the frame around a page needs.
 type Shell struct {
-	Path       string
-	CSRF       string
-	Flash      string
-	Warning    string
-	Waiting    int // cards that the visitor can decide
+	Path        string
+	CSRF        string
+	Flash       string
+	Warning     string
+	Waiting     int  // cards that the visitor can decide
 	HasAccounts bool // some connection takes the visitor's own account
-Actor      models.Actor
-	Workspace  *models.Workspace
-	Workspaces []*models.Workspace
+	Actor       models.Actor
+	Workspace   *models.Workspace
+	Workspaces  []*models.Workspace
 	// CanOpen reports whether the visitor may open the page at this route.
 	CanOpen func(path string) bool
 }

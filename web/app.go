@@ -19,6 +19,7 @@ import (
 	"github.com/behalf-gateway/behalf/models/grants"
 	"github.com/behalf-gateway/behalf/models/guard"
 	"github.com/behalf-gateway/behalf/models/notify"
+	"github.com/behalf-gateway/behalf/models/personal"
 	"github.com/behalf-gateway/behalf/models/registry"
 	"github.com/behalf-gateway/behalf/models/secrets"
 	"github.com/behalf-gateway/behalf/models/sso"
@@ -51,8 +52,8 @@ type App struct {
 	Chain     *chain.Keeper
 	Tokens    *grants.Tokens
 	OAuth     *grants.Server
-	Personal *personal.Keeper
-Notifier  *notify.Sender
+	Personal  *personal.Keeper
+	Notifier  *notify.Sender
 	Assistant *assistant.Assistant
 	SSO       *sso.Service
 	// Handler serves every route. Call Start first.
@@ -94,8 +95,8 @@ func (a *App) build(ctx context.Context) (err error) {
 		return err
 	}
 	a.Personal = &personal.Keeper{DB: a.DB, Key: a.Key, BaseURL: a.BaseURL(), AllowPrivate: a.config.AllowPrivate}
-a.Guard, err = guard.New(ctx, guard.Config{
-Personal: a.Personal, AllowPrivate: a.config.AllowPrivate,
+	a.Guard, err = guard.New(ctx, guard.Config{
+		Personal: a.Personal, AllowPrivate: a.config.AllowPrivate,
 		DB: a.DB, Key: a.Key, Registry: a.Registry, Limits: a.config.Limits, BaseURL: a.BaseURL(), Log: a.config.Log,
 	})
 	if err != nil {

@@ -8,11 +8,13 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/labstack/echo/v4"
 	"github.com/labstack/echo/v4/middleware"
 
+	"github.com/behalf-gateway/behalf/handlers/dashboard"
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/views"
 )
@@ -105,12 +107,12 @@ func withForm(c echo.Context, limit int, next echo.HandlerFunc) error {
 			defer func() { _ = request.MultipartForm.RemoveAll() }()
 		}
 	}
-		if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-			return echo.NewHTTPError(http.StatusRequestEntityTooLarge, fmt.Sprintf("the form is larger than the limit of %s", models.ByteSize(limit)))
-		} else if err != nil {
-			return echo.NewHTTPError(http.StatusBadRequest, "the form or the address is malformed")
-}
-return next(c)
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return echo.NewHTTPError(http.StatusRequestEntityTooLarge, fmt.Sprintf("the form is larger than the limit of %s", models.ByteSize(limit)))
+	} else if err != nil {
+		return echo.NewHTTPError(http.StatusBadRequest, "the form or the address is malformed")
+	}
+	return next(c)
 }
 
 // visitorAddress believes X-Forwarded-For only from the operator's proxies. Sign-in is throttled by this address.

@@ -25,7 +25,7 @@ import (
 func (a *App) route() error {
 	services := &dashboard.Services{
 		DB: a.DB, Key: a.Key, Guard: a.Guard, Registry: a.Registry, Tokens: a.Tokens, SignIn: accounts.NewSignIn(a.DB), OAuth: a.OAuth, Assistant: a.Assistant,
-		Chain:    a.Chain, Personal: a.Personal,
+		Chain: a.Chain, Personal: a.Personal,
 		Sessions: a.sessions(), Notifier: a.Notifier, Mailer: a.config.Mailer, BaseURL: a.BaseURL(), Log: a.config.Log,
 	}
 	a.crossOrigin = http.NewCrossOriginProtection()

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/behalf-gateway/behalf/models"
@@ -31,9 +32,9 @@ func (c *applyCommand) Run(ctx context.Context, env *environment) error {
 	}
 	return env.withApp(ctx, web.Config{Limits: c.limits()}, func(app *web.App) error {
 		if err := file.Resolve(filepath.Dir(c.File), app.Guard.ReadDocument); err != nil {
-	return fmt.Errorf("%s: %w (nothing was changed)", c.File, err)
-}
-name := env.Workspace
+			return fmt.Errorf("%s: %w (nothing was changed)", c.File, err)
+		}
+		name := env.Workspace
 		if name == "" {
 			only, err := env.workspace(ctx, app)
 			if err != nil && !errors.Is(err, web.ErrNoWorkspace) {
@@ -175,9 +176,9 @@ func reportTools(app *web.App, connection *policy.Connection, entry config.Conne
 	}
 	fmt.Println()
 	if unusable := connection.CountTools(models.ToolUnusable); unusable > 0 {
-	fmt.Fprintf(os.Stderr, "behalf: warning: %s of %s cannot be served; its page says why\n", models.Plural(unusable, "tool"), connection.Name)
-}
-for _, name := range slices.Sorted(maps.Keys(entry.Tools)) {
+		fmt.Fprintf(os.Stderr, "behalf: warning: %s of %s cannot be served; its page says why\n", models.Plural(unusable, "tool"), connection.Name)
+	}
+	for _, name := range slices.Sorted(maps.Keys(entry.Tools)) {
 		offered := slices.ContainsFunc(connection.Tools, func(tool *policy.Tool) bool { return tool.UpstreamName == name })
 		if !offered && name != models.OtherTools {
 			fmt.Fprintf(os.Stderr, "behalf: warning: %s offers no tool named %q; tools are set by their upstream name, without the prefix\n", connection.Name, name)

@@ -25,10 +25,10 @@ type limitFlags struct {
 	MaxResult       models.ByteSize `default:"${result}" help:"Largest result of a tool."`
 	MaxTrailPayload models.ByteSize `default:"${payload}" help:"How much of each payload the trail keeps."`
 	MaxTools        int             `default:"${tools}" help:"Most tools of one connection."`
-	MaxDocument models.ByteSize `default:"${document}" help:"Largest OpenAPI document."`
-MaxSQLRows int `name:"max-sql-rows" default:"${rows}" help:"Most rows of a SQL result."`
-MaxProcesses int `default:"${processes}" help:"Most processes that one connection runs with members' own credentials."`
-MaxOpenCards    int             `default:"${cards}" help:"Most open cards of one user."`
+	MaxDocument     models.ByteSize `default:"${document}" help:"Largest OpenAPI document."`
+	MaxSQLRows      int             `name:"max-sql-rows" default:"${rows}" help:"Most rows of a SQL result."`
+	MaxProcesses    int             `default:"${processes}" help:"Most processes that one connection runs with members' own credentials."`
+	MaxOpenCards    int             `default:"${cards}" help:"Most open cards of one user."`
 	MaxGrantAge     duration        `default:"${grant}" help:"The longest that a member can connect a client for."`
 	CallTimeout     duration        `default:"${call}" help:"How long a call may go without progress."`
 	IdleTimeout     duration        `default:"${idle}" help:"How long an unused upstream process keeps running."`
@@ -41,14 +41,14 @@ func limitDefaults() kong.Vars {
 		"result": models.ByteSize(limits.ResultBytes).String(), "payload": models.ByteSize(limits.TrailPayloadBytes).String(),
 		"tools": strconv.Itoa(limits.ToolsPerConnection), "call": limits.CallTimeout.String(), "idle": limits.IdleTimeout.String(),
 		"document": models.ByteSize(limits.DocumentBytes).String(), "rows": strconv.Itoa(limits.SQLRows), "processes": strconv.Itoa(limits.PersonalProcesses),
-"cards": strconv.Itoa(limits.OpenCards), "grant": models.FormatDuration(limits.GrantAge),
+		"cards": strconv.Itoa(limits.OpenCards), "grant": models.FormatDuration(limits.GrantAge),
 	}
 }
 
 // Validate is called by the parser.
 func (f limitFlags) Validate() error {
 	if min(f.MaxJSONDepth, f.MaxTools, f.MaxOpenCards, f.MaxSQLRows, f.MaxProcesses) < 1 {
-	return errors.New("--max-json-depth, --max-tools, --max-open-cards, --max-sql-rows and --max-processes must be at least 1")
+		return errors.New("--max-json-depth, --max-tools, --max-open-cards, --max-sql-rows and --max-processes must be at least 1")
 	}
 	return nil
 }
@@ -57,6 +57,6 @@ func (f limitFlags) limits() models.Limits {
 	return models.Limits{
 		RequestBytes: int(f.MaxRequest), JSONDepth: f.MaxJSONDepth, ResultBytes: int(f.MaxResult), TrailPayloadBytes: int(f.MaxTrailPayload),
 		DocumentBytes: int(f.MaxDocument), SQLRows: f.MaxSQLRows, PersonalProcesses: f.MaxProcesses,
-ToolsPerConnection: f.MaxTools, OpenCards: f.MaxOpenCards, GrantAge: time.Duration(f.MaxGrantAge), CallTimeout: time.Duration(f.CallTimeout), IdleTimeout: time.Duration(f.IdleTimeout),
+		ToolsPerConnection: f.MaxTools, OpenCards: f.MaxOpenCards, GrantAge: time.Duration(f.MaxGrantAge), CallTimeout: time.Duration(f.CallTimeout), IdleTimeout: time.Duration(f.IdleTimeout),
 	}
 }

@@ -1,5 +1,15 @@
 package dashboard
 
+import (
+	"cmp"
+	"net/http"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/personal"
+	"github.com/behalf-gateway/behalf/models/policy"
+	"github.com/behalf-gateway/behalf/views"
+)
+
 const sessionConnecting = "connecting"
 
 // ownAccounts is the connections that call with the visitor's own account, or hold one of theirs.

@@ -23,7 +23,7 @@ func (v *Visit) showConnectionEditor(form views.Form) error {
 		return err
 	}
 	for name, stored := range connectionForm(row.Connection.Connection).Values {
-if unticked := name == "read_only" && form.Has("dsn"); !form.Has(name) && !unticked {
+		if unticked := name == "read_only" && form.Has("dsn"); !form.Has(name) && !unticked {
 			form.Values[name] = stored
 		}
 	}
@@ -38,19 +38,19 @@ func connectionForm(c *models.Connection) views.Form {
 		return lines
 	}
 	form := formOf("environment", string(c.Environment), "prefix", c.Prefix, "record", string(c.Record), "untrusted", strconv.FormatBool(c.Untrusted), "max_calls", strconv.Itoa(c.MaxCalls),
-	"url", c.URL, "command", shellquote.Join(c.Command...), "headers", kept(c.HeaderNames, ": "), "env", kept(c.EnvNames, "="),
-	"dsn", registry.KeepSecret, "read_only", strconv.FormatBool(c.ReadOnly),
-	"tags", strings.Join(c.Operations.Tags, ", "), "search", c.Operations.Search, "block", strings.Join(c.Operations.Block, ", "),
-	"mode", string(c.Identity.Mode), "scopes", strings.Join(c.Identity.Scopes, " "))
-for name, value := range identityFields(new(c.Identity)) {
-	form.Set(name, *value)
-}
-if c.FetchesSpec() {
-	form.Set("spec", c.Spec)
-} else {
-	form.Set("stored", "With neither, "+c.Spec+" stays.")
-}
-return form
+		"url", c.URL, "command", shellquote.Join(c.Command...), "headers", kept(c.HeaderNames, ": "), "env", kept(c.EnvNames, "="),
+		"dsn", registry.KeepSecret, "read_only", strconv.FormatBool(c.ReadOnly),
+		"tags", strings.Join(c.Operations.Tags, ", "), "search", c.Operations.Search, "block", strings.Join(c.Operations.Block, ", "),
+		"mode", string(c.Identity.Mode), "scopes", strings.Join(c.Identity.Scopes, " "))
+	for name, value := range identityFields(new(c.Identity)) {
+		form.Set(name, *value)
+	}
+	if c.FetchesSpec() {
+		form.Set("spec", c.Spec)
+	} else {
+		form.Set("stored", "With neither, "+c.Spec+" stays.")
+	}
+	return form
 }
 
 func (v *Visit) proposeConnectionEdit(p proposal, fn func(*models.Change, *models.Connection) error) error {
@@ -74,8 +74,8 @@ func (v *Visit) proposeSpec(title, done string, spec registry.ConnectionSpec) er
 // UpdateConnection saves what decides how a connection's tools are named and gated.
 func UpdateConnection(v *Visit) error {
 	calls, _ := strconv.Atoi(v.FormValue("max_calls")) // anything else is 0, which is refused
-return v.proposeSpec("Change a connection", "The connection is saved.", registry.ConnectionSpec{
-MaxCalls: &calls,
+	return v.proposeSpec("Change a connection", "The connection is saved.", registry.ConnectionSpec{
+		MaxCalls:    &calls,
 		Environment: models.Environment(v.FormValue("environment")), Prefix: new(strings.TrimSpace(v.FormValue("prefix"))), Untrusted: new(v.FormValue("untrusted") == "true"),
 		Record: models.Recording(v.FormValue("record")),
 	})
@@ -100,16 +100,16 @@ func DeleteConnection(v *Visit) error {
 // UpdateAddress saves a connection's address and secrets. It has no review, which would have to carry the secrets back to the browser.
 func UpdateAddress(v *Visit) error {
 	spec, err := v.connectionSpec(v.Param("name"))
-if err != nil {
-	return v.retry(err, v.showConnectionEditor)
-}
-var connection *models.Connection
-err = v.change(func(c *models.Change) error {
-	old, err := models.FindConnection(v.ctx, c, c.Workspace.ID, spec.Name)
-	if err := cmp.Or(err, v.unchanged(old.Name, views.ConnectionStamp(old))); err != nil {
-		return err
+	if err != nil {
+		return v.retry(err, v.showConnectionEditor)
 	}
-	connection, err = registry.SaveConnection(v.ctx, c, v.Key, spec)
+	var connection *models.Connection
+	err = v.change(func(c *models.Change) error {
+		old, err := models.FindConnection(v.ctx, c, c.Workspace.ID, spec.Name)
+		if err := cmp.Or(err, v.unchanged(old.Name, views.ConnectionStamp(old))); err != nil {
+			return err
+		}
+		connection, err = registry.SaveConnection(v.ctx, c, v.Key, spec)
 		return err
 	})
 	if err != nil {

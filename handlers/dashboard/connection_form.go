@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/kballard/go-shellquote"
@@ -17,17 +18,17 @@ func NewConnection(v *Visit) error {
 
 func (v *Visit) showNewConnection(form views.Form) error {
 	kind := models.Kind(cmp.Or(v.FormValue("kind"), string(models.KindMCP)))
-return v.render(views.NewConnection(v.shell(), kind, withoutSecrets(form), v.Personal.CallbackURL(v.State.Workspace.Name, "NAME")))
+	return v.render(views.NewConnection(v.shell(), kind, withoutSecrets(form), v.Personal.CallbackURL(v.State.Workspace.Name, "NAME")))
 }
 
 // CreateConnection adds a connection and tests it.
 func CreateConnection(v *Visit) error {
 	spec, err := v.connectionSpec(strings.TrimSpace(v.FormValue("name")))
-if err != nil {
-	return v.retry(err, v.showNewConnection)
-}
-var connection *models.Connection
-err = v.change(func(c *models.Change) (err error) {
+	if err != nil {
+		return v.retry(err, v.showNewConnection)
+	}
+	var connection *models.Connection
+	err = v.change(func(c *models.Change) (err error) {
 		if _, err := models.FindConnection(v.ctx, c, c.Workspace.ID, spec.Name); err == nil {
 			return models.Invalid("name", "a connection named %s already exists", spec.Name)
 		} else if !models.HasCode(err, models.CodeNotFound) {
@@ -57,30 +58,30 @@ func withoutSecrets(form views.Form) views.Form {
 		}
 		form.Set(field, strings.Join(kept, "\n"))
 	}
-if form.Get("client_secret") != "" || cmp.Or(form.Get("dsn"), registry.KeepSecret) != registry.KeepSecret {
-	form.Del("dsn")
-	form.SecretsDropped = true
-}
+	if form.Get("client_secret") != "" || cmp.Or(form.Get("dsn"), registry.KeepSecret) != registry.KeepSecret {
+		form.Del("dsn")
+		form.SecretsDropped = true
+	}
 	return form
 }
 
 func (v *Visit) connectionSpec(name string) (spec registry.ConnectionSpec, err error) {
 	spec = registry.ConnectionSpec{Name: name, Environment: models.Environment(v.FormValue("environment")), URL: strings.TrimSpace(v.FormValue("url"))}
 	spec.Kind, spec.Spec, spec.Identity = models.Kind(v.FormValue("kind")), strings.TrimSpace(v.FormValue("spec")), v.typedIdentity()
-if spec.Credentials.DSN = strings.TrimSpace(v.FormValue("dsn")); v.values().Has("dsn") {
-	spec.ReadOnly = new(v.FormValue("read_only") != "")
-}
-if v.values().Has("tags") {
-	spec.Operations = &models.Operations{Tags: v.commaList("tags"), Search: strings.TrimSpace(v.FormValue("search")), Block: v.commaList("block")}
-}
-if file, about, err := v.Request().FormFile("document"); err == nil {
-	defer func() { _ = file.Close() }() // only read
-	spec.Spec = about.Filename
-	if spec.Document, err = v.Guard.ReadDocument(file); err != nil {
-		return spec, err
+	if spec.Credentials.DSN = strings.TrimSpace(v.FormValue("dsn")); v.values().Has("dsn") {
+		spec.ReadOnly = new(v.FormValue("read_only") != "")
 	}
-}
-if spec.Command, err = shellquote.Split(v.FormValue("command")); err != nil {
+	if v.values().Has("tags") {
+		spec.Operations = &models.Operations{Tags: v.commaList("tags"), Search: strings.TrimSpace(v.FormValue("search")), Block: v.commaList("block")}
+	}
+	if file, about, err := v.Request().FormFile("document"); err == nil {
+		defer func() { _ = file.Close() }() // only read
+		spec.Spec = about.Filename
+		if spec.Document, err = v.Guard.ReadDocument(file); err != nil {
+			return spec, err
+		}
+	}
+	if spec.Command, err = shellquote.Split(v.FormValue("command")); err != nil {
 		return spec, models.Invalid("command", "the command has a quote that is not closed, or ends in a backslash")
 	}
 	if spec.Credentials.Headers, err = v.pairs("headers", ":"); err != nil {

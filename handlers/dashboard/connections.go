@@ -3,6 +3,7 @@ package dashboard
 import (
 	"cmp"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/behalf-gateway/behalf/models"
@@ -60,14 +61,14 @@ func (v *Visit) showConnection(form views.Form) error {
 		Manages: row.Level == models.LevelOwn || v.Actor.Can(models.ConnectionsManage),
 	}
 	reviews, err := v.toolReviews(v.DB, row.ID)
-if err != nil {
-	return err
-}
-for _, review := range reviews {
-	page.Tags = append(page.Tags, review.Tags...)
-}
-page.Review, page.Waiting, page.Tags = v.picked(reviews), len(reviews), slices.Compact(slices.Sorted(slices.Values(page.Tags)))
-page.Lister = v.State.Lister(row.Connection)
+	if err != nil {
+		return err
+	}
+	for _, review := range reviews {
+		page.Tags = append(page.Tags, review.Tags...)
+	}
+	page.Review, page.Waiting, page.Tags = v.picked(reviews), len(reviews), slices.Compact(slices.Sorted(slices.Values(page.Tags)))
+	page.Lister = v.State.Lister(row.Connection)
 	page.Accepted = views.PageOf(&page.Paging, only(row.Tools, func(tool *policy.Tool) bool { return tool.State == models.ToolAccepted && v.matches(tool.Name) }))
 	return v.render(views.Connection(v.shell(), page))
 }
@@ -143,7 +144,7 @@ func AcceptTools(v *Visit) error {
 		if v.values().Has("all") {
 			reviews, err := v.toolReviews(c, connection.ID)
 			reviews = v.picked(reviews)
-if stamps = reviews.Stamps(); err != nil || v.FormValue("all") != reviews.Digest() {
+			if stamps = reviews.Stamps(); err != nil || v.FormValue("all") != reviews.Digest() {
 				return cmp.Or(err, models.Conflict("a tool changed while you were reviewing, so nothing was accepted: look again"))
 			}
 		}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"net/http"
 	"slices"
-	"strings"
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/grants"
@@ -14,9 +13,7 @@ import (
 
 // Consent asks a member whether a client may act as them, and takes their answer.
 func Consent(v *Visit) error {
-	// Browsers hold form-action against every redirect that follows, and this form ends at the client.
-	header := v.Response().Header()
-	header.Set("Content-Security-Policy", strings.Replace(header.Get("Content-Security-Policy"), "form-action 'self'; ", "", 1))
+	v.letFormsLeave()
 	request, err := v.OAuth.ParseRequest(v.ctx, v.QueryParams(), v.RealIP())
 	if failure, ok := errors.AsType[*grants.Failure](err); ok && request != nil {
 		return v.Redirect(http.StatusSeeOther, request.Refusal(failure))

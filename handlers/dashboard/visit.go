@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/a-h/templ"
 	"github.com/alexedwards/scs/v2"
@@ -22,6 +23,7 @@ import (
 	"github.com/behalf-gateway/behalf/models/grants"
 	"github.com/behalf-gateway/behalf/models/guard"
 	"github.com/behalf-gateway/behalf/models/notify"
+	"github.com/behalf-gateway/behalf/models/personal"
 	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/models/registry"
 	"github.com/behalf-gateway/behalf/models/secrets"
@@ -40,8 +42,8 @@ type Services struct {
 	OAuth     *grants.Server
 	SignIn    *accounts.SignIn
 	Sessions  *scs.SessionManager
-	Personal *personal.Keeper
-Notifier  *notify.Sender
+	Personal  *personal.Keeper
+	Notifier  *notify.Sender
 	Mailer    *notify.Mailer
 	BaseURL   string
 	Log       *slog.Logger
@@ -139,8 +141,8 @@ func (v *Visit) shell() views.Shell {
 		shell.Actor.Email = v.User.Email
 	}
 	if v.State != nil {
-shell.HasAccounts = len(v.ownAccounts()) > 0
-if shell.Workspace = v.State.Workspace; !v.isPoll() {
+		shell.HasAccounts = len(v.ownAccounts()) > 0
+		if shell.Workspace = v.State.Workspace; !v.isPoll() {
 			shell.Flash, shell.Warning = v.Sessions.PopString(v.ctx, sessionFlash), v.Sessions.PopString(v.ctx, sessionWarning)
 		}
 		shell.Waiting, _ = approval.Count(v.ctx, v.DB, v.workspaceID(), v.Actor, approval.Filter{}) // an error page must render without it

@@ -179,7 +179,7 @@ func (c *Connection) fillDefaults() {
 		c.Untrusted = new(false)
 	}
 	c.Operations, c.MaxCalls = cmp.Or(c.Operations, new(models.Operations)), cmp.Or(c.MaxCalls, new(registry.DefaultMaxCalls(c.Kind)))
-if c.Access == nil {
+	if c.Access == nil {
 		c.Access = map[string]models.Level{}
 	}
 	if c.Env == nil {

@@ -85,19 +85,19 @@ func describe(state *policy.State, settings map[string]map[string]models.ToolSet
 			Prefix: &c.Prefix, AcceptTools: &c.AcceptTools, Disabled: &c.Disabled, Untrusted: &c.Untrusted, Record: c.Record, Access: c.Access.Levels(), Tools: settings[c.ID],
 		}
 		if entry.MaxCalls = &c.MaxCalls; c.Kind == models.KindSQL {
-	entry.DSN, entry.ReadOnly = registry.KeepSecret, &c.ReadOnly
-} else if !registry.MayHoldSecret(c.Address()) {
-	entry.URL, entry.Command = c.URL, c.Command
-}
-if c.Kind == models.KindOpenAPI {
-	entry.Operations = &c.Operations
-}
-if c.FetchesSpec() && !registry.MayHoldSecret(c.Spec) {
-	entry.Spec = c.Spec
-}
-if !c.Identity.IsShared() {
-	entry.Identity = &c.Identity
-}
+			entry.DSN, entry.ReadOnly = registry.KeepSecret, &c.ReadOnly
+		} else if !registry.MayHoldSecret(c.Address()) {
+			entry.URL, entry.Command = c.URL, c.Command
+		}
+		if c.Kind == models.KindOpenAPI {
+			entry.Operations = &c.Operations
+		}
+		if c.FetchesSpec() && !registry.MayHoldSecret(c.Spec) {
+			entry.Spec = c.Spec
+		}
+		if !c.Identity.IsShared() {
+			entry.Identity = &c.Identity
+		}
 		file.Connections = append(file.Connections, entry)
 	}
 	return file

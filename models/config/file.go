@@ -2,6 +2,12 @@
 package config
 
 import (
+	"io"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/provider"
 )
@@ -64,13 +70,13 @@ type Connection struct {
 	Env         map[string]string              `yaml:"env,omitempty"`
 	URL         string                         `yaml:"url,omitempty"`
 	Headers     map[string]string              `yaml:"headers,omitempty"`
-	Spec string `yaml:"spec,omitempty"`
-Operations *models.Operations `yaml:"operations,omitempty"`
-DSN string `yaml:"dsn,omitempty"`
-ReadOnly *bool `yaml:"read_only,omitempty"`
-Identity *models.Identity `yaml:"identity,omitempty"`
-MaxCalls *int `yaml:"max_calls,omitempty"`
-Prefix      *string                        `yaml:"prefix,omitempty"`
+	Spec        string                         `yaml:"spec,omitempty"`
+	Operations  *models.Operations             `yaml:"operations,omitempty"`
+	DSN         string                         `yaml:"dsn,omitempty"`
+	ReadOnly    *bool                          `yaml:"read_only,omitempty"`
+	Identity    *models.Identity               `yaml:"identity,omitempty"`
+	MaxCalls    *int                           `yaml:"max_calls,omitempty"`
+	Prefix      *string                        `yaml:"prefix,omitempty"`
 	AcceptTools *bool                          `yaml:"accept_tools,omitempty"`
 	Untrusted   *bool                          `yaml:"untrusted,omitempty"`
 	Record      models.Recording               `yaml:"record,omitempty"`
@@ -78,7 +84,7 @@ Prefix      *string                        `yaml:"prefix,omitempty"`
 	Access      map[string]models.Level        `yaml:"access"`
 	Tools       map[string]models.ToolSettings `yaml:"tools,omitempty"`
 
-document []byte // what Spec names, once Resolve has read it
+	document []byte // what Spec names, once Resolve has read it
 }
 
 // Resolve reads the OpenAPI documents that the file names by path, and makes SQLite paths absolute. Both are relative to dir.

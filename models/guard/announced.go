@@ -31,13 +31,12 @@ func (g *Guard) listAnnounced(ctx context.Context) (err error) {
 		if i := slices.IndexFunc(connections, func(c *models.Connection) bool { return c.ID == id }); i >= 0 {
 			connection := connections[i]
 			g.background.Go(func() {
-defer g.announced.listing.Delete(id)
-g.rediscover(ctx, connection)
-})
+				defer g.announced.listing.Delete(id)
+				g.rediscover(ctx, connection)
+			})
 		} else {
 			g.announced.listing.Delete(id)
 		}
 	}
 	return nil
 }
-

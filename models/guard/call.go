@@ -178,10 +178,10 @@ func (c *call) describe(facts policy.Facts) {
 		useSettings(&c.redactor, c.snap.ToolsByName[c.Tool]) // a hidden tool's arguments are no less secret
 	}
 	if tool := c.decision.Tool; tool != nil && tool.Connection != nil && tool.Connection.Accounts[c.Caller.UserID] != nil {
-	own, _ := c.config.Personal.Masker(tool.Connection.Accounts[c.Caller.UserID]) // if it cannot be opened, neither can the secret
-	c.redactor.Masker = c.redactor.Masker.With(own)
-}
-if c.errand != nil {
+		own, _ := c.config.Personal.Masker(tool.Connection.Accounts[c.Caller.UserID]) // if it cannot be opened, neither can the secret
+		c.redactor.Masker = c.redactor.Masker.With(own)
+	}
+	if c.errand != nil {
 		c.redactor.Echoes = c.errand.echoes
 	}
 	if tool := c.decision.Tool; tool != nil {
@@ -258,10 +258,10 @@ func (c *call) answer(ctx context.Context) (Reply, error) {
 
 func (c *call) failure(code policy.Code, message string) *Failure {
 	failure := &Failure{Code: code, Message: message, Ref: c.ref, URL: c.actionURL(c.ref)}
-if code == policy.CodeNotConnected {
-	failure.URL = c.config.BaseURL + c.decision.Tool.Connection.AccountPath()
-}
-return failure
+	if code == policy.CodeNotConnected {
+		failure.URL = c.config.BaseURL + c.decision.Tool.Connection.AccountPath()
+	}
+	return failure
 }
 
 func (g *Guard) actionURL(ref string) string { return g.config.BaseURL + "/audit/" + ref }

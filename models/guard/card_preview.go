@@ -25,8 +25,8 @@ type PreviewKind string
 const (
 	FromDryRun    PreviewKind = "dry run"   // the route did the work, and rolled it back
 	FromRead      PreviewKind = "read"      // a read tool showed what is there now
-	FromPlanner PreviewKind = "planner" // a database estimated the rows, and ran nothing
-FromArguments PreviewKind = "arguments" // nothing was asked
+	FromPlanner   PreviewKind = "planner"   // a database estimated the rows, and ran nothing
+	FromArguments PreviewKind = "arguments" // nothing was asked
 )
 
 // maxBeforeText bounds what a card keeps of a read. Its stamp covers the whole.
@@ -42,8 +42,8 @@ type CardPreview struct {
 	ReadArguments jsontext.Value `json:"readArguments,omitzero"`
 	Before        string         `json:"before,omitempty"`
 	After         *string        `json:"after,omitempty"`
-	Rows int64 `json:"rows,omitempty"` // the planner's estimate
-// Problem is why the dry run or the read gave nothing.
+	Rows          int64          `json:"rows,omitempty"` // the planner's estimate
+	// Problem is why the dry run or the read gave nothing.
 	Problem string `json:"problem,omitempty"`
 
 	// Result is the text of the result as it is shown, if that repeats a masked argument. The arguments are gone by then.
@@ -68,11 +68,11 @@ func (c *call) runErrand(ctx context.Context) (Reply, error) {
 	c.action.Preview, c.action.ApprovalRef = true, c.errand.cardRef
 	if c.errand.dryRun {
 		return c.recorded(ctx, recordedBeforeDryRun, nil, func(ctx context.Context) (outcome, audit.Condition) {
-	if c.decision.Tool.Connection != nil {
-		return c.estimateRows(ctx), nil
-	}
-	return c.callRoute(ctx, true), nil
-})
+			if c.decision.Tool.Connection != nil {
+				return c.estimateRows(ctx), nil
+			}
+			return c.callRoute(ctx, true), nil
+		})
 	}
 	if c.decision.Outcome != policy.Allow || c.decision.Tool.Effect != models.EffectRead {
 		return c.record(outcome{status: models.StatusErrored, failure: c.failure(policy.CodeForbidden, "This read would itself need a confirmation or an approval.")}, nil)
@@ -111,12 +111,12 @@ func (c *call) cardPreview(ctx context.Context, cardRef string) (CardPreview, *F
 			preview.Before = reply.Text()
 		}
 	} else if source := tool.Connection; source != nil && source.Kind == models.KindSQL && !source.IsSQLite() && tool.Effect != models.EffectRead {
-	// An estimate moves with the statistics, so it is no part of the stamp.
-	estimate := c.send(ctx, errand{cardRef: cardRef, dryRun: true}, tool.Name, arguments).Result.Get(estimateKey)
-	if estimate.Kind() == '0' && json.Unmarshal(estimate, &preview.Rows) == nil {
-		preview.Kind = FromPlanner
-	}
-} else if tool.Connection == nil && tool.Effect != models.EffectRead {
+		// An estimate moves with the statistics, so it is no part of the stamp.
+		estimate := c.send(ctx, errand{cardRef: cardRef, dryRun: true}, tool.Name, arguments).Result.Get(estimateKey)
+		if estimate.Kind() == '0' && json.Unmarshal(estimate, &preview.Rows) == nil {
+			preview.Kind = FromPlanner
+		}
+	} else if tool.Connection == nil && tool.Effect != models.EffectRead {
 		reply := c.send(ctx, errand{cardRef: cardRef, dryRun: true}, tool.Name, arguments)
 		var dry models.Preview
 		if failure = reply.Failure; failure == nil && json.Unmarshal(reply.Result.Get("structuredContent"), &dry) != nil {

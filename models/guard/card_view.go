@@ -74,8 +74,8 @@ func mayRead(state *policy.State, reader models.Actor, card *approval.Card, prev
 	case tool.Connection == nil:
 		return reader.Can(tool.ReadPermission) && tool.ReadPermission != models.AnyMember
 	case !tool.Connection.Identity.IsShared():
-	return false // only the system knows what the reader's own account may read
-case tool.Connection.Name != card.Connection || !tool.Connection.Access.LevelOf(reader).Includes(models.LevelView):
+		return false // only the system knows what the reader's own account may read
+	case tool.Connection.Name != card.Connection || !tool.Connection.Access.LevelOf(reader).Includes(models.LevelView):
 		return false
 	}
 	facts := policy.FactsOf(state.Undelegated(reader.UserID), reader.UserID, card.Source, time.Now())

@@ -1,5 +1,26 @@
 package guard
 
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/guard/internal/openapi"
+	"github.com/behalf-gateway/behalf/models/guard/internal/sqldb"
+	"github.com/behalf-gateway/behalf/models/guard/internal/upstream"
+	"github.com/behalf-gateway/behalf/models/notify"
+	"github.com/behalf-gateway/behalf/models/personal"
+	"github.com/behalf-gateway/behalf/models/policy"
+	"github.com/behalf-gateway/behalf/models/rawjson"
+)
+
 // reaching does work on the call's connection, in its turn and as the caller.
 func (c *call) reaching(ctx context.Context, work func(*reach) (jsontext.Value, error)) (jsontext.Value, *outcome) {
 	connection := c.decision.Tool.Connection

@@ -1,5 +1,19 @@
 package guard
 
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/guard/internal/sqldb"
+	"github.com/behalf-gateway/behalf/models/personal"
+	"github.com/behalf-gateway/behalf/models/rawjson"
+	"github.com/behalf-gateway/behalf/models/registry"
+)
+
 // offer is what a contact with a connection found.
 type offer struct {
 	tools   []jsontext.Value

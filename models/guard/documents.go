@@ -1,5 +1,22 @@
 package guard
 
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/guard/internal/openapi"
+	"github.com/behalf-gateway/behalf/models/netguard"
+)
+
 const maxDocumentRedirects = 5
 
 func (g *Guard) readBounded(source io.Reader) ([]byte, error) {

@@ -11,6 +11,8 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"net/http"
+	"net/netip"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -22,6 +24,7 @@ import (
 	"github.com/behalf-gateway/behalf/models/audit"
 	"github.com/behalf-gateway/behalf/models/guard/internal/dispatch"
 	"github.com/behalf-gateway/behalf/models/guard/internal/upstream"
+	"github.com/behalf-gateway/behalf/models/personal"
 	"github.com/behalf-gateway/behalf/models/ratelimit"
 	"github.com/behalf-gateway/behalf/models/registry"
 	"github.com/behalf-gateway/behalf/models/secrets"
@@ -33,9 +36,9 @@ type Config struct {
 	Key      *secrets.Key
 	Registry *registry.Registry
 	Limits   models.Limits
-Personal *personal.Keeper
-// AllowPrivate is the private addresses that a connection may reach although the operator did not set it.
-AllowPrivate []netip.Prefix
+	Personal *personal.Keeper
+	// AllowPrivate is the private addresses that a connection may reach although the operator did not set it.
+	AllowPrivate []netip.Prefix
 	// BaseURL is where the dashboard is, for the links in refusals.
 	BaseURL string
 	Log     *slog.Logger
@@ -47,9 +50,9 @@ type Guard struct {
 	trail      *audit.Writer
 	pool       *upstream.Pool
 	transports map[bool]*http.Transport // to APIs, by whether the operator set the address
-turns turns
-working sync.Map // connection id → whether it worked when its health was last saved
-dispatcher dispatch.Dispatcher
+	turns      turns
+	working    sync.Map // connection id → whether it worked when its health was last saved
+	dispatcher dispatch.Dispatcher
 	snapshots  sync.Map // workspace id → *snapshotSlot
 	// listedSince is, by connection id, when the process or session whose tools were last listed began.
 	listedSince sync.Map
@@ -84,9 +87,9 @@ func New(ctx context.Context, config Config) (*Guard, error) {
 	g.pool = upstream.NewPool(upstream.Options{
 		IdleTimeout: config.Limits.IdleTimeout, CallTimeout: config.Limits.CallTimeout,
 		MaxResultBytes: config.Limits.ResultBytes, MaxTools: config.Limits.ToolsPerConnection, OnHealth: g.saveHealth,
-MaxPersonal: config.Limits.PersonalProcesses, OnToolsChanged: g.announced.add,
-})
-g.transports = map[bool]*http.Transport{true: g.addressPolicy(true).Transport(), false: g.addressPolicy(false).Transport()}
+		MaxPersonal: config.Limits.PersonalProcesses, OnToolsChanged: g.announced.add,
+	})
+	g.transports = map[bool]*http.Transport{true: g.addressPolicy(true).Transport(), false: g.addressPolicy(false).Transport()}
 	return g, nil
 }
 
@@ -134,8 +137,8 @@ func (g *Guard) Close() error {
 	g.running.drain(errShutdown)
 	g.background.Wait()
 	g.pool.Close()
-for _, transport := range g.transports {
-	transport.CloseIdleConnections()
-}
+	for _, transport := range g.transports {
+		transport.CloseIdleConnections()
+	}
 	return g.trail.Close()
 }

@@ -1,5 +1,22 @@
 package guard
 
+import (
+	"cmp"
+	"context"
+	"maps"
+	"strings"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/guard/internal/openapi"
+	"github.com/behalf-gateway/behalf/models/guard/internal/sqldb"
+	"github.com/behalf-gateway/behalf/models/guard/internal/upstream"
+	"github.com/behalf-gateway/behalf/models/netguard"
+	"github.com/behalf-gateway/behalf/models/personal"
+	"github.com/behalf-gateway/behalf/models/policy"
+	"github.com/behalf-gateway/behalf/models/registry"
+	"github.com/behalf-gateway/behalf/models/secrets"
+)
+
 // reach is what a connector needs to call one connection as one member. It holds secrets.
 type reach struct {
 	*models.Connection

@@ -1,20 +1,25 @@
 package guard
 
 import (
+	"cmp"
 	"context"
+	"fmt"
+	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/guard/internal/upstream"
 )
 
 const (
 	// firstContactGrace leaves a new connection to whoever saved it, who is contacting it too.
 	firstContactGrace = 3 * time.Second
 	maxContactDelay   = 5 * time.Minute
-// How old the list of a server that is in use, and of a document at a URL, may grow.
-serverListAge   = 10 * time.Minute
-documentListAge = time.Hour
+	// How old the list of a server that is in use, and of a document at a URL, may grow.
+	serverListAge   = 10 * time.Minute
+	documentListAge = time.Hour
 )
 
 // tender stops what should no longer run, and lists the tools of connections that never answered, have restarted, or were last listed long ago.
@@ -55,7 +60,7 @@ func (t *tender) tend(ctx context.Context) error {
 		}
 	}
 	t.attempts = attempts
-t.stopPersonal(ctx)
+	t.stopPersonal(ctx)
 	now := t.pool.Active()
 	for id, number := range active {
 		if now[id] == number {
@@ -118,4 +123,3 @@ func (t *tender) restarted(connectionID string) bool {
 	listed, _ := t.listedSince.Swap(connectionID, state.Since)
 	return listed != state.Since
 }
-

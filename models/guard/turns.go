@@ -1,5 +1,13 @@
 package guard
 
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/behalf-gateway/behalf/models"
+)
+
 // turnWait is how long a call waits for one of its connection's places.
 const turnWait = 10 * time.Second
 

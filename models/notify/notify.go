@@ -26,8 +26,8 @@ const (
 	EventCardOpened       = "card.opened"
 	EventCardEnded        = "card.ended"
 	EventConnectionFailed = "connection.failed"
-	EventToolsChanged = "connection.tools"
-EventTest             = "test"
+	EventToolsChanged     = "connection.tools"
+	EventTest             = "test"
 )
 
 // Notice is one thing to tell.
@@ -143,7 +143,7 @@ func ToolsChanged(ctx context.Context, tx models.Querier, connection *models.Con
 }
 
 func tellAdmins(ctx context.Context, tx models.Querier, connection *models.Connection, holding models.Permission, event, subject string) error {
-members, err := models.ListMembers(ctx, tx, connection.WorkspaceID)
+	members, err := models.ListMembers(ctx, tx, connection.WorkspaceID)
 	if err != nil {
 		return err
 	}

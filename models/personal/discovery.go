@@ -1,5 +1,20 @@
 package personal
 
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+
+	"github.com/modelcontextprotocol/go-sdk/auth"
+	"github.com/modelcontextprotocol/go-sdk/oauthex"
+	"golang.org/x/oauth2"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/netguard"
+)
+
 func (k *Keeper) httpClient(connection *models.Connection) *http.Client {
 	addresses := netguard.Policy{AllowPrivate: k.AllowPrivate, ByOperator: connection.ByOperator}
 	transport := netguard.OnlyAt(addresses, connection.URL, connection.Identity.Issuer, connection.Identity.TokenURL)

@@ -2,6 +2,23 @@
 // typed, or an OAuth account that they connected, which it refreshes.
 package personal
 
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"net/netip"
+	"strings"
+	"time"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/dsn"
+	"github.com/behalf-gateway/behalf/models/policy"
+	"github.com/behalf-gateway/behalf/models/rawjson"
+	"github.com/behalf-gateway/behalf/models/registry"
+	"github.com/behalf-gateway/behalf/models/secrets"
+)
+
 const maxSecret = 16 << 10
 
 // ErrNotConnected says that the member has no account here, or that its provider has ended it.

@@ -69,8 +69,8 @@ func (e *evaluation) connection() {
 	entry := tool.Connection.Access.Best(e.UserID, e.member.Roles)
 	if entry != nil && entry.Level.Includes(tool.NeededLevel()) {
 		if e.hasIdentity(tool.Connection) {
-	e.note(Passed, string(entry.Level), " on ", name)
-}
+			e.note(Passed, string(entry.Level), " on ", name)
+		}
 		return
 	}
 	has, through, role := "no access", "", ""

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -39,9 +40,9 @@ type Member struct {
 type Connection struct {
 	*models.Connection
 	Access models.AccessList
-// Accounts is who has connected their own, by user id.
-Accounts map[string]*models.PersonalCredential
-	Tools  []*Tool
+	// Accounts is who has connected their own, by user id.
+	Accounts map[string]*models.PersonalCredential
+	Tools    []*Tool
 }
 
 // Confirmation is how a tool previews a call before it runs on mcp.
@@ -82,8 +83,8 @@ type Tool struct {
 	// Permission is the one that a built-in tool's route declares.
 	Permission models.Permission
 	Schema     *Schema
-// Operation is an OpenAPI tool's accepted definition, which says what is sent.
-Operation jsontext.Value
+	// Operation is an OpenAPI tool's accepted definition, which says what is sent.
+	Operation jsontext.Value
 	// Listing returns the tool's entry in tools/list.
 	Listing func() jsontext.Value
 	// Masked returns the keys that its schemas or an admin mark as secret.

@@ -1,5 +1,20 @@
 package registry
 
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/dsn"
+	"github.com/behalf-gateway/behalf/models/rawjson"
+	"github.com/behalf-gateway/behalf/models/secrets"
+)
+
 // destination is where a connection's secrets go, and as whom.
 func destination(c *models.Connection) string {
 	identity := c.Identity
@@ -111,4 +126,6 @@ var inURL = regexp.MustCompile(`(://[^/:@\s]*:)[^/@\s]*(@)|(://[^?\s]*\?)\S*`)
 // MayHoldSecret reports whether a URL or a command line has a password or a query.
 func MayHoldSecret(address string) bool { return inURL.MatchString(address) }
 
-func redacted(address string) string { return inURL.ReplaceAllString(address, "$1$3"+secrets.Masked+"$2") }
+func redacted(address string) string {
+	return inURL.ReplaceAllString(address, "$1$3"+secrets.Masked+"$2")
+}

@@ -1,5 +1,21 @@
 package registry
 
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/rawjson"
+	"github.com/behalf-gateway/behalf/models/secrets"
+)
+
 // ConnectionSpec is what a file or a form says about a connection. What it leaves unset stays as it is.
 type ConnectionSpec struct {
 	Name        string

@@ -11,16 +11,17 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/dsn"
 	"github.com/behalf-gateway/behalf/models/rawjson"
 	"github.com/behalf-gateway/behalf/models/secrets"
 )
 
 // Credentials are a connection's secrets: variables for its process, headers for its URL, its database's DSN, or its OAuth client's secret.
 type Credentials struct {
-	Env     map[string]string `json:"env,omitempty"`
-	Headers map[string]string `json:"headers,omitempty"`
-DSN string `json:"dsn,omitempty"`
-ClientSecret string `json:"clientSecret,omitempty"`
+	Env          map[string]string `json:"env,omitempty"`
+	Headers      map[string]string `json:"headers,omitempty"`
+	DSN          string            `json:"dsn,omitempty"`
+	ClientSecret string            `json:"clientSecret,omitempty"`
 }
 
 var envName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
@@ -96,10 +97,10 @@ func sealCredentials(key *secrets.Key, connection *models.Connection, credential
 	connection.HeaderNames = slices.Sorted(maps.Keys(credentials.Headers))
 	connection.SealedSecrets, connection.SealedMasks = nil, nil
 	if len(credentials.Env)+len(credentials.Headers)+len(credentials.DSN+credentials.ClientSecret) == 0 {
-	return
-}
-database, _ := dsn.Parse(credentials.DSN, true) // if there is one, it has been vetted
-values := []string{credentials.ClientSecret, database.Password}
+		return
+	}
+	database, _ := dsn.Parse(credentials.DSN, true) // if there is one, it has been vetted
+	values := []string{credentials.ClientSecret, database.Password}
 	for _, set := range []map[string]string{credentials.Env, credentials.Headers} {
 		for name, value := range set {
 			if !slices.Contains(publicNames, name) {

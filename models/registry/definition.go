@@ -75,9 +75,9 @@ func vet(offered jsontext.Value) error {
 		return errors.New("its name holds a NUL")
 	}
 	if problem := d.Text(problemKey); problem != "" {
-	return errors.New(problem)
-}
-if d.Object.Object("inputSchema").Text("type") != "object" {
+		return errors.New(problem)
+	}
+	if d.Object.Object("inputSchema").Text("type") != "object" {
 		return errors.New(`its inputSchema is not of type "object"`)
 	}
 	if err := policy.NewSchema(d.Get("inputSchema")).Err(); err != nil {

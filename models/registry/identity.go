@@ -1,5 +1,19 @@
 package registry
 
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/rawjson"
+)
+
 // identityKeys is what each mode may be given, besides list_as.
 var identityKeys = map[models.IdentityMode][]string{
 	models.IdentityShared: {},

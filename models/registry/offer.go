@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/notify"
 	"github.com/behalf-gateway/behalf/models/rawjson"
 )
 
@@ -39,11 +40,11 @@ func RecordOffer(ctx context.Context, c *models.Change, contacted *models.Connec
 		return nil
 	}
 	if !firstContact && slices.ContainsFunc(slices.Concat(added, updated), AwaitsReview) {
-	if err := notify.ToolsChanged(ctx, c, connection); err != nil {
-		return err
+		if err := notify.ToolsChanged(ctx, c, connection); err != nil {
+			return err
+		}
 	}
-}
-return c.Record(ctx, "connection.tools", connection.Name, nil, namesByState(slices.Concat(added, updated)))
+	return c.Record(ctx, "connection.tools", connection.Name, nil, namesByState(slices.Concat(added, updated)))
 }
 
 func toolsOf(all []*models.Tool, connection *models.Connection) []*models.Tool {

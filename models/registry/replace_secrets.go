@@ -1,5 +1,13 @@
 package registry
 
+import (
+	"cmp"
+	"slices"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/secrets"
+)
+
 // replaceSecrets seals the spec's credentials into the connection, and returns the names whose values changed.
 func (spec ConnectionSpec) replaceSecrets(key *secrets.Key, connection *models.Connection, moved bool) ([]string, error) {
 	given, err := spec.Credentials.clean()

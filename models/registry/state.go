@@ -92,15 +92,15 @@ func loadConnections(ctx context.Context, q models.Querier, state *policy.State,
 		state.Connections = append(state.Connections, byID[row.ID])
 	}
 	accounts, err := models.ListPersonalCredentials(ctx, q, state.Workspace.ID)
-if err != nil {
-	return err
-}
-for _, account := range accounts {
-	if connection := byID[account.ConnectionID]; connection != nil {
-		connection.Accounts[account.UserID] = account
+	if err != nil {
+		return err
 	}
-}
-tools, err := models.ListTools(ctx, q, state.Workspace.ID)
+	for _, account := range accounts {
+		if connection := byID[account.ConnectionID]; connection != nil {
+			connection.Accounts[account.UserID] = account
+		}
+	}
+	tools, err := models.ListTools(ctx, q, state.Workspace.ID)
 	for _, row := range tools {
 		if connection := byID[row.ConnectionID]; connection != nil && row.State != models.ToolGone {
 			connection.Tools = append(connection.Tools, connectionTool(connection, row, settings[connection.ID]))
@@ -120,9 +120,9 @@ func connectionTool(connection *policy.Connection, row *models.Tool, settings ma
 		Title: definition.title(), Description: definition.Text("description"), Schema: policy.NewSchema(definition.Get("inputSchema")),
 	}
 	if connection.Kind == models.KindOpenAPI {
-	tool.Operation = definition.JSON()
-}
-chosen, named := settings[row.UpstreamName]
+		tool.Operation = definition.JSON()
+	}
+	chosen, named := settings[row.UpstreamName]
 	if !named {
 		chosen = settings[models.OtherTools]
 	}

@@ -97,9 +97,9 @@ func (a *App) Change(fn func(context.Context, *models.Change) error) {
 func (a *App) TryApply(text string, prune bool) error {
 	ctx := a.T.Context()
 	file, err := config.Parse(strings.NewReader(text), os.LookupEnv)
-if err == nil {
-	err = file.Resolve(".", a.Guard.ReadDocument)
-}
+	if err == nil {
+		err = file.Resolve(".", a.Guard.ReadDocument)
+	}
 	if err != nil {
 		return err
 	}
