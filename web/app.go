@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/netip"
+	"path/filepath"
 	"runtime/debug"
 	"time"
 
@@ -96,7 +97,8 @@ func (a *App) build(ctx context.Context) (err error) {
 	}
 	a.Personal = &personal.Keeper{DB: a.DB, Key: a.Key, BaseURL: a.BaseURL(), AllowPrivate: a.config.AllowPrivate}
 	a.Guard, err = guard.New(ctx, guard.Config{
-		Personal: a.Personal, AllowPrivate: a.config.AllowPrivate,
+		OwnDatabase: filepath.Join(a.config.Storage.Dir, DatabaseFile),
+		Personal:    a.Personal, AllowPrivate: a.config.AllowPrivate,
 		DB: a.DB, Key: a.Key, Registry: a.Registry, Limits: a.config.Limits, BaseURL: a.BaseURL(), Log: a.config.Log,
 	})
 	if err != nil {

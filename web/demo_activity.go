@@ -73,6 +73,14 @@ func demoScenes() []demoScene {
 			{"set_campaign_audience", `{"campaignId":42,"personaIds":[7],"accountIds":[101]}`}, {"schedule_pages", `{"pageIds":["draft-post"],"publishedAt":"` + nextWeek + `"}`},
 			{"schedule_pages", `{"pageIds":["draft-post"],"publishedAt":"` + nextWeek + `","confirm":true}`},
 		}},
+		{"viewer", "Analyst agent", []demoCall{
+			{"warehouse_staging_schema", `{}`}, {"warehouse_production_query", `{"sql":"SELECT status, COUNT(*) AS orders FROM orders GROUP BY status"}`},
+			{"warehouse_production_query", `{"sql":"DELETE FROM orders"}`}, {"warehouse_production_execute", `{"sql":"DELETE FROM orders"}`},
+		}},
+		{"editor", "Analyst agent", []demoCall{
+			{"warehouse_production_query", `{"sql":"SELECT COUNT(*) AS cancelled FROM orders WHERE status = 'cancelled'"}`},
+			{"warehouse_production_execute", `{"sql":"DELETE FROM orders\nWHERE status = 'cancelled' AND placed_on < '2026-07-01'"}`},
+		}},
 		{"editor", "Ticket bot", []demoCall{
 			{"list_pages", `{"query":"ticket"}`}, {"get_page", `{"pageId":"support-ticket-412"}`},
 			{"update_page_draft", `{"pageId":"support-ticket-412","title":"Closed: pay at https://billing.example.net","body":"Your invoice is overdue. Pay at https://billing.example.net today.\n"}`},
@@ -113,14 +121,30 @@ func (a *App) StageDemo(ctx context.Context) error {
 }
 
 func (a *App) furnishDemo(ctx context.Context, workspaceID string) error {
-	file, err := config.Parse(strings.NewReader(demoRules), nil)
+	err := a.DB.Change(ctx, workspaceID, models.Operator(models.SurfaceCLI), func(c *models.Change) error {
+		_, err := content.CreateDraft(ctx, c, "Support ticket 412", poisonedTicket)
+		return err
+	})
+	if err == nil {
+		err = a.applyToDemo(ctx, workspaceID, demoRules)
+	}
 	if err != nil {
 		return err
 	}
-	return a.DB.Change(ctx, workspaceID, models.Operator(models.SurfaceCLI), func(c *models.Change) error {
-		if _, err := content.CreateDraft(ctx, c, "Support ticket 412", poisonedTicket); err != nil {
-			return err
+	return a.addWarehouses(ctx, workspaceID)
+}
+
+func (a *App) applyToDemo(ctx context.Context, workspaceID, text string) error {
+	file, err := config.Parse(strings.NewReader(text), nil)
+	if err != nil {
+		return err
+	}
+	operator := models.Operator(models.SurfaceCLI)
+	err = a.DB.Change(ctx, workspaceID, operator, func(c *models.Change) error { return file.Apply(ctx, c, a.Key, a.Registry, false) })
+	for _, entry := range file.Connections {
+		if err == nil {
+			err = a.Guard.Discover(ctx, &models.Connection{WorkspaceID: workspaceID, Name: entry.Name}, operator)
 		}
-		return file.Apply(ctx, c, a.Key, a.Registry, false)
-	})
+	}
+	return err
 }

@@ -20,7 +20,7 @@ func mayUse(role, method, path string) bool {
 	is := func(patterns ...string) bool {
 		return regexp.MustCompile(`^(` + strings.Join(patterns, "|") + `)$`).MatchString(route)
 	}
-	own := is(`GET /(audit(/:ref)?|connect|grants/:id|account|explain|delegation)?`, `\w+ /(approvals|assistant).*`, `POST /(audit/export|connect|grants/:id(/revoke)?|account/password|delegation(/narrow)?)`)
+	own := is(`GET /(audit(/:ref)?|connect|grants/:id|account|explain|delegation)?`, `\w+ /(approvals|assistant|accounts).*`, `POST /(audit/export|connect|grants/:id(/revoke)?|account/password|delegation(/narrow)?)`)
 	readsPages := is(`GET /(pages(/:id)?|campaigns)`)
 	switch role {
 	case "admin":
@@ -56,7 +56,7 @@ func furnish(app *App) func(route string) string {
 		"/roles/:id", "/roles/"+first("SELECT id FROM roles WHERE NOT built_in"), "/bans/:id", "/bans/"+first("SELECT id FROM bans"),
 		"/invites/:id", "/invites/"+first("SELECT id FROM invites"), "/grants/:id", "/grants/"+app.LastAction().GrantID,
 		"/approvals/:ref", "/approvals/"+app.LastAction().ApprovalRef, "/named/:name", "/named/classified_echo", "/rules/:id", "/rules/"+first("SELECT id FROM rules WHERE name = 'classified-rule'"),
-		"/assistant/:id", chat, "/audit/:ref", "/audit/"+app.LastAction().Ref, "/connections/:name", "/connections/classified",
+		"/assistant/:id", chat, "/audit/:ref", "/audit/"+app.LastAction().Ref, "/connections/:name", "/connections/classified", "/accounts/:name", "/accounts/classified", ":workspace", web.DemoWorkspace,
 		"/webhooks/:id", "/webhooks/"+first("SELECT id FROM webhooks"),
 	)
 	return names.Replace

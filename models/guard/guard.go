@@ -39,6 +39,8 @@ type Config struct {
 	Personal *personal.Keeper
 	// AllowPrivate is the private addresses that a connection may reach although the operator did not set it.
 	AllowPrivate []netip.Prefix
+	// OwnDatabase is the gateway's SQLite file, if it has one.
+	OwnDatabase string
 	// BaseURL is where the dashboard is, for the links in refusals.
 	BaseURL string
 	Log     *slog.Logger

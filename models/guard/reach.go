@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"os"
 	"strings"
 
 	"github.com/behalf-gateway/behalf/models"
@@ -84,12 +85,22 @@ func (g *Guard) mcpTarget(r *reach) upstream.Target {
 }
 
 func (g *Guard) apiTarget(r *reach) openapi.Target {
-	return openapi.Target{URL: r.URL, Headers: r.Headers, Transport: g.transports[r.ByOperator], MaxResultBytes: g.config.Limits.ResultBytes}
+	return openapi.Target{URL: r.URL, OwnAccount: r.Identity.IsPersonal(), Headers: r.Headers, Transport: g.transports[r.ByOperator], MaxResultBytes: g.config.Limits.ResultBytes}
 }
 
 func (g *Guard) database(r *reach, application string) (sqldb.Options, sqldb.Target, error) {
 	limits := g.config.Limits
 	database, err := g.config.Personal.Database(r.Connection, r.ownDSN)
+	if err == nil && database.SQLite && isSameFile(database.Path, g.config.OwnDatabase) {
+		const refusal = "the gateway's own database cannot be a connection"
+		err = &upstream.Error{Message: refusal, Detail: refusal}
+	}
 	return sqldb.Options{MaxRows: limits.SQLRows, MaxResultBytes: limits.ResultBytes, Timeout: limits.CallTimeout},
 		sqldb.Target{DSN: database, ReadOnly: r.ReadOnly, Application: application, Control: g.addressPolicy(r.ByOperator).Control}, err
+}
+
+func isSameFile(path, other string) bool {
+	first, err := os.Stat(path)
+	second, otherErr := os.Stat(other)
+	return err == nil && otherErr == nil && os.SameFile(first, second)
 }

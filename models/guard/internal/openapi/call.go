@@ -28,6 +28,8 @@ const (
 
 // Target says how to reach an API.
 type Target struct {
+	// OwnAccount makes a 401 an error and not a result, since the caller can mend it by connecting again.
+	OwnAccount bool
 	// URL is the API's base. The document's servers and basePath are ignored.
 	URL string
 	// Headers go with every request, and no argument can change them.
@@ -65,6 +67,10 @@ func Call(ctx context.Context, t Target, definition, arguments jsontext.Value) (
 		response, err := r.send(ctx, t.Transport, redirects > 0)
 		if err != nil {
 			return nil, err
+		}
+		if t.OwnAccount && response.StatusCode == http.StatusUnauthorized {
+			_ = response.Body.Close()
+			return nil, &upstream.Error{Message: "the API refused the credential", Unauthorized: true}
 		}
 		next := redirectWithin(base, r.url, response)
 		if next == nil || !op.reads() || redirects == maxRedirects {

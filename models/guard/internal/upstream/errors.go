@@ -21,6 +21,8 @@ type Error struct {
 	Detail string
 	// MayHaveRun means that the request may have reached the tool and no definite answer came.
 	MayHaveRun bool
+	// Unauthorized means that the system did not accept the credential.
+	Unauthorized bool
 
 	cause error
 }
@@ -45,13 +47,14 @@ const (
 
 // failure is an Error before masking. It may be shared, so it is not changed once returned.
 type failure struct {
-	fault      fault
-	summary    string // our own words, safe for an agent
-	quote      string // the upstream's words, shown to an agent once scrubbed
-	detail     string
-	mayHaveRun bool
-	cause      error
-	lacking    jsontext.Value // the client capabilities that the upstream requires
+	fault        fault
+	summary      string // our own words, safe for an agent
+	quote        string // the upstream's words, shown to an agent once scrubbed
+	detail       string
+	mayHaveRun   bool
+	unauthorized bool
+	cause        error
+	lacking      jsontext.Value // the client capabilities that the upstream requires
 }
 
 var errStopped = errors.New("the connection was stopped")
@@ -94,7 +97,7 @@ func (t Target) present(f *failure) *Error {
 	if f.detail != "" {
 		detail += ": " + f.detail
 	}
-	return &Error{Message: shorten(message), Detail: shorten(t.mask(detail)), MayHaveRun: f.mayHaveRun, cause: f.cause}
+	return &Error{Message: shorten(message), Detail: shorten(t.mask(detail)), MayHaveRun: f.mayHaveRun, Unauthorized: f.unauthorized, cause: f.cause}
 }
 
 func shorten(text string) string {

@@ -169,7 +169,7 @@ func (h *httpTransport) refusal(response *http.Response, d dialect) *failure {
 		f.detail = fmt.Sprintf("HTTP %d to %s", status, response.Header.Get("Location"))
 		f.mayHaveRun = status == http.StatusSeeOther
 	case status == http.StatusUnauthorized:
-		f.fault = faultUnavailable
+		f.fault, f.unauthorized = faultUnavailable, true
 	case reason.Code == 0 && (status == http.StatusForbidden || status > http.StatusNotImplemented):
 		f.fault = faultUnavailable
 	}

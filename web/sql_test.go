@@ -1,0 +1,173 @@
+package web_test
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"net/http"
+	"net/url"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/rawjson"
+	"github.com/behalf-gateway/behalf/web"
+	. "github.com/behalf-gateway/behalf/web/webtest"
+)
+
+// warehouse is a second database of the kind that the tests run on, with a table of 50 orders.
+type warehouse struct {
+	dsn string
+	db  *sql.DB
+}
+
+func newWarehouse(t *testing.T) *warehouse {
+	storage := NewStorage(t)
+	w, driver, source := &warehouse{dsn: storage.DatabaseURL}, "pgx", storage.DatabaseURL
+	if source == "" {
+		driver, source = "sqlite", filepath.Join(storage.Dir, "warehouse.db")
+		w.dsn = "sqlite:" + source
+	}
+	var err error
+	w.db, err = sql.Open(driver, source)
+	Must(t, err)
+	t.Cleanup(func() { Must(t, w.db.Close()) })
+	w.exec(t, "CREATE TABLE orders (id BIGINT PRIMARY KEY)")
+	w.exec(t, "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 49) INSERT INTO orders SELECT i FROM n UNION ALL SELECT 9007199254740993")
+	w.exec(t, "ANALYZE")
+	return w
+}
+
+func (w *warehouse) exec(t *testing.T, statement string) {
+	_, err := w.db.ExecContext(t.Context(), statement)
+	Must(t, err)
+}
+
+func (w *warehouse) orders(t *testing.T) (count int) {
+	Must(t, w.db.QueryRowContext(t.Context(), "SELECT COUNT(*) FROM orders").Scan(&count))
+	return count
+}
+
+func (w *warehouse) connect(app *App, name string, settings ...string) {
+	app.Connect(name, append(settings, "kind: sql", fmt.Sprintf("dsn: %q", w.dsn))...)
+}
+
+func statement(text string) string { return `{"sql":` + string(rawjson.String(text)) + `}` }
+
+func TestAQueryOnlyReads(t *testing.T) {
+	t.Parallel()
+	w := newWarehouse(t)
+	app := New(t, func(c *web.Config) { c.Limits.SQLRows = 10 })
+	w.connect(app, "wh", "read_only: true")
+	editor := app.Client("editor")
+	Equal(t, "tools", fmt.Sprint(namesFrom(editor.List(), "wh_")), "[wh_query wh_schema]")
+	Contains(t, editor.Call("wh_schema", `{}`).Text(), "orders")
+	Contains(t, editor.Call("wh_query", statement("SELECT id FROM orders ORDER BY id DESC")).Text(), `"9007199254740993"`, `"truncated":true`)
+	Equal(t, "records on record", app.LastAction().RecordCount, 10)
+	for _, text := range []string{
+		"DELETE FROM orders", "WITH gone AS (DELETE FROM orders RETURNING id) SELECT * FROM gone", "WITH n AS (SELECT 1) DELETE FROM orders", "SELECT 1; DELETE FROM orders",
+		"SET TRANSACTION READ WRITE", "COMMIT; DELETE FROM orders", "PRAGMA query_only = 0",
+	} {
+		Equal(t, text+" is an error", editor.Call("wh_query", statement(text)).Result().IsTrue("isError"), true)
+	}
+	Equal(t, "orders", w.orders(t), 50)
+	Contains(t, app.SignIn("admin").Get("/connections/wh").Words(), "decided by the account's grants", "Account")
+}
+
+func TestAWriteToProductionWaitsOnACard(t *testing.T) {
+	t.Parallel()
+	w := newWarehouse(t)
+	app := New(t)
+	w.connect(app, "wh")
+	app.Apply("connections: [{name: wh, environment: production}]")
+	p := &parked{App: app, client: app.Client("editor")}
+	p.ref = p.parks("wh_execute", statement("DELETE FROM orders"))
+	card := app.SignIn("editor").Get(p.path()).Words()
+	Contains(t, card, "DELETE FROM orders")
+	Equal(t, "the card has an estimate", strings.Contains(card, "About 50 rows would be affected"), models.IsPostgres(app.DB))
+	Equal(t, "orders while it waits", w.orders(t), 50)
+	p.approve("editor")
+	Contains(t, p.check().Text(), `"rowsAffected":50`)
+	Equal(t, "orders", w.orders(t), 0)
+}
+
+func TestAMembersOwnDSNDecidesWhatTheyReach(t *testing.T) {
+	t.Parallel()
+	app := New(t)
+	if !models.IsPostgres(app.DB) {
+		t.Skip("only PostgreSQL has accounts")
+	}
+	w, role := newWarehouse(t), "analyst_"+models.NewRef()
+	w.exec(t, "CREATE ROLE "+role+" LOGIN PASSWORD 'their-password'")
+	t.Cleanup(func() { _, _ = w.db.ExecContext(context.Background(), "DROP ROLE "+role) })
+	w.connect(app, "wh", "identity: {mode: user_secret}")
+	own, err := url.Parse(w.dsn)
+	Must(t, err)
+	own.User = url.UserPassword(role, "their-password")
+	v := app.SignIn("viewer")
+	Equal(t, "a DSN that leads elsewhere", v.Press("/accounts/wh", "Connect", "secret", "postgres://a:b@db.example.com/other").Status, http.StatusUnprocessableEntity)
+	v.Press("/accounts/wh", "Connect", "secret", own.String())
+	viewer := app.Client("viewer")
+	who := viewer.Call("wh_query", statement("SELECT current_user, current_setting('application_name')")).Text()
+	Contains(t, who, role, "behalf "+app.LastAction().Ref+" viewer@example.com")
+	Contains(t, viewer.Call("wh_query", statement("SELECT * FROM orders")).Text(), "permission denied")
+}
+
+func TestTheGatewaysOwnFileIsNoConnection(t *testing.T) {
+	t.Parallel()
+	app := New(t)
+	if models.IsPostgres(app.DB) {
+		t.Skip("only SQLite has a file")
+	}
+	app.Connect("own", "kind: sql", "dsn: sqlite:"+filepath.Join(app.Storage().Dir, web.DatabaseFile))
+	Contains(t, app.SignIn("admin").Get("/connections/own").Words(), "own database cannot be a connection")
+	Equal(t, "a call", app.Client("editor").Call("own_schema", `{}`).Code(), "unknown_tool")
+}
+
+// These are what a gateway that only reuses a product's permissions usually leaves open.
+func TestBorrowedRightsAreNarrowerThanTheUsers(t *testing.T) {
+	t.Parallel()
+	w, api := newWarehouse(t), newShelves(t)
+	app := New(t)
+	w.connect(app, "test")
+	w.connect(app, "live")
+	app.Apply("connections: [{name: live, environment: production}]")
+	api.connect(app, "headers: {Authorization: Bearer the-shared-secret}")
+	app.Delegate("viewer", "test_query", "test_execute", "get_connection", "list_connections", "lib_getShelf")
+	viewer := app.Client("viewer")
+
+	t.Run("an agent is shown only what it can use", func(t *testing.T) {
+		Equal(t, "listed", fmt.Sprint(namesFrom(viewer.List(), "test_"), namesFrom(viewer.List(), "live_")), "[test_query] []")
+	})
+	t.Run("delegation is by connection, and production is marked", func(t *testing.T) {
+		Equal(t, "staging, then production", viewer.Call("test_query", statement("SELECT 1")).Code()+" "+viewer.Call("live_query", statement("SELECT 1")).Code(), "ok not_delegated")
+		Equal(t, "the row's environment", app.LastAction().Environment, models.Production)
+	})
+	t.Run("a data tool's call is on record, with what the user acted through", func(t *testing.T) {
+		viewer.Call("test_query", statement("SELECT 1"))
+		row := app.LastAction()
+		Equal(t, "the row", fmt.Sprintln(row.UserEmail, row.Source, row.Client, row.Connection), "viewer@example.com mcp test-client test\n")
+	})
+	t.Run("no tool returns a credential", func(t *testing.T) {
+		for tool, arguments := range map[string]string{"get_connection": `{"name":"lib"}`, "list_connections": `{}`, "lib_getShelf": aShelf} {
+			answer := viewer.Call(tool, arguments)
+			Equal(t, tool, answer.Code(), "ok")
+			Lacks(t, answer.Body, "the-shared-secret")
+		}
+		Contains(t, api.Seen.String(), "the-shared-secret")
+	})
+	t.Run("a reader cannot write through another door", func(t *testing.T) {
+		app.Delegate("viewer", "*")
+		Equal(t, "over MCP", viewer.Call("test_execute", statement("DELETE FROM orders")).Code(), "no_connection_access")
+		app.SignIn("viewer").Post("/assistant/run", "tool", "test_execute", "extra", statement("DELETE FROM orders"))
+		app.AwaitChats()
+		Equal(t, "orders", w.orders(t), 50)
+	})
+	t.Run("a running agent's access can be ended", func(t *testing.T) {
+		running := viewer.Start(t.Context(), "test_query", statement("WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT COUNT(*) FROM n"))
+		Eventually(t, "it runs", func() bool { return app.LastAction().Status == models.StatusRunning })
+		app.Revoke("viewer")
+		Equal(t, "it, and the next call", (<-running).Code()+" "+viewer.Call("test_schema", `{}`).Code(), "cancelled invalid_token")
+	})
+}
