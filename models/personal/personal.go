@@ -5,11 +5,12 @@ package personal
 import (
 	"context"
 	"database/sql"
-	"encoding/json"
 	"errors"
 	"net/netip"
 	"strings"
 	"time"
+
+	"github.com/go-json-experiment/json"
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/dsn"
