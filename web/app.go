@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/netip"
+	"path/filepath"
 	"runtime/debug"
 	"time"
 
@@ -19,6 +20,7 @@ import (
 	"github.com/behalf-gateway/behalf/models/grants"
 	"github.com/behalf-gateway/behalf/models/guard"
 	"github.com/behalf-gateway/behalf/models/notify"
+	"github.com/behalf-gateway/behalf/models/personal"
 	"github.com/behalf-gateway/behalf/models/registry"
 	"github.com/behalf-gateway/behalf/models/secrets"
 	"github.com/behalf-gateway/behalf/models/sso"
@@ -51,6 +53,7 @@ type App struct {
 	Chain     *chain.Keeper
 	Tokens    *grants.Tokens
 	OAuth     *grants.Server
+	Personal  *personal.Keeper
 	Notifier  *notify.Sender
 	Assistant *assistant.Assistant
 	SSO       *sso.Service
@@ -92,7 +95,10 @@ func (a *App) build(ctx context.Context) (err error) {
 	if a.Registry, err = registry.New(registry.Tools, api.Declarations(API)); err != nil {
 		return err
 	}
+	a.Personal = &personal.Keeper{DB: a.DB, Key: a.Key, BaseURL: a.BaseURL(), AllowPrivate: a.config.AllowPrivate}
 	a.Guard, err = guard.New(ctx, guard.Config{
+		OwnDatabase: filepath.Join(a.config.Storage.Dir, DatabaseFile),
+		Personal:    a.Personal, AllowPrivate: a.config.AllowPrivate,
 		DB: a.DB, Key: a.Key, Registry: a.Registry, Limits: a.config.Limits, BaseURL: a.BaseURL(), Log: a.config.Log,
 	})
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/a-h/templ"
 	"github.com/alexedwards/scs/v2"
@@ -22,6 +23,7 @@ import (
 	"github.com/behalf-gateway/behalf/models/grants"
 	"github.com/behalf-gateway/behalf/models/guard"
 	"github.com/behalf-gateway/behalf/models/notify"
+	"github.com/behalf-gateway/behalf/models/personal"
 	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/models/registry"
 	"github.com/behalf-gateway/behalf/models/secrets"
@@ -40,6 +42,7 @@ type Services struct {
 	OAuth     *grants.Server
 	SignIn    *accounts.SignIn
 	Sessions  *scs.SessionManager
+	Personal  *personal.Keeper
 	Notifier  *notify.Sender
 	Mailer    *notify.Mailer
 	BaseURL   string
@@ -138,6 +141,7 @@ func (v *Visit) shell() views.Shell {
 		shell.Actor.Email = v.User.Email
 	}
 	if v.State != nil {
+		shell.HasAccounts = len(v.ownAccounts()) > 0
 		if shell.Workspace = v.State.Workspace; !v.isPoll() {
 			shell.Flash, shell.Warning = v.Sessions.PopString(v.ctx, sessionFlash), v.Sessions.PopString(v.ctx, sessionWarning)
 		}
@@ -155,6 +159,12 @@ func (v *Visit) render(page templ.Component) error {
 		return err
 	}
 	return v.HTMLBlob(max(v.Response().Status, http.StatusOK), buffer.Bytes())
+}
+
+// letFormsLeave is for a page whose form ends at another site. Browsers hold form-action against every redirect that follows.
+func (v *Visit) letFormsLeave() {
+	header := v.Response().Header()
+	header.Set("Content-Security-Policy", strings.Replace(header.Get("Content-Security-Policy"), "form-action 'self'; ", "", 1))
 }
 
 // change runs fn as the visitor.

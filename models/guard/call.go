@@ -29,6 +29,7 @@ type Request struct {
 	// Malformed says what was wrong with the message around the call. It is then refused, on the record.
 	Malformed  string
 	OnProgress func(Progress) // may be nil
+	Relay
 }
 
 // Progress is a running tool's report.
@@ -51,6 +52,7 @@ type call struct {
 	resumes    *approval.Card // set if this is a card's own call
 	preview    CardPreview
 	previewOf  string // the digest of the call that preview is of
+	relayed    relayed
 
 	// These belong to the latest decision.
 	snap     *snapshot
@@ -89,7 +91,7 @@ func (c *call) complete(ctx context.Context) Reply {
 		c.config.Log.Error("a call was refused because it could not be recorded", "ref", c.ref, "error", err)
 		return c.failure(policy.CodeAuditUnavailable, "The call could not be recorded, so nothing ran. Try again shortly.").reply()
 	}
-	reply.Ref = c.ref
+	reply.Ref, reply.Lacking = c.ref, c.relayed.lacking
 	return reply
 }
 
@@ -175,6 +177,10 @@ func (c *call) describe(facts policy.Facts) {
 	if c.decision.Tool == nil {
 		useSettings(&c.redactor, c.snap.ToolsByName[c.Tool]) // a hidden tool's arguments are no less secret
 	}
+	if tool := c.decision.Tool; tool != nil && tool.Connection != nil && tool.Connection.Accounts[c.Caller.UserID] != nil {
+		own, _ := c.config.Personal.Masker(tool.Connection.Accounts[c.Caller.UserID]) // if it cannot be opened, neither can the secret
+		c.redactor.Masker = c.redactor.Masker.With(own)
+	}
 	if c.errand != nil {
 		c.redactor.Echoes = c.errand.echoes
 	}
@@ -229,6 +235,8 @@ func (c *call) answer(ctx context.Context) (Reply, error) {
 	switch {
 	case c.decision.Outcome != policy.Refuse && c.errand != nil:
 		return c.runErrand(ctx)
+	case c.decision.Outcome != policy.Refuse && c.RequestState != "":
+		return c.continueRound(ctx)
 	case c.card != nil:
 		return c.join()
 	case c.decision.Outcome == policy.Approve && c.permit == nil:
@@ -249,7 +257,11 @@ func (c *call) answer(ctx context.Context) (Reply, error) {
 }
 
 func (c *call) failure(code policy.Code, message string) *Failure {
-	return &Failure{Code: code, Message: message, Ref: c.ref, URL: c.actionURL(c.ref)}
+	failure := &Failure{Code: code, Message: message, Ref: c.ref, URL: c.actionURL(c.ref)}
+	if code == policy.CodeNotConnected {
+		failure.URL = c.config.BaseURL + c.decision.Tool.Connection.AccountPath()
+	}
+	return failure
 }
 
 func (g *Guard) actionURL(ref string) string { return g.config.BaseURL + "/audit/" + ref }

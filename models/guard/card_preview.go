@@ -25,6 +25,7 @@ type PreviewKind string
 const (
 	FromDryRun    PreviewKind = "dry run"   // the route did the work, and rolled it back
 	FromRead      PreviewKind = "read"      // a read tool showed what is there now
+	FromPlanner   PreviewKind = "planner"   // a database estimated the rows, and ran nothing
 	FromArguments PreviewKind = "arguments" // nothing was asked
 )
 
@@ -41,6 +42,7 @@ type CardPreview struct {
 	ReadArguments jsontext.Value `json:"readArguments,omitzero"`
 	Before        string         `json:"before,omitempty"`
 	After         *string        `json:"after,omitempty"`
+	Rows          int64          `json:"rows,omitempty"` // the planner's estimate
 	// Problem is why the dry run or the read gave nothing.
 	Problem string `json:"problem,omitempty"`
 
@@ -65,7 +67,12 @@ type errand struct {
 func (c *call) runErrand(ctx context.Context) (Reply, error) {
 	c.action.Preview, c.action.ApprovalRef = true, c.errand.cardRef
 	if c.errand.dryRun {
-		return c.recorded(ctx, recordedBeforeDryRun, nil, func(ctx context.Context) (outcome, audit.Condition) { return c.callRoute(ctx, true), nil })
+		return c.recorded(ctx, recordedBeforeDryRun, nil, func(ctx context.Context) (outcome, audit.Condition) {
+			if c.decision.Tool.Connection != nil {
+				return c.estimateRows(ctx), nil
+			}
+			return c.callRoute(ctx, true), nil
+		})
 	}
 	if c.decision.Outcome != policy.Allow || c.decision.Tool.Effect != models.EffectRead {
 		return c.record(outcome{status: models.StatusErrored, failure: c.failure(policy.CodeForbidden, "This read would itself need a confirmation or an approval.")}, nil)
@@ -102,6 +109,12 @@ func (c *call) cardPreview(ctx context.Context, cardRef string) (CardPreview, *F
 			preview.Problem = reply.Text()
 		default:
 			preview.Before = reply.Text()
+		}
+	} else if source := tool.Connection; source != nil && source.Kind == models.KindSQL && !source.IsSQLite() && tool.Effect != models.EffectRead {
+		// An estimate moves with the statistics, so it is no part of the stamp.
+		estimate := c.send(ctx, errand{cardRef: cardRef, dryRun: true}, tool.Name, arguments).Result.Get(estimateKey)
+		if estimate.Kind() == '0' && json.Unmarshal(estimate, &preview.Rows) == nil {
+			preview.Kind = FromPlanner
 		}
 	} else if tool.Connection == nil && tool.Effect != models.EffectRead {
 		reply := c.send(ctx, errand{cardRef: cardRef, dryRun: true}, tool.Name, arguments)

@@ -11,6 +11,8 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"net/http"
+	"net/netip"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -22,6 +24,7 @@ import (
 	"github.com/behalf-gateway/behalf/models/audit"
 	"github.com/behalf-gateway/behalf/models/guard/internal/dispatch"
 	"github.com/behalf-gateway/behalf/models/guard/internal/upstream"
+	"github.com/behalf-gateway/behalf/models/personal"
 	"github.com/behalf-gateway/behalf/models/ratelimit"
 	"github.com/behalf-gateway/behalf/models/registry"
 	"github.com/behalf-gateway/behalf/models/secrets"
@@ -33,6 +36,11 @@ type Config struct {
 	Key      *secrets.Key
 	Registry *registry.Registry
 	Limits   models.Limits
+	Personal *personal.Keeper
+	// AllowPrivate is the private addresses that a connection may reach although the operator did not set it.
+	AllowPrivate []netip.Prefix
+	// OwnDatabase is the gateway's SQLite file, if it has one.
+	OwnDatabase string
 	// BaseURL is where the dashboard is, for the links in refusals.
 	BaseURL string
 	Log     *slog.Logger
@@ -43,6 +51,9 @@ type Guard struct {
 	config     Config
 	trail      *audit.Writer
 	pool       *upstream.Pool
+	transports map[bool]*http.Transport // to APIs, by whether the operator set the address
+	turns      turns
+	working    sync.Map // connection id → whether it worked when its health was last saved
 	dispatcher dispatch.Dispatcher
 	snapshots  sync.Map // workspace id → *snapshotSlot
 	// listedSince is, by connection id, when the process or session whose tools were last listed began.
@@ -53,6 +64,8 @@ type Guard struct {
 
 	callRate  *ratelimit.Window
 	throttled throttledRows
+	listeners listeners
+	announced announcements
 
 	// background holds the loops of Start and the outcomes that are still to be written.
 	background sync.WaitGroup
@@ -76,7 +89,9 @@ func New(ctx context.Context, config Config) (*Guard, error) {
 	g.pool = upstream.NewPool(upstream.Options{
 		IdleTimeout: config.Limits.IdleTimeout, CallTimeout: config.Limits.CallTimeout,
 		MaxResultBytes: config.Limits.ResultBytes, MaxTools: config.Limits.ToolsPerConnection, OnHealth: g.saveHealth,
+		MaxPersonal: config.Limits.PersonalProcesses, OnToolsChanged: g.announced.add,
 	})
+	g.transports = map[bool]*http.Transport{true: g.addressPolicy(true).Transport(), false: g.addressPolicy(false).Transport()}
 	return g, nil
 }
 
@@ -87,6 +102,8 @@ func (g *Guard) Start(ctx context.Context) error {
 	}
 	g.serving.Store(true)
 	g.Every(watchInterval, "recheck running calls", g.recheckRunning)
+	g.Every(watchInterval, "tell listeners", g.tellListeners)
+	g.Every(time.Second, "list changed tools", g.listAnnounced)
 	g.Every(watchInterval, "watch cards", (&cardWatcher{Guard: g}).watch)
 	g.Every(time.Minute, "sweep cards", func(ctx context.Context) error { return approval.SweepCards(ctx, g.config.DB) })
 	g.Every(5*time.Second, "heartbeat", g.trail.Heartbeat)
@@ -122,5 +139,8 @@ func (g *Guard) Close() error {
 	g.running.drain(errShutdown)
 	g.background.Wait()
 	g.pool.Close()
+	for _, transport := range g.transports {
+		transport.CloseIdleConnections()
+	}
 	return g.trail.Close()
 }

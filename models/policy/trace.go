@@ -54,6 +54,7 @@ const (
 	CodeUnknownTool        Code = "unknown_tool"
 	CodeNotDelegated       Code = "not_delegated"
 	CodeNoConnectionAccess Code = "no_connection_access"
+	CodeNotConnected       Code = "not_connected"
 	CodeInvalidArguments   Code = "invalid_arguments"
 	CodeDeniedByRule       Code = "denied_by_rule"
 	CodeForbidden          Code = "forbidden"
