@@ -264,3 +264,31 @@ func TestEveryContentTypeAndUnknownFieldPasses(t *testing.T) {
 		Contains(t, string(app.Client("editor").List().Tools()[name].JSON()), `"x-vendor":{"a":1}`, `"vendor/ui":"u"`)
 	}
 }
+
+func TestAMirroredHeaderMustMatchItsArgument(t *testing.T) {
+	t.Parallel()
+	app := New(t)
+	up := app.ConnectHTTP("up", upstreamtest.Options{Modern: true, Result: `{"content":[]}`, Tools: []string{
+		`{"name":"find","inputSchema":{"type":"object","properties":{"region":{"type":"string","x-mcp-header":"Region"}}},"annotations":{"readOnlyHint":true}}`,
+	}})
+	client := modernClient(app, "editor")
+	call := func(arguments string, header ...string) Answer {
+		client.Header["Mcp-Param-Region"] = header
+		return client.Call("up_find", arguments)
+	}
+	const eu = `{"region":"eu"}`
+	for what, answer := range map[string]Answer{
+		"missing": call(eu), "different": call(eu, "us"), "twice": call(eu, "eu", "us"), "unpadded": call(eu, "=?base64?ZXU?="), "without an argument": call(`{}`, "eu"),
+	} {
+		Equal(t, what, answer.Status, http.StatusBadRequest)
+		Contains(t, answer.Body, "-32020", "Mcp-Param-Region")
+	}
+	Equal(t, "rows and calls upstream", fmt.Sprint(len(app.Actions()), len(up.Calls())), "5 0")
+	call(eu, "eu")
+	call(eu, "=?base64?ZXU=?=")
+	call(`{}`)
+	app.Client("editor").Call("up_find", eu) // a legacy client sends none
+	Equal(t, "calls upstream", len(up.Calls()), 4)
+	app.Delegate("editor")
+	Equal(t, "the gates come first", call(eu, "us").Code(), "not_delegated")
+}

@@ -10,12 +10,13 @@ import (
 	"sync/atomic"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/behalf-gateway/behalf/models/guard"
 )
 
-// exchange carries one request through the SDK. It is also the SDK's response writer: gates 1 to 4
-// answer with an HTTP status, which the SDK cannot give, so their refusal replaces its response.
+// exchange carries one request through the SDK. It is also the SDK's response writer: gates 1 to 4 and a header
+// mismatch answer with an HTTP status, which the SDK cannot give, so their refusal replaces its response.
 type exchange struct {
 	http.ResponseWriter
 	handler  *Handler
@@ -50,7 +51,13 @@ func (e *exchange) forSDK() *http.Request {
 func (e *exchange) refused() bool {
 	failure := e.refusal.Load()
 	if failure != nil {
-		e.refuseOnce.Do(func() { e.handler.writeFailure(e.ResponseWriter, e.request, failure) })
+		e.refuseOnce.Do(func() {
+			if failure.HeaderMismatch {
+				writeRPCError(e.ResponseWriter, http.StatusBadRequest, e.message.id, mcp.CodeHeaderMismatch, failure.Message, failure)
+			} else {
+				e.handler.writeFailure(e.ResponseWriter, e.request, failure)
+			}
+		})
 	}
 	return failure != nil
 }

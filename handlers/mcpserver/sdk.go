@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
+	"strings"
 	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -41,6 +42,10 @@ func (h *Handler) answerTools(next mcp.MethodHandler) mcp.MethodHandler {
 			return h.call(ctx, exchange)
 		case *mcp.SubscriptionsListenRequest:
 			return subscribe(ctx, exchange.listener, request, next)
+		}
+		// The SDK would answer with empty lists, although neither is advertised.
+		if strings.HasPrefix(method, "resources/") || strings.HasPrefix(method, "prompts/") {
+			return nil, &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "method not found: " + method}
 		}
 		if method == "logging/setLevel" {
 			if err := h.levels.set(exchange.request, exchange.caller, exchange.message.params.Text("level")); err != nil {
@@ -88,7 +93,7 @@ func (h *Handler) call(ctx context.Context, e *exchange) (mcp.Result, error) {
 		defer stop()
 	}
 	reply := h.Guard.Call(ctx, request)
-	if refusesRequest(reply.Failure) {
+	if refusesRequest(reply.Failure) || reply.Failure != nil && reply.Failure.HeaderMismatch {
 		e.refusal.Store(reply.Failure)
 	} else if err := protocolError(reply); err != nil {
 		return nil, err

@@ -232,7 +232,9 @@ func (g *Guard) recordingOf(card *approval.Card) models.Recording {
 
 // answer acts on the decision. It returns an error only if nothing was recorded and nothing ran.
 func (c *call) answer(ctx context.Context) (Reply, error) {
-	switch {
+	switch header := c.mismatch(); {
+	case header != "":
+		return c.refuseHeader(header)
 	case c.decision.Outcome != policy.Refuse && c.errand != nil:
 		return c.runErrand(ctx)
 	case c.decision.Outcome != policy.Refuse && c.RequestState != "":

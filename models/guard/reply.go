@@ -32,6 +32,8 @@ type Failure struct {
 
 	Gate       policy.Gate   `json:"-"` // the gate that refused, or 0
 	RetryAfter time.Duration `json:"-"`
+	// HeaderMismatch is set if a header disagreed with the argument that it mirrors.
+	HeaderMismatch bool `json:"-"`
 }
 
 func (f *Failure) reply() Reply {

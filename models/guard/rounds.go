@@ -77,8 +77,5 @@ func (c *call) continueRound(ctx context.Context) (Reply, error) {
 }
 
 func (c *call) refuseRound(reason string) (Reply, error) {
-	failure := c.failure(policy.CodeInvalidRequest, reason+" Nothing more ran. Start the call again without it.")
-	failure.Gate = policy.GateRun
-	c.decision.Trace = append(c.decision.Trace, policy.Step{Gate: policy.GateRun, Verdict: policy.Refused, Detail: reason})
-	return c.record(outcome{status: models.StatusErrored, failure: failure}, nil)
+	return c.refuseRequest(reason, "Nothing more ran. Start the call again without it.")
 }

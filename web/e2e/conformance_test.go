@@ -26,11 +26,7 @@ var scenarioLine = regexp.MustCompile(`(?m)^[✓✗] (\S+): (\d+) passed, (\d+) 
 
 func TestTheConformanceSuiteRunsThroughTheGateway(t *testing.T) {
 	t.Parallel()
-	suite := nodeFile(t, ".bin/conformance")
-	version, err := exec.CommandContext(t.Context(), "node", "-p", "parseInt(process.versions.node) >= 22").Output()
-	if err != nil || strings.TrimSpace(string(version)) != "true" {
-		Missing(t, "Node.js 22")
-	}
+	suite, node := nodeFile(t, ".bin/conformance"), node22(t)
 	fixture := filepath.Join(t.TempDir(), "everything-server")
 	if output, err := exec.CommandContext(t.Context(), "go", "build", "-o", fixture, "github.com/modelcontextprotocol/go-sdk/conformance/everything-server").CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
@@ -43,12 +39,9 @@ func TestTheConformanceSuiteRunsThroughTheGateway(t *testing.T) {
 	for revision, toolScenarios := range map[string]int{Legacy: 11, Modern: 8} {
 		t.Run(revision, func(t *testing.T) {
 			t.Parallel()
-			run := exec.CommandContext(t.Context(), suite, "server", "--url", conformanceGateway(t, fixture, revision), "--requirements", revision, "-o", "/tmp/relay-out/"+revision)
+			run := exec.CommandContext(t.Context(), node, suite, "server", "--url", conformanceGateway(t, fixture, revision), "--requirements", revision)
 			run.Dir, run.Env = t.TempDir(), append(os.Environ(), "NO_COLOR=1")
 			output, _ := run.CombinedOutput() // any failure is a non-zero exit
-			if os.Getenv("RELAY_OUT") != "" {
-				_ = os.WriteFile("/tmp/relay-"+revision+".txt", output, 0o600)
-			}
 			expected, tools := maps.Clone(reasons[revision]), 0
 			for _, line := range scenarioLine.FindAllStringSubmatch(string(output), -1) {
 				scenario, passed := line[1], line[3] == "0"

@@ -56,38 +56,53 @@ func (h *httpTransport) requestHeader(r *request) http.Header {
 	header.Set("Mcp-Method", r.method)
 	if r.call != nil {
 		header.Set("Mcp-Name", headerValue(r.call.Tool))
-		if bytes.Contains(r.call.InputSchema, []byte("x-mcp-header")) {
-			mirrorArguments(header, r.call.InputSchema, r.call.Arguments)
-		}
+		// What cannot be mirrored is left for the upstream to refuse.
+		eachMarked(r.call.InputSchema, r.call.Arguments, func(name string, value jsontext.Value) {
+			if text, ok := primitiveText(value); ok {
+				header.Set(name, headerValue(text))
+			}
+		})
 	}
 	return header
 }
 
 var headerToken = regexp.MustCompile("^[0-9A-Za-z!#$%&'*+.^_`|~-]+$")
 
-// mirrorArguments sets an Mcp-Param-* header for each marked property, at any depth, that has a
-// value. What cannot be mirrored is left for the upstream to refuse.
-func mirrorArguments(header http.Header, schema, value jsontext.Value) {
+// eachMarked visits the properties, at any depth, that are mirrored in a header. The value of an absent one is nil.
+func eachMarked(schema, value jsontext.Value, visit func(header string, value jsontext.Value)) {
 	var node struct {
 		Header     string                    `json:"x-mcp-header"`
 		Properties map[string]jsontext.Value `json:"properties"`
 	}
-	if json.Unmarshal(schema, &node, lenient) != nil {
+	if !bytes.Contains(schema, []byte("x-mcp-header")) || json.Unmarshal(schema, &node, lenient) != nil {
 		return
 	}
-	if text, ok := primitiveText(value); ok && headerToken.MatchString(node.Header) {
-		header.Set("Mcp-Param-"+node.Header, headerValue(text))
+	if headerToken.MatchString(node.Header) {
+		visit("Mcp-Param-"+node.Header, value)
 	}
 	var members map[string]jsontext.Value
-	if len(node.Properties) == 0 || json.Unmarshal(value, &members, lenient) != nil {
-		return
+	if len(node.Properties) > 0 {
+		_ = json.Unmarshal(value, &members, lenient) // anything but an object has none
 	}
-	for name, member := range members {
-		if property, ok := node.Properties[name]; ok {
-			mirrorArguments(header, property, member)
-		}
+	for name, property := range node.Properties {
+		eachMarked(property, members[name], visit)
 	}
 }
+
+// Mismatch names an Mcp-Param-* header that does not say what its argument says, or returns "".
+func Mismatch(header http.Header, schema, arguments jsontext.Value) (wrong string) {
+	eachMarked(schema, arguments, func(name string, value jsontext.Value) {
+		sent := header.Values(name)
+		text, mirrored := primitiveText(value)
+		if mirrored && (len(sent) != 1 || !says(sent[0], text)) || (value == nil || value.Kind() == 'n') && len(sent) > 0 {
+			wrong = name
+		}
+	})
+	return wrong
+}
+
+// says allows for a client that wraps more in Base64 than it must.
+func says(sent, text string) bool { return sent == headerValue(text) || sent == wrapped(text) }
 
 func primitiveText(value jsontext.Value) (string, bool) {
 	switch value.Kind() {
@@ -108,14 +123,19 @@ func primitiveText(value jsontext.Value) (string, bool) {
 	}
 }
 
+const base64Prefix, base64Suffix = "=?base64?", "?="
+
+func wrapped(text string) string {
+	return base64Prefix + base64.StdEncoding.EncodeToString([]byte(text)) + base64Suffix
+}
+
 // headerValue wraps text in Base64 if a header could not carry it unchanged.
 func headerValue(text string) string {
-	const prefix, suffix = "=?base64?", "?="
 	plain := strings.TrimSpace(text) == text &&
 		!strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) &&
-		(!strings.HasPrefix(text, prefix) || !strings.HasSuffix(text, suffix))
+		(!strings.HasPrefix(text, base64Prefix) || !strings.HasSuffix(text, base64Suffix))
 	if plain {
 		return text
 	}
-	return prefix + base64.StdEncoding.EncodeToString([]byte(text)) + suffix
+	return wrapped(text)
 }
