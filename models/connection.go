@@ -2,6 +2,7 @@ package models
 
 import (
 	"context"
+	"net/url"
 	"strings"
 	"time"
 
@@ -96,6 +97,13 @@ func (c *Connection) Address() string {
 
 // FetchesSpec reports whether the connection's OpenAPI document is at a URL.
 func (c *Connection) FetchesSpec() bool { return c.Spec != "" && c.SpecDigest == "" }
+
+// SharesOrigin reports whether an address has the scheme, host and port of the connection's URL.
+func (c *Connection) SharesOrigin(address string) bool {
+	own, err := url.Parse(c.URL)
+	other, otherErr := url.Parse(address)
+	return err == nil && otherErr == nil && own.Scheme == other.Scheme && own.Host == other.Host
+}
 
 // IsSQLite reports whether the connection is to a SQLite file.
 func (c *Connection) IsSQLite() bool { return c.Kind == KindSQL && strings.HasPrefix(c.URL, "sqlite:") }

@@ -179,3 +179,14 @@ func TestADocumentOverTheLimitIsRefusedByName(t *testing.T) {
 	Contains(t, addByForm(app, "name", "large", "url", "https://api.example.com").Words(), "larger than the limit of 512")
 	Lacks(t, app.Dump(), "\nconnections ")
 }
+
+func TestARedirectDoesNotInheritTheOperatorsTrust(t *testing.T) {
+	t.Parallel()
+	app, api := New(t), newShelves(t)
+	// The same test server, under a name that the operator did not give.
+	redirect := httptest.NewServer(http.RedirectHandler(strings.Replace(api.URL, "127.0.0.1", "localhost", 1)+"/books", http.StatusFound))
+	defer redirect.Close()
+	app.Connect("lib", "kind: openapi", "url: "+api.URL, "spec: "+redirect.URL)
+	Contains(t, app.SignIn("admin").Get("/connections/lib").Words(), "--allow-private")
+	Equal(t, "sent", api.Seen.String(), "")
+}

@@ -173,13 +173,9 @@ func (c *call) describe(facts policy.Facts) {
 	if allowance := c.decision.Allowance; allowance != nil {
 		c.action.ApprovalRef = allowance.Ref
 	}
-	c.redactor = c.redactorFor(c.snap, c.decision.Tool)
+	c.redactor = c.redactorFor(c.snap, c.Caller.UserID, c.decision.Tool)
 	if c.decision.Tool == nil {
 		useSettings(&c.redactor, c.snap.ToolsByName[c.Tool]) // a hidden tool's arguments are no less secret
-	}
-	if tool := c.decision.Tool; tool != nil && tool.Connection != nil && tool.Connection.Accounts[c.Caller.UserID] != nil {
-		own, _ := c.config.Personal.Masker(tool.Connection.Accounts[c.Caller.UserID]) // if it cannot be opened, neither can the secret
-		c.redactor.Masker = c.redactor.Masker.With(own)
 	}
 	if c.errand != nil {
 		c.redactor.Echoes = c.errand.echoes
@@ -197,11 +193,20 @@ func (c *call) describe(facts policy.Facts) {
 	}
 }
 
-// redactorFor masks every connection's long secrets, and all those of the tool's own. The tool may be nil.
-func (g *Guard) redactorFor(snap *snapshot, tool *policy.Tool) audit.Redactor {
+// redactorFor masks the long secrets of every connection and of the user's own accounts, and all those of the tool's own. The tool may be nil.
+func (g *Guard) redactorFor(snap *snapshot, userID string, tool *policy.Tool) audit.Redactor {
 	redactor := audit.Redactor{Masker: snap.anySecret, Limit: g.config.Limits.TrailPayloadBytes}
 	if tool != nil && len(snap.maskers[tool.SourceID()]) > 0 {
 		redactor.Masker = snap.maskers[tool.SourceID()].With(snap.anySecret)
+	}
+	for _, connection := range snap.Connections {
+		if account := connection.Accounts[userID]; account != nil {
+			own, _ := g.config.Personal.Masker(account) // if it cannot be opened, neither can the secret
+			if tool == nil || tool.SourceID() != connection.ID {
+				own = own.Unguessable()
+			}
+			redactor.Masker = redactor.Masker.With(own)
+		}
 	}
 	useSettings(&redactor, tool)
 	return redactor

@@ -158,7 +158,7 @@ func (g *Guard) openPayloads(ctx context.Context, view *CardView, reveal bool) e
 	if err != nil {
 		return err
 	}
-	redactor := g.redactorFor(snap, snap.ToolsByName[view.ToolName])
+	redactor := g.redactorFor(snap, view.UserID, snap.ToolsByName[view.ToolName])
 	if view.Preview.Result != "" {
 		view.Result = &Reply{Result: textResult(jsontext.Value(view.Preview.Result))}
 	} else if view.State == approval.Done && !view.Withheld && view.KeepsEffect() {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -61,12 +60,13 @@ func (g *Guard) importOperations(ctx context.Context, r *reach) (tools []jsontex
 	return tools, err
 }
 
-// fetchDocument sends the connection's headers only to the API's own origin.
+// fetchDocument sends the connection's headers only to the API's own origin, and not where another origin redirects to.
 func (g *Guard) fetchDocument(ctx context.Context, r *reach) ([]byte, error) {
-	api, _ := url.Parse(r.URL) // checked when it was saved
+	atAPI := true
 	authorise := func(request *http.Request, earlier []*http.Request) error {
+		atAPI = atAPI && r.SharesOrigin(request.URL.String())
 		for name, value := range r.Headers {
-			if request.Header.Del(name); request.URL.Scheme == api.Scheme && request.URL.Host == api.Host {
+			if request.Header.Del(name); atAPI {
 				request.Header.Set(name, value)
 			}
 		}

@@ -19,7 +19,11 @@ import (
 func destination(c *models.Connection) string {
 	identity := c.Identity
 	identity.ListAs, identity.Scopes = "", nil
-	return c.Address() + "\n" + string(rawjson.Must(identity))
+	place := c.Address() + "\n" + string(rawjson.Must(identity))
+	if !identity.IsShared() && c.FetchesSpec() && c.SharesOrigin(c.Spec) {
+		place += "\n" + c.Spec // it is fetched as a member, so choosing it is making a request in their name
+	}
+	return place
 }
 
 // offering is what decides, besides the system itself, which tools a connection offers.
