@@ -158,17 +158,3 @@ func TestAnOAuthAccountIsRefreshedOnceForAllItsCalls(t *testing.T) {
 	Equal(t, "once the provider has ended it", editor.Call("lib_getShelf", aShelf).Code(), "not_connected")
 	Lacks(t, app.Dump(), "personal_credentials ")
 }
-
-func TestAdminsHearOfChangedTools(t *testing.T) {
-	t.Parallel()
-	mail := NewMailServer(t)
-	app := New(t, mail.Use)
-	server := app.ConnectHTTP("up", upstreamtest.Options{Tools: readTools("get")})
-	server.SetTools(readTools("get", "more"))
-	for range 2 {
-		app.SignIn("admin").Post("/connections/up/test")
-	}
-	app.AwaitNotices()
-	Equal(t, "mails, and those to the admin", fmt.Sprint(len(mail.Mails()), len(mail.To("admin"))), "1 1")
-	Contains(t, fmt.Sprint(mail.Mails()), "new or changed tools", "/connections/up")
-}

@@ -57,12 +57,49 @@ func (d definition) proposedEffect() models.Effect {
 // behaviour digests the parts of a definition that are not mere wording.
 func (d definition) behaviour() string {
 	parts := rawjson.Object{{Key: "annotations", Value: d.Object.Object("annotations").Without("title").JSON()}}
-	for _, key := range []string{"inputSchema", "outputSchema", operationKey} {
+	for _, key := range []string{"inputSchema", "outputSchema"} {
 		if schema := d.Get(key); schema != nil {
-			parts = parts.With(key, schema)
+			parts = parts.With(key, unworded(schema, maxWordingDepth))
 		}
 	}
+	if operation := d.Get(operationKey); operation != nil {
+		parts = parts.With(operationKey, operation)
+	}
 	return rawjson.Digest(parts.JSON())
+}
+
+// maxWordingDepth bounds the work on a deep schema. Below it, wording counts as behaviour.
+const maxWordingDepth = 16
+
+// unworded leaves the titles and descriptions out of a schema, or a list of them. It follows only
+// keywords that hold schemas, so a property or a constant that is called "title" stays.
+func unworded(schema jsontext.Value, depthLeft int) jsontext.Value {
+	if depthLeft == 0 {
+		return schema
+	}
+	if list := rawjson.Elements(schema); list != nil {
+		for i := range list {
+			list[i] = unworded(list[i], depthLeft-1)
+		}
+		return rawjson.Array(list)
+	}
+	object, err := rawjson.ParseObject(schema)
+	if err != nil {
+		return schema
+	}
+	for i, member := range object {
+		switch member.Key {
+		case "items", "prefixItems", "additionalProperties", "allOf", "anyOf", "oneOf":
+			object[i].Value = unworded(member.Value, depthLeft-1)
+		case "properties", "patternProperties", "$defs", "definitions":
+			named := object.Object(member.Key)
+			for j := range named {
+				named[j].Value = unworded(named[j].Value, depthLeft-1)
+			}
+			object[i].Value = named.JSON()
+		}
+	}
+	return object.Without("title", "description").JSON()
 }
 
 // vet says why an offered tool cannot be served, or returns nil.

@@ -39,7 +39,8 @@ func RecordOffer(ctx context.Context, c *models.Change, contacted *models.Connec
 	if !firstContact && len(added)+len(updated) == 0 {
 		return nil
 	}
-	if !firstContact && slices.ContainsFunc(slices.Concat(added, updated), AwaitsReview) {
+	// Whoever makes the first contact themselves sees what it brings.
+	if (!firstContact || c.Actor.Surface == models.SurfaceServer) && slices.ContainsFunc(slices.Concat(added, updated), AwaitsReview) {
 		if err := notify.ToolsChanged(ctx, c, connection); err != nil {
 			return err
 		}
