@@ -2,6 +2,8 @@ package web_test
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -110,4 +112,27 @@ connections: [{name: kept, access: {editor@example.com: view}}]`
 	Must(t, err)
 	Lacks(t, models.RoleNames(roles), "spare")
 	Eventually(t, "its process has ended", func() bool { return noneAlive(process.PIDs()) })
+}
+
+func TestAnExportKeepsDocumentsIdentitiesAndDatabases(t *testing.T) {
+	t.Parallel()
+	w, api, app := newWarehouse(t), newShelves(t), New(t)
+	document := filepath.Join(t.TempDir(), "shelves.yaml")
+	Must(t, os.WriteFile(document, []byte(shelvesDocument), 0o600))
+	w.connect(app, "wh", "read_only: true", "max_calls: 3")
+	api.connect(app, "identity: {mode: user_secret, header: X-Api-Key, list_as: editor@example.com}", "operations: {tags: [shelf], search: get, block: [sudo]}")
+	app.Connect("trusted", "kind: openapi", "url: "+api.URL, "spec: "+document, "identity: {header: X-User, value: email_local, domain: example.com}")
+	app.Connect("oauth", "kind: openapi", "url: "+api.URL, "spec: "+api.URL+"/spec.yaml?key=secret-in-the-query",
+		"identity: {mode: oauth, issuer: "+api.URL+", client_id: 0012, client_secret: the-client-secret, scopes: [repo]}")
+	app.SignIn("editor").Press("/accounts/lib", "Connect", "secret", ownSecret)
+
+	exported := app.SignIn("admin").Get("/settings/export").Body
+	Contains(t, exported, "read_only: true", "max_calls: 3", "block: [sudo]", "list_as: editor@example.com", "domain: example.com", `client_id: "0012"`)
+	Lacks(t, exported, w.dsn, "secret-in-the-query", "the-client-secret", ownSecret)
+	before := app.Events()
+	Must(t, app.TryApply(exported, true))
+	Equal(t, "events", strings.Join(app.Events(), "\n"), strings.Join(before, "\n"))
+	for tool, arguments := range map[string]string{"wh_schema": `{}`, "lib_getShelf": aShelf, "trusted_getShelf": aShelf} {
+		Equal(t, tool, app.Client("editor").Call(tool, arguments).Code(), "ok")
+	}
 }

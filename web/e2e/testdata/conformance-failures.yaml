@@ -25,7 +25,7 @@
   resources-read-text: *resources
   resources-read-binary: *resources
   resources-templates-read: *resources
-  sep-2164-resource-not-found: *resources
+  caching: It also wants cache hints on the lists of prompts and resources, which are not served. Those on tools/list pass.
   tasks-lifecycle: &tasks Tasks are an optional extension, which neither the gateway nor the fixture implements.
   tasks-capability-negotiation: *tasks
   tasks-wire-fields: *tasks
