@@ -154,7 +154,7 @@ CREATE TABLE delegations (
 CREATE TABLE grants (
     id           TEXT PRIMARY KEY,
     workspace_id TEXT NOT NULL REFERENCES workspaces (id),
-    user_id      TEXT NOT NULL REFERENCES users (id),
+    user_id      TEXT REFERENCES users (id),
     client       TEXT NOT NULL,
     scope        TEXT NOT NULL,
     created_at   {time} NOT NULL,

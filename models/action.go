@@ -54,4 +54,7 @@ type Action struct {
 	Trace       string
 	InputsJSON  string `bun:"inputs_json"`
 	ResultJSON  string `bun:"result_json"`
+
+	// Via is set for a call on reader, which is stored as a ReaderEvent instead.
+	Via ReaderSource `bun:"-"`
 }

@@ -100,6 +100,7 @@ const (
 	LockSchema Lock = 0x626568616c66<<8 + iota
 	LockTrail
 	LockPurge
+	LockReaderLinks
 )
 
 // Acquire holds the lock until tx ends. On SQLite a write transaction is already exclusive.

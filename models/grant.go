@@ -8,13 +8,15 @@ import (
 	"github.com/uptrace/bun"
 )
 
-// Grant is one user's authorization of one client in one workspace.
+// Grant is one user's authorization of one client in one workspace, or one reader's on its site.
 type Grant struct {
 	bun.BaseModel `bun:"table:grants,alias:g"`
 
 	ID          string `bun:",pk"`
 	WorkspaceID string
-	UserID      string
+	UserID      string `bun:",nullzero"`
+	Reader      string // a reader's address, in place of UserID
+	Site        string // the name of the site that a reader's grant is for
 	Client      string // its name
 	ClientID    string // an OAuth client's id, TokenClient, or empty for the operator's token
 	Scope       Scope
@@ -29,10 +31,13 @@ type Grant struct {
 // IsLiveAt reports whether the grant is neither revoked nor expired.
 func (g *Grant) IsLiveAt(now time.Time) bool { return g.RevokedAt.IsZero() && now.Before(g.ExpiresAt) }
 
+// AsReader is the reader who gave the grant. It has no address if a member did.
+func (g *Grant) AsReader() Reader { return Reader{g.Reader, g.CreatedAt} }
+
 // GetGrant returns the workspace's grant with this id, live or not.
 func GetGrant(ctx context.Context, q Querier, workspaceID, id string) (*Grant, error) {
 	grant := new(Grant)
-	err := q.NewSelect().Model(grant).ColumnExpr("g.*, u.email").Join("JOIN users u ON u.id = g.user_id").
+	err := q.NewSelect().Model(grant).ColumnExpr("g.*, COALESCE(u.email, g.reader) AS email").Join("LEFT JOIN users u ON u.id = g.user_id").
 		Where("g.workspace_id = ? AND g.id = ?", workspaceID, Storable(id)).Scan(ctx)
 	return grant, OrNotFound(err, "no such grant")
 }

@@ -19,6 +19,7 @@ type Limits struct {
 	SQLRows            int
 	PersonalProcesses  int           // of one connection
 	OpenCards          int           // of one user
+	SiteRequests       int           // to published sites, from one address in a minute
 	GrantAge           time.Duration // the longest that a member can grant
 	IdleTimeout        time.Duration // before an unused upstream process is stopped
 }
@@ -36,6 +37,7 @@ func DefaultLimits() Limits {
 		SQLRows:            1000,
 		PersonalProcesses:  32,
 		OpenCards:          50,
+		SiteRequests:       240,
 		GrantAge:           90 * 24 * time.Hour,
 		IdleTimeout:        10 * time.Minute,
 	}

@@ -40,6 +40,7 @@ type Workspace struct {
 
 	KeepRows     Keep
 	KeepPayloads Keep
+	Site         Site `bun:"embed:site_"`
 }
 
 // ListWorkspaces returns every workspace on the server, by name.
@@ -73,7 +74,7 @@ func (db *DB) CreateWorkspace(ctx context.Context, name string, actor Actor, fn 
 		return err
 	}
 	return db.Write(ctx, func(ctx context.Context, tx bun.Tx) error {
-		workspace := &Workspace{ID: NewID("w"), Name: name, Plan: PlanStandard, KeepPayloads: defaultKeepPayloads, CreatedAt: Now()}
+		workspace := &Workspace{ID: NewID("w"), Name: name, Plan: PlanStandard, KeepPayloads: defaultKeepPayloads, Site: Site{Questions: defaultQuestions}, CreatedAt: Now()}
 		created, err := RowsChanged(tx.NewInsert().Model(workspace).On("CONFLICT (name) DO NOTHING").Exec(ctx))
 		if err != nil {
 			return err

@@ -12,7 +12,7 @@ import templruntime "github.com/a-h/templ/runtime"
 var plans = []Option{{"standard", "standard: 600 calls a minute for each user"}, {"unlimited", "unlimited"}, {"none", "none: agents are refused"}}
 
 // settingsPages are the tabs of Settings.
-var settingsPages = []Option{{"/settings", "Workspace"}, {"/settings/notifications", "Notifications"}, {"/settings/assistant", "Assistant"}, {"/settings/retention", "Retention"}, {"/settings/sign-on", "Sign-on"}}
+var settingsPages = []Option{{"/settings", "Workspace"}, {"/settings/notifications", "Notifications"}, {"/settings/assistant", "Assistant"}, {"/settings/site", "Site"}, {"/settings/retention", "Retention"}, {"/settings/sign-on", "Sign-on"}}
 
 // settingsBar is the heading of every tab of Settings.
 func (s Shell) settingsBar() templ.Component {

@@ -21,6 +21,7 @@ import (
 	"github.com/behalf-gateway/behalf/models/guard"
 	"github.com/behalf-gateway/behalf/models/notify"
 	"github.com/behalf-gateway/behalf/models/personal"
+	"github.com/behalf-gateway/behalf/models/readers"
 	"github.com/behalf-gateway/behalf/models/registry"
 	"github.com/behalf-gateway/behalf/models/secrets"
 	"github.com/behalf-gateway/behalf/models/sso"
@@ -57,6 +58,7 @@ type App struct {
 	Notifier  *notify.Sender
 	Assistant *assistant.Assistant
 	SSO       *sso.Service
+	Links     *readers.Links
 	// Handler serves every route. Call Start first.
 	Handler http.Handler
 	// InProcessAPI is the same /api routes for the guard's one-request sessions. It is never served.
@@ -107,6 +109,7 @@ func (a *App) build(ctx context.Context) (err error) {
 	a.Assistant = assistant.New(assistant.Config{
 		DB: a.DB, Key: a.Key, Guard: a.Guard, Limits: a.config.Limits, AllowPrivate: a.config.AllowPrivate, Log: a.config.Log,
 	})
+	a.Links = readers.NewLinks(a.DB, a.config.Mailer, a.BaseURL())
 	a.SSO = &sso.Service{DB: a.DB, Key: a.Key, BaseURL: a.BaseURL(), Log: a.config.Log}
 	a.Notifier = notify.NewSender(notify.Config{
 		DB: a.DB, Key: a.Key, Mailer: a.config.Mailer, BaseURL: a.BaseURL(), AllowPrivate: a.config.AllowPrivate, Log: a.config.Log,
@@ -142,6 +145,8 @@ func (a *App) Start(ctx context.Context) error {
 	a.Guard.Every(200*time.Millisecond, "tend chats", a.Assistant.Tend)
 	a.Guard.Every(time.Second, "reload signing keys", a.Tokens.Reload)
 	a.Guard.Every(10*time.Minute, "sweep OAuth", a.OAuth.Sweep)
+	a.Guard.Every(10*time.Minute, "sweep readers' links", a.Links.Sweep)
+	a.Guard.Every(10*time.Minute, "sweep question counts", a.Assistant.SweepQuestions)
 	a.Guard.Every(10*time.Minute, "look for leavers", a.SSO.FindLeavers)
 	a.Guard.Every(10*time.Minute, "sweep notifications", a.Notifier.Sweep)
 	a.Guard.Every(time.Second, "seal the trail", a.Chain.Seal)

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/behalf-gateway/behalf/models"
@@ -64,7 +65,7 @@ func (a *App) createDemo(ctx context.Context, password string) error {
 				return err
 			}
 		}
-		if err := c.SetPages(ctx, true); err != nil {
+		if err := cmp.Or(c.SetPages(ctx, true), c.SetSite(ctx, models.SiteSpec{Access: models.SitePublic})); err != nil {
 			return err
 		}
 		return content.AddSamples(ctx, c)

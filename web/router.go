@@ -45,6 +45,7 @@ func (a *App) route() error {
 		return nil
 	})
 	a.mountMCP(e)
+	a.mountSites(e)
 	a.Handler = e
 	return errors.Join(a.mountAPI(e, services), a.mountPages(e, services, Pages))
 }
@@ -52,7 +53,7 @@ func (a *App) route() error {
 // mountAPI serves the same routes behind two doors. The network's takes only the browser's
 // cookie. The guard's takes only the sessions that it mints, and has no listener.
 func (a *App) mountAPI(e *echo.Echo, pages *dashboard.Services) error {
-	services := &api.Services{DB: a.DB, Guard: a.Guard, Registry: a.Registry, Limits: a.config.Limits, Log: a.config.Log}
+	services := &api.Services{DB: a.DB, Guard: a.Guard, Registry: a.Registry, Limits: a.config.Limits, BaseURL: a.BaseURL(), Log: a.config.Log}
 	document, err := api.OpenAPI(API, a.Registry, Version())
 	if err != nil {
 		return err
@@ -72,11 +73,13 @@ func (a *App) mountAPI(e *echo.Echo, pages *dashboard.Services) error {
 	return nil
 }
 
-// mountMCP serves the one endpoint that takes a token. It never sees the session middleware, so no cookie opens it.
+func (a *App) mcpConfig() mcpserver.Config {
+	return mcpserver.Config{Guard: a.Guard, Tokens: a.Tokens, Limits: a.config.Limits, BaseURL: a.BaseURL(), Version: Version(), Log: a.config.Log}
+}
+
+// mountMCP serves the one endpoint that takes a member's token. It never sees the session middleware, so no cookie opens it.
 func (a *App) mountMCP(e *echo.Echo) {
-	endpoint := mcpserver.New(mcpserver.Config{
-		Guard: a.Guard, Tokens: a.Tokens, Limits: a.config.Limits, BaseURL: a.BaseURL(), Version: Version(), Log: a.config.Log,
-	})
+	endpoint := mcpserver.New(a.mcpConfig())
 	for _, path := range []string{"/mcp", "/mcp/"} {
 		e.Any(path, echo.WrapHandler(endpoint))
 	}

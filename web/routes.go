@@ -139,6 +139,9 @@ var Pages = []Page{
 	{post, "/settings/pages", needs(models.SettingsManage), dashboard.SwitchPages},
 	{get, "/settings/assistant", needs(models.SettingsManage), dashboard.ModelSettings},
 	{post, "/settings/assistant", needs(models.SettingsManage), dashboard.SaveModel},
+	{get, "/settings/site", needs(models.SettingsManage), dashboard.SiteSettings},
+	{post, "/settings/site", needs(models.SettingsManage), dashboard.SaveSite},
+	{post, "/settings/site/sign-out", needs(models.SettingsManage), dashboard.SignOutReaders},
 	{get, "/settings/retention", needs(models.SettingsManage), dashboard.Retention},
 	{post, "/settings/retention", needs(models.SettingsManage), dashboard.SaveRetention},
 	{post, "/settings/plan", operator, dashboard.SetPlan},
@@ -210,4 +213,8 @@ var API = []api.Route{
 	api.Pages(get, "/api/campaigns", models.PagesRead, api.ListCampaigns),
 	api.Pages(get, "/api/campaigns/:campaignId", models.PagesRead, api.GetCampaign),
 	api.Pages(http.MethodPut, "/api/campaigns/:campaignId/audience", models.CampaignsWrite, api.SetAudience),
+
+	api.Published("/api/docs", api.ListDocs),
+	api.Published("/api/docs/:pageId", api.GetDoc),
+	api.Published("/api/docs-search", api.SearchDocs),
 }

@@ -20,7 +20,7 @@ type auditCommand struct {
 type auditExportCommand struct {
 	Query  []string `arg:"" optional:"" sep:"none" help:"Such as 'user:editor@example.com since:24h'. Put -- before one that starts with a minus."`
 	Format string   `default:"jsonl" enum:"jsonl,csv" help:"jsonl or csv."`
-	Log    string   `default:"actions" enum:"actions,admin" help:"actions or admin."`
+	Log    string   `default:"actions" enum:"actions,readers,admin" help:"actions, readers or admin."`
 	Follow bool     `help:"Keep printing new rows until interrupted."`
 	After  string   `placeholder:"CURSOR" help:"Start after the row with this cursor."`
 }

@@ -15,7 +15,7 @@ import (
 type explainCommand struct {
 	Email   string `arg:""`
 	Tool    string `arg:"" help:"The tool's name, as agents see it."`
-	Surface string `default:"mcp" enum:"mcp,assistant" help:"Where the call would come from: mcp or assistant."`
+	Surface string `default:"mcp" enum:"mcp,assistant,reader" help:"Where the call would come from: mcp, assistant or reader."`
 	Args    string `placeholder:"JSON" help:"The call's arguments. Without them, gate 8 is skipped."`
 	JSON    bool   `name:"json" help:"Print one JSON object."`
 }

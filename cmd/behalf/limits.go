@@ -29,6 +29,7 @@ type limitFlags struct {
 	MaxSQLRows      int             `name:"max-sql-rows" default:"${rows}" help:"Most rows of a SQL result."`
 	MaxProcesses    int             `default:"${processes}" help:"Most processes that one connection runs with members' own credentials."`
 	MaxOpenCards    int             `default:"${cards}" help:"Most open cards of one user."`
+	MaxSiteRequests int             `default:"${site}" help:"Most requests to published sites from one address in a minute."`
 	MaxGrantAge     duration        `default:"${grant}" help:"The longest that a member can connect a client for."`
 	CallTimeout     duration        `default:"${call}" help:"How long a call may go without progress."`
 	IdleTimeout     duration        `default:"${idle}" help:"How long an unused upstream process keeps running."`
@@ -41,14 +42,14 @@ func limitDefaults() kong.Vars {
 		"result": models.ByteSize(limits.ResultBytes).String(), "payload": models.ByteSize(limits.TrailPayloadBytes).String(),
 		"tools": strconv.Itoa(limits.ToolsPerConnection), "call": limits.CallTimeout.String(), "idle": limits.IdleTimeout.String(),
 		"document": models.ByteSize(limits.DocumentBytes).String(), "rows": strconv.Itoa(limits.SQLRows), "processes": strconv.Itoa(limits.PersonalProcesses),
-		"cards": strconv.Itoa(limits.OpenCards), "grant": models.FormatDuration(limits.GrantAge),
+		"cards": strconv.Itoa(limits.OpenCards), "grant": models.FormatDuration(limits.GrantAge), "site": strconv.Itoa(limits.SiteRequests),
 	}
 }
 
 // Validate is called by the parser.
 func (f limitFlags) Validate() error {
-	if min(f.MaxJSONDepth, f.MaxTools, f.MaxOpenCards, f.MaxSQLRows, f.MaxProcesses) < 1 {
-		return errors.New("--max-json-depth, --max-tools, --max-open-cards, --max-sql-rows and --max-processes must be at least 1")
+	if min(f.MaxJSONDepth, f.MaxTools, f.MaxOpenCards, f.MaxSQLRows, f.MaxProcesses, f.MaxSiteRequests) < 1 {
+		return errors.New("--max-json-depth, --max-tools, --max-open-cards, --max-sql-rows, --max-processes and --max-site-requests must be at least 1")
 	}
 	return nil
 }
@@ -56,7 +57,7 @@ func (f limitFlags) Validate() error {
 func (f limitFlags) limits() models.Limits {
 	return models.Limits{
 		RequestBytes: int(f.MaxRequest), JSONDepth: f.MaxJSONDepth, ResultBytes: int(f.MaxResult), TrailPayloadBytes: int(f.MaxTrailPayload),
-		DocumentBytes: int(f.MaxDocument), SQLRows: f.MaxSQLRows, PersonalProcesses: f.MaxProcesses,
+		DocumentBytes: int(f.MaxDocument), SQLRows: f.MaxSQLRows, PersonalProcesses: f.MaxProcesses, SiteRequests: f.MaxSiteRequests,
 		ToolsPerConnection: f.MaxTools, OpenCards: f.MaxOpenCards, GrantAge: time.Duration(f.MaxGrantAge), CallTimeout: time.Duration(f.CallTimeout), IdleTimeout: time.Duration(f.IdleTimeout),
 	}
 }

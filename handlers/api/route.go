@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net/http"
 	"reflect"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -27,6 +28,7 @@ type Services struct {
 	Guard    *guard.Guard
 	Registry *registry.Registry
 	Limits   models.Limits
+	BaseURL  string
 	Log      *slog.Logger
 }
 
@@ -74,6 +76,13 @@ func Pages[In, Out any](method, path string, permission models.Permission, handl
 	return route
 }
 
+// Published declares a route that reads only published text. It alone is open to a site's readers.
+func Published[In, Out any](path string, handle func(*Request, In) (Out, error)) Route {
+	route := Pages(http.MethodGet, path, models.PagesRead, handle)
+	route.Published = true
+	return route
+}
+
 func (r Route) name() string { return r.Method + " " + r.Path }
 
 func (r Route) hasDryRun() bool { return r.output.Implements(reflect.TypeFor[previewer]()) }
@@ -118,13 +127,10 @@ func (s *Services) serve(c echo.Context, route Route, authenticate Authenticate)
 	if r.Session, err = authenticate(c); err != nil {
 		return nil, err
 	}
-	if r.Actor, err = models.LoadActor(r.ctx, s.DB, r.Session.WorkspaceID, r.Session.UserID, r.Session.Surface); err != nil {
-		return nil, err
-	}
-	if err := r.Actor.Require(route.Permission); err != nil {
-		return nil, err
-	}
 	if r.State, err = s.Guard.State(r.ctx, r.Session.WorkspaceID); err != nil {
+		return nil, err
+	}
+	if err := r.admit(route); err != nil {
 		return nil, err
 	}
 	if err := content.RequireOn(r.State.Workspace); route.OfPages && err != nil {
@@ -138,6 +144,19 @@ func (s *Services) serve(c echo.Context, route Route, authenticate Authenticate)
 		return nil, models.Invalid(dryRunParameter, "this route has no dry run")
 	}
 	return route.handle(r, input)
+}
+
+func (r *Request) admit(route Route) (err error) {
+	if r.Session.Surface == models.SurfaceReader {
+		if !route.Published || !policy.MayEnter(r.State, r.Session.Reader, time.Now()) {
+			return models.Forbidden("this is not open to you as a reader")
+		}
+		return nil
+	}
+	if r.Actor, err = models.LoadActor(r.ctx, r.DB, r.Session.WorkspaceID, r.Session.UserID, r.Session.Surface); err != nil {
+		return err
+	}
+	return r.Actor.Require(route.Permission)
 }
 
 // change runs fn as the caller. In a dry run it does all the same work, and commits none of it.

@@ -40,7 +40,7 @@ func (v *Visit) showOwnAccount(form views.Form) error {
 		return err
 	}
 	if connection.Identity.Mode == models.IdentityOAuth {
-		v.letFormsLeave()
+		views.LetFormsLeave(v.Response().Header())
 	}
 	return v.render(views.OwnAccount(v.shell(), connection, form))
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/behalf-gateway/behalf/views"
 )
 
-// Audit explores the calls, or the admin events, that the visitor may see.
+// Audit explores the calls, the readers' calls or the admin events that the visitor may see.
 func Audit(v *Visit) error {
 	if v.QueryParams().Has("with") {
 		return v.applyControls()
@@ -35,8 +35,8 @@ func Audit(v *Visit) error {
 func (v *Visit) auditPlace() views.AuditPlace {
 	place := views.AuditPlace{Log: audit.LogActions, Text: v.FormValue("q"), Flat: v.FormValue("view") == "flat", Live: v.FormValue("live") != ""}
 	place.Before, _ = strconv.ParseInt(v.FormValue("before"), 10, 64) // anything else starts at the newest
-	if v.FormValue("log") == string(audit.LogAdmin) {
-		place.Log = audit.LogAdmin
+	if log := audit.Log(v.FormValue("log")); log == audit.LogAdmin || log == audit.LogReaders {
+		place.Log = log
 	}
 	return place
 }
@@ -118,8 +118,14 @@ func (v *Visit) explore(page *views.AuditPage) (err error) {
 	if page.Query, err = audit.ParseQuery(page.Text); err != nil {
 		return err
 	}
-	if page.Log == audit.LogAdmin {
-		page.Events, err = audit.SearchEvents(v.ctx, v.DB, v.workspaceID(), v.Actor, page.Query, audit.Page{Before: page.Before, Size: views.PageSize + 1})
+	switch rows := (audit.Page{Before: page.Before, Size: views.PageSize + 1}); page.Log {
+	case audit.LogAdmin:
+		page.Events, err = audit.SearchEvents(v.ctx, v.DB, v.workspaceID(), v.Actor, page.Query, rows)
+		return err
+	case audit.LogReaders:
+		if page.Readers, err = audit.SearchReaders(v.ctx, v.DB, v.workspaceID(), v.Actor, page.Query, rows); err == nil && page.ShowsDemand() {
+			page.Demand, err = audit.DemandOf(v.ctx, v.DB, v.workspaceID(), v.Actor)
+		}
 		return err
 	}
 	if page.Found, err = audit.Explore(v.ctx, v.DB, v.workspaceID(), v.Actor, page.Query, page.Before, !page.Flat); err != nil || !page.IsTimeline() {

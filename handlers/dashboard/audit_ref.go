@@ -38,7 +38,7 @@ func (v *Visit) callWith(ref string) *models.Action {
 	return call
 }
 
-// elsewhere is the page of a ref that is not a call's: a failed connection's or an admin event's. It is "" if there is none.
+// elsewhere is the page of a ref that is not a call's: a failed connection's, or a row's in another log. It is "" if there is none.
 func (v *Visit) elsewhere(ref string) string {
 	if ref == "" {
 		return ""
@@ -46,8 +46,8 @@ func (v *Visit) elsewhere(ref string) string {
 	if _, err := grants.FindFailure(v.ctx, v.DB, v.workspaceID(), v.Actor, ref); err == nil {
 		return "/audit/" + ref
 	}
-	if v.Actor.Can(models.AuditRead) && audit.HasEvent(v.ctx, v.DB, v.workspaceID(), ref) {
-		return "/audit?log=admin&q=ref:" + ref
+	if log := audit.LogOf(v.ctx, v.DB, v.workspaceID(), ref); log != "" && v.Actor.Can(models.AuditRead) {
+		return "/audit?log=" + string(log) + "&q=ref:" + ref
 	}
 	return ""
 }

@@ -13,7 +13,10 @@ import (
 
 // Consent asks a member whether a client may act as them, and takes their answer.
 func Consent(v *Visit) error {
-	v.letFormsLeave()
+	if site := v.OAuth.SiteAskedFor(v.QueryParams()); site != "" {
+		return v.Redirect(http.StatusSeeOther, models.SitePath(site)+"/authorize?"+grants.RequestParameters(v.QueryParams()).Encode())
+	}
+	views.LetFormsLeave(v.Response().Header())
 	request, err := v.OAuth.ParseRequest(v.ctx, v.QueryParams(), v.RealIP())
 	if failure, ok := errors.AsType[*grants.Failure](err); ok && request != nil {
 		return v.Redirect(http.StatusSeeOther, request.Refusal(failure))

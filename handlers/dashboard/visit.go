@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strings"
 
 	"github.com/a-h/templ"
 	"github.com/alexedwards/scs/v2"
@@ -153,18 +152,7 @@ func (v *Visit) shell() views.Shell {
 
 // render writes a page. One that shows a refused form gets the refusal's status.
 func (v *Visit) render(page templ.Component) error {
-	buffer := templ.GetBuffer()
-	defer templ.ReleaseBuffer(buffer)
-	if err := page.Render(v.ctx, buffer); err != nil {
-		return err
-	}
-	return v.HTMLBlob(max(v.Response().Status, http.StatusOK), buffer.Bytes())
-}
-
-// letFormsLeave is for a page whose form ends at another site. Browsers hold form-action against every redirect that follows.
-func (v *Visit) letFormsLeave() {
-	header := v.Response().Header()
-	header.Set("Content-Security-Policy", strings.Replace(header.Get("Content-Security-Policy"), "form-action 'self'; ", "", 1))
+	return views.Send(v.ctx, v.Response(), max(v.Response().Status, http.StatusOK), page)
 }
 
 // change runs fn as the visitor.

@@ -18,6 +18,7 @@ import (
 	"sync"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/grants"
@@ -25,7 +26,10 @@ import (
 	"github.com/behalf-gateway/behalf/models/policy"
 )
 
-const sessionHeader = "Mcp-Session-Id"
+const (
+	sessionHeader  = "Mcp-Session-Id"
+	methodSetLevel = "logging/setLevel"
+)
 
 // Config is what the handler needs.
 type Config struct {
@@ -49,13 +53,12 @@ type Handler struct {
 // New returns the endpoint.
 func New(config Config) *Handler {
 	h := &Handler{Config: config}
-	h.sdk = h.sdkHandler()
+	h.sdk = h.sdkHandler(instructions, &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{ListChanged: true}, Logging: &mcp.LoggingCapabilities{}}) //nolint:staticcheck // Upstreams still log.
 	return h
 }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if !h.allowsOrigin(r) {
-		writeRPCError(w, http.StatusForbidden, nil, jsonrpc.CodeInvalidRequest, "requests from this Origin are not allowed", nil)
+	if !h.allowsOrigin(w, r) {
 		return
 	}
 	caller, err := h.identify(r)
@@ -63,10 +66,14 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		h.writeFailure(w, r, &guard.Failure{Code: policy.CodeInvalidToken, Message: models.Sentence(err.Error()), URL: h.BaseURL + "/connect"})
 		return
 	}
+	h.serve(w, r, caller)
+}
+
+func (h *Handler) serve(w http.ResponseWriter, r *http.Request, caller guard.Caller) {
 	if r.Method != http.MethodPost {
 		switch {
 		case !h.admit(w, r, caller):
-		case r.Method == http.MethodGet && !isModern(r) && strings.Contains(r.Header.Get("Accept"), "text/event-stream"):
+		case r.Method == http.MethodGet && !isModern(r) && !isReader(caller) && strings.Contains(r.Header.Get("Accept"), "text/event-stream"):
 			h.serveStream(w, r, caller)
 		default:
 			h.sdk.ServeHTTP(w, r)
@@ -85,21 +92,32 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 // allowsOrigin keeps other sites' scripts out. Clients that are not browsers send no Origin.
-func (h *Handler) allowsOrigin(r *http.Request) bool {
+func (h *Handler) allowsOrigin(w http.ResponseWriter, r *http.Request) bool {
 	origin := r.Header.Get("Origin")
 	if origin == "" || origin == h.BaseURL {
 		return true
 	}
-	parsed, err := url.Parse(origin)
-	return err == nil && parsed.Host == r.Host
+	if parsed, err := url.Parse(origin); err == nil && parsed.Host == r.Host {
+		return true
+	}
+	writeRPCError(w, http.StatusForbidden, nil, jsonrpc.CodeInvalidRequest, "requests from this Origin are not allowed", nil)
+	return false
+}
+
+// bearer returns the request's token, or "".
+func bearer(r *http.Request) string {
+	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		return strings.TrimSpace(token)
+	}
+	return ""
 }
 
 func (h *Handler) identify(r *http.Request) (guard.Caller, error) {
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") {
+	token := bearer(r)
+	if token == "" {
 		return guard.Caller{}, errors.New("send a token in the Authorization header, after the word Bearer")
 	}
-	session, err := h.Tokens.Verify(strings.TrimSpace(token))
+	session, err := h.Tokens.Verify(token)
 	return guard.Caller{
 		WorkspaceID: session.WorkspaceID, UserID: session.UserID, Surface: models.SurfaceMCP,
 		GrantID: session.GrantID, SessionID: session.ID, TokenExpiresAt: session.ExpiresAt,
@@ -153,18 +171,22 @@ func (h *Handler) serveCall(w http.ResponseWriter, r *http.Request, caller guard
 
 func (h *Handler) serveOther(w http.ResponseWriter, r *http.Request, caller guard.Caller, m message) {
 	exchange := &exchange{ResponseWriter: w, caller: caller, message: m, request: r, handler: h}
-	switch m.method {
-	case "":
+	switch method := m.method; {
+	case isReader(caller) && (method == methodListen || method == methodSetLevel):
+		writeRPCError(w, http.StatusOK, m.id, jsonrpc.CodeMethodNotFound, "method not found: "+method, nil)
+		return
+	case isReader(caller) && method != "":
+	case method == "":
 		h.takeAnswer(w, r, caller, m)
 		return
-	case methodListen:
+	case method == methodListen:
 		if exchange.listener = h.listen(w, r, caller, m.id); exchange.listener == nil {
 			return
 		}
 		defer exchange.listener.Close()
-	case "initialize":
+	case method == "initialize":
 		w.Header().Set(sessionHeader, newSessionID(m.params.Object("capabilities")))
-	case "notifications/cancelled":
+	case method == "notifications/cancelled":
 		h.cancellable.cancel(callKey(r, caller, m.params.Get("requestId")), context.Canceled)
 	}
 	h.sdk.ServeHTTP(exchange, exchange.forSDK())

@@ -5,6 +5,7 @@ import (
 	"math"
 	"net/http"
 	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -13,8 +14,8 @@ import (
 	"github.com/behalf-gateway/behalf/models/rawjson"
 )
 
-// metadataPath is where a client that gets a 401 learns about this resource.
-const metadataPath = "/.well-known/oauth-protected-resource/mcp"
+// metadataPath, with a resource's path after it, is where a client that gets a 401 learns about that resource.
+const metadataPath = "/.well-known/oauth-protected-resource"
 
 // refusesRequest reports whether the failure is answered with an HTTP status, as those of gates 1 to 4 are.
 func refusesRequest(failure *guard.Failure) bool {
@@ -30,7 +31,7 @@ func (h *Handler) writeFailure(w http.ResponseWriter, r *http.Request, failure *
 		if h.Tokens.IsAlias("http://" + r.Host) {
 			origin = "http://" + r.Host
 		}
-		challenge := fmt.Sprintf("Bearer resource_metadata=%q", origin+metadataPath)
+		challenge := fmt.Sprintf("Bearer resource_metadata=%q", origin+metadataPath+strings.TrimSuffix(r.URL.Path, "/"))
 		if r.Header.Get("Authorization") != "" {
 			challenge += `, error="invalid_token"`
 		}

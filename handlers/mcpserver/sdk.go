@@ -19,9 +19,9 @@ import (
 const instructions = "These tools act as your user, with their rights, and every call is recorded. " +
 	"A refusal is JSON whose message says what to do next; give its ref to your user if they need help."
 
-func (h *Handler) sdkHandler() http.Handler {
+func (h *Handler) sdkHandler(instructions string, capabilities *mcp.ServerCapabilities) http.Handler {
 	server := mcp.NewServer(&mcp.Implementation{Name: "behalf", Title: "Behalf", Version: h.Version}, &mcp.ServerOptions{
-		Instructions: instructions, Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{ListChanged: true}, Logging: &mcp.LoggingCapabilities{}}, //nolint:staticcheck // Upstreams still log.
+		Instructions: instructions, Capabilities: capabilities,
 	})
 	server.AddReceivingMiddleware(h.answerTools)
 	return mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{
@@ -47,7 +47,7 @@ func (h *Handler) answerTools(next mcp.MethodHandler) mcp.MethodHandler {
 		if strings.HasPrefix(method, "resources/") || strings.HasPrefix(method, "prompts/") {
 			return nil, &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "method not found: " + method}
 		}
-		if method == "logging/setLevel" {
+		if method == methodSetLevel {
 			if err := h.levels.set(exchange.request, exchange.caller, exchange.message.params.Text("level")); err != nil {
 				return nil, err
 			}
@@ -76,8 +76,11 @@ func (h *Handler) call(ctx context.Context, e *exchange) (mcp.Result, error) {
 	e.reachedGuard.Store(true)
 	ctx, done := h.cancellable.track(ctx, callKey(e.request, e.caller, e.message.id))
 	defer done()
-	request := guard.Request{Caller: e.caller, Tool: e.message.tool, Arguments: e.message.arguments, Relay: h.relay(e)}
-	if token := e.message.meta.Get("progressToken"); token != nil {
+	request := guard.Request{Caller: e.caller, Tool: e.message.tool, Arguments: e.message.arguments}
+	if !isReader(e.caller) {
+		request.Relay = h.relay(e)
+	}
+	if token := e.message.meta.Get("progressToken"); token != nil && !isReader(e.caller) {
 		request.OnProgress = func(p guard.Progress) {
 			params, err := json.Marshal(&mcp.ProgressNotificationParams{ProgressToken: json.RawMessage(token), Progress: p.Progress, Total: p.Total, Message: p.Message})
 			if err == nil {

@@ -52,6 +52,8 @@ func (h Endpoints) Mount(e *echo.Echo) {
 		route(http.MethodGet, "/.well-known/oauth-protected-resource"+suffix, h.resourceMetadata)
 		route(http.MethodGet, "/.well-known/oauth-authorization-server"+suffix, h.serverMetadata)
 	}
+	route(http.MethodGet, "/.well-known/oauth-protected-resource/site/:site/mcp", h.resourceMetadata)
+	route(http.MethodGet, "/.well-known/oauth-protected-resource/site/:site/mcp/", h.resourceMetadata)
 	route(http.MethodGet, "/mcp/.well-known/oauth-protected-resource", h.resourceMetadata)
 	route(http.MethodGet, "/mcp/.well-known/oauth-authorization-server", h.serverMetadata)
 	route(http.MethodGet, keysPath, func(c echo.Context) error { return c.JSON(http.StatusOK, h.Tokens.PublicKeys()) })
@@ -61,13 +63,18 @@ func (h Endpoints) Mount(e *echo.Echo) {
 }
 
 func (h Endpoints) resourceMetadata(c echo.Context) error {
-	resource := h.Tokens.Resource()
-	if origin := "http://" + c.Request().Host; h.Tokens.IsAlias(origin) {
-		resource = origin + "/mcp" // clients insist on the address that they were given
+	origin := h.Issuer()
+	if used := "http://" + c.Request().Host; h.Tokens.IsAlias(used) {
+		origin = used // clients insist on the address that they were given
 	}
-	return c.JSON(http.StatusOK, oauthex.ProtectedResourceMetadata{
-		Resource: resource, AuthorizationServers: []string{h.Issuer()}, ResourceName: "Behalf", BearerMethodsSupported: []string{"header"}, ResourceDocumentation: h.Issuer() + "/connect",
-	})
+	metadata := oauthex.ProtectedResourceMetadata{
+		Resource: origin + "/mcp", AuthorizationServers: []string{h.Issuer()}, ResourceName: "Behalf", BearerMethodsSupported: []string{"header"}, ResourceDocumentation: h.Issuer() + "/connect",
+	}
+	if site := c.Param("site"); site != "" {
+		metadata.Resource, metadata.ResourceDocumentation = origin+models.SitePath(site)+"/mcp", h.Issuer()+models.SitePath(site)
+		metadata.ResourceName, metadata.ScopesSupported = "The docs of "+site, []string{grants.SiteScope(site)}
+	}
+	return c.JSON(http.StatusOK, metadata)
 }
 
 var grantTypes = []string{"authorization_code", "refresh_token"}

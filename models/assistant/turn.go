@@ -162,12 +162,16 @@ func (t *turn) prepare(ctx context.Context) (provider.Client, []*policy.Tool, er
 	return model, tools, nil
 }
 
-func (t *turn) call(ctx context.Context, call provider.Call) error {
+func (a *Assistant) argumentsOf(call provider.Call) jsontext.Value {
 	arguments := jsontext.Value(strings.TrimSpace(call.Arguments))
-	if len(arguments) > 0 && rawjson.CheckSyntax(arguments, t.Limits.JSONDepth) != nil {
-		arguments = rawjson.String(call.Arguments) // gate 8 refuses it, on the record
+	if len(arguments) > 0 && rawjson.CheckSyntax(arguments, a.Limits.JSONDepth) != nil {
+		return rawjson.String(call.Arguments) // gate 8 refuses it, on the record
 	}
-	reply := t.Guard.Call(ctx, guard.Request{Caller: t.chat.caller(), Tool: call.Tool, Arguments: arguments})
+	return arguments
+}
+
+func (t *turn) call(ctx context.Context, call provider.Call) error {
+	reply := t.Guard.Call(ctx, guard.Request{Caller: t.chat.caller(), Tool: call.Tool, Arguments: t.argumentsOf(call)})
 	if reply.Failure == nil || reply.Failure.Code != policy.CodeAwaiting {
 		return t.add(ctx, resultOf(call, reply))
 	}

@@ -28,6 +28,7 @@ type Log string
 // The logs.
 const (
 	LogActions Log = "actions"
+	LogReaders Log = "readers"
 	LogAdmin   Log = "admin"
 )
 
@@ -45,11 +46,16 @@ type Export struct {
 
 // Record checks the export, and puts it on the record as the change's actor. Call it before Stream.
 func (e *Export) Record(ctx context.Context, c *models.Change) (err error) {
-	if e.WorkspaceID, e.Reader = c.Workspace.ID, c.Actor; e.Log == LogAdmin {
+	switch e.WorkspaceID, e.Reader = c.Workspace.ID, c.Actor; e.Log {
+	case LogAdmin:
 		_, err = eventSchema.compile(e.Query)
-		err = cmp.Or(c.Actor.Require(models.AuditRead), err)
-	} else {
+	case LogReaders:
+		_, err = readerSchema.compile(e.Query)
+	default:
 		_, err = actionSchema.compile(e.Query)
+	}
+	if e.Log != LogActions {
+		err = cmp.Or(c.Actor.Require(models.AuditRead), err)
 	}
 	if _, cursorErr := e.cursor(); err != nil || cursorErr != nil {
 		return cmp.Or(err, cursorErr)
@@ -79,8 +85,11 @@ func (e Export) Stream(ctx context.Context, q models.Querier, out io.Writer) err
 		return err
 	}
 	next, header := e.nextActions, rawjson.Must(ActionRecord{})
-	if e.Log == LogAdmin {
+	switch e.Log {
+	case LogAdmin:
 		next, header = e.nextEvents, rawjson.Must(EventRecord{})
+	case LogReaders:
+		next, header = e.nextReaders, rawjson.Must(models.ReaderEvent{})
 	}
 	for first := true; ; first = false {
 		rows, last, err := next(ctx, q, after)
@@ -110,6 +119,14 @@ func (e Export) batch(query *bun.SelectQuery, after int64) *bun.SelectQuery {
 	return query.Where("workspace_id = ? AND id > ?", e.WorkspaceID, after).OrderExpr("id").Limit(exportBatch)
 }
 
+// finished makes a feed, which sees each row once, wait for a running call rather than pass it by.
+func (e Export) finished(query *bun.SelectQuery, table string, after int64) *bun.SelectQuery {
+	if !e.Follow && e.After == "" {
+		return query
+	}
+	return query.Where("NOT EXISTS (SELECT 1 FROM "+table+" r WHERE r.status = 'running' AND r.workspace_id = ? AND r.id > ? AND r.id <= ?TableAlias.id)", e.WorkspaceID, after)
+}
+
 func (e Export) nextActions(ctx context.Context, q models.Querier, after int64) (rows []jsontext.Value, last int64, err error) {
 	f, err := newFinder(q, e.WorkspaceID, e.Reader, e.Query)
 	if err != nil {
@@ -122,13 +139,7 @@ func (e Export) nextActions(ctx context.Context, q models.Querier, after int64) 
 		after--
 	}
 	var actions []*models.Action
-	query := e.batch(q.NewSelect().Model(&actions), after)
-	if e.Follow || e.After != "" {
-		// A feed sees each row once, so it waits for a running call rather than pass it by.
-		query.Where("NOT EXISTS (SELECT 1 FROM ai_actions r WHERE r.status = 'running' AND r.workspace_id = ? AND r.id > ? AND r.id <= action.id)", e.WorkspaceID, after)
-	}
-
-	if err := query.Scan(ctx); err != nil {
+	if err := e.finished(e.batch(q.NewSelect().Model(&actions), after), "ai_actions", after).Scan(ctx); err != nil {
 		return nil, 0, err
 	}
 	for _, action := range actions {

@@ -85,7 +85,8 @@ var eventSchema = schema[*models.AdminEvent]{
 // closedValues lets a typo be an error rather than an empty result.
 var closedValues = map[string][]string{
 	"status":  {"running", "auto_run", "errored", "awaiting_user_approval", "approved", "rejected", "expired", "cancelled", "unknown"},
-	"source":  {"mcp", "assistant", "browser", "cli", "server"},
+	"source":  {"mcp", "assistant", "browser", "cli", "server", "docs_mcp", "site_agent", "reader_search"},
+	"denied":  {"true", "false"},
 	"env":     {"", "development", "staging", "production"},
 	"outcome": {"ran", "failed", "parked", "refused"},
 }

@@ -37,6 +37,10 @@ func (w *Writer) heartbeat(ctx context.Context, deadBefore time.Time) error {
 		if err != nil {
 			return err
 		}
+		_, err = tx.ExecContext(ctx, "UPDATE mcp_request_events SET status = ?, error = ? WHERE status = 'running' AND replica_id NOT IN (SELECT id FROM replicas)", models.StatusUnknown, lost.Code)
+		if err != nil {
+			return err
+		}
 		_, err = tx.ExecContext(ctx, "UPDATE ai_actions SET status = ?, error = ?, result_json = ? WHERE status = 'running' AND replica_id NOT IN (SELECT id FROM replicas)",
 			models.StatusUnknown, lost.Code, Redactor{Limit: models.DefaultLimits().TrailPayloadBytes}.Result(lost))
 		return err

@@ -69,8 +69,12 @@ func searchLog[Row any](ctx context.Context, q models.Querier, workspaceID strin
 	return found[:page.Size], nil
 }
 
-// HasEvent reports whether the workspace is known to have an admin event with this ref.
-func HasEvent(ctx context.Context, q models.Querier, workspaceID, ref string) bool {
-	found, err := q.NewSelect().Model((*models.AdminEvent)(nil)).Where("ref = ? AND workspace_id = ?", ref, workspaceID).Exists(ctx)
-	return found && err == nil
+// LogOf names the log, other than that of actions, in which the workspace is known to have this ref. It is "" if there is none.
+func LogOf(ctx context.Context, q models.Querier, workspaceID, ref string) Log {
+	for log, table := range map[Log]string{LogAdmin: "admin_events", LogReaders: "mcp_request_events"} {
+		if found, err := q.NewSelect().Table(table).Where("ref = ? AND workspace_id = ?", ref, workspaceID).Exists(ctx); found && err == nil {
+			return log
+		}
+	}
+	return ""
 }

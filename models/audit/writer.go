@@ -42,7 +42,7 @@ type write struct {
 	done      chan error
 }
 
-// Writer appends to ai_actions.
+// Writer appends to ai_actions, and for calls on reader to mcp_request_events.
 type Writer struct {
 	db                      *models.DB
 	replicaID               string
@@ -196,6 +196,9 @@ func (w *Writer) check(ctx context.Context, tx bun.Tx, item *write, versions map
 
 func (w *Writer) execute(ctx context.Context, tx bun.Tx, item *write) (err error) {
 	a := item.action
+	if a.Source == models.SurfaceReader {
+		return w.executeReader(ctx, tx, item)
+	}
 	if item.finishes {
 		_, err = tx.StmtContext(ctx, w.finish).ExecContext(ctx, string(a.Status), a.Error, a.Gate, a.RecordCount, a.DurationMS, a.ResultJSON, a.ApprovalRef, a.Untrusted, a.Ref)
 		return err

@@ -32,6 +32,11 @@ var (
 	}
 	logs = []*log{
 		actions,
+		{
+			name: "readers", table: "mcp_request_events", running: "status = 'running'",
+			columns:  "replica_id, created_at, source, tool_name, visitor, client, status, error, record_count, duration_ms, denied, email, domain",
+			payloads: "inputs_json", blank: "inputs_json = ''",
+		},
 		{name: "admin", table: "admin_events", running: "FALSE", columns: "created_at, actor, source, action, target, before_json, after_json"},
 	}
 )

@@ -36,6 +36,9 @@ func (f *File) Apply(ctx context.Context, c *models.Change, key *secrets.Key, to
 			return err
 		}
 	}
+	if err := c.SetSite(ctx, f.Site); err != nil {
+		return f.locate("/site", err)
+	}
 	// Not reset by prune: leaving a key out must not erase the trail.
 	if err := c.SetRetention(ctx, f.Retention.Rows, f.Retention.Payloads); err != nil {
 		return f.locate("/retention", err)

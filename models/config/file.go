@@ -14,15 +14,16 @@ import (
 
 // File describes a workspace. What it leaves out stays as it is, unless it is applied with prune.
 type File struct {
-	Plan        models.Plan    `yaml:"plan,omitempty"`
-	Settings    Settings       `yaml:"settings,omitempty"`
-	Retention   Retention      `yaml:"retention,omitempty"`
-	Assistant   *provider.Spec `yaml:"assistant,omitempty"`
-	Roles       []Role         `yaml:"roles,omitempty"`
-	Members     []Member       `yaml:"members,omitempty"`
-	Connections []Connection   `yaml:"connections,omitempty"`
-	Rules       []Rule         `yaml:"rules,omitempty"`
-	Webhooks    []Webhook      `yaml:"webhooks,omitempty"`
+	Plan        models.Plan     `yaml:"plan,omitempty"`
+	Settings    Settings        `yaml:"settings,omitempty"`
+	Site        models.SiteSpec `yaml:"site,omitempty"`
+	Retention   Retention       `yaml:"retention,omitempty"`
+	Assistant   *provider.Spec  `yaml:"assistant,omitempty"`
+	Roles       []Role          `yaml:"roles,omitempty"`
+	Members     []Member        `yaml:"members,omitempty"`
+	Connections []Connection    `yaml:"connections,omitempty"`
+	Rules       []Rule          `yaml:"rules,omitempty"`
+	Webhooks    []Webhook       `yaml:"webhooks,omitempty"`
 	// BuiltInTools sets where built-in tools are visible, and their risk.
 	BuiltInTools map[string]models.ToolSettings `yaml:"builtin_tools,omitempty"`
 

@@ -140,6 +140,11 @@ func save(ctx context.Context, c *models.Change, action string, before Page, pag
 	if _, err := c.NewUpdate().Model(page).WherePK().Exec(ctx); err != nil {
 		return err
 	}
+	if page.LiveText() != before.LiveText() {
+		if err := indexLive(ctx, c, page); err != nil {
+			return err
+		}
+	}
 	return c.Note(ctx, action, page.ID, before.fields(), page.fields())
 }
 

@@ -56,14 +56,40 @@ func (t *Tokens) IsAlias(origin string) bool {
 	return err == nil && !t.address.Public && isLoopback(other) && other.Port() == own.Port() && origin == "http://"+other.Host
 }
 
-// checkResource accepts no resource, or this gateway's any number of times, with or without a slash.
-func (s *Server) checkResource(given []string) error {
-	for _, resource := range given {
-		if origin := strings.TrimSuffix(strings.TrimSuffix(resource, "/"), "/mcp"); resource != "" && !strings.EqualFold(origin, s.Issuer()) && !s.Tokens.IsAlias(origin) {
-			return fmt.Errorf("the resource %q is not this gateway's, which is %s. If that is its address, start it with --public-url", models.Clip(resource, 100), s.Tokens.Resource())
+// siteResource matches the end of a Docs MCP's address.
+var siteResource = regexp.MustCompile(`/site/([\w-]{1,40})$`)
+
+// SiteScope stands for a site's resource with clients that send none.
+func SiteScope(site string) string { return "site:" + site }
+
+// resourceOf accepts no resource, or one of this gateway's any number of times, with or without a slash. It returns
+// the name of the site, or "" for the members' resource, and whether any was given.
+func (s *Server) resourceOf(resources []string) (site string, given bool, err error) {
+	for _, resource := range resources {
+		origin, named := strings.TrimSuffix(strings.TrimSuffix(resource, "/"), "/mcp"), ""
+		if match := siteResource.FindStringSubmatch(origin); match != nil {
+			origin, named = strings.TrimSuffix(origin, match[0]), match[1]
+		}
+		switch {
+		case resource == "":
+		case !strings.EqualFold(origin, s.Issuer()) && !s.Tokens.IsAlias(origin):
+			return "", false, fmt.Errorf("the resource %q is not this gateway's, which is %s. If that is its address, start it with --public-url", models.Clip(resource, 100), s.Tokens.Resource())
+		case given && named != site:
+			return "", false, errors.New("a token is for one resource, and the request names several")
+		default:
+			site, given = named, true
 		}
 	}
-	return nil
+	return site, given, nil
+}
+
+// SiteAskedFor names the site whose Docs MCP an authorization request is for, or returns "".
+func (s *Server) SiteAskedFor(query url.Values) string {
+	site, given, err := s.resourceOf(query["resource"])
+	if name, isSite := strings.CutPrefix(query.Get("scope"), SiteScope("")); isSite && !given && err == nil && models.CheckName("site", name) == nil {
+		return name
+	}
+	return site
 }
 
 // Request is a client's request for a grant, checked.
@@ -80,7 +106,7 @@ var challengePattern = regexp.MustCompile(`^[\w-]{43}$`)
 // RequestParameters is the part of a query that is an authorization request.
 func RequestParameters(query url.Values) url.Values {
 	own := url.Values{}
-	for _, name := range []string{"response_type", "client_id", "redirect_uri", "state", "code_challenge", "code_challenge_method", "resource"} {
+	for _, name := range []string{"response_type", "client_id", "redirect_uri", "state", "code_challenge", "code_challenge_method", "resource", "scope"} {
 		if query.Has(name) {
 			own[name] = query[name]
 		}
@@ -105,7 +131,7 @@ func (s *Server) ParseRequest(ctx context.Context, query url.Values, address str
 	if !client.RedirectsTo(r.RedirectURI) {
 		return nil, s.Fail(ctx, failure, "the client asked to be sent to %q, which is not an address that it registered", models.Clip(r.RedirectURI, 200))
 	}
-	switch err = s.checkResource(query["resource"]); {
+	switch _, _, err = s.resourceOf(query["resource"]); {
 	case err != nil:
 		failure.Code = "invalid_target"
 	case query.Get("response_type") != "code":
@@ -187,11 +213,21 @@ type code struct {
 
 // Allow is a member's consent. It returns the redirect that carries the code.
 func (s *Server) Allow(ctx context.Context, r *Request, workspaceID, userID string, scope models.Scope, lifetime time.Duration) (string, error) {
+	return s.allow(ctx, r, &models.Grant{WorkspaceID: workspaceID, UserID: userID, Scope: scope}, lifetime)
+}
+
+// ReaderGrantLifetime is how long a reader's client stays connected.
+const ReaderGrantLifetime = 30 * 24 * time.Hour
+
+// AllowReader is a reader's consent, which opens that site's Docs MCP and nothing else.
+func (s *Server) AllowReader(ctx context.Context, r *Request, site *models.Workspace, email string) (string, error) {
+	return s.allow(ctx, r, &models.Grant{WorkspaceID: site.ID, Site: site.Name, Reader: email}, ReaderGrantLifetime)
+}
+
+func (s *Server) allow(ctx context.Context, r *Request, grant *models.Grant, lifetime time.Duration) (string, error) {
 	now, secret := models.Now(), rand.Text()+rand.Text()
-	grant := &models.Grant{
-		ID: models.NewID("g"), WorkspaceID: workspaceID, UserID: userID, Client: r.Client.Name, ClientID: r.Client.ID,
-		Scope: scope, CreatedAt: now, ExpiresAt: now.Add(min(lifetime, s.MaxAge)),
-	}
+	grant.ID, grant.Client, grant.ClientID = models.NewID("g"), r.Client.Name, r.Client.ID
+	grant.CreatedAt, grant.ExpiresAt = now, now.Add(min(lifetime, s.MaxAge))
 	err := s.DB.Write(ctx, func(ctx context.Context, tx bun.Tx) error {
 		if _, err := tx.ExecContext(ctx, "UPDATE oauth_clients SET used = TRUE WHERE id = ?", r.Client.ID); err != nil {
 			return err

@@ -19,6 +19,7 @@ import (
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/netguard"
+	"github.com/behalf-gateway/behalf/models/ratelimit"
 )
 
 const (
@@ -149,10 +150,7 @@ func (s *Server) Register(ctx context.Context, m Metadata, address string) (clie
 }
 
 func (s *Server) throttle(address string) error {
-	if ip, err := netip.ParseAddr(address); err == nil && ip.Unmap().Is6() {
-		address = netip.PrefixFrom(ip, 64).Masked().String() // one machine has all of these
-	}
-	if s.newClients.Take(address, time.Now()) > 0 || s.allNewClients.Take("", time.Now()) > 0 {
+	if s.newClients.Take(ratelimit.Machine(address), time.Now()) > 0 || s.allNewClients.Take("", time.Now()) > 0 {
 		return &models.Error{Code: models.CodeThrottled, Message: "too many new clients: try again in a few minutes"}
 	}
 	return nil

@@ -55,20 +55,32 @@ func (s *Server) Authenticate(ctx context.Context, id, secret string) (*Client, 
 
 // Exchange answers a request to the token endpoint.
 func (s *Server) Exchange(ctx context.Context, client *Client, form url.Values) (*Issued, error) {
-	if err := s.checkResource(form["resource"]); err != nil {
+	if _, _, err := s.resourceOf(form["resource"]); err != nil {
 		return nil, s.Fail(ctx, Failure{Client: client.Name, Code: "invalid_target"}, "%s", err)
 	}
 	switch form.Get("grant_type") {
 	case "authorization_code":
 		return s.redeem(ctx, client, form)
 	case "refresh_token":
-		return s.refresh(ctx, client, form.Get("refresh_token"))
+		return s.refresh(ctx, client, form)
 	}
 	return nil, s.Fail(ctx, Failure{Client: client.Name, Code: "unsupported_grant_type"}, "grant_type must be authorization_code or refresh_token")
 }
 
 func failureOf(grant *models.Grant) Failure {
 	return Failure{WorkspaceID: grant.WorkspaceID, Client: grant.Client, UserEmail: grant.Email, Code: "invalid_grant"}
+}
+
+// asksForAnother reports whether a token request names a resource that the grant is not for.
+func (s *Server) asksForAnother(form url.Values, grant *models.Grant) bool {
+	site, given, _ := s.resourceOf(form["resource"]) // Exchange has checked it
+	return given && site != grant.Site
+}
+
+func (s *Server) failTarget(ctx context.Context, grant *models.Grant) error {
+	failure := failureOf(grant)
+	failure.Code = "invalid_target"
+	return s.Fail(ctx, failure, "the grant is for another resource: a site's and the members' are kept apart")
 }
 
 var errReplayed = errors.New("the code was used before")
@@ -82,6 +94,8 @@ func (s *Server) redeem(ctx context.Context, client *Client, form url.Values) (i
 	switch redirect := form.Get("redirect_uri"); {
 	case grant.ClientID != client.ID:
 		return nil, s.Fail(ctx, failureOf(grant), "the code is another client's")
+	case s.asksForAnother(form, grant):
+		return nil, s.failTarget(ctx, grant)
 	case len(form.Get("code_verifier")) < minVerifier:
 		return nil, s.Fail(ctx, failureOf(grant), "the code_verifier must have at least %d characters", minVerifier)
 	case oauth2.S256ChallengeFromVerifier(form.Get("code_verifier")) != given.Challenge:
@@ -91,7 +105,7 @@ func (s *Server) redeem(ctx context.Context, client *Client, form url.Values) (i
 	case !given.Used && time.Since(given.CreatedAt) > codeLifetime:
 		return nil, s.Fail(ctx, failureOf(grant), "the code has expired")
 	}
-	err = s.DB.Change(ctx, grant.WorkspaceID, models.Actor{UserID: grant.UserID, Surface: models.SurfaceBrowser}, func(c *models.Change) error {
+	err = s.DB.Change(ctx, grant.WorkspaceID, models.Actor{UserID: grant.UserID, Email: grant.Reader, Surface: models.SurfaceBrowser}, func(c *models.Change) error {
 		grant.Email = c.Actor.Email
 		if first, err := models.RowsChanged(c.ExecContext(ctx, "UPDATE oauth_codes SET used = TRUE WHERE hash = ? AND NOT used", given.Hash)); err != nil || first == 0 {
 			return cmp.Or(err, errReplayed)
@@ -127,28 +141,35 @@ func (s *Server) grantOf(ctx context.Context, token string) (*refreshToken, *mod
 }
 
 // refresh rotates a refresh token. A banned or removed member still gets tokens, so that their client is told why it is refused.
-func (s *Server) refresh(ctx context.Context, client *Client, token string) (issued *Issued, err error) {
-	given, grant, err := s.grantOf(ctx, token)
+func (s *Server) refresh(ctx context.Context, client *Client, form url.Values) (issued *Issued, err error) {
+	given, grant, err := s.grantOf(ctx, form.Get("refresh_token"))
 	if err != nil {
 		return nil, s.failOn(ctx, Failure{Client: client.Name, Code: "invalid_grant"}, err)
 	}
 	switch {
 	case grant.ClientID != client.ID:
 		return nil, s.Fail(ctx, failureOf(grant), "the refresh token is another client's")
+	case s.asksForAnother(form, grant):
+		return nil, s.failTarget(ctx, grant)
 	case !grant.IsLiveAt(time.Now()) || time.Since(grant.CreatedAt) > s.MaxAge:
 		return nil, s.Fail(ctx, failureOf(grant), "the grant was revoked or has expired: connect the client again")
 	case !given.UsedAt.IsZero() && time.Since(given.UsedAt) > reuseGrace:
 		return nil, s.revokeFor(ctx, grant, "a refresh token was used again after it had been replaced, so someone else may hold it. The grant is revoked: connect the client again")
 	}
-	if employed, err := s.StillEmployed(ctx, grant.UserID); err != nil {
-		return nil, err
-	} else if !employed {
-		return nil, s.revokeFor(ctx, grant, "the sign-on provider no longer vouches for the user, so the grant is revoked")
+	if grant.Reader == "" {
+		if employed, err := s.StillEmployed(ctx, grant.UserID); err != nil {
+			return nil, err
+		} else if !employed {
+			return nil, s.revokeFor(ctx, grant, "the sign-on provider no longer vouches for the user, so the grant is revoked")
+		}
 	}
 	err = s.DB.Change(ctx, grant.WorkspaceID, models.Operator(models.SurfaceServer), func(c *models.Change) error {
 		listings, err := models.ListListings(ctx, c, c.Workspace.ID)
 		if barred := listings.Bars(c.Workspace, grant.ClientID, grant.Client); err != nil || barred != "" {
 			return cmp.Or(err, models.Forbidden("%s", barred))
+		}
+		if grant.Reader != "" && !c.Workspace.Site.Admits(grant.AsReader()) {
+			return models.Forbidden("the site no longer admits this reader: connect the client again")
 		}
 		// A first use also replaces the token's twins. Otherwise a copy used within the grace would live on unnoticed.
 		if _, err = c.ExecContext(ctx, `UPDATE refresh_tokens SET used_at = ? WHERE grant_id = ? AND used_at IS NULL
@@ -174,7 +195,7 @@ func (s *Server) revokeFor(ctx context.Context, grant *models.Grant, reason stri
 // Revoke ends the grant of a client's own access or refresh token. Any other token is ignored, as RFC 7009 asks.
 func (s *Server) Revoke(ctx context.Context, client *Client, token string) error {
 	_, grant, err := s.grantOf(ctx, token)
-	if session, invalid := s.Tokens.Verify(token); invalid == nil {
+	if session, invalid := s.Tokens.verify(token); invalid == nil {
 		grant, err = models.GetGrant(ctx, s.DB, session.WorkspaceID, session.GrantID)
 	}
 	if err == nil && grant.ClientID == client.ID {

@@ -31,7 +31,7 @@ const (
 // The reasons for which a token is not accepted.
 var (
 	ErrNotOurs       = errors.New("the token is not a JWT that this gateway signed")
-	ErrWrongAudience = errors.New("the token was issued for another address than this gateway's")
+	ErrWrongAudience = errors.New("the token was issued for another address than this one")
 )
 
 // Session is what a verified token says.
@@ -41,6 +41,7 @@ type Session struct {
 	UserID      string
 	GrantID     string
 	ExpiresAt   time.Time
+	site        string // that a reader's token is for
 }
 
 type claims struct {
@@ -48,6 +49,7 @@ type claims struct {
 	WorkspaceID string `json:"org_id"`
 	GrantID     string `json:"grant_id"`
 	Client      string `json:"client_id"`
+	Site        string `json:"site,omitempty"`
 }
 
 // Tokens signs and verifies the tokens for one gateway's /mcp.
@@ -78,6 +80,14 @@ func Open(ctx context.Context, db *models.DB, key *secrets.Key, address Address)
 
 // Resource is the URL that tokens are bound to.
 func (t *Tokens) Resource() string { return t.address.URL + "/mcp" }
+
+// audiences are the names of the members' resource or, given a site, of its Docs MCP. The first is its URL.
+func (t *Tokens) audiences(site string) jwt.Audience {
+	if site != "" {
+		return jwt.Audience{t.address.URL + models.SitePath(site) + "/mcp"}
+	}
+	return jwt.Audience{t.Resource(), t.installation}
+}
 
 // Issue creates a grant for a member's client and returns a token that lasts as long as the grant.
 // Only the member, or the operator's command line, may do so: no admin can become another user.
@@ -124,22 +134,33 @@ func createGrant(ctx context.Context, c *models.Change, grant *models.Grant, ema
 // Sign makes a new token, and so a new session, under a grant. It does not outlast the grant.
 func (t *Tokens) Sign(grant *models.Grant, lifetime time.Duration) (string, error) {
 	now := time.Now()
-	audience := jwt.Audience{t.Resource()}
-	if !t.address.Public {
-		audience = append(audience, t.installation)
+	audience := t.audiences(grant.Site)
+	if t.address.Public {
+		audience = audience[:1]
 	}
 	return jwt.Signed(t.keys.Load().signer).Claims(claims{
 		Claims: jwt.Claims{
 			Issuer: t.address.URL, Subject: grant.UserID, Audience: audience, ID: rand.Text(),
 			IssuedAt: jwt.NewNumericDate(now), Expiry: jwt.NewNumericDate(now.Add(min(lifetime, grant.ExpiresAt.Sub(now)))),
 		},
-		WorkspaceID: grant.WorkspaceID, GrantID: grant.ID, Client: cmp.Or(grant.ClientID, grant.Client),
+		WorkspaceID: grant.WorkspaceID, GrantID: grant.ID, Client: cmp.Or(grant.ClientID, grant.Client), Site: grant.Site,
 	}).Serialize()
 }
 
-// Verify checks a token's signature, type and audience. It leaves expiry to the caller,
+// Verify checks a member's token: its signature, type and audience. It leaves expiry to the caller,
 // so that a call with an expired token is still recorded under its user.
-func (t *Tokens) Verify(token string) (Session, error) {
+func (t *Tokens) Verify(token string) (Session, error) { return t.VerifyFor("", token) }
+
+// VerifyFor is Verify for a reader's token to the site with this name.
+func (t *Tokens) VerifyFor(site, token string) (Session, error) {
+	session, err := t.verify(token)
+	if err == nil && session.site != site {
+		return Session{}, ErrWrongAudience
+	}
+	return session, err
+}
+
+func (t *Tokens) verify(token string) (Session, error) {
 	if len(token) > maxTokenLength {
 		return Session{}, ErrNotOurs
 	}
@@ -162,12 +183,12 @@ func (t *Tokens) Verify(token string) (Session, error) {
 	if err := parsed.Claims(keys.public, &said); err != nil {
 		return Session{}, ErrNotOurs
 	}
-	if !slices.Contains(said.Audience, t.Resource()) && !slices.Contains(said.Audience, t.installation) {
+	if !slices.ContainsFunc(t.audiences(said.Site), said.Audience.Contains) {
 		return Session{}, ErrWrongAudience
 	}
 	session = Session{
 		ID: "mcp:" + hex.EncodeToString(digest[:16]), WorkspaceID: said.WorkspaceID, UserID: said.Subject,
-		GrantID: said.GrantID, ExpiresAt: said.Expiry.Time(),
+		GrantID: said.GrantID, ExpiresAt: said.Expiry.Time(), site: said.Site,
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()

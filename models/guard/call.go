@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -62,6 +63,8 @@ type call struct {
 	card     *approval.Card   // that this call is a repeat of
 	action   *models.Action
 	redactor audit.Redactor
+	reader   models.Reader
+	siteURL  string // on reader
 }
 
 // Call passes a call through the gates, runs it if they allow, and records it either way.
@@ -115,7 +118,7 @@ func (c *call) decide(ctx context.Context) (err error) {
 	if card := c.resumes; card != nil {
 		// What the agent read after it chose the arguments cannot have steered them.
 		facts.Card, facts.ReadUntrusted = new(card.Clearance()), card.UntrustedRef != ""
-	} else if c.snap.WatchesUntrusted() {
+	} else if c.snap.WatchesUntrusted() && c.Caller.Surface != models.SurfaceReader {
 		read, err := audit.UntrustedRead(ctx, c.config.DB, c.Caller.GrantID, c.Caller.SessionID)
 		if facts.ReadUntrusted = read != ""; err != nil {
 			return err
@@ -134,7 +137,7 @@ func (c *call) decide(ctx context.Context) (err error) {
 		}
 	}
 	c.describe(facts)
-	if c.resumes != nil {
+	if c.resumes != nil || c.Caller.Surface == models.SurfaceReader {
 		return nil
 	}
 	return c.findCard(ctx)
@@ -176,6 +179,9 @@ func (c *call) describe(facts policy.Facts) {
 	c.redactor = c.redactorFor(c.snap, c.Caller.UserID, c.decision.Tool)
 	if c.decision.Tool == nil {
 		useSettings(&c.redactor, c.snap.ToolsByName[c.Tool]) // a hidden tool's arguments are no less secret
+	}
+	if c.Caller.Surface == models.SurfaceReader {
+		c.describeReader(facts)
 	}
 	if c.errand != nil {
 		c.redactor.Echoes = c.errand.echoes
@@ -256,6 +262,11 @@ func (c *call) answer(ctx context.Context) (Reply, error) {
 		return c.replay(ctx) // also if a rule has since marked it: it has run, and must not get a card to run again
 	case c.decision.Outcome == policy.Confirm:
 		return c.answerWithPreview(ctx)
+	case c.isStrangerAtDoor() && c.version != audit.AnyVersion:
+		return Reply{}, audit.ErrStale // with no row to commit, nothing else would check the cache
+	case c.isStrangerAtDoor():
+		c.ref = ""
+		return c.refusal().reply(), nil
 	case c.decision.Code == policy.CodeRateLimited:
 		return c.throttle()
 	default:
@@ -264,7 +275,7 @@ func (c *call) answer(ctx context.Context) (Reply, error) {
 }
 
 func (c *call) failure(code policy.Code, message string) *Failure {
-	failure := &Failure{Code: code, Message: message, Ref: c.ref, URL: c.actionURL(c.ref)}
+	failure := &Failure{Code: code, Message: message, Ref: c.ref, URL: cmp.Or(c.siteURL, c.actionURL(c.ref))}
 	if code == policy.CodeNotConnected {
 		failure.URL = c.config.BaseURL + c.decision.Tool.Connection.AccountPath()
 	}

@@ -21,6 +21,10 @@ type Caller struct {
 	GrantID        string
 	SessionID      string
 	TokenExpiresAt time.Time
+
+	// A caller on reader is no user. They come through a part of the site, and may have a cookie or a grant.
+	Via    models.ReaderSource
+	Reader models.Reader
 }
 
 // holder is what previews, cards and allowances belong to: the grant, or on assistant the chat.
@@ -30,6 +34,9 @@ func (g *Guard) facts(ctx context.Context, snap *snapshot, caller Caller) (facts
 	facts = policy.Facts{State: snap.State, Now: time.Now(), Surface: caller.Surface, UserID: caller.UserID, TokenExpiresAt: caller.TokenExpiresAt, Holder: caller.holder()}
 	if caller.GrantID != "" {
 		facts.Grant, err = snap.grant(ctx, g.config.DB, caller.GrantID)
+	}
+	if facts.Reader = caller.Reader; facts.Grant != nil {
+		facts.Reader = facts.Grant.AsReader()
 	}
 	return facts, err
 }
@@ -53,7 +60,15 @@ func (g *Guard) Admit(ctx context.Context, caller Caller) (*Failure, error) {
 	if decision.Outcome == policy.Allow {
 		return nil, nil
 	}
-	return &Failure{Code: decision.Code, Message: decision.Message, URL: g.config.BaseURL + "/", Gate: decision.Gate}, nil
+	return &Failure{Code: decision.Code, Message: decision.Message, URL: g.home(facts), Gate: decision.Gate}, nil
+}
+
+// home is the first page of the dashboard, or for a reader of the site.
+func (g *Guard) home(facts policy.Facts) string {
+	if facts.Surface == models.SurfaceReader {
+		return g.config.BaseURL + models.SitePath(facts.State.Workspace.Name)
+	}
+	return g.config.BaseURL + "/"
 }
 
 // Tools returns the tools that the caller could use.
@@ -100,7 +115,7 @@ func (g *Guard) Redecide(ctx context.Context, past *models.Action) (policy.Decis
 
 // Explain decides a call as Call would, for a client with a full grant. It runs and records nothing.
 func (g *Guard) Explain(ctx context.Context, question Question) (policy.Decision, error) {
-	if err := models.OneOf("surface", question.Surface, models.SurfaceMCP, models.SurfaceAssistant); err != nil {
+	if err := models.OneOf("surface", question.Surface, models.SurfaceMCP, models.SurfaceAssistant, models.SurfaceReader); err != nil {
 		return policy.Decision{}, err
 	}
 	state, err := g.State(ctx, question.WorkspaceID)

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -25,6 +26,8 @@ const (
 	AskListing
 	// AskAdmission asks whether the caller may use the surface at all: gates 1 to 4.
 	AskAdmission
+	// AskEntry asks whether a visitor may read a site's pages, which a pause of agents does not close: gate 1.
+	AskEntry
 )
 
 // Facts is all that a decision depends on.
@@ -35,7 +38,8 @@ type Facts struct {
 
 	Surface models.Surface
 	UserID  string
-	Grant   *models.Grant // on mcp
+	Grant   *models.Grant // on mcp, and on reader if a client has one
+	Reader  models.Reader
 	// TokenExpiresAt is when the caller's token ends. It is zero when only the grant is in question.
 	TokenExpiresAt time.Time
 
@@ -116,8 +120,16 @@ var pipeline = []struct {
 	{GateRun, nil}, // the guard's own: it needs I/O
 }
 
-func (q Question) covers(gate Gate) bool {
+// readerGates are the only ones on reader, where gate 1 is site access.
+var readerGates = []Gate{GateToken, GatePlan, GateTool, GateArguments}
+
+func (q Question) covers(surface models.Surface, gate Gate) bool {
+	if surface == models.SurfaceReader && !slices.Contains(readerGates, gate) {
+		return false
+	}
 	switch q {
+	case AskEntry:
+		return gate == GateToken
 	case AskAdmission:
 		return gate <= GatePlan
 	case AskListing:
@@ -140,7 +152,7 @@ func Decide(facts Facts) Decision {
 		if e.ended {
 			break
 		}
-		if facts.Question.covers(entry.gate) {
+		if facts.Question.covers(facts.Surface, entry.gate) {
 			e.gate = entry.gate
 			entry.check(e)
 		}

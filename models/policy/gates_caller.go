@@ -9,13 +9,38 @@ import (
 // This file holds gates 1 to 4: may this caller use the surface at all?
 
 func (e *evaluation) token() {
-	const reconnect = " Connect the client again to get a new token."
-	grant := e.Grant
-	switch {
+	switch grant := e.Grant; {
 	case e.Surface == models.SurfaceAssistant:
 		e.note(Passed, "Signed in to the dashboard")
-	case grant == nil || grant.UserID != e.UserID || grant.WorkspaceID != e.State.Workspace.ID:
+	case e.Surface == models.SurfaceReader:
+		e.site()
+	case grant == nil || grant.UserID != e.UserID || grant.Reader != "" || grant.WorkspaceID != e.State.Workspace.ID:
 		e.refuse(CodeInvalidToken, "The token names no grant of this user.").tell("This token has no grant.", reconnect)
+	default:
+		e.liveGrant()
+	}
+}
+
+const reconnect = " Connect the client again to get a new token."
+
+// site stands in for gates 1 to 3 on reader.
+func (e *evaluation) site() {
+	switch workspace := e.State.Workspace; {
+	case !workspace.PagesOn:
+		e.refuse(CodeInvalidToken, "Pages is off.").tell("This site is closed.")
+	case workspace.Site.Public:
+		e.note(Passed, "The site is public")
+	case !workspace.Site.Admits(e.Reader):
+		e.refuse(CodeInvalidToken, "The site is limited to its listed domains.").tell("This site is for readers at its listed email domains. Sign in with such an address.")
+	case e.Grant != nil:
+		e.liveGrant()
+	default:
+		e.note(Passed, "Signed in at a listed domain")
+	}
+}
+
+func (e *evaluation) liveGrant() {
+	switch grant := e.Grant; {
 	case !grant.RevokedAt.IsZero():
 		e.refuse(CodeInvalidToken, "The grant was revoked.").tell("This token was revoked.", reconnect)
 	case !e.Now.Before(grant.ExpiresAt):
@@ -68,9 +93,12 @@ func (e *evaluation) plan() {
 		return
 	}
 	if e.RetryAfter > 0 {
-		allowance := strconv.Itoa(models.StandardCallsPerMinute)
+		allowance, who := strconv.Itoa(models.StandardCallsPerMinute), "Your user"
+		if e.Surface == models.SurfaceReader {
+			who = "This site" // its readers share one allowance, which is no member's
+		}
 		e.refuse(CodeRateLimited, "Over the standard plan's ", allowance, " calls a minute.").
-			tell("Your user is over the limit of ", allowance, " calls a minute. Wait, then try again.")
+			tell(who, " is over the limit of ", allowance, " calls a minute. Wait, then try again.")
 		return
 	}
 	e.note(Passed, string(workspace.Plan), ", not paused")

@@ -11,8 +11,15 @@ func FactsOf(state *State, userID string, surface models.Surface, now time.Time)
 	facts := Facts{State: state, Now: now, Surface: surface, UserID: userID}
 	if surface == models.SurfaceMCP {
 		facts.Grant = &models.Grant{WorkspaceID: state.Workspace.ID, UserID: userID, Scope: models.Everything(), ExpiresAt: now.Add(time.Hour)}
+	} else if member := state.Members[userID]; member != nil && surface == models.SurfaceReader {
+		facts.Reader = models.Reader{Email: member.User.Email, ProvenAt: now}
 	}
 	return facts
+}
+
+// MayEnter reports whether a visitor may read the site's pages.
+func MayEnter(state *State, reader models.Reader, now time.Time) bool {
+	return Decide(Facts{Question: AskEntry, State: state, Now: now, Surface: models.SurfaceReader, Reader: reader, Untraced: true}).Outcome == Allow
 }
 
 // Reach returns the tools that the caller is shown, in the state's order.

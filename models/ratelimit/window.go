@@ -4,6 +4,7 @@ package ratelimit
 
 import (
 	"maps"
+	"net/netip"
 	"sync"
 	"time"
 )
@@ -52,4 +53,12 @@ func (w *Window) Refund(key string) {
 	} else {
 		delete(w.events, key)
 	}
+}
+
+// Machine is the key under which a network address is counted. One machine has all of an IPv6 /64.
+func Machine(address string) string {
+	if ip, err := netip.ParseAddr(address); err == nil && ip.Unmap().Is6() {
+		return netip.PrefixFrom(ip, 64).Masked().String()
+	}
+	return address
 }

@@ -52,6 +52,8 @@ type Route struct {
 	Permission   models.Permission
 	// OfPages marks a route that exists only in workspaces with Pages on.
 	OfPages bool
+	// Published marks a route that reads only published text.
+	Published bool
 }
 
 // Registry holds the built-in tools, and assembles workspaces' states.
@@ -76,7 +78,7 @@ func New(tools []BuiltIn, routes []Route) (*Registry, error) {
 		if r.BuiltIn(tool.Name) != nil {
 			return nil, fmt.Errorf("two built-in tools are named %s", tool.Name)
 		}
-		if err := tool.check(); err != nil {
+		if err := tool.check(routes[i]); err != nil {
 			return nil, fmt.Errorf("the built-in tool %s: %w", tool.Name, err)
 		}
 		r.builtIns = append(r.builtIns, &tool)
@@ -84,12 +86,14 @@ func New(tools []BuiltIn, routes []Route) (*Registry, error) {
 	return r, nil
 }
 
-func (b *BuiltIn) check() error {
+func (b *BuiltIn) check(route Route) error {
 	onMCP := slices.Contains(b.Surfaces, models.SurfaceMCP)
 	grave := b.Effect == models.EffectDestructive || b.Bulk || b.PublishAdjacent
 	switch {
 	case onMCP && grave && b.Confirm == policy.ConfirmNone && strings.TrimSpace(b.Exempt) == "":
 		return errors.New("it is destructive, bulk or publish-adjacent, so on mcp it needs a confirmation or a written exemption")
+	case slices.Contains(b.Surfaces, models.SurfaceReader) && (!route.Published || b.Effect != models.EffectRead):
+		return errors.New("only a read of published text can be on reader")
 	case b.NeedsPerson && (onMCP || b.Risk != models.RiskHigh):
 		return errors.New("it needs a person, so it must be high risk and cannot be on mcp")
 	case b.Confirm == policy.ConfirmLocal && b.Preview == nil:

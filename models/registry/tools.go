@@ -54,6 +54,14 @@ func read(name, title, description, route string, schema jsontext.Value, records
 	}
 }
 
+// SearchDocs is the tool behind a site's search box.
+const SearchDocs = "search_docs"
+
+func forReaders(tool BuiltIn) BuiltIn {
+	tool.Surfaces = []models.Surface{models.SurfaceReader}
+	return tool
+}
+
 func needsPerson(name, title, description, route string, schema jsontext.Value, effect models.Effect) BuiltIn {
 	return BuiltIn{
 		Name: name, Title: title, Description: description, Route: route, Schema: schema,
@@ -130,6 +138,12 @@ var Tools = []BuiltIn{
 	needsPerson("ban_member", "Ban a member", "Bans a member and their agents from the workspace.",
 		"POST /api/bans", arguments("email", text("The member's address."), "reason?", text("Shown to admins and support."),
 			"for?", text("How long, such as 2h or 7d. Default: until lifted.")), models.EffectDestructive),
+	forReaders(read(SearchDocs, "Search the docs", "Finds the published pages that hold every word of the query, best first, each with a snippet and its url. Use a few keywords.",
+		"GET /api/docs-search", arguments("query", fmt.Sprintf(`{"type":"string","minLength":1,"maxLength":%d}`, content.MaxQueryLength)), "docs")),
+	forReaders(read("list_docs", "List the docs", "Lists the published pages by title, each with its opening and its url.",
+		"GET /api/docs", arguments("limit?", limit, "offset?", offset), "docs")),
+	forReaders(read("get_doc", "Read a doc", "Returns one published page, in Markdown.",
+		"GET /api/docs/:pageId", arguments("pageId", `{"type":"string","minLength":1,"maxLength":80,"description":"From search_docs or list_docs."}`), "")),
 }
 
 func previewAudience(input jsontext.Value) (models.Preview, error) {

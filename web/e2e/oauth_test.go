@@ -74,13 +74,13 @@ func TestTheGoClientConnectsByOAuth(t *testing.T) {
 	}
 }
 
-func connectGoClient(t *testing.T, s *server) {
-	b := newBrowser(t, s.url)
+var errAskedAgain = errors.New("asked for consent again")
+
+// dialByOAuth connects the official Go client to an endpoint. consent is given the address that the client opens.
+func dialByOAuth(t *testing.T, endpoint string, consent func(address string)) (session *mcp.ClientSession, token *oauth2.Token, clientID string) {
 	redirect, answers := loopbackCallback(t)
-	var token *oauth2.Token
-	var clientID string
 	var asked atomic.Bool
-	addresses, errAskedAgain := make(chan string, 1), errors.New("asked for consent again")
+	addresses := make(chan string, 1)
 	handler, err := auth.NewAuthorizationCodeHandler(&auth.AuthorizationCodeHandlerConfig{
 		DynamicClientRegistrationConfig: &auth.DynamicClientRegistrationConfig{Metadata: &oauthex.ClientRegistrationMetadata{ClientName: "Go client", RedirectURIs: []string{redirect}}},
 		AuthorizationCodeFetcher: func(ctx context.Context, args *auth.AuthorizationArgs) (*auth.AuthorizationResult, error) {
@@ -101,24 +101,31 @@ func connectGoClient(t *testing.T, s *server) {
 		},
 	})
 	Must(t, err)
-	var session *mcp.ClientSession
 	connected := make(chan error, 1)
 	go func() {
 		var err error
-		session, err = mcp.NewClient(&mcp.Implementation{Name: "test", Version: "1"}, nil).Connect(t.Context(), &mcp.StreamableClientTransport{Endpoint: s.url + "/mcp", OAuthHandler: handler}, nil)
+		session, err = mcp.NewClient(&mcp.Implementation{Name: "test", Version: "1"}, nil).Connect(t.Context(), &mcp.StreamableClientTransport{Endpoint: endpoint, OAuthHandler: handler}, nil)
 		connected <- err
 	}()
 	select {
 	case address := <-addresses:
-		b.follow(address, "editor")
+		consent(address)
 	case err := <-connected:
 		t.Fatalf("the client asked for no consent: %v", err)
 	}
-	b.sees("Let Go client act as you?", "Name not verified")
-	b.press("Allow")
-	b.sees("Back at the client")
 	Must(t, <-connected)
-	defer func() { _ = session.Close() }()
+	t.Cleanup(func() { _ = session.Close() })
+	return session, token, clientID
+}
+
+func connectGoClient(t *testing.T, s *server) {
+	b := newBrowser(t, s.url)
+	session, token, clientID := dialByOAuth(t, s.url+"/mcp", func(address string) {
+		b.follow(address, "editor")
+		b.sees("Let Go client act as you?", "Name not verified")
+		b.press("Allow")
+		b.sees("Back at the client")
+	})
 	call := func() error {
 		_, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: "whoami"})
 		return err

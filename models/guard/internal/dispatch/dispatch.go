@@ -25,6 +25,7 @@ type Session struct {
 	Surface     models.Surface
 	Client      string
 	GrantID     string
+	Reader      models.Reader // on reader, in place of UserID
 	Route       string
 	DryRun      bool
 }

@@ -1,0 +1,90 @@
+package content
+
+import (
+	"context"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/uptrace/bun"
+
+	"github.com/behalf-gateway/behalf/models"
+)
+
+// Doc is a page as readers get it. It is read from the live revision's columns and no others.
+type Doc struct {
+	PageID      string    `bun:"id" json:"pageId"`
+	Title       string    `bun:"live_title" json:"title"`
+	PublishedAt time.Time `bun:"live_at" json:"publishedAt"`
+	Body        string    `bun:"live_body" json:"body,omitempty"`
+	Snippet     string    `bun:"-" json:"snippet,omitempty"`
+	URL         string    `bun:"-" json:"url"`
+}
+
+// Path is where the page is on the site of the workspace with this name.
+func (d *Doc) Path(workspace string) string { return models.SitePath(workspace) + "/pages/" + d.PageID }
+
+func liveDocs(q models.Querier, workspaceID string) *bun.SelectQuery {
+	return q.NewSelect().Table("pages").Column("id", "live_title", "live_at").Where("workspace_id = ? AND live_at IS NOT NULL", workspaceID)
+}
+
+const snippetLength = 200
+
+// ListDocs returns published pages by title, each with its opening, and how many there are in all.
+func ListDocs(ctx context.Context, q models.Querier, workspaceID string, offset, limit int) (docs []*Doc, total int, err error) {
+	count, err := liveDocs(q, workspaceID).Count(ctx)
+	if err != nil {
+		return nil, 0, err
+	}
+	err = liveDocs(q, workspaceID).ColumnExpr("SUBSTR(live_body, 1, ?) AS live_body", 3*snippetLength).
+		OrderExpr("LOWER(live_title), id").Offset(int64(offset)).Limit(int64(limit)).Scan(ctx, &docs)
+	for _, doc := range docs {
+		doc.Snippet, doc.Body = snippet(doc.Body, 0), ""
+	}
+	return docs, int(count), err
+}
+
+// GetDoc returns a published page. A draft's id gets the same answer as one that no page has.
+func GetDoc(ctx context.Context, q models.Querier, workspaceID, id string) (*Doc, error) {
+	doc := new(Doc)
+	err := liveDocs(q, workspaceID).Column("live_body").Where("id = ?", models.Storable(id)).Scan(ctx, doc)
+	return doc, models.OrNotFound(err, "there is no published page with this id")
+}
+
+// markup is the Markdown that would clutter a snippet.
+var markup = regexp.MustCompile("(?m)\\]\\([^)\n]*\\)|^[ \t]*(?:[#>]+|[-*+]|[-|: ]{3,}$)|!?\\[|[*`|]|~~")
+
+// snippet is the plain text around a byte of the body.
+func snippet(body string, at int) string {
+	start := 0
+	if at = min(at, len(body)); at > snippetLength/3 {
+		start = at - snippetLength/3
+		start += strings.IndexAny(body[start:at], " \n") + 1
+	}
+	end := min(len(body), start+3*snippetLength)
+	text := strings.Join(strings.Fields(markup.ReplaceAllString(strings.ToValidUTF8(body[start:end], ""), "")), " ")
+	if short := models.Clip(text, snippetLength); short != text || end < len(body) {
+		if space := strings.LastIndexByte(short, ' '); space > snippetLength/2 {
+			short = short[:space]
+		}
+		text = strings.TrimSuffix(short, "…") + "…"
+	}
+	if start > 0 {
+		return "…" + text
+	}
+	return text
+}
+
+// DocsIn reads a reader tool's result: one page, or a list of them. Anything else holds neither.
+func DocsIn(result jsontext.Value) (one *Doc, list []*Doc) {
+	var both struct {
+		Doc
+		Docs []*Doc `json:"docs"`
+	}
+	if json.Unmarshal(result, &both) == nil && both.PageID != "" {
+		return &both.Doc, nil
+	}
+	return nil, both.Docs
+}

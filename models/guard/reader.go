@@ -1,0 +1,21 @@
+package guard
+
+import (
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/policy"
+)
+
+// maxReaderInputs bounds what a stranger can have stored by one call. The reader tools' arguments are shorter.
+const maxReaderInputs = 1024
+
+// describeReader prepares the row of a call on reader.
+func (c *call) describeReader(facts policy.Facts) {
+	c.action.Via, c.action.UserEmail, c.reader = c.Caller.Via, facts.Reader.Email, facts.Reader
+	c.siteURL = c.home(facts)
+	c.redactor.Limit = min(c.redactor.Limit, maxReaderInputs)
+}
+
+// isStrangerAtDoor reports whether a limited site refused someone of whom nothing is known. That leaves no row, as on mcp.
+func (c *call) isStrangerAtDoor() bool {
+	return c.Caller.Surface == models.SurfaceReader && c.decision.Gate == policy.GateToken && c.reader.Email == ""
+}
