@@ -12,6 +12,8 @@ import (
 	"github.com/behalf-gateway/behalf/models/config"
 	"github.com/behalf-gateway/behalf/models/content"
 	"github.com/behalf-gateway/behalf/models/guard"
+	"github.com/behalf-gateway/behalf/models/rawjson"
+	"github.com/behalf-gateway/behalf/models/registry"
 )
 
 // demoRules name the demo's own clients, so that a client that you connect meets only the default rule.
@@ -116,6 +118,10 @@ func (a *App) StageDemo(ctx context.Context) error {
 		for _, call := range scene.calls {
 			a.Guard.Call(ctx, guard.Request{Caller: caller, Tool: call.tool, Arguments: jsontext.Value(call.arguments)})
 		}
+	}
+	for _, query := range []string{"agent", "pricing", "Pricing", "single sign-on"} {
+		reader := guard.Caller{WorkspaceID: workspace.ID, Surface: models.SurfaceReader, Via: models.ReaderSearch}
+		a.Guard.Call(ctx, guard.Request{Caller: reader, Tool: registry.SearchDocs, Arguments: rawjson.Object{{Key: "query", Value: rawjson.String(query)}}.JSON()})
 	}
 	return nil
 }

@@ -190,8 +190,7 @@ func TestTheReadersLogIsSealedAndPurged(t *testing.T) {
 	Must(t, app.Chain.Purge(t.Context(), time.Now().AddDate(0, 0, 31)))
 	Lacks(t, app.Dump(), "forgettable")
 	Equal(t, "the row", readerLog(app), "reader_search search_docs auto_run 0")
-	intact := verdict(app, nil)
+	Equal(t, "after the purge", verdict(app, nil), "intact")
 	app.Exec("UPDATE mcp_request_events SET visitor = 'framed@example.com'")
-	Contains(t, verdict(app, nil), "readers")
-	Lacks(t, intact, "readers")
+	Contains(t, verdict(app, nil), "of the readers log was edited")
 }

@@ -32,6 +32,8 @@ func liveDocs(q models.Querier, workspaceID string) *bun.SelectQuery {
 
 const snippetLength = 200
 
+var leadingHeadings = regexp.MustCompile(`^(\s*#.*)+`)
+
 // ListDocs returns published pages by title, each with its opening, and how many there are in all.
 func ListDocs(ctx context.Context, q models.Querier, workspaceID string, offset, limit int) (docs []*Doc, total int, err error) {
 	count, err := liveDocs(q, workspaceID).Count(ctx)
@@ -41,7 +43,8 @@ func ListDocs(ctx context.Context, q models.Querier, workspaceID string, offset,
 	err = liveDocs(q, workspaceID).ColumnExpr("SUBSTR(live_body, 1, ?) AS live_body", 3*snippetLength).
 		OrderExpr("LOWER(live_title), id").Offset(int64(offset)).Limit(int64(limit)).Scan(ctx, &docs)
 	for _, doc := range docs {
-		doc.Snippet, doc.Body = snippet(doc.Body, 0), ""
+		opening, _, _ := strings.Cut(leadingHeadings.ReplaceAllString(doc.Body, ""), "\n#")
+		doc.Snippet, doc.Body = snippet(opening, 0), ""
 	}
 	return docs, int(count), err
 }
