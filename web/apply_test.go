@@ -47,11 +47,15 @@ func TestWrongFilesNameTheirLineAndChangeNothing(t *testing.T) {
 		{"members: [{email: admin@example.com, roles: [viewer]}]", "the last admin must stay"},
 		{"roles: [{name: admin, permissions: []}]", "line 5: admin is a built-in role"},
 		{"roles: [{name: ops, permissions: [root]}]", "line 5: permissions must be one of"},
-		{"\tbad: indent", "not valid YAML: line"},
+		{"\tbad: indent", "line 5 is indented with a tab"},
+		{"    kind:\u00a0mcp\n    prefix: a", "line 5 has a no-break space"},
+		{"    headers: {X-Key: ${KEY}}", "needs its quotes"},
+		{"  - name: app\n    kind: openapi\n    spec: apply_test.go", "line 7: apply_test.go: not valid YAML"},
 		{"---\nplan: none", "line 5: a second document"},
 	} {
 		Contains(t, fmt.Sprint(app.TryApply(start+c.rest, false)), c.want)
 	}
+	Contains(t, fmt.Sprint(app.TryApply("```yaml\n"+start+"```", false)), "line 1 is a Markdown code fence")
 	Contains(t, fmt.Sprint(app.TryApply("# nothing", false)), "the file is empty")
 	Contains(t, fmt.Sprint(app.TryApply(strings.Repeat("#", 9<<20), false)), "limit of 8 MiB")
 	Equal(t, "stored data", app.Domain(), before)

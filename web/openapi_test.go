@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
+	"os"
 	"path"
 	"path/filepath"
 	"strings"
@@ -189,4 +190,19 @@ func TestARedirectDoesNotInheritTheOperatorsTrust(t *testing.T) {
 	app.Connect("lib", "kind: openapi", "url: "+api.URL, "spec: "+redirect.URL)
 	Contains(t, app.SignIn("admin").Get("/connections/lib").Words(), "--allow-private")
 	Equal(t, "sent", api.Seen.String(), "")
+}
+
+func TestPickingOperationsLetsInADocumentThatExpandsTooFar(t *testing.T) {
+	t.Parallel()
+	app, api := New(t), newShelves(t)
+	document := "openapi: 3.0.3\nx-shared: {get: {description: " + strings.Repeat("a", 1<<20) + "}}\npaths:\n  /books: {get: {tags: [book]}}\n"
+	for i := range 130 {
+		document += fmt.Sprintf("  /copy%d: {$ref: '#/x-shared'}\n", i)
+	}
+	file := filepath.Join(t.TempDir(), "wide.yaml")
+	Must(t, os.WriteFile(file, []byte(document), 0o600))
+	app.Connect("lib", "kind: openapi", "url: "+api.URL, "spec: "+file)
+	Contains(t, app.SignIn("admin").Get("/connections/lib").Words(), "pick fewer operations")
+	app.Connect("lib", "operations: {tags: [book]}")
+	Equal(t, "tools", fmt.Sprint(namesFrom(app.Client("editor").List(), "lib_")), "[lib_get_books]")
 }

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/guard/upstreamtest"
 	"github.com/behalf-gateway/behalf/models/rawjson"
 	"github.com/behalf-gateway/behalf/web"
 	. "github.com/behalf-gateway/behalf/web/webtest"
@@ -149,6 +150,22 @@ func TestBorrowedRightsAreNarrowerThanTheUsers(t *testing.T) {
 		row := app.LastAction()
 		Equal(t, "the row", fmt.Sprintln(row.UserEmail, row.Source, row.Client, row.Connection), "viewer@example.com mcp test-client test\n")
 	})
+	t.Run("an agent's change is told from a browser's", func(t *testing.T) {
+		Equal(t, "the agent's", app.Client("editor").Call("create_page_draft", `{"title":"By agent"}`).Code(), "ok")
+		app.SignIn("editor").Post("/pages", "title", "By hand")
+		Contains(t, strings.Join(app.Events(), "\n"), "editor@example.com mcp page.create by-agent", "editor@example.com browser page.create by-hand")
+	})
+	t.Run("a shared process's call is on record, and its next one is checked again", func(t *testing.T) {
+		process := app.ConnectStdio("proxy", upstreamtest.Options{}, "env: {CLOUD_KEY: the-process-secret}")
+		editor := app.Client("editor")
+		Equal(t, "with access", editor.Call("proxy_echo", `{}`).Code(), "ok")
+		row := app.LastAction()
+		Equal(t, "the row", fmt.Sprintln(row.UserEmail, row.Source, row.Connection), "editor@example.com mcp proxy\n")
+		app.Apply("connections: [{name: proxy, access: {'role:viewer': view}}]")
+		Equal(t, "without", editor.Call("proxy_echo", `{}`).Code(), "no_connection_access")
+		Equal(t, "the process has ended", noneAlive(process.PIDs()), false)
+		Contains(t, app.SignIn("admin").Get("/connections/proxy").Words(), "shared by all its users")
+	})
 	t.Run("no tool returns a credential", func(t *testing.T) {
 		for tool, arguments := range map[string]string{"get_connection": `{"name":"lib"}`, "list_connections": `{}`, "lib_getShelf": aShelf} {
 			answer := viewer.Call(tool, arguments)
@@ -156,12 +173,30 @@ func TestBorrowedRightsAreNarrowerThanTheUsers(t *testing.T) {
 			Lacks(t, answer.Body, "the-shared-secret")
 		}
 		Contains(t, api.Seen.String(), "the-shared-secret")
+		for _, name := range []string{"test", "proxy"} {
+			answer := viewer.Call("get_connection", `{"name":"`+name+`"}`)
+			Equal(t, name, answer.Code(), "ok")
+			Lacks(t, answer.Body, w.dsn, "the-process-secret")
+		}
 	})
 	t.Run("a reader cannot write through another door", func(t *testing.T) {
 		app.Delegate("viewer", "*")
 		Equal(t, "over MCP", viewer.Call("test_execute", statement("DELETE FROM orders")).Code(), "no_connection_access")
-		app.SignIn("viewer").Post("/assistant/run", "tool", "test_execute", "extra", statement("DELETE FROM orders"))
-		app.AwaitChats()
+		browser, model := app.SignIn("viewer"), NewModel(t)
+		app.Apply(model.Settings())
+		model.Then(Calls("test_execute", statement("DELETE FROM orders")), Says("Tried."))
+		for door, send := range map[string]func(){
+			"Run a tool": func() {
+				browser.Post("/assistant/run", "tool", "test_execute", "extra", statement("DELETE FROM orders"))
+			},
+			"the assistant": func() { browser.Press("/assistant", "Send", "message", "Empty the table") },
+		} {
+			rows := len(app.Actions())
+			send()
+			app.AwaitChats()
+			row := app.LastAction()
+			Equal(t, door, fmt.Sprintln(len(app.Actions())-rows, row.Source, row.Gate, row.Error), "1 assistant 7 no_connection_access\n")
+		}
 		Equal(t, "orders", w.orders(t), 50)
 	})
 	t.Run("a running agent's access can be ended", func(t *testing.T) {

@@ -121,6 +121,8 @@ func (c *Connection) resolve(dir string, read func(io.Reader) ([]byte, error)) (
 	}
 	defer func() { _ = source.Close() }() // only read
 	c.Spec = filepath.Base(path)
-	c.document, err = read(source)
-	return err
+	if c.document, err = read(source); err != nil {
+		return models.Invalid("spec", "%s: %s", c.Spec, err)
+	}
+	return nil
 }

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/yamldoc"
 )
 
 // MaxFileBytes is the size of the largest file that Parse reads.
@@ -28,9 +28,9 @@ func Parse(source io.Reader, lookup func(name string) (string, bool)) (*File, er
 	if len(text) > MaxFileBytes {
 		return nil, models.Invalid("", "the file is larger than the limit of %d MiB", MaxFileBytes>>20)
 	}
-	root, err := onlyDocument(yaml.NewDecoder(bytes.NewReader(text)))
+	root, err := yamldoc.Parse(text)
 	if err != nil {
-		return nil, err
+		return nil, models.Invalid("", "%s", err)
 	}
 	file := &File{lines: map[string]int{}}
 	shape := shapeCheck{lookup: lookup, lines: file.lines, seen: map[visit]bool{}, expanded: map[*yaml.Node]bool{}}
@@ -43,34 +43,11 @@ func Parse(source io.Reader, lookup func(name string) (string, bool)) (*File, er
 	return file, nil
 }
 
-func onlyDocument(decoder *yaml.Decoder) (root *yaml.Node, err error) {
-	for {
-		var document yaml.Node
-		switch err := decoder.Decode(&document); {
-		case errors.Is(err, io.EOF) && root == nil:
-			return nil, models.Invalid("", "the file is empty")
-		case errors.Is(err, io.EOF):
-			return root, nil
-		case err != nil:
-			return nil, yamlError(err)
-		case isNull(document.Content[0]):
-		case root != nil:
-			return nil, atLine(document.Line, "a second document starts here; a file describes one workspace")
-		default:
-			root = document.Content[0]
-		}
-	}
-}
-
 func yamlError(err error) error {
 	if wrongType, ok := errors.AsType[*yaml.TypeError](err); ok {
 		return models.Invalid("", "%s", strings.Join(wrongType.Errors, "; "))
 	}
-	message := strings.TrimPrefix(err.Error(), "yaml: ")
-	if strings.Contains(message, "did not find expected ','") {
-		message += ` (inside [ ] or { }, a value such as "${NAME}" needs its quotes)`
-	}
-	return models.Invalid("", "not valid YAML: %s", message)
+	return models.Invalid("", "not valid YAML: %s", strings.TrimPrefix(err.Error(), "yaml: "))
 }
 
 func atLine(line int, format string, args ...any) error {

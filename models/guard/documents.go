@@ -31,7 +31,7 @@ func (g *Guard) readBounded(source io.Reader) ([]byte, error) {
 func (g *Guard) ReadDocument(source io.Reader) ([]byte, error) {
 	document, err := g.readBounded(source)
 	if err == nil {
-		_, err = openapi.Import(document, openapi.Options{})
+		err = openapi.Check(document)
 	}
 	if err != nil {
 		return nil, models.Invalid("spec", "%s", err)

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"math/big"
 	"net/url"
 	"regexp"
@@ -18,6 +17,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/behalf-gateway/behalf/models/rawjson"
+	"github.com/behalf-gateway/behalf/models/yamldoc"
 )
 
 const (
@@ -168,9 +168,6 @@ func parse(document []byte) (*node, error) {
 			return nil, fmt.Errorf("line %d is not UTF-8 text: save the document as UTF-8", line)
 		}
 	}
-	if bytes.HasPrefix(text, []byte("```")) {
-		return nil, errors.New("line 1 is a Markdown code fence: remove it, and the one at the end")
-	}
 	if !startsAsJSON.Match(text) {
 		return parseYAML(text)
 	}
@@ -227,24 +224,11 @@ func readJSON(decoder *jsontext.Decoder) (*node, error) {
 }
 
 func parseYAML(text []byte) (*node, error) {
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	var root *yaml.Node
-	for {
-		var document yaml.Node
-		switch err := decoder.Decode(&document); {
-		case errors.Is(err, io.EOF) && root == nil:
-			return nil, errors.New("the document is empty")
-		case errors.Is(err, io.EOF):
-			return yamlReader{map[*yaml.Node]*node{}, 4*len(text) + maxAliasGrowth}.read(root, 0)
-		case err != nil:
-			return nil, fmt.Errorf("the document is not valid JSON or YAML: %s", strings.TrimPrefix(err.Error(), "yaml: "))
-		case len(document.Content) == 0 || document.Content[0].ShortTag() == "!!null":
-		case root != nil:
-			return nil, fmt.Errorf("line %d: a second YAML document follows the first", document.Line)
-		default:
-			root = document.Content[0]
-		}
+	root, err := yamldoc.Parse(text)
+	if err != nil {
+		return nil, err
 	}
+	return yamlReader{map[*yaml.Node]*node{}, 4*len(text) + maxAliasGrowth}.read(root, 0)
 }
 
 // yamlReader shares what an alias names, and only counts what it would expand to.

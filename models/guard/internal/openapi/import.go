@@ -67,16 +67,9 @@ type importer struct {
 // Import returns an MCP tool definition for each chosen operation. One that cannot be a tool has
 // only its name, its tags and "behalf/problem".
 func Import(document []byte, o Options) ([]jsontext.Value, error) {
-	im, err := newImporter(document, o.Blocked)
+	im, sources, err := open(document, o.Blocked)
 	if err != nil {
 		return nil, err
-	}
-	sources := im.sources()
-	if len(sources) == 0 {
-		return nil, errors.New(`the document has no operations under "paths"`)
-	}
-	if len(sources) > maxOperations {
-		return nil, fmt.Errorf("the document has more than %d operations", maxOperations)
 	}
 	var definitions []jsontext.Value
 	for _, s := range sources {
@@ -95,6 +88,27 @@ func Import(document []byte, o Options) ([]jsontext.Value, error) {
 		definitions = append(definitions, encoded)
 	}
 	return definitions, nil
+}
+
+// Check refuses a document from which no choice of operations could be imported.
+func Check(document []byte) error {
+	_, _, err := open(document, nil)
+	return err
+}
+
+func open(document []byte, blocked []string) (*importer, []source, error) {
+	im, err := newImporter(document, blocked)
+	if err != nil {
+		return nil, nil, err
+	}
+	sources := im.sources()
+	if len(sources) == 0 {
+		return nil, nil, errors.New(`the document has no operations under "paths"`)
+	}
+	if len(sources) > maxOperations {
+		return nil, nil, fmt.Errorf("the document has more than %d operations", maxOperations)
+	}
+	return im, sources, nil
 }
 
 var errTooMuchWork = errors.New("the document's schemas expand too far: pick fewer operations, by tag or search")
