@@ -24,6 +24,17 @@ var recordings = []Option{
 
 var addressFaults = []string{"name", "prefix", "max_calls", "url", "headers", "command", "env", "spec", "dsn", "identity"}
 
+func nameEntry(kind models.Kind) entry {
+	name, tool := "files", "read_file"
+	switch kind {
+	case models.KindOpenAPI:
+		name, tool = "git", "listIssues"
+	case models.KindSQL:
+		name, tool = "warehouse", "query"
+	}
+	return entry{name: "name", label: "Name", placeholder: name, hint: "Its tools start with it: " + name + "_" + tool + ".", required: true, mono: true}
+}
+
 func NewConnection(s Shell, kind models.Kind, f Form, callback string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
@@ -111,7 +122,7 @@ func NewConnection(s Shell, kind models.Kind, f Form, callback string) templ.Com
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = f.input(entry{name: "name", label: "Name", placeholder: "files", hint: "Its tools start with it: files_read_file.", required: true, mono: true}).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = f.input(nameEntry(kind)).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}

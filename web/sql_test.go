@@ -73,7 +73,11 @@ func TestAQueryOnlyReads(t *testing.T) {
 		Equal(t, text+" is an error", editor.Call("wh_query", statement(text)).Result().IsTrue("isError"), true)
 	}
 	Equal(t, "orders", w.orders(t), 50)
-	Contains(t, app.SignIn("admin").Get("/connections/wh").Words(), "decided by the account's grants", "Account")
+	bound := "SQLite has no grants"
+	if models.IsPostgres(app.DB) {
+		bound = "decided by the account's grants"
+	}
+	Contains(t, app.SignIn("admin").Get("/connections/wh").Words(), bound, "Account")
 }
 
 func TestAWriteToProductionWaitsOnACard(t *testing.T) {

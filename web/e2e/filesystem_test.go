@@ -113,7 +113,7 @@ func TestANewUserGoesFromAnEmptyFolderToACallInTheBrowser(t *testing.T) {
 	b.inspect("connection-new")
 	b.fill("Name", "files")
 	b.press("Add and test")
-	b.sees("Added files. The server answered", "files_write_file", "No accepted tools", "Healthy")
+	b.sees("Added files. Its tools are listed below.", "files_write_file", "No accepted tools", "Healthy")
 	b.inspect("connection-review")
 	b.toggle("Accept files_move_file")
 	b.press("Accept selected tools")

@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -73,7 +75,7 @@ func TestAnAdminConnectsAnAppAndADatabase(t *testing.T) {
 	s := install(t).demo()
 	b := signIn(t, s.url, "admin")
 	b.open("/connections/warehouse_production")
-	b.sees("decided by the account's grants", "warehouse_production_execute")
+	b.sees("SQLite has no grants", "warehouse_production_execute")
 	b.inspect("connection-sql")
 	b.open("/connections/_new")
 	b.inspect("connection-new-mcp")
@@ -98,4 +100,24 @@ func TestAnAdminConnectsAnAppAndADatabase(t *testing.T) {
 	b.inspect("account-secret")
 	b.open("/connections")
 	b.inspect("connections-kinds")
+}
+
+func TestAPersonReviewsAChangedToolAndAStatement(t *testing.T) {
+	t.Parallel()
+	s, document := install(t).demo(), filepath.Join(t.TempDir(), "books.yaml")
+	offer := func(parameter string) string {
+		Must(t, os.WriteFile(document, []byte("openapi: 3.0.3\npaths: {/books: {get: {operationId: find, parameters: [{name: "+parameter+", in: query}]}}}"), 0o600))
+		return s.feed(fmt.Sprintf("connections: [{name: lib, kind: openapi, url: %q, spec: %q, accept_tools: true}]", s.url, document), "apply", "-")
+	}
+	Contains(t, offer("author"), "lib: 1 tool accepted")
+	Contains(t, offer("publisher"), "lib: 0 tools accepted, 1 withheld")
+	b := signIn(t, s.url, "admin")
+	b.open("/connections/lib")
+	b.sees("What changed", "author", "publisher")
+	b.inspect("connection-changed")
+
+	link := s.client(s.token("admin", "agent")).Call("warehouse_production_execute", `{"sql":"DELETE FROM orders WHERE id < 10"}`).Refusal().Text("url")
+	b.open(strings.TrimPrefix(link, s.url))
+	b.sees("DELETE FROM orders WHERE id < 10", "Approve")
+	b.inspect("card-sql")
 }

@@ -110,9 +110,11 @@ func (s *server) answer(ctx context.Context, r *request, p peer) string {
 		return r.result("")
 	case r.Method == "tools/list":
 		return s.list(r)
-	case r.Method == "tools/call" && s.options.Result != "":
-		return r.result(s.options.Result[1 : len(s.options.Result)-1])
 	case r.Method == "tools/call":
+		p.record(Received{Tool: r.Params.Name, Arguments: string(r.Params.Arguments), Header: r.header})
+		if result := s.options.Result; result != "" {
+			return r.result(result[1 : len(result)-1])
+		}
 		return callTool(ctx, r, p)
 	}
 	return r.error(codeMethodNotFound, "method not found")

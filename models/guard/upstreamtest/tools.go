@@ -36,7 +36,6 @@ func textContent(text string) string {
 }
 
 func callTool(ctx context.Context, r *request, p peer) string {
-	p.record(Received{Tool: r.Params.Name, Arguments: string(r.Params.Arguments), Header: r.header})
 	arguments := cmp.Or(string(r.Params.Arguments), "{}")
 	var amounts struct {
 		Bytes      uint32 `json:"bytes"`
