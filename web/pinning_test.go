@@ -5,6 +5,8 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -72,4 +74,19 @@ func TestAdminsHearOfAFirstListThatAMemberBrings(t *testing.T) {
 	app.AwaitNotices()
 	Contains(t, fmt.Sprint(mail.To("admin")), "new or changed tools")
 	Equal(t, "listed", len(namesFrom(app.Client("editor").List(), "lib_")), 0)
+}
+
+func TestAnOperationThatMovesInItsDocumentIsWithheld(t *testing.T) {
+	t.Parallel()
+	app, api, file := New(t), newShelves(t), filepath.Join(t.TempDir(), "shelves.yaml")
+	offer := func(document string) {
+		Must(t, os.WriteFile(file, []byte(document), 0o600))
+		app.Connect("lib", "kind: openapi", "url: "+api.URL, "spec: "+file)
+	}
+	offer(shelvesDocument)
+	offer(strings.Replace(shelvesDocument, "/shelves/{name}", "/admin/{name}", 1))
+	editor := app.Client("editor")
+	Equal(t, "listed", fmt.Sprint(namesFrom(editor.List(), "lib_")), "[lib_addBook lib_get_books]")
+	Equal(t, "a call", editor.Call("lib_getShelf", aShelf).Code(), "unknown_tool")
+	Equal(t, "sent", api.Seen.String(), "")
 }

@@ -47,7 +47,8 @@ func (h *Handler) relay(e *exchange) (relay guard.Relay) {
 	var capabilities rawjson.Object
 	m, modern, session := e.message, isModern(e.request), e.request.Header.Get(sessionHeader)
 	if modern {
-		relay = guard.Relay{Rounds: true, RequestState: m.params.Text("requestState"), Responses: m.params.Get("inputResponses"), LogLevel: m.meta.Text(mcp.MetaKeyLogLevel)}
+		relay = guard.Relay{Rounds: true, RequestState: m.params.Text("requestState"), Responses: m.params.Get("inputResponses")}
+		relay.LogLevel = m.meta.Text(mcp.MetaKeyLogLevel) //nolint:staticcheck // Upstreams still log.
 		relay.Mirrored = e.request.Header
 		// An extension, such as tasks, would need methods that the gateway does not serve.
 		capabilities = slices.DeleteFunc(m.meta.Object(mcp.MetaKeyClientCapabilities), func(c rawjson.Member) bool {

@@ -171,7 +171,7 @@ func (a *Assistant) Tend(ctx context.Context) error {
 func (a *Assistant) takeUp(ctx context.Context, chat *Chat) error {
 	if chat.State == Working && time.Since(chat.UpdatedAt) > lease {
 		return a.close(ctx, chat, errInterrupted)
-	} else if chat.State != Waiting || a.life.Err() != nil {
+	} else if stopping := a.life.Err() != nil; stopping || chat.State != Waiting {
 		return nil
 	}
 	card, err := approval.Get(ctx, a.DB, chat.WorkspaceID, chat.CardRef)

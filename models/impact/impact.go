@@ -65,7 +65,7 @@ func (r *Report) Headline() string {
 	if len(reach) == 0 {
 		reach = []string{"Nobody gains or loses a tool"}
 	}
-	return strings.Join(reach, " and ") + "; " + r.Replay.summary() + "."
+	return strings.Join(reach, " and ") + "; " + r.summary() + "."
 }
 
 func (r *Report) tally(verb string, side func(*Shift) []Access) string {

@@ -175,9 +175,10 @@ func ConnectionFields(connection *models.Connection) models.Fields {
 	if !connection.Identity.IsShared() {
 		fields["identity"] = string(rawjson.Must(connection.Identity))
 	}
-	if connection.Kind == models.KindSQL {
+	switch connection.Kind {
+	case models.KindSQL:
 		fields["read_only"] = strconv.FormatBool(connection.ReadOnly)
-	} else if connection.Kind == models.KindOpenAPI {
+	case models.KindOpenAPI:
 		fields["spec"], fields["operations"] = strings.TrimSpace(fmt.Sprintf("%s %.12s", redacted(connection.Spec), connection.SpecDigest)), string(rawjson.Must(connection.Operations))
 	}
 	return fields

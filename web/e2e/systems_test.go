@@ -2,11 +2,10 @@ package e2e
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/behalf-gateway/behalf/models/guard/upstreamtest"
 	. "github.com/behalf-gateway/behalf/web/webtest"
 )
 
@@ -104,15 +103,14 @@ func TestAnAdminConnectsAnAppAndADatabase(t *testing.T) {
 
 func TestAPersonReviewsAChangedToolAndAStatement(t *testing.T) {
 	t.Parallel()
-	s, document := install(t).demo(), filepath.Join(t.TempDir(), "books.yaml")
-	offer := func(parameter string) string {
-		Must(t, os.WriteFile(document, []byte("openapi: 3.0.3\npaths: {/books: {get: {operationId: find, parameters: [{name: "+parameter+", in: query}]}}}"), 0o600))
-		return s.feed(fmt.Sprintf("connections: [{name: lib, kind: openapi, url: %q, spec: %q, accept_tools: true}]", s.url, document), "apply", "-")
+	offer := func(argument string) []string {
+		return []string{`{"name":"find","description":"Finds books.","inputSchema":{"type":"object","properties":{"` + argument + `":{"type":"string"}}},"annotations":{"readOnlyHint":true}}`}
 	}
-	Contains(t, offer("author"), "lib: 1 tool accepted")
-	Contains(t, offer("publisher"), "lib: 0 tools accepted, 1 withheld")
+	s, up := withUpstream(t, upstreamtest.Options{Tools: offer("author")})
+	up.SetTools(offer("publisher"))
 	b := signIn(t, s.url, "admin")
-	b.open("/connections/lib")
+	b.open("/connections/up")
+	b.press("Test")
 	b.sees("What changed", "author", "publisher")
 	b.inspect("connection-changed")
 
