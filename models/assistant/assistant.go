@@ -171,8 +171,8 @@ func (a *Assistant) Tend(ctx context.Context) error {
 func (a *Assistant) takeUp(ctx context.Context, chat *Chat) error {
 	if chat.State == Working && time.Since(chat.UpdatedAt) > lease {
 		return a.close(ctx, chat, errInterrupted)
-	} else if stopping := a.life.Err() != nil; stopping || chat.State != Waiting {
-		return nil
+	} else if chat.State != Waiting || a.life.Err() != nil {
+		return nil //nolint:nilerr // A server that is stopping leaves the chat to the next.
 	}
 	card, err := approval.Get(ctx, a.DB, chat.WorkspaceID, chat.CardRef)
 	if err != nil || card.EndedAt.IsZero() {

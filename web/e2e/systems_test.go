@@ -116,6 +116,6 @@ func TestAPersonReviewsAChangedToolAndAStatement(t *testing.T) {
 
 	link := s.client(s.token("admin", "agent")).Call("warehouse_production_execute", `{"sql":"DELETE FROM orders WHERE id < 10"}`).Refusal().Text("url")
 	b.open(strings.TrimPrefix(link, s.url))
-	b.sees("DELETE FROM orders WHERE id < 10", "Approve")
+	b.sees("DELETE FROM orders WHERE id < 10", "Approve and change data with SQL")
 	b.inspect("card-sql")
 }

@@ -48,16 +48,16 @@ func Tools(readOnly bool) []jsontext.Value {
 	const takesSQL = `"inputSchema":{"type":"object","properties":{"sql":{"type":"string","description":"Exactly one SQL statement."}},` +
 		`"required":["sql"],"additionalProperties":false}`
 	tools := []jsontext.Value{
-		jsontext.Value(`{"name":"schema","description":"List the tables and views with their columns, or describe one table's columns and keys.",` +
+		jsontext.Value(`{"name":"schema","title":"Read the schema","description":"List the tables and views with their columns, or describe one table's columns and keys.",` +
 			`"inputSchema":{"type":"object","properties":{"table":{"type":"string","description":"A table or view. Leave out to list them all."}},` +
 			`"additionalProperties":false},"annotations":{"readOnlyHint":true}}`),
-		jsontext.Value(`{"name":"query","description":"Run one SQL statement in a read-only transaction. Decimals and very large integers come as strings.",` +
+		jsontext.Value(`{"name":"query","title":"Run a SQL query","description":"Run one SQL statement in a read-only transaction. Decimals and very large integers come as strings.",` +
 			takesSQL + `,"annotations":{"readOnlyHint":true}}`),
 	}
 	if readOnly {
 		return tools
 	}
-	return append(tools, jsontext.Value(`{"name":"execute","description":"Run one SQL statement that changes data or structure, and commit it.",`+
+	return append(tools, jsontext.Value(`{"name":"execute","title":"Change data with SQL","description":"Run one SQL statement that changes data or structure, and commit it.",`+
 		takesSQL+`,"annotations":{"readOnlyHint":false,"destructiveHint":true}}`))
 }
 
