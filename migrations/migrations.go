@@ -38,3 +38,9 @@ func Scripts(dialect *strings.Replacer) ([]string, error) {
 	}
 	return scripts, nil
 }
+
+// Latest is the schema version that the last migration leads to.
+func Latest() int {
+	entries, _ := files.ReadDir(".") // an embedded folder is always there
+	return len(entries)
+}

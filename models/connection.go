@@ -189,3 +189,14 @@ func (db *DB) SaveAccount(ctx context.Context, connectionID, account string) err
 	_, err := db.WriteOne(ctx, "UPDATE connection_health SET account = ? WHERE connection_id = ?", Clip(Storable(account), 200), connectionID)
 	return err
 }
+
+// CountByHealth counts every workspace's enabled connections as healthy, failing or, if never contacted, unknown.
+func CountByHealth(ctx context.Context, q Querier) (map[string]int64, error) {
+	var all, contacted, healthy int64
+	err := q.NewRaw(`SELECT COUNT(*), COUNT(h.healthy), COUNT(CASE WHEN h.healthy THEN 1 END)
+		FROM connections c LEFT JOIN connection_health h ON h.connection_id = c.id WHERE NOT c.disabled`).Scan(ctx, &all, &contacted, &healthy)
+	if err != nil {
+		return nil, err
+	}
+	return map[string]int64{"healthy": healthy, "failing": contacted - healthy, "unknown": all - contacted}, nil
+}

@@ -4,9 +4,9 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
 	"net/url"
 	"path/filepath"
+	"sync/atomic"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
@@ -28,21 +28,23 @@ type DB struct {
 	// writeTurn queues this process's SQLite writers. SQLite's own wait polls,
 	// which would let a busy trail starve a ban.
 	writeTurn chan struct{}
+	// keyCheck is SettingKeyCheck as this process found it. See PinKey.
+	keyCheck atomic.Pointer[string]
 }
 
-// OpenSQLite opens or creates the file at path and migrates it.
-func OpenSQLite(ctx context.Context, path string) (*DB, error) {
+// OpenSQLite opens or creates the file at path.
+func OpenSQLite(path string) (*DB, error) {
 	file := url.URL{Path: filepath.ToSlash(path)}
 	pool, err := sql.Open("sqlite", "file:"+file.EscapedPath()+"?_txlock=immediate&_pragma=busy_timeout(5000)"+
 		"&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=foreign_keys(1)")
 	if err != nil {
 		return nil, err
 	}
-	return open(ctx, &DB{DB: bun.NewDB(pool, sqlitedialect.New()), writeTurn: make(chan struct{}, 1)})
+	return pooled(&DB{DB: bun.NewDB(pool, sqlitedialect.New()), writeTurn: make(chan struct{}, 1)}), nil
 }
 
-// OpenPostgres connects to the database at address and migrates it.
-func OpenPostgres(ctx context.Context, address string) (*DB, error) {
+// OpenPostgres connects to the database at address.
+func OpenPostgres(address string) (*DB, error) {
 	config, err := pgx.ParseConfig(address)
 	if err != nil {
 		// The parser's own message may quote the password.
@@ -50,23 +52,30 @@ func OpenPostgres(ctx context.Context, address string) (*DB, error) {
 	}
 	config.DefaultQueryExecMode = pgx.QueryExecModeSimpleProtocol
 	config.RuntimeParams["client_encoding"] = "UTF8"
-	return open(ctx, &DB{DB: bun.NewDB(stdlib.OpenDB(*config), pgdialect.New())})
+	return pooled(&DB{DB: bun.NewDB(stdlib.OpenDB(*config), pgdialect.New())}), nil
 }
 
-func open(ctx context.Context, db *DB) (*DB, error) {
+func pooled(db *DB) *DB {
 	db.SetMaxOpenConns(maxOpenConnections)
 	db.SetMaxIdleConns(maxOpenConnections)
-	if err := db.migrate(ctx); err != nil {
-		return nil, errors.Join(fmt.Errorf("open the database: %w", err), db.Close())
-	}
-	return db, nil
+	return db
 }
 
 // IsPostgres reports which database q talks to.
 func IsPostgres(q Querier) bool { return q.Dialect().Name() == dialect.PG }
 
-// Write runs fn in a write transaction. Every write goes through here.
+// Write runs fn in a write transaction, unless the secret key has been rotated since this process began.
 func (db *DB) Write(ctx context.Context, fn func(context.Context, bun.Tx) error) error {
+	return db.WriteUnchecked(ctx, func(ctx context.Context, tx bun.Tx) error {
+		if err := db.HoldKey(ctx, tx); err != nil {
+			return err
+		}
+		return fn(ctx, tx)
+	})
+}
+
+// WriteUnchecked is Write without its query for the key. fn must call HoldKey first if it may store anything sealed.
+func (db *DB) WriteUnchecked(ctx context.Context, fn func(context.Context, bun.Tx) error) error {
 	if db.writeTurn != nil {
 		select {
 		case db.writeTurn <- struct{}{}:

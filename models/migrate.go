@@ -9,10 +9,12 @@ import (
 	"github.com/behalf-gateway/behalf/migrations"
 )
 
-// migrate applies pending scripts and the new version in one transaction, so a crash
+// Migrate applies pending scripts and the new version in one transaction, so a crash
 // or a second process starting at the same moment leaves no half-migrated schema and
 // no stale lock. bun's migrator records versions and locks outside the transaction.
-func (db *DB) migrate(ctx context.Context) error {
+//
+// Unless the database is new, before is called first with the version that it has. An error from it changes nothing.
+func (db *DB) Migrate(ctx context.Context, before func(tx bun.Tx, version int) error) error {
 	dialect := migrations.SQLite
 	if IsPostgres(db) {
 		dialect = migrations.Postgres
@@ -28,12 +30,12 @@ func (db *DB) migrate(ctx context.Context) error {
 		if _, err := tx.ExecContext(ctx, "CREATE TABLE IF NOT EXISTS schema_versions (version INTEGER PRIMARY KEY)"); err != nil {
 			return err
 		}
-		var version int
-		if err := tx.NewRaw("SELECT COALESCE(MAX(version), 0) FROM schema_versions").Scan(ctx, &version); err != nil {
-			return err
+		version, err := schemaVersion(ctx, tx)
+		if err == nil && version > 0 {
+			err = before(tx, version)
 		}
-		if version > len(scripts) {
-			return fmt.Errorf("it has schema version %d and this Behalf knows only %d: run a newer Behalf", version, len(scripts))
+		if err != nil {
+			return err
 		}
 		for ; version < len(scripts); version++ {
 			if _, err := tx.Tx.ExecContext(ctx, scripts[version]); err != nil {
@@ -45,4 +47,13 @@ func (db *DB) migrate(ctx context.Context) error {
 		}
 		return nil
 	})
+}
+
+// schemaVersion refuses a schema that this build does not know.
+func schemaVersion(ctx context.Context, q Querier) (version int, err error) {
+	err = q.NewRaw("SELECT COALESCE(MAX(version), 0) FROM schema_versions").Scan(ctx, &version)
+	if err == nil && version > migrations.Latest() {
+		err = fmt.Errorf("%w: it has schema version %d, and this one knows only %d. Run the newer one, or restore a backup from before the upgrade", ErrNewerSchema, version, migrations.Latest())
+	}
+	return version, err
 }

@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"path/filepath"
 	"runtime/debug"
+	"sync/atomic"
 	"time"
 
 	"github.com/behalf-gateway/behalf/handlers/api"
@@ -19,6 +20,7 @@ import (
 	"github.com/behalf-gateway/behalf/models/content"
 	"github.com/behalf-gateway/behalf/models/grants"
 	"github.com/behalf-gateway/behalf/models/guard"
+	"github.com/behalf-gateway/behalf/models/metrics"
 	"github.com/behalf-gateway/behalf/models/notify"
 	"github.com/behalf-gateway/behalf/models/personal"
 	"github.com/behalf-gateway/behalf/models/registry"
@@ -42,6 +44,8 @@ type Config struct {
 	Mailer *notify.Mailer
 	Limits models.Limits
 	Log    *slog.Logger
+	// Metrics turns counting on, and gives the app a Monitor.
+	Metrics bool
 }
 
 // App is Behalf, ready to serve or to be used by a command.
@@ -61,19 +65,23 @@ type App struct {
 	Handler http.Handler
 	// InProcessAPI is the same /api routes for the guard's one-request sessions. It is never served.
 	InProcessAPI http.Handler
+	// Monitor serves /metrics and /healthz, for a listener of their own. It is nil without Config.Metrics.
+	Monitor http.Handler
 
 	config      Config
 	started     bool
+	draining    atomic.Bool
+	superseded  chan error
 	crossOrigin *http.CrossOriginProtection
 }
 
 // Open opens the storage, creating and migrating it if need be, and builds the app on it.
 func Open(ctx context.Context, config Config) (*App, error) {
-	db, key, err := config.Storage.open(ctx)
+	db, key, err := config.Storage.open(ctx, config.Log)
 	if err != nil {
 		return nil, err
 	}
-	app := &App{DB: db, Key: key, config: config}
+	app := &App{DB: db, Key: key, config: config, superseded: make(chan error, 1)}
 	if err := app.build(ctx); err != nil {
 		return nil, errors.Join(err, app.Close())
 	}
@@ -95,10 +103,15 @@ func (a *App) build(ctx context.Context) (err error) {
 	if a.Registry, err = registry.New(registry.Tools, api.Declarations(API)); err != nil {
 		return err
 	}
+	var counts *metrics.Metrics
+	if a.config.Metrics {
+		counts = metrics.New()
+		a.Monitor = a.monitor(counts)
+	}
 	a.Personal = &personal.Keeper{DB: a.DB, Key: a.Key, BaseURL: a.BaseURL(), AllowPrivate: a.config.AllowPrivate}
 	a.Guard, err = guard.New(ctx, guard.Config{
 		OwnDatabase: filepath.Join(a.config.Storage.Dir, DatabaseFile),
-		Personal:    a.Personal, AllowPrivate: a.config.AllowPrivate,
+		Personal:    a.Personal, AllowPrivate: a.config.AllowPrivate, Metrics: counts,
 		DB: a.DB, Key: a.Key, Registry: a.Registry, Limits: a.config.Limits, BaseURL: a.BaseURL(), Log: a.config.Log,
 	})
 	if err != nil {
@@ -146,6 +159,7 @@ func (a *App) Start(ctx context.Context) error {
 	a.Guard.Every(10*time.Minute, "sweep notifications", a.Notifier.Sweep)
 	a.Guard.Every(time.Second, "seal the trail", a.Chain.Seal)
 	a.Guard.Every(time.Second, "purge the trail", a.Chain.PurgeHourly)
+	a.Guard.Every(time.Second, "watch the key and the schema", a.watchDatabase)
 	a.started = true
 	return nil
 }
@@ -172,8 +186,14 @@ func (a *App) Close() error {
 	return errors.Join(err, a.DB.Close())
 }
 
-// Version is the version that Go stamped into this build.
+// release is set by .ci/release, through the linker.
+var release string
+
+// Version is this build's release, or else the version that Go stamped into it.
 func Version() string {
+	if release != "" {
+		return release
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		return info.Main.Version
 	}

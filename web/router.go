@@ -1,7 +1,6 @@
 package web
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -39,7 +38,7 @@ func (a *App) route() error {
 		LogErrorFunc: func(_ echo.Context, err error, stack []byte) error { return fmt.Errorf("panic: %w\n%s", err, stack) },
 	}), a.checkHost, securityHeaders)
 
-	e.Match([]string{get, http.MethodHead}, healthPath, a.health)
+	e.Match([]string{get, http.MethodHead}, healthPath, echo.WrapHandler(http.HandlerFunc(a.health)))
 	e.GET("/static/:version/*", func(c echo.Context) error {
 		static.Serve(c.Response(), c.Request(), c.Param("*"))
 		return nil
@@ -110,15 +109,4 @@ func (a *App) sessions() *scs.SessionManager {
 	sessions.Lifetime = 12 * time.Hour
 	sessions.Cookie.Name, sessions.Cookie.Secure = "behalf_session", a.isHTTPS()
 	return sessions
-}
-
-const healthPath = "/healthz"
-
-func (a *App) health(c echo.Context) error {
-	ctx, cancel := context.WithTimeout(c.Request().Context(), 2*time.Second)
-	defer cancel()
-	if err := a.DB.PingContext(ctx); err != nil {
-		return c.String(http.StatusServiceUnavailable, "the database does not answer\n")
-	}
-	return c.String(http.StatusOK, "ok\n")
 }

@@ -5,11 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 
 	"github.com/gofrs/flock"
+	"github.com/uptrace/bun"
 
+	"github.com/behalf-gateway/behalf/migrations"
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/secrets"
 )
@@ -33,36 +36,106 @@ type Storage struct {
 	MustExist bool
 }
 
-func (s Storage) open(ctx context.Context) (db *models.DB, key *secrets.Key, err error) {
+func (s Storage) open(ctx context.Context, log *slog.Logger) (db *models.DB, key *secrets.Key, err error) {
 	if s.DatabaseURL == "" {
-		if _, err := os.Stat(filepath.Join(s.Dir, DatabaseFile)); s.MustExist && err != nil {
-			return nil, nil, fmt.Errorf("%w (%s has no database)", ErrNoWorkspace, s.Dir)
+		if err := s.requireDatabase(); s.MustExist && err != nil {
+			return nil, nil, err
 		}
-		if err := os.MkdirAll(s.Dir, 0o700); err != nil {
-			return nil, nil, fmt.Errorf("make the data folder: %w", err)
+		if err := s.makeFolder(); err != nil {
+			return nil, nil, err
 		}
 	}
 	if key, err = s.key(); err != nil {
 		return nil, nil, err
 	}
 	if s.DatabaseURL != "" {
-		db, err = models.OpenPostgres(ctx, s.DatabaseURL)
+		db, err = models.OpenPostgres(s.DatabaseURL)
 	} else {
-		db, err = openPrivateSQLite(ctx, filepath.Join(s.Dir, DatabaseFile))
+		db, err = openPrivateSQLite(filepath.Join(s.Dir, DatabaseFile))
 	}
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := key.Bind(ctx, db); err != nil {
-		return nil, nil, errors.Join(err, db.Close())
+	err = s.prepare(ctx, db, key, log)
+	if errors.Is(err, secrets.ErrWrongKey) && s.SecretKey == "" {
+		if key, err = s.finishRotation(ctx, db); err == nil {
+			err = s.prepare(ctx, db, key, log)
+		}
+	}
+	if errors.Is(err, secrets.ErrWrongKey) {
+		err = fmt.Errorf("%w, so nothing was changed: put the key that it was last used with in %s", err, s.KeySource())
+	}
+	if err != nil {
+		return nil, nil, errors.Join(fmt.Errorf("open the database: %w", err), db.Close())
 	}
 	return db, key, nil
+}
+
+// prepare migrates the database and ties it to the key. The key is checked first, so that a wrong one changes nothing.
+func (s Storage) prepare(ctx context.Context, db *models.DB, key *secrets.Key, log *slog.Logger) error {
+	var snapshot string
+	err := db.Migrate(ctx, func(tx bun.Tx, version int) error {
+		if err := key.Check(ctx, tx); err != nil || version == migrations.Latest() || s.DatabaseURL != "" {
+			return err
+		}
+		// Another connection makes the copy, while the migration's lock keeps every writer out.
+		path := filepath.Join(s.Dir, fmt.Sprintf("behalf-schema-%d-%s.db", version, models.Now().Format("20060102-150405.000")))
+		if err := db.CopyTo(ctx, path); err != nil {
+			return fmt.Errorf("it was not migrated, for want of a snapshot: %w", err)
+		}
+		snapshot = path
+		return nil
+	})
+	if err != nil {
+		if snapshot != "" {
+			// Nothing was migrated, and a server that is restarted in a loop must not fill the disk.
+			err = errors.Join(err, os.Remove(snapshot))
+		}
+		return err
+	}
+	if snapshot != "" {
+		log.Warn("the database was migrated; delete its snapshot once you will not go back", "snapshot", snapshot)
+	}
+	return key.Bind(ctx, db)
+}
+
+func (s Storage) requireDatabase() error {
+	_, err := os.Stat(filepath.Join(s.Dir, DatabaseFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%w (%s has no database)", ErrNoWorkspace, s.Dir)
+	}
+	return err
+}
+
+func (s Storage) makeFolder() error {
+	if err := os.MkdirAll(s.Dir, 0o700); err != nil {
+		return fmt.Errorf("make the data folder: %w", err)
+	}
+	return nil
+}
+
+// Backup copies the SQLite database to a new file. It needs no key and migrates nothing, so any release can copy any other's.
+func (s Storage) Backup(ctx context.Context, path string) error {
+	if s.DatabaseURL != "" {
+		return errors.New("back up a PostgreSQL database with pg_dump, and keep BEHALF_SECRET_KEY apart from the dump")
+	}
+	if err := s.requireDatabase(); err != nil {
+		return err
+	}
+	db, err := models.OpenSQLite(filepath.Join(s.Dir, DatabaseFile))
+	if err != nil {
+		return err
+	}
+	return errors.Join(db.CopyTo(ctx, path), db.Close())
 }
 
 // Claim makes this process the data folder's one server. A second would take the first one's running calls for lost.
 func (s Storage) Claim() (release func() error, err error) {
 	if s.DatabaseURL != "" {
 		return func() error { return nil }, nil
+	}
+	if err := s.makeFolder(); err != nil {
+		return nil, err
 	}
 	lock := flock.New(filepath.Join(s.Dir, "server.lock"))
 	if claimed, err := lock.TryLock(); err != nil {
@@ -73,28 +146,8 @@ func (s Storage) Claim() (release func() error, err error) {
 	return lock.Close, nil
 }
 
-func (s Storage) key() (*secrets.Key, error) {
-	if s.SecretKey != "" {
-		return secrets.NewKey(s.SecretKey)
-	}
-	if s.DatabaseURL != "" {
-		return nil, errors.New("--database-url needs BEHALF_SECRET_KEY, which encrypts stored secrets; `openssl rand -hex 32` makes one")
-	}
-	keyPath := filepath.Join(s.Dir, KeyFile)
-	if _, err := os.Stat(filepath.Join(s.Dir, DatabaseFile)); errors.Is(err, fs.ErrNotExist) {
-		if err := secrets.CreateKeyFile(keyPath); err != nil {
-			return nil, fmt.Errorf("make the key file: %w", err)
-		}
-	}
-	key, err := secrets.ReadKeyFile(keyPath)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s is missing: restore it, or set BEHALF_SECRET_KEY to the key that this database was created with", keyPath)
-	}
-	return key, err
-}
-
 // openPrivateSQLite creates the file itself, since SQLite would make it readable by everyone.
-func openPrivateSQLite(ctx context.Context, path string) (*models.DB, error) {
+func openPrivateSQLite(path string) (*models.DB, error) {
 	// Only a new file is opened here: closing one that this process uses would drop SQLite's locks on it.
 	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
 	if err == nil {
@@ -103,5 +156,5 @@ func openPrivateSQLite(ctx context.Context, path string) (*models.DB, error) {
 	if err != nil && !errors.Is(err, fs.ErrExist) {
 		return nil, err
 	}
-	return models.OpenSQLite(ctx, path)
+	return models.OpenSQLite(path)
 }

@@ -4,12 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net"
-	"net/http"
 	"net/netip"
 	"net/url"
-	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -33,6 +30,8 @@ type serveCommand struct {
 	SMTPFrom          string         `name:"smtp-from" placeholder:"ADDRESS" help:"The sender of that mail."`
 	NoClientDocuments bool           `help:"Do not fetch OAuth clients' metadata documents, for a server without internet access."`
 	HideIssuerSupport bool           `help:"Do not advertise the iss parameter, for clients that then fail."`
+	DrainDelay        duration       `placeholder:"5s" help:"After a signal, go on serving this long with /healthz failing, for a load balancer to notice."`
+	monitoringFlags   `group:"Monitoring"`
 	limitFlags        `group:"Limits"`
 }
 
@@ -65,35 +64,49 @@ func (c *serveCommand) serve(ctx context.Context, env *environment, prepare func
 	if err != nil {
 		return err
 	}
-	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
-	config := web.Config{Address: address, TrustedProxies: c.TrustedProxy, AllowPrivate: c.AllowPrivate, Mailer: mailer, Limits: c.limits(), Log: log}
+	storage, err := env.storage()
+	if err != nil {
+		return err
+	}
+	// Claimed before it is opened, so that a second server migrates nothing under the first.
+	release, err := storage.Claim()
+	if err != nil {
+		return err
+	}
+	defer func() { _ = release() }() // the system releases it at exit anyway
+	log := c.logger()
+	config := web.Config{Address: address, TrustedProxies: c.TrustedProxy, AllowPrivate: c.AllowPrivate, Mailer: mailer, Limits: c.limits(), Log: log, Metrics: c.MetricsListen != ""}
 	if config.HideIssuerSupport = c.HideIssuerSupport; !c.NoClientDocuments {
 		config.Documents = netguard.Policy{}.Transport()
 	}
 	return env.withApp(ctx, config, func(app *web.App) error {
-		release, err := app.Storage().Claim()
+		stopMetrics, err := c.serveMetrics(ctx, app, log)
 		if err != nil {
 			return err
 		}
-		defer func() { _ = release() }() // the system releases it at exit anyway
+		defer stopMetrics()
 		if err := app.Start(ctx); err != nil {
 			return err
 		}
 		if err := prepare(app); err != nil {
 			return err
 		}
-		server := &http.Server{
-			Handler: app.Handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
-			ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
-		}
+		server := newServer(app.Handler, log)
 		server.RegisterOnShutdown(app.Guard.EndListeners)
 		failed := make(chan error, 1)
 		go func() { failed <- server.Serve(listener) }()
+		log.Info("serving", "version", web.Version(), "url", app.BaseURL())
 		select {
 		case err := <-failed:
 			return err
+		case err := <-app.Superseded():
+			log.Error("stopping", "error", err)
+			return errors.Join(err, server.Close())
 		case <-ctx.Done():
 		}
+		app.BeginDrain()
+		log.Info("draining", "calls", app.Guard.Running())
+		time.Sleep(time.Duration(c.DrainDelay))
 		drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTime)
 		defer cancel()
 		if err := server.Shutdown(drain); !errors.Is(err, context.DeadlineExceeded) {

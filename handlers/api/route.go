@@ -3,6 +3,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -103,21 +104,22 @@ func (s *Services) MintedSession(c echo.Context) (guard.Session, error) {
 func (s *Services) Mount(e *echo.Echo, routes []Route, authenticate Authenticate, middleware ...echo.MiddlewareFunc) {
 	for _, route := range routes {
 		e.Add(route.Method, route.Path, func(c echo.Context) error {
-			output, err := s.serve(c, route, authenticate)
+			session, err := authenticate(c)
 			if err != nil {
-				return s.writeError(c, err)
+				return s.writeError(c, "", err)
+			}
+			output, err := s.serve(c, route, session)
+			if err != nil {
+				return s.writeError(c, session.Ref, err)
 			}
 			return c.JSONBlob(http.StatusOK, output)
 		}, middleware...)
 	}
-	e.RouteNotFound("/api/*", func(c echo.Context) error { return s.writeError(c, models.NotFound("there is no such route")) })
+	e.RouteNotFound("/api/*", func(c echo.Context) error { return s.writeError(c, "", models.NotFound("there is no such route")) })
 }
 
-func (s *Services) serve(c echo.Context, route Route, authenticate Authenticate) (output jsontext.Value, err error) {
-	r := &Request{Services: s, ctx: c.Request().Context()}
-	if r.Session, err = authenticate(c); err != nil {
-		return nil, err
-	}
+func (s *Services) serve(c echo.Context, route Route, session guard.Session) (output jsontext.Value, err error) {
+	r := &Request{Services: s, ctx: c.Request().Context(), Session: session}
 	if r.Actor, err = models.LoadActor(r.ctx, s.DB, r.Session.WorkspaceID, r.Session.UserID, r.Session.Surface); err != nil {
 		return nil, err
 	}
@@ -158,12 +160,13 @@ type Problem struct {
 	Field   string      `json:"field,omitempty"`
 }
 
-func (s *Services) writeError(c echo.Context, err error) error {
+// writeError logs a fault under the ref of the call that made the request, or else under a new one.
+func (s *Services) writeError(c echo.Context, ref string, err error) error {
 	if refusal, ok := errors.AsType[*models.Error](err); ok {
 		return c.JSONBlob(refusal.Code.Status(), rawjson.Must(Problem{refusal.Code, models.Sentence(refusal.Message), refusal.Field}))
 	}
-	if c.Request().Context().Err() == nil {
-		s.Log.Error("an API request failed", "route", c.Path(), "error", err)
+	if ref = cmp.Or(ref, models.NewRef()); c.Request().Context().Err() == nil {
+		s.Log.Error("an API request failed", "ref", ref, "route", c.Path(), "error", err)
 	}
-	return c.JSONBlob(http.StatusInternalServerError, rawjson.Must(Problem{Code: "internal", Message: "The server could not finish this request."}))
+	return c.JSONBlob(http.StatusInternalServerError, rawjson.Must(Problem{Code: "internal", Message: "The server could not finish this request. Its log has the cause, under " + ref + "."}))
 }

@@ -166,7 +166,8 @@ func (h Endpoints) explain(c echo.Context, err error) error {
 		status, failure.Problem = http.StatusTooManyRequests, models.Sentence(err.Error())
 		c.Response().Header().Set("Retry-After", "600")
 	} else {
-		h.Log.Error("an OAuth request failed", "route", c.Path(), "error", err)
+		failure.Ref = models.NewRef()
+		h.Log.Error("an OAuth request failed", "ref", failure.Ref, "route", c.Path(), "error", err)
 	}
 	return c.JSON(status, map[string]string{"error": failure.Code, "error_description": failure.Error(), "ref": failure.Ref})
 }

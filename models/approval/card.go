@@ -174,3 +174,9 @@ func SweepCards(ctx context.Context, db *models.DB) error {
 func HasEnded(ctx context.Context, q models.Querier, ref string) (bool, error) {
 	return q.NewSelect().Model((*Card)(nil)).Where("ref = ? AND ended_at IS NOT NULL", ref).Exists(ctx)
 }
+
+// CountAllOpen counts the cards of every workspace that wait for a decision.
+func CountAllOpen(ctx context.Context, q models.Querier) (count int64, err error) {
+	err = q.NewRaw("SELECT COUNT(*) FROM approvals WHERE ended_at IS NULL AND state = ? AND expires_at > ?", Open, models.Now()).Scan(ctx, &count)
+	return count, err
+}

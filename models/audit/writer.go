@@ -10,11 +10,13 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/uptrace/bun"
 
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/metrics"
 )
 
 const (
@@ -46,6 +48,7 @@ type write struct {
 type Writer struct {
 	db                      *models.DB
 	replicaID               string
+	metrics                 *metrics.Metrics
 	version, insert, finish *sql.Stmt
 
 	queue   chan *write
@@ -54,8 +57,8 @@ type Writer struct {
 }
 
 // NewWriter starts a writer. Close it when done.
-func NewWriter(ctx context.Context, db *models.DB) (*Writer, error) {
-	w := &Writer{db: db, replicaID: models.NewID("p"), queue: make(chan *write), closing: make(chan struct{}), closed: make(chan struct{})}
+func NewWriter(ctx context.Context, db *models.DB, metrics *metrics.Metrics) (*Writer, error) {
+	w := &Writer{db: db, metrics: metrics, replicaID: models.NewID("p"), queue: make(chan *write), closing: make(chan struct{}), closed: make(chan struct{})}
 	var versionErr, insertErr, finishErr error
 	w.version, versionErr = db.DB.DB.PrepareContext(ctx, "SELECT version FROM workspaces WHERE id = $1")
 	w.insert, insertErr = db.DB.DB.PrepareContext(ctx, `INSERT INTO ai_actions (ref, workspace_id, replica_id, created_at, user_id, user_email,
@@ -132,10 +135,11 @@ func (w *Writer) commit(batch []*write) {
 	defer cancel()
 	for len(batch) > 0 {
 		culprit := -1
-		err := w.db.Write(ctx, func(ctx context.Context, tx bun.Tx) (err error) {
+		err := w.db.WriteUnchecked(ctx, func(ctx context.Context, tx bun.Tx) (err error) {
 			culprit, err = w.apply(ctx, tx, batch)
 			return err
 		})
+		w.metrics.Commit(len(batch), err)
 		if culprit >= 0 {
 			// One bad row fails alone: the others go again without it.
 			batch[culprit].done <- err
@@ -155,6 +159,12 @@ func (w *Writer) commit(batch []*write) {
 
 // apply runs the batch's statements. On a failure it returns the index of the write at fault, or -1.
 func (w *Writer) apply(ctx context.Context, tx bun.Tx, batch []*write) (culprit int, err error) {
+	// Only a condition can store something sealed, so ordinary calls are spared the query.
+	if slices.ContainsFunc(batch, func(item *write) bool { return item.condition != nil }) {
+		if err := w.db.HoldKey(ctx, tx); err != nil {
+			return -1, err
+		}
+	}
 	// With the lock, rows become visible in the order of their ids, so a cursor misses none.
 	if err := models.LockTrail.Acquire(ctx, tx); err != nil {
 		return -1, err

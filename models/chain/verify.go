@@ -157,8 +157,8 @@ func (w *logWalk) fault(ref, what string) error {
 
 func (v *verification) countUnsealed(ctx context.Context) error {
 	for _, walk := range v.logs {
-		var newer int64
-		if err := v.tx.NewRaw("SELECT COUNT(*) FROM "+walk.table+" WHERE workspace_id = ? AND id > ?", v.workspaceID, walk.through).Scan(ctx, &newer); err != nil {
+		newer, err := walk.countAfter(ctx, v.tx, walk.through)
+		if err != nil {
 			return err
 		}
 		v.Unsealed += newer + int64(len(walk.newest.running()))

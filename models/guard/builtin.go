@@ -24,7 +24,7 @@ func (g *Guard) Redeem(request *http.Request, route string) (Session, bool) {
 // callRoute runs a built-in tool, or with dryRun asks its route what it would do.
 func (c *call) callRoute(ctx context.Context, dryRun bool) outcome {
 	tool := c.config.Registry.BuiltIn(c.decision.Tool.Name)
-	session := Session{WorkspaceID: c.Caller.WorkspaceID, UserID: c.Caller.UserID, Surface: c.Caller.Surface, Client: c.action.Client, GrantID: c.Caller.GrantID, DryRun: dryRun}
+	session := Session{WorkspaceID: c.Caller.WorkspaceID, UserID: c.Caller.UserID, Surface: c.Caller.Surface, Client: c.action.Client, GrantID: c.Caller.GrantID, Ref: c.ref, DryRun: dryRun}
 	status, body, err := c.dispatcher.Call(ctx, session, tool, c.decision.Arguments)
 	answer, parseErr := rawjson.ParseObject(body)
 	switch {

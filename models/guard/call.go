@@ -53,6 +53,7 @@ type call struct {
 	preview    CardPreview
 	previewOf  string // the digest of the call that preview is of
 	relayed    relayed
+	cause      string // why the upstream failed, masked, for the log
 
 	// These belong to the latest decision.
 	snap     *snapshot
@@ -89,9 +90,11 @@ func (c *call) complete(ctx context.Context) Reply {
 	}
 	if err != nil {
 		c.config.Log.Error("a call was refused because it could not be recorded", "ref", c.ref, "error", err)
-		return c.failure(policy.CodeAuditUnavailable, "The call could not be recorded, so nothing ran. Try again shortly.").reply()
+		reply = c.failure(policy.CodeAuditUnavailable, "The call could not be recorded, so nothing ran. Try again shortly.").reply()
+	} else {
+		reply.Ref, reply.Lacking = c.ref, c.relayed.lacking
 	}
-	reply.Ref, reply.Lacking = c.ref, c.relayed.lacking
+	c.report(ctx, reply)
 	return reply
 }
 

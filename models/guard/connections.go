@@ -45,6 +45,7 @@ func (c *call) reaching(ctx context.Context, work func(*reach) (jsontext.Value, 
 	}
 	if err != nil {
 		fault := asFault(err)
+		c.cause = r.masker.Text(cmp.Or(fault.Detail, fault.Message))
 		if fault.Unauthorized && r.Identity.IsPersonal() {
 			return nil, &outcome{status: models.StatusErrored, failure: c.failure(policy.CodeNotConnected, r.Name+" no longer accepts your user's own account. Give them the url to connect it again, then call again.")}
 		}

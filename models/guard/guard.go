@@ -24,6 +24,7 @@ import (
 	"github.com/behalf-gateway/behalf/models/audit"
 	"github.com/behalf-gateway/behalf/models/guard/internal/dispatch"
 	"github.com/behalf-gateway/behalf/models/guard/internal/upstream"
+	"github.com/behalf-gateway/behalf/models/metrics"
 	"github.com/behalf-gateway/behalf/models/personal"
 	"github.com/behalf-gateway/behalf/models/ratelimit"
 	"github.com/behalf-gateway/behalf/models/registry"
@@ -44,6 +45,8 @@ type Config struct {
 	// BaseURL is where the dashboard is, for the links in refusals.
 	BaseURL string
 	Log     *slog.Logger
+	// Metrics is nil if nobody reads them.
+	Metrics *metrics.Metrics
 }
 
 // Guard lists and runs tools on behalf of callers.
@@ -59,6 +62,7 @@ type Guard struct {
 	// listedSince is, by connection id, when the process or session whose tools were last listed began.
 	listedSince sync.Map
 	serving     atomic.Bool
+	unwritable  atomic.Bool
 	running     runningCalls
 	resuming    singleflight.Group
 
@@ -77,7 +81,7 @@ var errShutdown = errors.New("the gateway is shutting down")
 
 // New returns a guard. A server also calls Start; everyone calls Close.
 func New(ctx context.Context, config Config) (*Guard, error) {
-	trail, err := audit.NewWriter(ctx, config.DB)
+	trail, err := audit.NewWriter(ctx, config.DB, config.Metrics)
 	if err != nil {
 		return nil, err
 	}
@@ -106,7 +110,7 @@ func (g *Guard) Start(ctx context.Context) error {
 	g.Every(time.Second, "list changed tools", g.listAnnounced)
 	g.Every(watchInterval, "watch cards", (&cardWatcher{Guard: g}).watch)
 	g.Every(time.Minute, "sweep cards", func(ctx context.Context) error { return approval.SweepCards(ctx, g.config.DB) })
-	g.Every(5*time.Second, "heartbeat", g.trail.Heartbeat)
+	g.Every(5*time.Second, "heartbeat", g.heartbeat)
 	g.Every(time.Minute, "sweep previews", func(ctx context.Context) error { return approval.SweepPermits(ctx, g.config.DB) })
 	g.Every(time.Second, "tend connections", newTender(g).tend)
 	return nil
@@ -118,6 +122,7 @@ func (g *Guard) Every(interval time.Duration, name string, job func(context.Cont
 		for g.pause(interval) {
 			if err := job(g.life); err != nil && g.life.Err() == nil {
 				g.config.Log.Error("background job failed", "job", name, "error", err)
+				g.config.Metrics.JobFailed(name)
 			}
 		}
 	})

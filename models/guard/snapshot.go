@@ -50,6 +50,10 @@ func (g *Guard) current(ctx context.Context, workspaceID string) (*snapshot, err
 	}
 	loaded := &snapshot{maskers: map[string]secrets.Masker{}}
 	err = g.config.DB.Read(ctx, func(ctx context.Context, tx bun.Tx) (err error) {
+		// A rotation advances every version, so no call after it gets past here with the old key.
+		if err := g.config.DB.HoldKey(ctx, tx); err != nil {
+			return err
+		}
 		loaded.State, err = g.config.Registry.Load(ctx, tx, workspaceID)
 		return err
 	})

@@ -3,6 +3,7 @@
 package secrets
 
 import (
+	"bytes"
 	"context"
 	"crypto/aes"
 	"crypto/cipher"
@@ -16,12 +17,20 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/behalf-gateway/behalf/models"
 )
 
-const minKeyLength = 32
+const (
+	minKeyLength = 32
+	// labelLength is how much of its place's SHA-256 a sealed value starts with. So Reseal need not know the place.
+	labelLength = 16
+)
+
+// ErrWrongKey says that a database is tied to another key.
+var ErrWrongKey = errors.New("the secret key is not this database's")
 
 // Key encrypts secrets at rest.
 type Key struct{ aead cipher.AEAD }
@@ -67,20 +76,46 @@ func CreateKeyFile(path string) error {
 	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
 		return err
 	}
-	if err := os.Link(draft.Name(), path); !errors.Is(err, fs.ErrExist) {
+	if err := os.Link(draft.Name(), path); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	return nil
+	return models.SyncFolder(filepath.Dir(path))
+}
+
+func labelOf(place string) []byte {
+	sum := sha256.Sum256([]byte(place))
+	return sum[:labelLength]
 }
 
 // Seal encrypts plain for one place, such as a row and column. It opens nowhere else.
-func (k *Key) Seal(plain []byte, place string) []byte {
-	return k.aead.Seal(nil, nil, plain, []byte(place))
+// Store it in a column whose name starts with "sealed", or as a setting: that is where Rotate looks.
+func (k *Key) Seal(plain []byte, place string) []byte { return k.seal(plain, labelOf(place)) }
+
+func (k *Key) seal(plain, label []byte) []byte {
+	return k.aead.Seal(slices.Clone(label), nil, plain, label)
+}
+
+func (k *Key) open(sealed, label []byte) ([]byte, error) {
+	encrypted, labelled := bytes.CutPrefix(sealed, label)
+	if !labelled {
+		return nil, errors.New("it was not sealed for this place")
+	}
+	return k.aead.Open(nil, nil, encrypted, label)
+}
+
+// Reseal returns what this key sealed, as the next key would have sealed it for the same place.
+func (k *Key) Reseal(sealed []byte, next *Key) ([]byte, error) {
+	label := sealed[:min(labelLength, len(sealed))]
+	plain, err := k.open(sealed, label)
+	if err != nil {
+		return nil, err
+	}
+	return next.seal(plain, label), nil
 }
 
 // Open decrypts what was sealed for the place.
 func (k *Key) Open(sealed []byte, place string) ([]byte, error) {
-	plain, err := k.aead.Open(nil, nil, sealed, []byte(place))
+	plain, err := k.open(sealed, labelOf(place))
 	if err != nil {
 		return nil, fmt.Errorf("decrypt %s: %w", place, err)
 	}
@@ -102,15 +137,30 @@ func (k *Key) OpenText(sealed, place string) (string, error) {
 	return string(plain), err
 }
 
-// Bind ties a new database to this key, and refuses a database tied to another.
+const checkPlace = string(models.SettingKeyCheck)
+
+// Check returns ErrWrongKey if the database is tied to another key. It writes nothing.
+func (k *Key) Check(ctx context.Context, q models.Querier) error {
+	check, err := models.SettingKeyCheck.Get(ctx, q)
+	if err != nil || check == "" {
+		return err
+	}
+	return k.matches(check)
+}
+
+func (k *Key) matches(check string) error {
+	if _, err := k.OpenText(check, checkPlace); err != nil {
+		return ErrWrongKey
+	}
+	return nil
+}
+
+// Bind ties a new database to this key, and refuses one tied to another. After it, db writes only while the key is still this one.
 func (k *Key) Bind(ctx context.Context, db *models.DB) error {
-	const place = string(models.SettingKeyCheck)
-	check, err := models.SettingKeyCheck.GetOrSet(ctx, db, k.SealText("", place))
+	check, err := models.SettingKeyCheck.GetOrSet(ctx, db, k.SealText("", checkPlace))
 	if err != nil {
 		return err
 	}
-	if _, err := k.OpenText(check, place); err != nil {
-		return errors.New("the secret key is not the one that this database was created with")
-	}
-	return nil
+	db.PinKey(check)
+	return k.matches(check)
 }

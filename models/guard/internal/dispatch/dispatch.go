@@ -25,6 +25,7 @@ type Session struct {
 	Surface     models.Surface
 	Client      string
 	GrantID     string
+	Ref         string // of the call
 	Route       string
 	DryRun      bool
 }
