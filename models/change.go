@@ -101,24 +101,6 @@ func (db *DB) Change(ctx context.Context, workspaceID string, actor Actor, fn fu
 	})
 }
 
-// RecordEverywhere writes an event of the whole server into every workspace's log, and so retires every snapshot.
-func RecordEverywhere(ctx context.Context, tx bun.Tx, actor Actor, action string) error {
-	workspaces, err := ListWorkspaces(ctx, tx)
-	if err != nil {
-		return err
-	}
-	for _, workspace := range workspaces {
-		change, err := beginChange(ctx, tx, workspace.ID, actor)
-		if err == nil {
-			err = change.run(ctx, func(c *Change) error { return c.Record(ctx, action, workspace.Name, nil, nil) })
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // ErrRollBack is returned from a change's function to discard the change without failing it.
 var ErrRollBack = errors.New("rolled back on purpose")
 

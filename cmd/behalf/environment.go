@@ -43,13 +43,16 @@ func (e *environment) withApp(ctx context.Context, config web.Config, fn func(*w
 	if config.Limits == (models.Limits{}) {
 		config.Limits = models.DefaultLimits()
 	}
-	if config.Log == nil {
-		config.Log = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))
+	// A command reports its own troubles, so it logs warnings only while the database opens: they name a snapshot.
+	var level slog.LevelVar
+	if level.Set(slog.LevelWarn); config.Log == nil {
+		config.Log = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: &level}))
 	}
 	app, err := web.Open(ctx, config)
 	if err != nil {
 		return err
 	}
+	level.Set(slog.LevelError)
 	return errors.Join(fn(app), app.Close())
 }
 

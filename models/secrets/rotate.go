@@ -55,7 +55,12 @@ func (k *Key) Rotate(ctx context.Context, db *models.DB, next *Key, actor models
 		if _, err := tx.ExecContext(ctx, "DELETE FROM browser_sessions"); err != nil {
 			return err
 		}
-		return models.RecordEverywhere(ctx, tx, actor, "key.rotate")
+		workspaces, err := models.ListWorkspaces(ctx, tx)
+		if err != nil {
+			return err
+		}
+		// Record retires every cached snapshot, so the next call of any process finds that its key is old.
+		return models.ChangeEach(ctx, tx, workspaces, actor, func(c *models.Change) error { return c.Record(ctx, "key.rotate", "server", nil, nil) })
 	})
 	return count, err
 }

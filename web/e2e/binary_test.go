@@ -122,6 +122,7 @@ type server struct {
 	*installation
 	url    string
 	output *Buffer
+	log    *Buffer
 	// stop signals the process and returns how it exited.
 	stop func(os.Signal) error
 }
@@ -131,9 +132,8 @@ var printedURL = regexp.MustCompile(`http://127\.0\.0\.1:\d+`)
 func (i *installation) start(args ...string) *server {
 	i.t.Helper()
 	command := i.command(append(args, "--listen", "127.0.0.1:0")...)
-	s := &server{installation: i, output: new(Buffer)}
-	var log Buffer
-	command.Stdout, command.Stderr = s.output, &log
+	s := &server{installation: i, output: new(Buffer), log: new(Buffer)}
+	command.Stdout, command.Stderr = s.output, s.log
 	Must(i.t, command.Start())
 	wait := sync.OnceValue(command.Wait)
 	s.stop = func(signal os.Signal) error {
@@ -143,7 +143,7 @@ func (i *installation) start(args ...string) *server {
 	i.t.Cleanup(func() {
 		_ = s.stop(os.Interrupt)
 		if i.t.Failed() {
-			i.t.Log("the server's log:\n", &log)
+			i.t.Log("the server's log:\n", s.log)
 		}
 	})
 	Eventually(i.t, "the server prints its address", func() bool { s.url = printedURL.FindString(s.output.String()); return s.url != "" })

@@ -86,7 +86,7 @@ func TestWrongCommandsSayWhy(t *testing.T) {
 	i.feed("plan: none", "apply", "-", "--workspace", "second")
 	Contains(t, i.fail("", "audit", "export"), "choose one of default, second")
 	i.env = append(i.env, "BEHALF_SECRET_KEY="+strings.Repeat("wrong", 8))
-	Contains(t, i.fail("", "audit", "export"), "not the one that this database was created with")
+	Contains(t, i.fail("", "audit", "export"), "the secret key is not this database's", "BEHALF_SECRET_KEY")
 }
 
 func TestAWriteCutOffByACrashIsUnknown(t *testing.T) {
