@@ -60,7 +60,7 @@ func migrationDigests(t *testing.T) map[string]string {
 func record(t *testing.T, dir string) {
 	t.Setenv("BEHALF_TEST_DATABASE_URL", "")
 	s := withEverySecret(t)
-	notes := release{Migrations: migrationDigests(t), Pages: map[string]string{s.chatPath: firstPrompt, s.path(): "up", "/pages/welcome": "Welcome"}}
+	notes := release{Migrations: migrationDigests(t), Pages: map[string]string{s.chatPath: firstPrompt, s.path(): "write in up", "/pages/welcome": "Welcome"}}
 	s.Client("viewer").Call("create_page_draft", `{"title":"Refused"}`)
 	s.Delegate("viewer", "whoami")
 	s.Ban("support")

@@ -85,6 +85,8 @@ func TestABackupMadeUnderLoadIsRestored(t *testing.T) {
 	i, restored := installOnSQLite(t), installOnSQLite(t)
 	up, token := i.connectWithSecret()
 	client, backup := i.start("serve").client(token), restored.file(web.DatabaseFile)
+	i.feed("rules: [{name: parks, when: 'has(args.park)', then: approve}]", "apply", "-")
+	Equal(t, "a card", client.Call("up_write", `{"park":1}`).Code(), "awaiting_user_approval")
 	load, stop := context.WithCancel(t.Context())
 	var callers sync.WaitGroup
 	var answered atomic.Int64
@@ -119,6 +121,11 @@ func TestABackupMadeUnderLoadIsRestored(t *testing.T) {
 	Contains(t, restored.fail("", "serve", "--listen", "127.0.0.1:0"), "secret.key is missing")
 	Must(t, os.WriteFile(restored.file(web.KeyFile), []byte(key), 0o600))
 	Equal(t, "it has every call that was answered before it", int64(len(restored.export("status:auto_run"))) >= before, true)
+	restored.run("pause")
+	paused := restored.start("serve")
+	Eventually(t, "the pause cancels the card", func() bool { return len(restored.export("status:cancelled")) == 1 })
+	restored.run("resume")
+	Must(t, paused.stop(os.Interrupt))
 	restored.requireIntact(up, token, checkpoint)
 }
 
