@@ -26,6 +26,7 @@ type Session struct {
 	Client      string
 	GrantID     string
 	Reader      models.Reader // on reader, in place of UserID
+	Ref         string        // of the call
 	Route       string
 	DryRun      bool
 }
