@@ -128,9 +128,10 @@ type server struct {
 
 var printedURL = regexp.MustCompile(`http://127\.0\.0\.1:\d+`)
 
-func (i *installation) start(args ...string) *server {
+// spawn starts a server and does not wait for it.
+func (i *installation) spawn(args ...string) *server {
 	i.t.Helper()
-	command := i.command(append(args, "--listen", "127.0.0.1:0")...)
+	command := i.command(args...)
 	s := &server{installation: i, output: new(Buffer)}
 	var log Buffer
 	command.Stdout, command.Stderr = s.output, &log
@@ -146,12 +147,14 @@ func (i *installation) start(args ...string) *server {
 			i.t.Log("the server's log:\n", &log)
 		}
 	})
+	return s
+}
+
+func (i *installation) start(args ...string) *server {
+	i.t.Helper()
+	s := i.spawn(append(args, "--listen", "127.0.0.1:0")...)
 	Eventually(i.t, "the server prints its address", func() bool { s.url = printedURL.FindString(s.output.String()); return s.url != "" })
-	request, err := http.NewRequestWithContext(i.t.Context(), http.MethodGet, s.url+"/healthz", nil)
-	Must(i.t, err)
-	health, err := Send(http.DefaultClient, request)
-	Must(i.t, err)
-	Equal(i.t, "/healthz", health.Status, http.StatusOK)
+	Equal(i.t, "/healthz", s.health(), http.StatusOK)
 	return s
 }
 

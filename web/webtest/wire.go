@@ -1,0 +1,112 @@
+package webtest
+
+import (
+	"bytes"
+	"context"
+	"net"
+	"net/url"
+	"os"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+// NeedPostgres skips a test unless the tests run on PostgreSQL.
+func NeedPostgres(t T) {
+	t.Helper()
+	if os.Getenv("BEHALF_TEST_DATABASE_URL") == "" {
+		t.Skipf("BEHALF_TEST_DATABASE_URL is not set")
+	}
+}
+
+// Break is what a Wire does to a commit.
+type Break int
+
+const (
+	// LoseCommit drops the connection before the server gets the commit.
+	LoseCommit Break = iota
+	// LoseAnswer drops it once the server has committed, so the client cannot know.
+	LoseAnswer
+	// Vanish withholds the commit and leaves the server waiting, as when the client's machine loses power.
+	Vanish
+)
+
+// Wire stands between a client and the tests' PostgreSQL.
+type Wire struct {
+	// URL is the database's address through the wire.
+	URL string
+
+	armed atomic.Pointer[trap]
+}
+
+type trap struct {
+	text []byte
+	how  Break
+}
+
+// NewWire forwards to the database at address until the test ends.
+func NewWire(t testing.TB, address string) *Wire {
+	config, err := pgconn.ParseConfig(address)
+	Must(t, err)
+	network, target := pgconn.NetworkAddress(config.Host, config.Port)
+	life, end := context.WithCancel(context.Background())
+	listener, err := new(net.ListenConfig).Listen(life, "tcp", "127.0.0.1:0")
+	Must(t, err)
+	t.Cleanup(func() { end(); _ = listener.Close() })
+	through := url.URL{Scheme: "postgres", User: url.UserPassword(config.User, config.Password), Host: listener.Addr().String(), Path: config.Database, RawQuery: "sslmode=disable"}
+	w := &Wire{URL: through.String()}
+	go func() {
+		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
+			if server, err := new(net.Dialer).DialContext(life, network, target); err == nil {
+				go w.carry(life, client, server)
+			} else {
+				_ = client.Close()
+			}
+		}
+	}()
+	return w
+}
+
+// Break breaks the commit of the next transaction that sends this text.
+func (w *Wire) Break(text string, how Break) { w.armed.Store(&trap{[]byte(text), how}) }
+
+func (w *Wire) carry(life context.Context, client, server net.Conn) {
+	drop := sync.OnceFunc(func() { _, _ = client.Close(), server.Close() })
+	defer drop()
+	var deaf atomic.Bool
+	go func() {
+		defer drop()
+		pump(server, client, func([]byte) bool { return !deaf.Load() })
+	}()
+	var caught *trap
+	pump(client, server, func(data []byte) bool {
+		if armed := w.armed.Load(); armed != nil && bytes.Contains(data, armed.text) {
+			caught = armed
+		}
+		if caught == nil || !bytes.HasSuffix(data, []byte("commit\x00")) || !w.armed.CompareAndSwap(caught, nil) {
+			return true
+		}
+		deaf.Store(true)
+		if caught.how == Vanish {
+			_ = client.Close()
+			<-life.Done()
+		}
+		return caught.how == LoseAnswer
+	})
+}
+
+// pump copies until an end closes or passes says no.
+func pump(from, to net.Conn, passes func([]byte) bool) {
+	buffer := make([]byte, 64<<10)
+	for {
+		n, err := from.Read(buffer)
+		if err != nil || !passes(buffer[:n]) {
+			return
+		}
+		if _, err := to.Write(buffer[:n]); err != nil {
+			return
+		}
+	}
+}
