@@ -94,13 +94,23 @@ func (c *serveCommand) serve(ctx context.Context, env *environment, prepare func
 			return err
 		case <-ctx.Done():
 		}
-		drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTime)
-		defer cancel()
-		if err := server.Shutdown(drain); !errors.Is(err, context.DeadlineExceeded) {
-			return err
-		}
-		return nil
+		return shutDown(server, app)
 	})
+}
+
+// shutDown lets running calls finish. Those that have to be cancelled get a moment to tell their callers.
+func shutDown(server *http.Server, app *web.App) error {
+	drain, cancel := context.WithTimeout(context.Background(), drainTime)
+	defer cancel()
+	err := server.Shutdown(drain)
+	app.Guard.Drain(drain)
+	if !errors.Is(err, context.DeadlineExceeded) {
+		return err
+	}
+	farewell, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	_ = server.Shutdown(farewell) // whoever is still connected is cut off
+	return nil
 }
 
 func (c *serveCommand) address(listening *net.TCPAddr) (grants.Address, error) {

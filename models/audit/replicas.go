@@ -10,30 +10,64 @@ import (
 	"github.com/behalf-gateway/behalf/models/policy"
 )
 
-// replicaTimeout is how long a replica may be silent before its running calls count as lost.
-const replicaTimeout = 30 * time.Second
+const (
+	// BeatInterval is how often a replica says that it is alive.
+	BeatInterval = 5 * time.Second
+	// missedBeats is for how many of this replica's beats another may be silent, before its running calls count as lost.
+	missedBeats = 6
+	beatTimeout = 2 * BeatInterval
+)
 
-// Heartbeat says that this replica is alive, and marks the calls of dead ones as unknown. They are never retried.
-func (w *Writer) Heartbeat(ctx context.Context) error {
-	return w.heartbeat(ctx, models.Now().Add(-replicaTimeout))
+// Heart keeps this replica's running calls its own, and marks those of dead ones as unknown. They are never retried.
+//
+// Silence is counted in beats that reached the database, and not read off a clock. After an outage of the
+// database every replica's last beat is old, and so it looks to a replica whose clock is ahead.
+type Heart struct {
+	writer *Writer
+	others map[string]replica // as of the last beat
 }
 
-// Recover is the first heartbeat. A SQLite file has one server, so whatever
-// still runs there was left by a crash and need not wait for the timeout.
-func (w *Writer) Recover(ctx context.Context) error {
-	if models.IsPostgres(w.db) {
-		return w.Heartbeat(ctx)
+type replica struct {
+	ID     string
+	SeenAt time.Time
+	missed int
+}
+
+// Recover makes the first beat. A SQLite file has one server, so whatever still runs there was left by a crash.
+func (w *Writer) Recover(ctx context.Context) (*Heart, error) {
+	if !models.IsPostgres(w.db) {
+		if _, err := w.db.WriteOne(ctx, "DELETE FROM replicas"); err != nil {
+			return nil, err
+		}
 	}
-	return w.heartbeat(ctx, models.Now())
+	heart := &Heart{writer: w}
+	return heart, heart.Beat(ctx)
 }
 
-func (w *Writer) heartbeat(ctx context.Context, deadBefore time.Time) error {
+// Beat is to be called every BeatInterval, by one goroutine.
+func (h *Heart) Beat(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, beatTimeout)
+	defer cancel()
 	lost := Result{Code: policy.CodeUpstreamError, Message: "The gateway stopped while this call was running, so its outcome is not known."}
-	return w.db.Write(ctx, func(ctx context.Context, tx bun.Tx) error {
-		if _, err := tx.ExecContext(ctx, "DELETE FROM replicas WHERE seen_at <= ?", deadBefore); err != nil {
+	before, now := h.others, map[string]replica{}
+	h.others = nil // a beat that fails starts the count again
+	err := h.writer.db.Write(ctx, func(ctx context.Context, tx bun.Tx) error {
+		var others []replica
+		if err := tx.NewRaw("SELECT id, seen_at FROM replicas WHERE id <> ? ORDER BY id", h.writer.replicaID).Scan(ctx, &others); err != nil {
 			return err
 		}
-		_, err := tx.ExecContext(ctx, "INSERT INTO replicas (id, seen_at) VALUES (?, ?) ON CONFLICT (id) DO UPDATE SET seen_at = excluded.seen_at", w.replicaID, models.Now())
+		for _, other := range others {
+			if last := before[other.ID]; last.SeenAt.Equal(other.SeenAt) {
+				other.missed = last.missed + 1
+			}
+			if now[other.ID] = other; other.missed < missedBeats {
+				continue
+			}
+			if _, err := tx.ExecContext(ctx, "DELETE FROM replicas WHERE id = ? AND seen_at = ?", other.ID, other.SeenAt); err != nil {
+				return err
+			}
+		}
+		_, err := tx.ExecContext(ctx, "INSERT INTO replicas (id, seen_at) VALUES (?, ?) ON CONFLICT (id) DO UPDATE SET seen_at = excluded.seen_at", h.writer.replicaID, models.Now())
 		if err != nil {
 			return err
 		}
@@ -41,4 +75,8 @@ func (w *Writer) heartbeat(ctx context.Context, deadBefore time.Time) error {
 			models.StatusUnknown, lost.Code, Redactor{Limit: models.DefaultLimits().TrailPayloadBytes}.Result(lost))
 		return err
 	})
+	if err == nil {
+		h.others = now
+	}
+	return err
 }

@@ -73,6 +73,8 @@ type Guard struct {
 	stop       context.CancelCauseFunc
 }
 
+const drainInterval = 20 * time.Millisecond
+
 var errShutdown = errors.New("the gateway is shutting down")
 
 // New returns a guard. A server also calls Start; everyone calls Close.
@@ -97,7 +99,8 @@ func New(ctx context.Context, config Config) (*Guard, error) {
 
 // Start settles what a crash left running, and begins the guard's upkeep.
 func (g *Guard) Start(ctx context.Context) error {
-	if err := g.trail.Recover(ctx); err != nil {
+	heart, err := g.trail.Recover(ctx)
+	if err != nil {
 		return err
 	}
 	g.serving.Store(true)
@@ -106,7 +109,7 @@ func (g *Guard) Start(ctx context.Context) error {
 	g.Every(time.Second, "list changed tools", g.listAnnounced)
 	g.Every(watchInterval, "watch cards", (&cardWatcher{Guard: g}).watch)
 	g.Every(time.Minute, "sweep cards", func(ctx context.Context) error { return approval.SweepCards(ctx, g.config.DB) })
-	g.Every(5*time.Second, "heartbeat", g.trail.Heartbeat)
+	g.Every(audit.BeatInterval, "heartbeat", heart.Beat)
 	g.Every(time.Minute, "sweep previews", func(ctx context.Context) error { return approval.SweepPermits(ctx, g.config.DB) })
 	g.Every(time.Second, "tend connections", newTender(g).tend)
 	return nil
@@ -133,10 +136,23 @@ func (g *Guard) pause(length time.Duration) bool {
 	}
 }
 
-// Close cancels running calls, records their outcomes and ends every upstream process.
-func (g *Guard) Close() error {
+// Drain lets running calls finish until ctx ends, also those that no request waits for, such as an approved
+// card's. It then cancels the rest, and returns once their outcomes are recorded. No call runs after it.
+func (g *Guard) Drain(ctx context.Context) {
+	for ctx.Err() == nil && len(g.running.byWorkspace()) > 0 {
+		time.Sleep(drainInterval)
+	}
+	g.cancelCalls()
+}
+
+func (g *Guard) cancelCalls() {
 	g.stop(errShutdown)
 	g.running.drain(errShutdown)
+}
+
+// Close cancels running calls, records their outcomes and ends every upstream process.
+func (g *Guard) Close() error {
+	g.cancelCalls()
 	g.background.Wait()
 	g.pool.Close()
 	for _, transport := range g.transports {
