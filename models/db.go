@@ -50,7 +50,14 @@ func OpenPostgres(ctx context.Context, address string) (*DB, error) {
 	}
 	config.DefaultQueryExecMode = pgx.QueryExecModeSimpleProtocol
 	config.RuntimeParams["client_encoding"] = "UTF8"
-	return open(ctx, &DB{DB: bun.NewDB(stdlib.OpenDB(*config), pgdialect.New())})
+	return open(ctx, &DB{DB: bun.NewDB(stdlib.OpenDB(*config, stdlib.OptionAfterConnect(limitSilence)), pgdialect.New())})
+}
+
+// limitSilence has PostgreSQL end a transaction whose replica has frozen or lost power. Its locks would
+// otherwise stop every other replica until TCP gives up, hours later. So a write must not wait on the network.
+func limitSilence(ctx context.Context, connection *pgx.Conn) error {
+	_, err := connection.Exec(ctx, "SET idle_in_transaction_session_timeout = '15s'")
+	return err
 }
 
 func open(ctx context.Context, db *DB) (*DB, error) {
@@ -89,7 +96,14 @@ func (db *DB) WriteOne(ctx context.Context, query string, args ...any) (changed 
 
 // Read runs fn against one consistent view of the database.
 func (db *DB) Read(ctx context.Context, fn func(context.Context, bun.Tx) error) error {
-	return db.RunInTx(ctx, &sql.TxOptions{ReadOnly: true, Isolation: sql.LevelRepeatableRead}, fn)
+	return db.RunInTx(ctx, &sql.TxOptions{ReadOnly: true, Isolation: sql.LevelRepeatableRead}, func(ctx context.Context, tx bun.Tx) error {
+		if IsPostgres(tx) { // a reader holds up no call, so it may take its time
+			if _, err := tx.ExecContext(ctx, "SET LOCAL idle_in_transaction_session_timeout = 0"); err != nil {
+				return err
+			}
+		}
+		return fn(ctx, tx)
+	})
 }
 
 // Lock names a server-wide critical section.

@@ -111,9 +111,9 @@ func TestAnAnswerWithoutEndFailsOnlyItsCall(t *testing.T) {
 		kind, chunk, told string
 	}{
 		"silence":       {http.StatusOK, plain, "", "time limit"},
-		"a body":        {http.StatusOK, plain, strings.Repeat(" ", 4096), "64 KiB"},
+		"a body":        {http.StatusOK, plain, strings.Repeat(" ", 4096), "65536 bytes"},
 		"an error":      {http.StatusInternalServerError, plain, strings.Repeat("x", 4096), "500"},
-		"an event":      {http.StatusOK, events, strings.Repeat("data: x\n", 512), "64 KiB"},
+		"an event":      {http.StatusOK, events, strings.Repeat("data: x\n", 512), "65536 bytes"},
 		"comments":      {http.StatusOK, events, ": still here\n\n", "time limit"},
 		"notifications": {http.StatusOK, events, `data: {"jsonrpc":"2.0","method":"notifications/message","params":{"level":"info"}}` + "\n\n", "time limit"},
 		"requests":      {http.StatusOK, events, `data: {"jsonrpc":"2.0","id":"p","method":"ping"}` + "\n\n", "time limit"},

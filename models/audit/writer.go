@@ -27,6 +27,9 @@ const (
 // ErrStale says that the state a decision relied on has changed. Nothing was written.
 var ErrStale = errors.New("the decision is out of date")
 
+// ErrUnconfirmed marks a commit that failed or whose answer was lost. The row may be there.
+var ErrUnconfirmed = errors.New("the commit was not confirmed")
+
 var errClosed = errors.New("the trail is closed")
 
 // Condition is checked, or written, in the same transaction as a row. If it
@@ -131,11 +134,15 @@ func (w *Writer) commit(batch []*write) {
 	ctx, cancel := context.WithTimeout(context.Background(), commitTimeout)
 	defer cancel()
 	for len(batch) > 0 {
-		culprit := -1
+		culprit, applied := -1, false
 		err := w.db.Write(ctx, func(ctx context.Context, tx bun.Tx) (err error) {
 			culprit, err = w.apply(ctx, tx, batch)
+			applied = err == nil
 			return err
 		})
+		if applied && err != nil {
+			err = fmt.Errorf("%w: %w", ErrUnconfirmed, err)
+		}
 		if culprit >= 0 {
 			// One bad row fails alone: the others go again without it.
 			batch[culprit].done <- err

@@ -35,7 +35,7 @@ func (w *cardWatcher) watch(ctx context.Context) error {
 			last.triedAt = time.Now()
 		}
 		switch {
-		case live.State == approval.Running && live.RunStatus == models.StatusUnknown:
+		case live.State == approval.Running && live.RunStatus != models.StatusRunning: // a run that ends as it should ends its card in the same commit
 			failure = w.endLostRun(ctx, live)
 		case live.State != approval.Open:
 		case !known || last.version != live.Version || time.Now().After(live.ExpiresAt):

@@ -51,6 +51,12 @@ func (c *call) recorded(ctx context.Context, detail string, withIntent audit.Con
 	c.action.Status, c.action.Untrusted = models.StatusRunning, c.decision.Tool.IsUntrusted() && c.errand == nil
 	c.action.Trace = append(c.decision.Trace, policy.Step{Gate: policy.GateRun, Verdict: policy.Passed, Detail: detail}).String()
 	if err := c.trail.Insert(c.action, c.version, withIntent); err != nil {
+		if errors.Is(err, audit.ErrUnconfirmed) {
+			// If the row is there, nothing else would end it while this replica lives.
+			c.action.Untrusted = false
+			c.settle(outcome{status: models.StatusErrored, failure: c.failure(policy.CodeAuditUnavailable, "The database did not confirm the call's record, so nothing ran.")})
+			c.finishLater(c.action, nil)
+		}
 		return Reply{}, err
 	}
 	ended, withOutcome := c.safely(ctx, do)
