@@ -20,7 +20,7 @@ func ParseDuration(text string) (time.Duration, error) {
 	if err != nil || length <= 0 {
 		return 0, Invalid("duration", "%q is not a length of time such as 30m, 2h or 7d", Clip(text, 40))
 	}
-	return length, nil
+	return min(length, maxDays*24*time.Hour), nil
 }
 
 // FormatDuration writes a length of time as ParseDuration reads it, in its largest whole unit.

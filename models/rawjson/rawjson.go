@@ -90,7 +90,7 @@ func CheckSyntax(value []byte, maxDepth int) error {
 		if decoder.StackDepth() > 0 {
 			continue
 		}
-		if len(bytes.TrimSpace(decoder.UnreadBuffer())) > 0 {
+		if len(bytes.TrimLeft(decoder.UnreadBuffer(), " \t\r\n")) > 0 {
 			return fmt.Errorf("malformed JSON: more text follows the value at byte %d", decoder.InputOffset())
 		}
 		return nil
