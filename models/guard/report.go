@@ -59,12 +59,5 @@ func (g *Guard) Running() int {
 	return len(g.running.calls)
 }
 
-// heartbeat is the one write that an idle server makes, so its outcome says whether the database takes writes.
-func (g *Guard) heartbeat(ctx context.Context) error {
-	err := g.trail.Heartbeat(ctx)
-	g.unwritable.Store(err != nil)
-	return err
-}
-
 // CanWrite reports whether the last heartbeat was stored.
 func (g *Guard) CanWrite() bool { return !g.unwritable.Load() }
