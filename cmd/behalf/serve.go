@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"runtime"
 	"strconv"
 	"strings"
 	"time"
@@ -21,6 +22,9 @@ import (
 
 // drainTime is how long running calls get to finish after a signal, before they are cancelled.
 const drainTime = 10 * time.Second
+
+// heapFloor is allocated and never touched, so it takes no memory. With it, a small heap is not collected every few hundred calls.
+const heapFloor = 24 << 20
 
 type serveCommand struct {
 	Listen            string         `default:"${listen}" placeholder:"HOST:PORT" help:"Where to listen. Default: ${listen}."`
@@ -52,6 +56,7 @@ func (c *serveCommand) Run(ctx context.Context, env *environment) error {
 
 // serve runs the server until the context ends. No request is answered before prepare has returned.
 func (c *serveCommand) serve(ctx context.Context, env *environment, prepare func(*web.App) error) error {
+	defer runtime.KeepAlive(make([]byte, heapFloor))
 	mailer, err := notify.NewMailer(c.SMTPURL, c.SMTPFrom)
 	if err != nil {
 		return err

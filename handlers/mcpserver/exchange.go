@@ -24,6 +24,7 @@ type exchange struct {
 	caller   guard.Caller
 	message  message
 	listener *guard.Listener // of a subscription
+	shape    string
 
 	// A call is answered with one JSON body, unless something has to reach its caller first.
 	takesEvents bool

@@ -17,6 +17,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -45,6 +46,8 @@ type Config struct {
 type Handler struct {
 	Config
 	sdk         http.Handler
+	identity    jsontext.Value // the server's, as a result names it
+	accepted    acceptedShapes
 	cancellable cancellable
 	asked       sync.Map // callKey of a request for input → chan guard.Answer
 	levels      sessionLevels
@@ -160,6 +163,9 @@ func (h *Handler) refuseMalformed(w http.ResponseWriter, r *http.Request, caller
 
 func (h *Handler) serveCall(w http.ResponseWriter, r *http.Request, caller guard.Caller, m message) {
 	exchange := &exchange{ResponseWriter: w, caller: caller, message: m, request: r, handler: h}
+	if h.shortcut(exchange, h.call) {
+		return
+	}
 	h.sdk.ServeHTTP(exchange, exchange.forSDK())
 	if exchange.rejectedWith != 0 {
 		m.fault, m.status = errors.New(strings.TrimSpace(string(exchange.rejection))), exchange.rejectedWith
@@ -174,6 +180,8 @@ func (h *Handler) serveOther(w http.ResponseWriter, r *http.Request, caller guar
 	switch method := m.method; {
 	case isReader(caller) && (method == methodListen || method == methodSetLevel):
 		writeRPCError(w, http.StatusOK, m.id, jsonrpc.CodeMethodNotFound, "method not found: "+method, nil)
+		return
+	case method == methodList && h.shortcut(exchange, h.list):
 		return
 	case isReader(caller) && method != "":
 	case method == "":

@@ -15,6 +15,7 @@ import (
 
 const (
 	methodCall = "tools/call"
+	methodList = "tools/list"
 )
 
 // message is one JSON-RPC message, read once and strictly. The guard gets the tool and
@@ -44,9 +45,8 @@ func skim(body jsontext.Value) message {
 	if id := envelope.Get("id"); (id.Kind() == '"' || id.Kind() == '0') && id.IsValid() {
 		m.id = id
 	}
-	if m.method == methodCall {
+	if m.meta = m.params.Object("_meta"); m.method == methodCall {
 		m.tool, m.arguments = m.params.Text("name"), m.params.Get("arguments")
-		m.meta = m.params.Object("_meta")
 	}
 	return m
 }

@@ -3,6 +3,7 @@ package mcpserver
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"strings"
 	"sync"
@@ -20,6 +21,7 @@ const instructions = "These tools act as your user, with their rights, and every
 	"A refusal is JSON whose message says what to do next; give its ref to your user if they need help."
 
 func (h *Handler) sdkHandler(instructions string, capabilities *mcp.ServerCapabilities) http.Handler {
+	h.identity = fmt.Appendf(nil, `{"name":"behalf","title":"Behalf","version":%s}`, rawjson.String(h.Version))
 	server := mcp.NewServer(&mcp.Implementation{Name: "behalf", Title: "Behalf", Version: h.Version}, &mcp.ServerOptions{
 		Instructions: instructions, Capabilities: capabilities,
 	})
@@ -37,9 +39,11 @@ func (h *Handler) answerTools(next mcp.MethodHandler) mcp.MethodHandler {
 		exchange := ctx.Value(exchangeKey{}).(*exchange)
 		switch request := request.(type) {
 		case *mcp.ListToolsRequest:
-			return h.list(ctx, exchange)
+			h.accepted.add(exchange.shape)
+			return forSDK(h.list(ctx, exchange))
 		case *mcp.CallToolRequest:
-			return h.call(ctx, exchange)
+			h.accepted.add(exchange.shape)
+			return forSDK(h.call(ctx, exchange))
 		case *mcp.SubscriptionsListenRequest:
 			return subscribe(ctx, exchange.listener, request, next)
 		}
@@ -56,7 +60,14 @@ func (h *Handler) answerTools(next mcp.MethodHandler) mcp.MethodHandler {
 	}
 }
 
-func (h *Handler) list(ctx context.Context, e *exchange) (mcp.Result, error) {
+func forSDK(result *rawResult, failure *jsonrpc.Error) (mcp.Result, error) {
+	if failure != nil {
+		return nil, failure
+	}
+	return result, nil
+}
+
+func (h *Handler) list(ctx context.Context, e *exchange) (*rawResult, *jsonrpc.Error) {
 	if e.message.params.Text("cursor") != "" {
 		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: "invalid cursor: the list has one page"}
 	}
@@ -66,13 +77,13 @@ func (h *Handler) list(ctx context.Context, e *exchange) (mcp.Result, error) {
 		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: "the gateway cannot reach its database; try again shortly"}
 	}
 	return &rawResult{members: rawjson.Object{
-		{Key: "tools", Value: rawjson.Array(tools)},
+		{Key: "tools", Value: tools},
 		{Key: "ttlMs", Value: jsontext.Value("0")},
 		{Key: "cacheScope", Value: jsontext.Value(`"private"`)},
 	}}, nil
 }
 
-func (h *Handler) call(ctx context.Context, e *exchange) (mcp.Result, error) {
+func (h *Handler) call(ctx context.Context, e *exchange) (*rawResult, *jsonrpc.Error) {
 	e.reachedGuard.Store(true)
 	ctx, done := h.cancellable.track(ctx, callKey(e.request, e.caller, e.message.id))
 	defer done()
@@ -111,7 +122,7 @@ func (h *Handler) call(ctx context.Context, e *exchange) (mcp.Result, error) {
 }
 
 // protocolError is the failure as a JSON-RPC error, if it is one of the few that the protocol wants as such.
-func protocolError(reply guard.Reply) error {
+func protocolError(reply guard.Reply) *jsonrpc.Error {
 	switch failure := reply.Failure; {
 	case failure == nil:
 	case failure.Code == policy.CodeUnknownTool || failure.Code == policy.CodeInvalidRequest:
@@ -130,16 +141,21 @@ type rawResult struct {
 	asksForInput bool
 }
 
-// MarshalJSON replaces what the upstream said of its own protocol and identity by the gateway's.
+// MarshalJSON is how the SDK writes the result. It names the server only to a client of 2026-07-28.
 func (r *rawResult) MarshalJSON() ([]byte, error) {
+	server, modern := r.Meta[mcp.MetaKeyServerInfo]
+	if !modern {
+		return r.encode(nil), nil
+	}
+	info, err := json.Marshal(server)
+	return r.encode(info), err
+}
+
+// encode replaces what the upstream said of its own protocol and identity by the gateway's, which is nil for a legacy client.
+func (r *rawResult) encode(info jsontext.Value) jsontext.Value {
 	result := r.members.Without("resultType", "_meta")
 	meta := r.members.Object("_meta").Without(mcp.MetaKeyServerInfo)
-	// The SDK names the server only for a client of 2026-07-28.
-	if server, modern := r.Meta[mcp.MetaKeyServerInfo]; modern {
-		info, err := json.Marshal(server)
-		if err != nil {
-			return nil, err
-		}
+	if info != nil {
 		resultType := jsontext.Value(`"complete"`)
 		if r.asksForInput {
 			resultType = jsontext.Value(`"input_required"`)
@@ -149,5 +165,5 @@ func (r *rawResult) MarshalJSON() ([]byte, error) {
 	if len(meta) > 0 {
 		result = result.With("_meta", meta.JSON())
 	}
-	return result.JSON(), nil
+	return result.JSON()
 }

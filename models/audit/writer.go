@@ -10,6 +10,8 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"regexp"
+	"runtime"
 	"slices"
 	"time"
 
@@ -21,6 +23,7 @@ import (
 
 const (
 	maxBatch      = 256
+	gatherTries   = 3
 	commitTimeout = 8 * time.Second
 	// timeLayout is how bun writes times, which SQLite compares as text.
 	timeLayout = "2006-01-02 15:04:05.999999-07:00"
@@ -62,13 +65,19 @@ type Writer struct {
 // NewWriter starts a writer. Close it when done.
 func NewWriter(ctx context.Context, db *models.DB, metrics *metrics.Metrics) (*Writer, error) {
 	w := &Writer{db: db, metrics: metrics, replicaID: models.NewID("p"), queue: make(chan *write), closing: make(chan struct{}), closed: make(chan struct{})}
+	prepare := func(statement string) (*sql.Stmt, error) {
+		if !models.IsPostgres(db) {
+			statement = numbered.ReplaceAllString(statement, "?") // SQLite's driver looks up each numbered one by name
+		}
+		return db.DB.DB.PrepareContext(ctx, statement)
+	}
 	var versionErr, insertErr, finishErr error
-	w.version, versionErr = db.DB.DB.PrepareContext(ctx, "SELECT version FROM workspaces WHERE id = $1")
-	w.insert, insertErr = db.DB.DB.PrepareContext(ctx, `INSERT INTO ai_actions (ref, workspace_id, replica_id, created_at, user_id, user_email,
+	w.version, versionErr = prepare("SELECT version FROM workspaces WHERE id = $1")
+	w.insert, insertErr = prepare(`INSERT INTO ai_actions (ref, workspace_id, replica_id, created_at, user_id, user_email,
 		client, grant_id, session_id, source, tool_name, connection, environment, risk_tier, status, error, gate, preview, approval_ref,
 		record_count, duration_ms, inputs_exact, trace, inputs_json, result_json, replay_of, untrusted)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24, $25, $26, $27)`)
-	w.finish, finishErr = db.DB.DB.PrepareContext(ctx, `UPDATE ai_actions SET status = $1, error = $2, gate = $3, record_count = $4,
+	w.finish, finishErr = prepare(`UPDATE ai_actions SET status = $1, error = $2, gate = $3, record_count = $4,
 		duration_ms = $5, result_json = $6, approval_ref = $7, untrusted = $8 WHERE ref = $9 AND status = 'running'`)
 	if err := errors.Join(versionErr, insertErr, finishErr); err != nil {
 		return nil, err
@@ -76,6 +85,8 @@ func NewWriter(ctx context.Context, db *models.DB, metrics *metrics.Metrics) (*W
 	go w.run()
 	return w, nil
 }
+
+var numbered = regexp.MustCompile(`\$\d+`)
 
 // AnyVersion is for a row whose decision read the workspace's version after the call began.
 const AnyVersion = -1
@@ -119,15 +130,17 @@ func (w *Writer) run() {
 	}
 }
 
-// gather takes every write that queued up during the previous commit.
+// gather takes every write that queued up during the previous commit. It then lets the calls that are
+// ready to run add theirs, for as long as any does: a commit costs more than all the rest of a call.
 func (w *Writer) gather(first *write) []*write {
 	batch := []*write{first}
-	for len(batch) < maxBatch {
+	for idle := 0; len(batch) < maxBatch && idle < gatherTries; {
 		select {
 		case next := <-w.queue:
-			batch = append(batch, next)
+			batch, idle = append(batch, next), 0
 		default:
-			return batch
+			idle++
+			runtime.Gosched()
 		}
 	}
 	return batch
@@ -175,6 +188,9 @@ func (w *Writer) apply(ctx context.Context, tx bun.Tx, batch []*write) (culprit 
 	// With the lock, rows become visible in the order of their ids, so a cursor misses none.
 	if err := models.LockTrail.Acquire(ctx, tx); err != nil {
 		return -1, err
+	}
+	if !models.IsPostgres(tx) {
+		ctx = context.WithoutCancel(ctx) // a statement waits for nobody, and its driver would start a goroutine to watch each
 	}
 	versions := map[string]int64{}
 	for i, item := range batch {

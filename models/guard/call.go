@@ -77,7 +77,7 @@ func (g *Guard) Call(ctx context.Context, request Request) Reply {
 }
 
 func (g *Guard) newCall(request Request) *call {
-	return &call{Guard: g, Request: request, ref: models.NewRef(), started: models.Now()}
+	return &call{Guard: g, Request: request, ref: models.NewCallRef(), started: models.Now()}
 }
 
 func (c *call) complete(ctx context.Context) Reply {

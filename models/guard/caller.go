@@ -80,14 +80,14 @@ func (g *Guard) Tools(ctx context.Context, caller Caller) ([]*policy.Tool, error
 	return policy.Reach(facts), nil
 }
 
-// List returns their definitions, as MCP clients get them.
-func (g *Guard) List(ctx context.Context, caller Caller) ([]jsontext.Value, error) {
+// List returns their definitions as a JSON array, as MCP clients get them.
+func (g *Guard) List(ctx context.Context, caller Caller) (jsontext.Value, error) {
 	tools, err := g.Tools(ctx, caller)
 	listed := make([]jsontext.Value, len(tools))
 	for i, tool := range tools {
 		listed[i] = tool.Listing()
 	}
-	return listed, err
+	return rawjson.Array(listed), err
 }
 
 // Question is a call that is only asked about.

@@ -1,9 +1,13 @@
 package policy
 
 import (
-	"github.com/go-json-experiment/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
 
-	"github.com/behalf-gateway/behalf/models/rawjson"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Gate is a step of the pipeline, by its number.
@@ -90,14 +94,39 @@ type Step struct {
 // Trace is the steps that a call went through, in order.
 type Trace []Step
 
-// String is the trace as the trail stores it.
-func (t Trace) String() string { return string(rawjson.Must(t)) }
+var verdicts = []Verdict{Passed, Skipped, Held, Refused}
+
+// String is the trace as the trail stores it, which it does for every call: a JSON list
+// with one string a step, of the gate's number, the verdict's initial and the detail.
+func (t Trace) String() string {
+	stored, step := append(make([]byte, 0, 512), '['), make([]byte, 0, 128)
+	for i, s := range t {
+		if i > 0 {
+			stored = append(stored, ',')
+		}
+		step = append(append(strconv.AppendInt(step[:0], int64(s.Gate), 10), s.Verdict[0], ' '), s.Detail...)
+		stored, _ = jsontext.AppendQuote(stored, step) // bytes that are not UTF-8 become U+FFFD
+	}
+	return string(append(stored, ']'))
+}
 
 // ParseTrace reads a stored trace.
 func ParseTrace(stored string) (Trace, error) {
-	var trace Trace
-	err := json.Unmarshal([]byte(stored), &trace)
-	return trace, err
+	var steps []string
+	if err := json.Unmarshal([]byte(stored), &steps); err != nil {
+		return nil, err
+	}
+	trace := make(Trace, len(steps))
+	for i, step := range steps {
+		head, detail, _ := strings.Cut(step, " ")
+		verdict := slices.IndexFunc(verdicts, func(v Verdict) bool { return strings.HasSuffix(head, string(v[:1])) })
+		gate, err := strconv.Atoi(head[:max(len(head)-1, 0)])
+		if err != nil || verdict < 0 {
+			return nil, fmt.Errorf("the stored trace has the step %.40q", step)
+		}
+		trace[i] = Step{Gate(gate), verdicts[verdict], detail}
+	}
+	return trace, nil
 }
 
 // Unreached lists the gates after the trace's last step.
