@@ -20,6 +20,6 @@ func (*versionCommand) Run() error {
 			}
 		}
 	}
-	fmt.Printf("behalf %s (%sschema %d, %s, %s/%s)\n", web.Version(), commit, migrations.Latest(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
-	return nil
+	_, err := fmt.Printf("behalf %s (%sschema %d, %s, %s/%s)\n", web.Version(), commit, migrations.Latest(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+	return err
 }
