@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net/http"
 	"reflect"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -28,6 +29,7 @@ type Services struct {
 	Guard    *guard.Guard
 	Registry *registry.Registry
 	Limits   models.Limits
+	BaseURL  string
 	Log      *slog.Logger
 }
 
@@ -72,6 +74,13 @@ func Gateway[In, Out any](method, path string, permission models.Permission, han
 func Pages[In, Out any](method, path string, permission models.Permission, handle func(*Request, In) (Out, error)) Route {
 	route := Gateway(method, path, permission, handle)
 	route.OfPages = true
+	return route
+}
+
+// Published declares a route that reads only published text. It alone is open to a site's readers.
+func Published[In, Out any](path string, handle func(*Request, In) (Out, error)) Route {
+	route := Pages(http.MethodGet, path, models.PagesRead, handle)
+	route.Published = true
 	return route
 }
 
@@ -120,13 +129,10 @@ func (s *Services) Mount(e *echo.Echo, routes []Route, authenticate Authenticate
 
 func (s *Services) serve(c echo.Context, route Route, session guard.Session) (output jsontext.Value, err error) {
 	r := &Request{Services: s, ctx: c.Request().Context(), Session: session}
-	if r.Actor, err = models.LoadActor(r.ctx, s.DB, r.Session.WorkspaceID, r.Session.UserID, r.Session.Surface); err != nil {
-		return nil, err
-	}
-	if err := r.Actor.Require(route.Permission); err != nil {
-		return nil, err
-	}
 	if r.State, err = s.Guard.State(r.ctx, r.Session.WorkspaceID); err != nil {
+		return nil, err
+	}
+	if err := r.admit(route); err != nil {
 		return nil, err
 	}
 	if err := content.RequireOn(r.State.Workspace); route.OfPages && err != nil {
@@ -140,6 +146,19 @@ func (s *Services) serve(c echo.Context, route Route, session guard.Session) (ou
 		return nil, models.Invalid(dryRunParameter, "this route has no dry run")
 	}
 	return route.handle(r, input)
+}
+
+func (r *Request) admit(route Route) (err error) {
+	if r.Session.Surface == models.SurfaceReader {
+		if !route.Published || !policy.MayEnter(r.State, r.Session.Reader, time.Now()) {
+			return models.Forbidden("this is not open to you as a reader")
+		}
+		return nil
+	}
+	if r.Actor, err = models.LoadActor(r.ctx, r.DB, r.Session.WorkspaceID, r.Session.UserID, r.Session.Surface); err != nil {
+		return err
+	}
+	return r.Actor.Require(route.Permission)
 }
 
 // change runs fn as the caller. In a dry run it does all the same work, and commits none of it.

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/behalf-gateway/behalf/models/guard/upstreamtest"
 	. "github.com/behalf-gateway/behalf/web/webtest"
 )
 
@@ -73,7 +74,7 @@ func TestAnAdminConnectsAnAppAndADatabase(t *testing.T) {
 	s := install(t).demo()
 	b := signIn(t, s.url, "admin")
 	b.open("/connections/warehouse_production")
-	b.sees("decided by the account's grants", "warehouse_production_execute")
+	b.sees("SQLite has no grants", "warehouse_production_execute")
 	b.inspect("connection-sql")
 	b.open("/connections/_new")
 	b.inspect("connection-new-mcp")
@@ -98,4 +99,23 @@ func TestAnAdminConnectsAnAppAndADatabase(t *testing.T) {
 	b.inspect("account-secret")
 	b.open("/connections")
 	b.inspect("connections-kinds")
+}
+
+func TestAPersonReviewsAChangedToolAndAStatement(t *testing.T) {
+	t.Parallel()
+	offer := func(argument string) []string {
+		return []string{`{"name":"find","description":"Finds books.","inputSchema":{"type":"object","properties":{"` + argument + `":{"type":"string"}}},"annotations":{"readOnlyHint":true}}`}
+	}
+	s, up := withUpstream(t, upstreamtest.Options{Tools: offer("author")})
+	up.SetTools(offer("publisher"))
+	b := signIn(t, s.url, "admin")
+	b.open("/connections/up")
+	b.press("Test")
+	b.sees("What changed", "author", "publisher")
+	b.inspect("connection-changed")
+
+	link := s.client(s.token("admin", "agent")).Call("warehouse_production_execute", `{"sql":"DELETE FROM orders WHERE id < 10"}`).Refusal().Text("url")
+	b.open(strings.TrimPrefix(link, s.url))
+	b.sees("DELETE FROM orders WHERE id < 10", "Approve and change data with SQL")
+	b.inspect("card-sql")
 }

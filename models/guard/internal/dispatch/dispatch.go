@@ -25,7 +25,8 @@ type Session struct {
 	Surface     models.Surface
 	Client      string
 	GrantID     string
-	Ref         string // of the call
+	Reader      models.Reader // on reader, in place of UserID
+	Ref         string        // of the call
 	Route       string
 	DryRun      bool
 }
