@@ -17,29 +17,6 @@ const styled = `{"openapi":"3.1.0","paths":{"/a/{p}/{q}.x":{"post":{"parameters"
 	"requestBody":{"content":{"multipart/form-data":{"schema":{"$ref":"#/components/schemas/N"}}}}}}},
 	"components":{"schemas":{"N":{"type":"object","properties":{"n":{"$ref":"#/components/schemas/N"}}}}}}`
 
-func FuzzADocumentYieldsSoundToolsOrAnError(f *testing.F) {
-	f.Add([]byte(shelves))
-	f.Add([]byte(styled))
-	f.Add([]byte("swagger: '2.0'\npaths: {/a: {$ref: '#/paths/~1a'}, /b: {put: &p {operationId: A, parameters: [{name: f, in: formData, type: file}]}, get: {<<: *p, operationId: a}}}"))
-	f.Add([]byte("openapi: 3.0.0\npaths: {/a: {post: {requestBody: {content: {application/json: {schema: {nullable: true, allOf: [{maximum: 0x10, exclusiveMaximum: true}], enum: [.inf, ~]}}}}}}}"))
-	f.Fuzz(func(t *testing.T, document []byte) {
-		tools, err := Import(document, Options{})
-		if again, againErr := Import(document, Options{}); !reflect.DeepEqual(tools, again) || (err == nil) != (againErr == nil) {
-			t.Fatalf("%q imports differently each time, so its tools could not stay accepted", document)
-		}
-		names := rawjson.Keys{}
-		for _, tool := range tools {
-			var d definition
-			if err := json.Unmarshal(tool, &d); err != nil || d.Name == "" || names.Add(d.Name) != nil {
-				t.Fatalf("%q yields %s, which is unreadable or has no name of its own (%v)", document, tool, err)
-			}
-			if d.Problem == "" && (d.Operation == nil || !strings.HasPrefix(d.Operation.Path, "/") || d.InputSchema.Kind() != '{') {
-				t.Fatalf("%q yields %s, which cannot be called", document, tool)
-			}
-		}
-	})
-}
-
 func FuzzNoArgumentLeavesItsPlace(f *testing.F) {
 	f.Add(`{"p":"a b","q":["c","d"],"r":{"k":"v"},"s":{"x":"&key=2"},"X-T":"t","u":"; v=w","body":{"n":{}}}`)
 	f.Add(`{"p":"..","q":"%2e%2e/"}`)

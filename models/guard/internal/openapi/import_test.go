@@ -235,6 +235,9 @@ func TestDocumentsInAFolder(t *testing.T) {
 
 func FuzzImport(f *testing.F) {
 	f.Add([]byte(shelves))
+	f.Add([]byte(styled))
+	f.Add([]byte("swagger: '2.0'\npaths: {/a: {$ref: '#/paths/~1a'}, /b: {put: &p {operationId: A, parameters: [{name: f, in: formData, type: file}]}, get: {<<: *p, operationId: a}}}"))
+	f.Add([]byte("openapi: 3.0.0\npaths: {/a: {post: {requestBody: {content: {application/json: {schema: {nullable: true, allOf: [{maximum: 0x10, exclusiveMaximum: true}], enum: [.inf, ~]}}}}}}}"))
 	f.Add([]byte(`{"swagger":"2.0","paths":{"/a/{b}":{"post":{"parameters":[{"name":"f","in":"formData","type":"file"},{"name":"q","in":"query","type":"array","items":{"$ref":"#/paths"}}]}}}}`))
 	f.Fuzz(func(t *testing.T, document []byte) {
 		tools, _ := Import(document, Options{Blocked: []string{"sudo"}})
