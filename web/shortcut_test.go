@@ -40,7 +40,7 @@ func TestAKnownShapeIsAnsweredAsANewOne(t *testing.T) {
 		}
 		params := `"_meta":` + mostly("{"+meta+"}", "7", "null") + mostly("", `,"cursor":"x"`, `,"requestState":7`)
 		if method == "tools/call" {
-			params += fmt.Sprintf(`,"name":%q,"arguments":{"n":9007199254740993,"text":"<é>"}`, tool)
+			params += fmt.Sprintf(`,"name":%q,"arguments":{"n":[9007199254740993,"<é>"]}`, tool)
 		}
 		body := fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"method":%q,"params":{%s}%s}`, mostly("7", `"a"`), method, params, mostly("", `,"extra":1`))
 		send := func(contentType string) string {
