@@ -1,7 +1,6 @@
 package rawjson
 
 import (
-	"bytes"
 	"errors"
 	"slices"
 
@@ -18,13 +17,16 @@ type Member struct {
 // Object is a JSON object's members in their order. Values share the parsed text.
 type Object []Member
 
+var errNotObject = errors.New("it is not a JSON object")
+
 // ParseObject splits an object into its members, repeated keys included.
 // On an error it also returns the members before the fault.
 func ParseObject(value jsontext.Value) (Object, error) {
 	if value.Kind() != '{' {
-		return nil, errors.New("it is not a JSON object")
+		return nil, errNotObject
 	}
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(value), Lenient)
+	decoder := read(value, Lenient)
+	defer decoder.release()
 	if _, err := decoder.ReadToken(); err != nil {
 		return nil, Explain(err)
 	}
@@ -40,6 +42,9 @@ func ParseObject(value jsontext.Value) (Object, error) {
 			return object, Explain(err)
 		}
 		end := int(decoder.InputOffset())
+		if object == nil {
+			object = make(Object, 0, 4)
+		}
 		object = append(object, Member{key, value[end-len(member) : end : end]})
 	}
 	return object, nil

@@ -22,7 +22,8 @@ var Lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.Allo
 // Check refuses JSON that two programs could read differently: repeated keys, keys
 // that differ only in case, and text that is not Unicode.
 func Check(value jsontext.Value) error {
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(value), jsontext.AllowDuplicateNames(true))
+	decoder := read(value, jsontext.AllowDuplicateNames(true))
+	defer decoder.release()
 	var objects []Keys
 	for {
 		kind, length := decoder.StackIndex(decoder.StackDepth())
@@ -79,7 +80,8 @@ func Fold(key string) string {
 
 // CheckSyntax refuses what is not exactly one JSON value, or nests deeper than maxDepth.
 func CheckSyntax(value []byte, maxDepth int) error {
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(value), Lenient)
+	decoder := read(value, Lenient)
+	defer decoder.release()
 	for {
 		if _, err := decoder.ReadToken(); err != nil {
 			return Explain(err)

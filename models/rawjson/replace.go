@@ -1,21 +1,18 @@
 package rawjson
 
-import (
-	"bytes"
-
-	"github.com/go-json-experiment/json/jsontext"
-)
+import "github.com/go-json-experiment/json/jsontext"
 
 // Replace offers every key and value in well-formed JSON to fn, outermost first, and puts
 // fn's answer in its place unless that is nil. A member's value comes with its key.
 // An object or array is offered as its opening bracket alone. Untouched text keeps its bytes.
 func Replace(value jsontext.Value, fn func(key string, token jsontext.Value) jsontext.Value) jsontext.Value {
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(value), Lenient)
+	decoder := read(value, Lenient)
+	defer decoder.release()
 	var out []byte
 	copied, key := 0, ""
 	for {
 		container, length := decoder.StackIndex(decoder.StackDepth())
-		token, replacement, err := offerNext(decoder, key, fn)
+		token, replacement, err := offerNext(&decoder.Decoder, key, fn)
 		if err != nil {
 			break
 		}
