@@ -55,7 +55,10 @@ func (s Site) Access() string {
 // DomainOf is an address's domain, as a site lists it.
 func DomainOf(email string) string {
 	domain := email[strings.LastIndexByte(email, '@')+1:]
-	ascii, _ := idna.Punycode.ToASCII(domain) // what it cannot convert is on no list
+	ascii, err := idna.Punycode.ToASCII(domain)
+	if err != nil {
+		return domain // half converted, xn--example-.com would pass for example.com
+	}
 	return ascii
 }
 

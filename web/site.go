@@ -36,6 +36,7 @@ const readerSession = 7 * 24 * time.Hour
 func (a *App) mountSites(e *echo.Echo) {
 	sessions := a.sessions()
 	sessions.Cookie.Name, sessions.Cookie.Path, sessions.Lifetime = "behalf_reader", models.SitePath(""), readerSession
+	sessions.Store = models.SessionStore{DB: a.DB, Prefix: "reader:"}
 	services := &site.Services{
 		DB: a.DB, Guard: a.Guard, Assistant: a.Assistant, OAuth: a.OAuth, Links: a.Links, Mailer: a.config.Mailer,
 		Docs: mcpserver.NewDocs(a.mcpConfig()), Sessions: sessions, BaseURL: a.BaseURL(), Log: a.config.Log,

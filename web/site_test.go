@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"runtime"
 	"slices"
@@ -176,7 +175,7 @@ func TestReaderHoldsOnlyReadsOfPublishedText(t *testing.T) {
 
 func TestStrangersCannotStarveMembers(t *testing.T) {
 	t.Parallel()
-	app := New(t, func(c *web.Config) { c.TrustedProxies = []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")} })
+	app := New(t, behindProxy)
 	from := func(address string) *Client {
 		client := docsClient(app, "")
 		client.Header = http.Header{"X-Forwarded-For": {address}}
@@ -208,7 +207,7 @@ func TestStrangersCannotStarveMembers(t *testing.T) {
 
 func TestTheSiteAgentIsBoundedAndKeepsNoQuestion(t *testing.T) {
 	t.Parallel()
-	app, model := New(t, func(c *web.Config) { c.TrustedProxies = []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")} }), NewModel(t)
+	app, model := New(t, behindProxy), NewModel(t)
 	visitor := app.Stranger()
 	ask := func(script ...Step) Response {
 		model.Then(script...)

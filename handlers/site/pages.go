@@ -76,9 +76,8 @@ func Page(v *Visit) error {
 
 // Ask answers a question. It comes in a POST and is answered in place, so that no address or log holds it.
 func Ask(v *Visit) error {
-	v.leaveTurn()
 	answer, err := v.Assistant.AnswerReader(v.ctx, v.state.Workspace, assistant.Question{
-		Caller: v.caller(models.SiteAgent), Machine: ratelimit.Machine(v.RealIP()), Text: v.Request().PostFormValue("question"),
+		Caller: v.caller(models.SiteAgent), Machine: ratelimit.Machine(v.RealIP()), Text: v.Request().PostFormValue("question"), OnAccepted: v.leaveTurn,
 	})
 	if models.HasCode(err, models.CodeNotFound) {
 		return err

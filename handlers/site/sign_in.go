@@ -1,6 +1,7 @@
 package site
 
 import (
+	"context"
 	"net/http"
 	"net/url"
 	"path"
@@ -15,11 +16,18 @@ import (
 	"github.com/behalf-gateway/behalf/views"
 )
 
+// maxNext bounds what a stranger can have kept in a session. A client's authorization request is shorter.
+const maxNext = 4096
+
 // One cookie serves every site, so each key names its workspace.
 func (v *Visit) key(name string) string { return v.state.Workspace.ID + "/" + name }
 
 func (v *Visit) storedReader() models.Reader {
-	return models.Reader{Email: v.Sessions.GetString(v.ctx, v.key("email")), ProvenAt: time.UnixMicro(v.Sessions.GetInt64(v.ctx, v.key("proven")))}
+	proven := time.UnixMicro(v.Sessions.GetInt64(v.ctx, v.key("proven")))
+	if time.Since(proven) > v.Sessions.Lifetime { // a sign-in on another site renews the session, but not this proof
+		return models.Reader{}
+	}
+	return models.Reader{Email: v.Sessions.GetString(v.ctx, v.key("email")), ProvenAt: proven}
 }
 
 // askToSignIn stands in for any page that the visitor may not see, whether or not it exists.
@@ -34,7 +42,7 @@ func (v *Visit) askToSignIn() error {
 // within keeps a path that is on this site, and makes any other the index.
 func (v *Visit) within(next string) string {
 	address, err := url.Parse(next)
-	if err != nil || !strings.HasPrefix(next, v.home()) || !strings.HasPrefix(path.Clean(address.Path)+"/", v.home()+"/") || strings.Contains(next, `\`) {
+	if err != nil || len(next) > maxNext || !strings.HasPrefix(next, v.home()) || !strings.HasPrefix(path.Clean(address.Path)+"/", v.home()+"/") || strings.Contains(next, `\`) {
 		return v.home()
 	}
 	return next
@@ -53,7 +61,8 @@ func SignIn(v *Visit) error {
 	mail, err := v.Links.Prepare(v.ctx, request)
 	if err == nil {
 		v.leaveTurn()
-		if err = v.Mailer.Send(v.ctx, mail); err != nil {
+		// The link counts against its mailbox by now, so hanging up must not keep it from there.
+		if err = v.Mailer.Send(context.WithoutCancel(v.ctx), mail); err != nil {
 			v.Log.Error("a reader's link could not be mailed", "site", request.Site.Name, "error", err)
 			err = models.Conflict("the mail could not be sent: try again later")
 		}

@@ -40,6 +40,8 @@ type Question struct {
 	Caller  guard.Caller
 	Machine string
 	Text    string
+	// OnAccepted is called once the question is within its bounds, before the wait for the model.
+	OnAccepted func()
 }
 
 // Answer is the site agent's answer, with the pages that it read, or else those that it found.
@@ -76,12 +78,13 @@ func (a *Assistant) AnswerReader(ctx context.Context, site *models.Workspace, qu
 	if err := a.countQuestion(ctx, site, cmp.Or(question.Caller.Reader.Email, question.Machine)); err != nil {
 		return nil, err
 	}
+	question.OnAccepted()
 	ctx, cancel := context.WithTimeout(ctx, answerDeadline)
 	defer cancel()
 	answer, err := a.research(ctx, question.Caller, text)
 	if err != nil {
-		// A provider's error may quote the question, and says more of the provider than a stranger should know.
-		a.Log.Warn("the site agent could not answer", "site", site.Name, "error", strings.ReplaceAll(err.Error(), text, "…"))
+		// A provider's own words may quote any part of the question, and say more of the provider than a stranger should know.
+		a.Log.Warn("the site agent could not answer", "site", site.Name, "error", provider.Unquoted(err))
 		return nil, errNoAnswer
 	}
 	return answer, nil

@@ -38,12 +38,15 @@ type Server struct {
 	// OmitIssuer leaves iss out of redirects. Strict clients refuse one that the metadata does not promise.
 	OmitIssuer bool
 
-	newClients, allNewClients, failures *ratelimit.Window
+	newClients, allNewClients, failures, readers *ratelimit.Window
 }
 
 // NewServer returns an authorization server.
 func NewServer(config ServerConfig) *Server {
-	return &Server{ServerConfig: config, newClients: ratelimit.New(30, 10*time.Minute), allNewClients: ratelimit.New(1000, 10*time.Minute), failures: ratelimit.New(120, time.Minute)}
+	return &Server{
+		ServerConfig: config, newClients: ratelimit.New(30, 10*time.Minute), allNewClients: ratelimit.New(1000, 10*time.Minute),
+		failures: ratelimit.New(120, time.Minute), readers: ratelimit.New(readerTokensHourly, time.Hour),
+	}
 }
 
 // Issuer is the server's name in metadata, redirects and tokens.
@@ -86,8 +89,10 @@ func (s *Server) resourceOf(resources []string) (site string, given bool, err er
 // SiteAskedFor names the site whose Docs MCP an authorization request is for, or returns "".
 func (s *Server) SiteAskedFor(query url.Values) string {
 	site, given, err := s.resourceOf(query["resource"])
-	if name, isSite := strings.CutPrefix(query.Get("scope"), SiteScope("")); isSite && !given && err == nil && models.CheckName("site", name) == nil {
-		return name
+	for scope := range strings.FieldsSeq(query.Get("scope")) {
+		if name, isSite := strings.CutPrefix(scope, SiteScope("")); isSite && !given && err == nil && models.CheckName("site", name) == nil {
+			return name
+		}
 	}
 	return site
 }
@@ -219,9 +224,20 @@ func (s *Server) Allow(ctx context.Context, r *Request, workspaceID, userID stri
 // ReaderGrantLifetime is how long a reader's client stays connected.
 const ReaderGrantLifetime = 30 * 24 * time.Hour
 
+// readerTokensHourly bounds one reader's consents and refreshes together. Each is stored, and takes a lock that members' changes need.
+const readerTokensHourly = 40
+
+var errReaderTokens = &models.Error{Code: models.CodeThrottled, Message: "your clients have connected too often: try again in an hour"}
+
+func readerKey(grant *models.Grant) string { return grant.WorkspaceID + grant.Reader }
+
 // AllowReader is a reader's consent, which opens that site's Docs MCP and nothing else.
 func (s *Server) AllowReader(ctx context.Context, r *Request, site *models.Workspace, email string) (string, error) {
-	return s.allow(ctx, r, &models.Grant{WorkspaceID: site.ID, Site: site.Name, Reader: email}, ReaderGrantLifetime)
+	grant := &models.Grant{WorkspaceID: site.ID, Site: site.Name, Reader: email}
+	if s.readers.Take(readerKey(grant), time.Now()) > 0 {
+		return "", errReaderTokens
+	}
+	return s.allow(ctx, r, grant, ReaderGrantLifetime)
 }
 
 func (s *Server) allow(ctx context.Context, r *Request, grant *models.Grant, lifetime time.Duration) (string, error) {

@@ -105,7 +105,11 @@ func (s *Server) redeem(ctx context.Context, client *Client, form url.Values) (i
 	case !given.Used && time.Since(given.CreatedAt) > codeLifetime:
 		return nil, s.Fail(ctx, failureOf(grant), "the code has expired")
 	}
-	err = s.DB.Change(ctx, grant.WorkspaceID, models.Actor{UserID: grant.UserID, Email: grant.Reader, Surface: models.SurfaceBrowser}, func(c *models.Change) error {
+	actor := models.Actor{UserID: grant.UserID, Surface: models.SurfaceBrowser}
+	if grant.Reader != "" {
+		actor = models.Actor{Email: grant.Reader, Surface: models.SurfaceReader} // who may have a member's address
+	}
+	err = s.DB.Change(ctx, grant.WorkspaceID, actor, func(c *models.Change) error {
 		grant.Email = c.Actor.Email
 		if first, err := models.RowsChanged(c.ExecContext(ctx, "UPDATE oauth_codes SET used = TRUE WHERE hash = ? AND NOT used", given.Hash)); err != nil || first == 0 {
 			return cmp.Or(err, errReplayed)
@@ -162,6 +166,8 @@ func (s *Server) refresh(ctx context.Context, client *Client, form url.Values) (
 		} else if !employed {
 			return nil, s.revokeFor(ctx, grant, "the sign-on provider no longer vouches for the user, so the grant is revoked")
 		}
+	} else if s.readers.Take(readerKey(grant), time.Now()) > 0 {
+		return nil, errReaderTokens
 	}
 	err = s.DB.Change(ctx, grant.WorkspaceID, models.Operator(models.SurfaceServer), func(c *models.Change) error {
 		listings, err := models.ListListings(ctx, c, c.Workspace.ID)
@@ -178,6 +184,9 @@ func (s *Server) refresh(ctx context.Context, client *Client, form url.Values) (
 		}
 		return err
 	})
+	if err != nil && grant.Reader != "" {
+		s.readers.Refund(readerKey(grant)) // a client that was signed out must not keep its reader from connecting again
+	}
 	return issued, s.failOn(ctx, failureOf(grant), err)
 }
 

@@ -270,7 +270,7 @@ func (c *call) answer(ctx context.Context) (Reply, error) {
 	case c.isStrangerAtDoor():
 		c.ref = ""
 		return c.refusal().reply(), nil
-	case c.decision.Code == policy.CodeRateLimited:
+	case c.decision.Code == policy.CodeRateLimited || c.isStrangerAtPlan():
 		return c.throttle()
 	default:
 		return c.refuse()
@@ -302,7 +302,7 @@ func (c *call) throttle() (Reply, error) {
 	if c.version != audit.AnyVersion {
 		return Reply{}, audit.ErrStale // with no row to commit, nothing else would check the cache
 	}
-	ref, first := c.throttled.claim(c.rateKey(), c.ref, c.started)
+	ref, first := c.throttled.claim(c.rateKey()+string(c.decision.Code), c.ref, c.started)
 	if c.ref = ref; !first {
 		return c.refusal().reply(), nil
 	}

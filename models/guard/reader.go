@@ -15,6 +15,11 @@ func (c *call) describeReader(facts policy.Facts) {
 	c.redactor.Limit = min(c.redactor.Limit, maxReaderInputs)
 }
 
+// isStrangerAtPlan reports whether gate 4 refused someone of whom nothing is known. No allowance bounds those calls, so they share a row.
+func (c *call) isStrangerAtPlan() bool {
+	return c.Caller.Surface == models.SurfaceReader && c.decision.Gate == policy.GatePlan && c.reader.Email == ""
+}
+
 // isStrangerAtDoor reports whether a limited site refused someone of whom nothing is known. That leaves no row, as on mcp.
 func (c *call) isStrangerAtDoor() bool {
 	return c.Caller.Surface == models.SurfaceReader && c.decision.Gate == policy.GateToken && c.reader.Email == ""

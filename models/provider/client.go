@@ -104,9 +104,29 @@ func (c Client) Complete(ctx context.Context, history []Message, tools []*policy
 		})
 	}
 	if err != nil {
-		return Message{Role: Assistant, Text: reply.Text}, errors.New(models.Clip(secrets.LiteralMasker(apiKey).Text(explain(cmp.Or(context.Cause(ctx), err))), 600))
+		return Message{Role: Assistant, Text: reply.Text}, failureOf(cmp.Or(context.Cause(ctx), err), apiKey)
 	}
 	return reply, nil
+}
+
+type failure struct{ text, unquoted string }
+
+func (f failure) Error() string { return f.text }
+
+func failureOf(err error, apiKey string) error {
+	word := func(err error) string { return models.Clip(secrets.LiteralMasker(apiKey).Text(explain(err)), 600) }
+	if refusal, ok := errors.AsType[*openai.APIError](err); ok {
+		return failure{word(err), word(&openai.APIError{HTTPStatusCode: refusal.HTTPStatusCode, Message: "…"})}
+	}
+	return errors.New(word(err))
+}
+
+// Unquoted is an error's text without the provider's own message.
+func Unquoted(err error) string {
+	if failed, ok := errors.AsType[failure](err); ok {
+		return failed.unquoted
+	}
+	return err.Error()
 }
 
 var wellFormedName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)

@@ -30,7 +30,9 @@ const (
 	siteHourly    = 200
 	// attemptsHourly is how often one machine may ask for a link, refusals included.
 	attemptsHourly = 30
-	day            = 24 * time.Hour
+	// denialsHourly is how many refusals of one site are recorded, from however many machines.
+	denialsHourly = 200
+	day           = 24 * time.Hour
 )
 
 type link struct {
@@ -50,11 +52,12 @@ type Links struct {
 	mailer   *notify.Mailer
 	baseURL  string
 	attempts *ratelimit.Window
+	denials  *ratelimit.Window
 }
 
 // NewLinks returns the links of every site on a server. The mailer may be nil.
 func NewLinks(db *models.DB, mailer *notify.Mailer, baseURL string) *Links {
-	return &Links{db, mailer, baseURL, ratelimit.New(attemptsHourly, time.Hour)}
+	return &Links{db, mailer, baseURL, ratelimit.New(attemptsHourly, time.Hour), ratelimit.New(denialsHourly, time.Hour)}
 }
 
 // Request is a visitor's wish to sign in.
@@ -80,8 +83,7 @@ func (l *Links) Prepare(ctx context.Context, r Request) (notify.Mail, error) {
 		return notify.Mail{}, throttled("too many sign-ins were tried from your network: try again in an hour")
 	}
 	if !r.Site.Site.Lists(email) {
-		ref, err := audit.RecordDenial(ctx, l.db, r.Site.ID, r.Source, email)
-		return notify.Mail{}, cmp.Or(err, models.Forbidden("this site is not open to addresses at %s. If it should be, give its owners the ref %s", models.DomainOf(email), ref))
+		return notify.Mail{}, l.deny(ctx, r, email)
 	}
 	if !l.mailer.Ready() {
 		return notify.Mail{}, models.Conflict("this server cannot send mail yet, so nobody can sign in: tell the site's owners")
@@ -91,6 +93,15 @@ func (l *Links) Prepare(ctx context.Context, r Request) (notify.Mail, error) {
 	return notify.Mail{To: email, Subject: "Sign in to the docs of " + r.Site.Name, Text: fmt.Sprintf(
 		"Open this link to read the docs of %s. It works once, within an hour.\n\n%s%s/link?token=%s\n\nIf you did not ask for it, ignore this mail.\n",
 		r.Site.Name, l.baseURL, models.SitePath(r.Site.Name), secret)}, err
+}
+
+func (l *Links) deny(ctx context.Context, r Request, email string) error {
+	refusal := "this site is not open to addresses at " + models.DomainOf(email)
+	if l.denials.Take(r.Site.ID, time.Now()) > 0 {
+		return models.Forbidden("%s", refusal)
+	}
+	ref, err := audit.RecordDenial(ctx, l.db, r.Site.ID, r.Source, email)
+	return cmp.Or(err, models.Forbidden("%s. If it should be, give its owners the ref %s", refusal, ref))
 }
 
 // mailboxOf joins the spellings that commonly reach one mailbox: those with a +tag, or with more dots.
