@@ -26,6 +26,7 @@ func TestAnErrorSendsNobodyToAStrangersAddress(t *testing.T) {
 	c := newOAuthClient(New(t))
 	for redirect, shown := range map[string]string{
 		"HTTPS://elsewhere.example/cb": "to elsewhere.example As", "https.app://client.example/cb": "to https.app://client.example", "vscode://some.extension/run?x=1": "to vscode://some.extension",
+		"https://xn--team-.hosting.example/cb": "to xn--team-.hosting.example As",
 	} {
 		c.registerWith(redirect)
 		Equal(t, redirect, c.Stranger().Get(c.authorize("redirect_uri", redirect, "response_type", "token")).Header.Get("Location"), "")

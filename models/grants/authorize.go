@@ -171,7 +171,10 @@ func (r *Request) RedirectHost() string {
 
 // shownHost is in ASCII, so that a look-alike name shows as one.
 func shownHost(address *url.URL) string {
-	host, _ := idna.ToASCII(address.Host) // which converts all that it can, also with an error
+	host, err := idna.ToASCII(address.Host)
+	if err != nil {
+		return url.PathEscape(address.Host) // half converted, xn--example-.com would show as example.com
+	}
 	return host
 }
 
