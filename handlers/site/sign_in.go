@@ -34,7 +34,7 @@ func (v *Visit) storedReader() models.Reader {
 func (v *Visit) askToSignIn() error {
 	form := views.Form{Values: url.Values{}}
 	if v.Request().Method == http.MethodGet {
-		form.Values.Set("next", v.Request().URL.RequestURI())
+		form.Set("next", v.Request().URL.RequestURI())
 	}
 	return v.render(http.StatusForbidden, views.SiteSignIn(v.frame(), form))
 }
