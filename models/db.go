@@ -36,7 +36,7 @@ type DB struct {
 func OpenSQLite(path string) (*DB, error) {
 	file := url.URL{Path: filepath.ToSlash(path)}
 	pool, err := sql.Open("sqlite", "file:"+file.EscapedPath()+"?_txlock=immediate&_pragma=busy_timeout(5000)"+
-		"&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=foreign_keys(1)")
+		"&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=foreign_keys(1)&_pragma=wal_autocheckpoint(4000)")
 	if err != nil {
 		return nil, err
 	}

@@ -25,10 +25,12 @@ const contentSecurityPolicy = "default-src 'none'; script-src 'self'; style-src 
 func securityHeaders(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		header := c.Response().Header()
-		header.Set("Content-Security-Policy", contentSecurityPolicy)
 		header.Set("X-Content-Type-Options", "nosniff")
-		header.Set("Referrer-Policy", "same-origin")
 		header.Set("Cache-Control", "no-store")
+		if c.Path() != "/mcp" { // which no browser can show, since it takes no cookie and answers only JSON
+			header.Set("Content-Security-Policy", contentSecurityPolicy)
+			header.Set("Referrer-Policy", "same-origin")
+		}
 		return next(c)
 	}
 }

@@ -20,9 +20,10 @@ import (
 const maxEchoedSecrets = 16
 
 var (
-	secretKey   = regexp.MustCompile(`(?i)(passw(or)?d|passphrase|secret|token|authorization|credentials?|cookie|(api|private|secret|access)[-_ ]?key)$`)
-	webToken    = regexp.MustCompile(`eyJ[\w-]+\.eyJ[\w-]+\.[\w-]+`)
-	maskedValue = rawjson.String(secrets.Masked)
+	secretEndings  = []string{"password", "passwd", "passphrase", "secret", "token", "authorization", "credential", "credentials", "cookie"}
+	secretKeyKinds = []string{"api", "private", "secret", "access"}
+	webToken       = regexp.MustCompile(`eyJ[\w-]+\.eyJ[\w-]+\.[\w-]+`)
+	maskedValue    = rawjson.String(secrets.Masked)
 )
 
 // Redactor prepares one call's payloads for the trail: secrets masked, size bounded.
@@ -134,7 +135,11 @@ func (r Redactor) maskByValue(payload jsontext.Value) jsontext.Value {
 }
 
 func hides(key string, names rawjson.Names) bool {
-	return len(key) > 4 && secretKey.MatchString(key) || names.Has(key)
+	name, endings := rawjson.Fold(key), secretEndings
+	if kind, isKey := strings.CutSuffix(name, "key"); isKey {
+		name, endings = strings.TrimRight(kind, "-_ "), secretKeyKinds
+	}
+	return slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(name, ending) }) || names.Has(key)
 }
 
 func holdsJSON(token jsontext.Value) bool {

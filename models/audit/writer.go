@@ -193,13 +193,14 @@ func (w *Writer) apply(ctx context.Context, tx bun.Tx, batch []*write) (culprit 
 		ctx = context.WithoutCancel(ctx) // a statement waits for nobody, and its driver would start a goroutine to watch each
 	}
 	versions := map[string]int64{}
+	insert, finish := tx.StmtContext(ctx, w.insert), tx.StmtContext(ctx, w.finish)
 	for i, item := range batch {
 		err := w.check(ctx, tx, item, versions)
 		if item.stale = errors.Is(err, ErrStale); item.stale {
 			continue
 		}
 		if err == nil {
-			err = w.execute(ctx, tx, item)
+			err = w.execute(ctx, tx, insert, finish, item)
 		}
 		if err != nil {
 			return i, fmt.Errorf("write action %s: %w", item.action.Ref, err)
@@ -227,16 +228,16 @@ func (w *Writer) check(ctx context.Context, tx bun.Tx, item *write, versions map
 	return item.condition(ctx, tx)
 }
 
-func (w *Writer) execute(ctx context.Context, tx bun.Tx, item *write) (err error) {
+func (w *Writer) execute(ctx context.Context, tx bun.Tx, insert, finish *sql.Stmt, item *write) (err error) {
 	a := item.action
 	if a.Source == models.SurfaceReader {
 		return w.executeReader(ctx, tx, item)
 	}
 	if item.finishes {
-		_, err = tx.StmtContext(ctx, w.finish).ExecContext(ctx, string(a.Status), a.Error, a.Gate, a.RecordCount, a.DurationMS, a.ResultJSON, a.ApprovalRef, a.Untrusted, a.Ref)
+		_, err = finish.ExecContext(ctx, string(a.Status), a.Error, a.Gate, a.RecordCount, a.DurationMS, a.ResultJSON, a.ApprovalRef, a.Untrusted, a.Ref)
 		return err
 	}
-	_, err = tx.StmtContext(ctx, w.insert).ExecContext(ctx, a.Ref, a.WorkspaceID, w.replicaID, a.CreatedAt.UTC().Format(timeLayout), a.UserID, a.UserEmail,
+	_, err = insert.ExecContext(ctx, a.Ref, a.WorkspaceID, w.replicaID, a.CreatedAt.UTC().Format(timeLayout), a.UserID, a.UserEmail,
 		a.Client, a.GrantID, a.SessionID, string(a.Source), a.ToolName, a.Connection, string(a.Environment), string(a.RiskTier), string(a.Status),
 		a.Error, a.Gate, a.Preview, a.ApprovalRef, a.RecordCount, a.DurationMS, a.InputsExact, a.Trace, a.InputsJSON, a.ResultJSON, a.ReplayOf, a.Untrusted)
 	return err

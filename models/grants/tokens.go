@@ -171,6 +171,10 @@ func (t *Tokens) verify(token string) (Session, error) {
 	if known {
 		return session, nil
 	}
+	return t.verifyAnew(token, digest)
+}
+
+func (t *Tokens) verifyAnew(token string, digest [sha256.Size]byte) (Session, error) {
 	parsed, err := jwt.ParseSigned(token, []jose.SignatureAlgorithm{signingAlgorithm})
 	if err != nil || parsed.Headers[0].ExtraHeaders[jose.HeaderType] != tokenType {
 		return Session{}, ErrNotOurs
@@ -186,7 +190,7 @@ func (t *Tokens) verify(token string) (Session, error) {
 	if !slices.ContainsFunc(t.audiences(said.Site), said.Audience.Contains) {
 		return Session{}, ErrWrongAudience
 	}
-	session = Session{
+	session := Session{
 		ID: "mcp:" + hex.EncodeToString(digest[:16]), WorkspaceID: said.WorkspaceID, UserID: said.Subject,
 		GrantID: said.GrantID, ExpiresAt: said.Expiry.Time(), site: said.Site,
 	}

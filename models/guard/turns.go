@@ -30,6 +30,11 @@ func (t *turns) take(ctx context.Context, connection *models.Connection) (releas
 	}
 	places := stored.(chan struct{})
 	select {
+	case places <- struct{}{}: // the usual case needs no timer
+		return func() { <-places }
+	default:
+	}
+	select {
 	case places <- struct{}{}:
 		return func() { <-places }
 	case <-ctx.Done():

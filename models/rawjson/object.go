@@ -97,7 +97,7 @@ func (o Object) Without(keys ...string) Object {
 
 // CheckKeys refuses repeated and case-twin keys on this object's own level.
 func (o Object) CheckKeys() error {
-	keys := make(Keys, len(o))
+	var keys Keys
 	for _, member := range o {
 		if err := keys.Add(member.Key); err != nil {
 			return err

@@ -24,7 +24,7 @@ var Lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.Allo
 func Check(value jsontext.Value) error {
 	decoder := read(value, jsontext.AllowDuplicateNames(true))
 	defer decoder.release()
-	var objects []Keys
+	objects := make([]Keys, 0, 2)
 	for {
 		kind, length := decoder.StackIndex(decoder.StackDepth())
 		token, err := decoder.ReadToken()
@@ -55,16 +55,34 @@ func isOutsized(number string) bool {
 	return len(number) > maxDigits || exponent >= 0 && len(strings.TrimLeft(number[exponent+1:], "+-0")) > 3
 }
 
-// Keys collects the keys of one object, by their folded form.
-type Keys map[string]string
+// Keys collects the keys of one object. Most have few, which need no map.
+type Keys struct {
+	few   [6]foldedKey
+	count int
+	more  map[string]string // by their folded form
+}
+
+type foldedKey struct{ folded, key string }
 
 // Add refuses a key that repeats an earlier one, in any case.
-func (k Keys) Add(key string) error {
+func (k *Keys) Add(key string) error {
 	folded := Fold(key)
-	earlier, seen := k[folded]
+	earlier, seen := k.more[folded]
+	for _, known := range k.few[:k.count] {
+		if known.folded == folded {
+			earlier, seen = known.key, true
+		}
+	}
 	switch {
+	case !seen && k.count < len(k.few):
+		k.few[k.count] = foldedKey{folded, key}
+		k.count++
+		return nil
 	case !seen:
-		k[folded] = key
+		if k.more == nil {
+			k.more = map[string]string{}
+		}
+		k.more[folded] = key
 		return nil
 	case earlier == key:
 		return fmt.Errorf("duplicate key %.80q", key)
