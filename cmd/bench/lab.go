@@ -92,7 +92,7 @@ func (l *lab) behalf(ctx context.Context, name string, upstream *target, members
 		}
 		tokens = append(tokens, strings.TrimSpace(token))
 	}
-	gateway, err := l.start(ctx, name, l.Binary, "serve", "--data", data, "--listen", anyPort)
+	gateway, err := l.start(ctx, name, l.Binary, "serve", "--data", data, "--listen", anyPort, "--log-level", "warn")
 	if err == nil {
 		gateway.tokens, gateway.tools, gateway.data = tokens, upstream.tools, data
 	}

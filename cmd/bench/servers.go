@@ -71,7 +71,11 @@ type proxyCommand struct{ To *url.URL }
 func (c *proxyCommand) Run(ctx context.Context) error {
 	proxy := httputil.NewSingleHostReverseProxy(c.To)
 	proxy.Transport = &http.Transport{MaxIdleConnsPerHost: 1024} // by default it would keep two, and dial for the rest
-	return serve(ctx, anyPort, proxy)
+	return serve(ctx, anyPort, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// Otherwise a long reply can close the request's body while the proxy still reads it, and is cut off.
+		_ = http.NewResponseController(w).EnableFullDuplex()
+		proxy.ServeHTTP(w, r)
+	}))
 }
 
 func serve(ctx context.Context, address string, handler http.Handler) error {
