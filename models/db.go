@@ -1,11 +1,13 @@
 package models
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
 	"net/url"
 	"path/filepath"
+	"regexp"
 	"sync/atomic"
 
 	"github.com/jackc/pgx/v5"
@@ -14,6 +16,7 @@ import (
 	"github.com/uptrace/bun/dialect"
 	"github.com/uptrace/bun/dialect/pgdialect"
 	"github.com/uptrace/bun/dialect/sqlitedialect"
+	"github.com/uptrace/bun/schema"
 	_ "modernc.org/sqlite" // registers the "sqlite" driver
 )
 
@@ -25,6 +28,9 @@ type Querier = bun.IDB
 // DB is Behalf's database, on SQLite or PostgreSQL.
 type DB struct {
 	*bun.DB
+	// writes is where write transactions run. On SQLite that is one connection of its own, since
+	// a connection drops its cache of pages whenever another has written.
+	writes *bun.DB
 	// writeTurn queues this process's SQLite writers. SQLite's own wait polls,
 	// which would let a busy trail starve a ban.
 	writeTurn chan struct{}
@@ -35,12 +41,15 @@ type DB struct {
 // OpenSQLite opens or creates the file at path.
 func OpenSQLite(path string) (*DB, error) {
 	file := url.URL{Path: filepath.ToSlash(path)}
-	pool, err := sql.Open("sqlite", "file:"+file.EscapedPath()+"?_txlock=immediate&_pragma=busy_timeout(5000)"+
-		"&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=foreign_keys(1)&_pragma=wal_autocheckpoint(4000)")
-	if err != nil {
+	address := "file:" + file.EscapedPath() + "?_txlock=immediate&_pragma=busy_timeout(5000)" +
+		"&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=foreign_keys(1)&_pragma=wal_autocheckpoint(4000)"
+	reads, readsErr := sql.Open("sqlite", address)
+	writes, err := sql.Open("sqlite", address)
+	if err := cmp.Or(readsErr, err); err != nil {
 		return nil, err
 	}
-	return pooled(&DB{DB: bun.NewDB(pool, sqlitedialect.New()), writeTurn: make(chan struct{}, 1)}), nil
+	dialect := sqlitedialect.New()
+	return &DB{DB: pooled(reads, maxOpenConnections, dialect), writes: pooled(writes, 1, dialect), writeTurn: make(chan struct{}, 1)}, nil
 }
 
 // OpenPostgres connects to the database at address.
@@ -52,7 +61,8 @@ func OpenPostgres(address string) (*DB, error) {
 	}
 	config.DefaultQueryExecMode = pgx.QueryExecModeSimpleProtocol
 	config.RuntimeParams["client_encoding"] = "UTF8"
-	return pooled(&DB{DB: bun.NewDB(stdlib.OpenDB(*config, stdlib.OptionAfterConnect(limitSilence)), pgdialect.New())}), nil
+	pool := pooled(stdlib.OpenDB(*config, stdlib.OptionAfterConnect(limitSilence)), maxOpenConnections, pgdialect.New())
+	return &DB{DB: pool, writes: pool}, nil
 }
 
 // limitSilence has PostgreSQL end a transaction whose replica has frozen or lost power. Its locks would
@@ -62,11 +72,24 @@ func limitSilence(ctx context.Context, connection *pgx.Conn) error {
 	return err
 }
 
-func pooled(db *DB) *DB {
-	db.SetMaxOpenConns(maxOpenConnections)
-	db.SetMaxIdleConns(maxOpenConnections)
-	return db
+func pooled(pool *sql.DB, connections int, dialect schema.Dialect) *bun.DB {
+	pool.SetMaxOpenConns(connections)
+	pool.SetMaxIdleConns(connections)
+	return bun.NewDB(pool, dialect)
 }
+
+// Close closes every connection.
+func (db *DB) Close() error { return errors.Join(db.writes.Close(), db.DB.Close()) }
+
+// PrepareWrite prepares a statement for write transactions. Its parameters are $1, $2 and so on, each once and in order.
+func (db *DB) PrepareWrite(ctx context.Context, statement string) (*sql.Stmt, error) {
+	if !IsPostgres(db) {
+		statement = numbered.ReplaceAllString(statement, "?") // SQLite's driver looks up each numbered one by name
+	}
+	return db.writes.DB.PrepareContext(ctx, statement)
+}
+
+var numbered = regexp.MustCompile(`\$\d+`)
 
 // IsPostgres reports which database q talks to.
 func IsPostgres(q Querier) bool { return q.Dialect().Name() == dialect.PG }
@@ -91,7 +114,7 @@ func (db *DB) WriteUnchecked(ctx context.Context, fn func(context.Context, bun.T
 			return ctx.Err()
 		}
 	}
-	return db.RunInTx(ctx, nil, fn)
+	return db.writes.RunInTx(ctx, nil, fn)
 }
 
 // WriteOne runs one statement in a write transaction and returns how many rows it changed.

@@ -10,8 +10,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"regexp"
-	"runtime"
 	"slices"
 	"time"
 
@@ -22,8 +20,9 @@ import (
 )
 
 const (
-	maxBatch      = 256
-	gatherTries   = 3
+	maxBatch = 256
+	// linger is the longest that a commit waits for others to share it.
+	linger        = 2 * time.Millisecond
 	commitTimeout = 8 * time.Second
 	// timeLayout is how bun writes times, which SQLite compares as text.
 	timeLayout = "2006-01-02 15:04:05.999999-07:00"
@@ -65,19 +64,13 @@ type Writer struct {
 // NewWriter starts a writer. Close it when done.
 func NewWriter(ctx context.Context, db *models.DB, metrics *metrics.Metrics) (*Writer, error) {
 	w := &Writer{db: db, metrics: metrics, replicaID: models.NewID("p"), queue: make(chan *write), closing: make(chan struct{}), closed: make(chan struct{})}
-	prepare := func(statement string) (*sql.Stmt, error) {
-		if !models.IsPostgres(db) {
-			statement = numbered.ReplaceAllString(statement, "?") // SQLite's driver looks up each numbered one by name
-		}
-		return db.DB.DB.PrepareContext(ctx, statement)
-	}
 	var versionErr, insertErr, finishErr error
-	w.version, versionErr = prepare("SELECT version FROM workspaces WHERE id = $1")
-	w.insert, insertErr = prepare(`INSERT INTO ai_actions (ref, workspace_id, replica_id, created_at, user_id, user_email,
+	w.version, versionErr = db.PrepareWrite(ctx, "SELECT version FROM workspaces WHERE id = $1")
+	w.insert, insertErr = db.PrepareWrite(ctx, `INSERT INTO ai_actions (ref, workspace_id, replica_id, created_at, user_id, user_email,
 		client, grant_id, session_id, source, tool_name, connection, environment, risk_tier, status, error, gate, preview, approval_ref,
 		record_count, duration_ms, inputs_exact, trace, inputs_json, result_json, replay_of, untrusted)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24, $25, $26, $27)`)
-	w.finish, finishErr = prepare(`UPDATE ai_actions SET status = $1, error = $2, gate = $3, record_count = $4,
+	w.finish, finishErr = db.PrepareWrite(ctx, `UPDATE ai_actions SET status = $1, error = $2, gate = $3, record_count = $4,
 		duration_ms = $5, result_json = $6, approval_ref = $7, untrusted = $8 WHERE ref = $9 AND status = 'running'`)
 	if err := errors.Join(versionErr, insertErr, finishErr); err != nil {
 		return nil, err
@@ -85,8 +78,6 @@ func NewWriter(ctx context.Context, db *models.DB, metrics *metrics.Metrics) (*W
 	go w.run()
 	return w, nil
 }
-
-var numbered = regexp.MustCompile(`\$\d+`)
 
 // AnyVersion is for a row whose decision read the workspace's version after the call began.
 const AnyVersion = -1
@@ -120,27 +111,48 @@ func (w *Writer) Close() error {
 
 func (w *Writer) run() {
 	defer close(w.closed)
-	for {
-		select {
-		case first := <-w.queue:
-			w.commit(w.gather(first))
-		case <-w.closing:
-			return
+	for released := 0; ; {
+		batch := w.queued(nil)
+		expected := min(len(batch)+released, maxBatch)
+		if len(batch) == 0 {
+			select {
+			case first := <-w.queue:
+				batch = append(batch, first)
+			case <-w.closing:
+				return
+			}
 		}
+		batch = w.queued(w.await(batch, expected))
+		released = len(batch)
+		w.commit(batch)
 	}
 }
 
-// gather takes every write that queued up during the previous commit. It then lets the calls that are
-// ready to run add theirs, for as long as any does: a commit costs more than all the rest of a call.
-func (w *Writer) gather(first *write) []*write {
-	batch := []*write{first}
-	for idle := 0; len(batch) < maxBatch && idle < gatherTries; {
+// queued adds the writes that are waiting now.
+func (w *Writer) queued(batch []*write) []*write {
+	for len(batch) < maxBatch {
 		select {
 		case next := <-w.queue:
-			batch, idle = append(batch, next), 0
+			batch = append(batch, next)
 		default:
-			idle++
-			runtime.Gosched()
+			return batch
+		}
+	}
+	return batch
+}
+
+// await lingers for the writers that the last commit released. They are soon back, with an outcome or
+// their next call, and a commit costs more than all the rest of a call. One who is alone never waits.
+func (w *Writer) await(batch []*write, expected int) []*write {
+	if len(batch) >= expected {
+		return batch
+	}
+	for patience := time.After(linger); len(batch) < expected; {
+		select {
+		case next := <-w.queue:
+			batch = append(batch, next)
+		case <-patience:
+			return batch
 		}
 	}
 	return batch
