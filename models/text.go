@@ -25,17 +25,18 @@ var callRefs struct {
 	sync.Mutex
 	start string
 	left  int
+	until time.Time
 }
 
-// NewCallRef is NewRef for a call. A run of them begins alike, so that they go into one page of a large
-// trail's index, and not into a page each. Two are still less likely to collide than two of NewRef's.
+// NewCallRef is NewRef for a call. Those of a burst begin alike, so that they go into one page of a large
+// trail's index, and not into a page each. A collision then fails its call, and stays about as unlikely.
 func NewCallRef() string {
-	const shared, run = 3, 64
+	const shared, run, burst = 3, 32, 20 * time.Millisecond
 	ref := NewRef()
 	callRefs.Lock()
 	defer callRefs.Unlock()
-	if callRefs.left == 0 {
-		callRefs.start, callRefs.left = ref[:shared], run
+	if now := time.Now(); callRefs.left == 0 || now.After(callRefs.until) {
+		callRefs.start, callRefs.left, callRefs.until = ref[:shared], run, now.Add(burst)
 	}
 	callRefs.left--
 	return callRefs.start + ref[shared:]

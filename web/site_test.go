@@ -242,3 +242,16 @@ func TestTheSiteAgentIsBoundedAndKeepsNoQuestion(t *testing.T) {
 	Equal(t, "requests past the bound", len(model.Requests()), before)
 	Lacks(t, app.Dump()+app.Log.String(), "private question")
 }
+
+func TestAReviewSaysWhomASiteOpensTo(t *testing.T) {
+	t.Parallel()
+	app := New(t)
+	app.Apply("site: {access: limited}")
+	admin := app.SignIn("admin")
+	Contains(t, admin.Press("/settings/site", "Review", "domains", "a.example;b.example").Words(), "Addresses at a.example, b.example can then read")
+	review := admin.Press("/settings/site", "Review", "access", "public")
+	Contains(t, review.Words(), "Anyone who reaches this server can then read the published pages")
+	Equal(t, "before it is saved", app.Stranger().Get(demoSite).Status, http.StatusForbidden)
+	admin.Save(review)
+	Equal(t, "after it", app.Stranger().Get(demoSite).Status, http.StatusOK)
+}

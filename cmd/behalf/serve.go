@@ -24,7 +24,7 @@ import (
 const drainTime = 10 * time.Second
 
 // heapFloor is allocated and never touched, so it takes no memory. With it, a small heap is not collected every few hundred calls.
-const heapFloor = 16 << 20
+const heapFloor = 11 << 20
 
 type serveCommand struct {
 	Listen            string         `default:"${listen}" placeholder:"HOST:PORT" help:"Where to listen. Default: ${listen}."`

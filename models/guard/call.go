@@ -302,9 +302,14 @@ func (c *call) throttle() (Reply, error) {
 	if c.version != audit.AnyVersion {
 		return Reply{}, audit.ErrStale // with no row to commit, nothing else would check the cache
 	}
-	ref, first := c.throttled.claim(c.rateKey()+string(c.decision.Code), c.ref, c.started)
+	key := c.rateKey() + string(c.decision.Code)
+	ref, first := c.throttled.claim(key, c.ref, c.started)
 	if c.ref = ref; !first {
 		return c.refusal().reply(), nil
 	}
-	return c.refuse()
+	reply, err := c.refuse()
+	if err != nil {
+		c.throttled.release(key)
+	}
+	return reply, err
 }

@@ -31,3 +31,10 @@ func (t *throttledRows) claim(key, ref string, now time.Time) (standing string, 
 	t.rows[key] = throttledRow{ref, now}
 	return ref, true
 }
+
+// release gives up a claim whose row could not be written, so that the next refusal writes one.
+func (t *throttledRows) release(key string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	delete(t.rows, key)
+}

@@ -19,13 +19,15 @@ type Report struct {
 	Shifts []*Shift
 	// Warnings are the new ones about rules.
 	Warnings []string
+	// Readers says how the site's audience, or its tools, would change. It is "" if they would not.
+	Readers string
 	Replay
 }
 
 // Measure compares two states of one workspace. The calls that it lists are those that the reader may see; it counts all.
 func Measure(ctx context.Context, q models.Querier, before, after *policy.State, reader models.Actor) (*Report, error) {
 	states := &comparison{before: before, after: after, now: time.Now()}
-	report := &Report{Warnings: RuleWarnings(before, after)}
+	report := &Report{Warnings: RuleWarnings(before, after), Readers: forReaders(before, after)}
 	var group sync.WaitGroup
 	group.Go(func() { report.Shifts = states.shifts() })
 	err := states.replay(ctx, q, reader, &report.Replay)
@@ -51,6 +53,28 @@ func RuleWarnings(before, after *policy.State) (warnings []string) {
 	return warnings
 }
 
+func forReaders(before, after *policy.State) string {
+	describe := func(state *policy.State) string {
+		site, tools := state.Workspace.Site, 0
+		for _, tool := range state.Tools {
+			if tool.VisibleOn(models.SurfaceReader) {
+				tools++
+			}
+		}
+		switch offer := " can then read the published pages, and call " + models.Plural(tools, "reader tool") + "."; {
+		case state.Workspace.PagesOn && site.Public:
+			return "Anyone who reaches this server" + offer
+		case state.Workspace.PagesOn && site.Domains != "":
+			return "Addresses at " + strings.ReplaceAll(site.Domains, " ", ", ") + offer
+		}
+		return "The site is then closed."
+	}
+	if describe(before) == describe(after) {
+		return ""
+	}
+	return describe(after)
+}
+
 type comparison struct {
 	before, after *policy.State
 	now           time.Time
@@ -62,10 +86,12 @@ func (r *Report) Headline() string {
 		r.tally("lose", func(s *Shift) []Access { return s.Losses }),
 		r.tally("gain", func(s *Shift) []Access { return s.Gains }),
 	}, func(part string) bool { return part == "" })
-	if len(reach) == 0 {
+	if len(reach) == 0 && r.Readers != "" {
+		reach = []string{"No member gains or loses a tool"}
+	} else if len(reach) == 0 {
 		reach = []string{"Nobody gains or loses a tool"}
 	}
-	return strings.Join(reach, " and ") + "; " + r.summary() + "."
+	return strings.Join(reach, " and ") + "; " + r.summary() + strings.TrimSpace(". "+r.Readers)
 }
 
 func (r *Report) tally(verb string, side func(*Shift) []Access) string {
