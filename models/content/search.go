@@ -17,11 +17,14 @@ import (
 	"github.com/behalf-gateway/behalf/models"
 )
 
+// The bounds of a search.
 const (
-	// MaxQueryLength and MaxQueryWords bound a search.
 	MaxQueryLength = 200
 	MaxQueryWords  = 12
-	maxWordBytes   = 64
+)
+
+const (
+	maxWordBytes = 64
 	// A query's word of minPrefix letters or more also finds the words that begin with it.
 	minPrefix = 3
 	// A word counts once for each use in the body, up to maxBodyWeight, and for more than all those in the title.
