@@ -1,6 +1,7 @@
 package models
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -43,7 +44,7 @@ func (b *Ban) Status(now time.Time) string {
 // Until says when the ban ends, as the tail of a sentence.
 func (b *Ban) Until() string {
 	if b.ExpiresAt.IsZero() {
-		return "until an admin lifts the ban"
+		return "until the ban is lifted"
 	}
 	return "until " + b.ExpiresAt.UTC().Format(time.RFC3339)
 }
@@ -136,6 +137,9 @@ func (c *Change) Unban(ctx context.Context, user *User, wholeServer bool) error 
 	}
 	if wholeServer {
 		return NotFound("%s has no active ban on the whole server", user.Email)
+	}
+	if bans, err := activeBans(ctx, c, c.Workspace.ID, user.ID); err != nil || len(bans) > 0 {
+		return cmp.Or(err, NotFound("%s is banned from the whole server, not from this workspace: the operator lifts that with `behalf unban --server`", user.Email))
 	}
 	return NotFound("%s has no active ban in this workspace", user.Email)
 }

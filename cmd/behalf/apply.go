@@ -54,7 +54,7 @@ func (c *applyCommand) Run(ctx context.Context, env *environment) error {
 		}
 		state, err := app.Guard.State(ctx, applied.Workspace.ID)
 		if err == nil {
-			warnOfRules(state)
+			c.warn(file, state)
 		}
 		return err
 	})
@@ -93,7 +93,7 @@ func (c *applyCommand) rehearse(ctx context.Context, app *web.App, workspace str
 		return err
 	}
 	fmt.Println(report)
-	warnOfRules(after)
+	c.warn(file, after)
 	for _, connection := range after.Connections {
 		if connection.DiscoveredAt.IsZero() {
 			fmt.Printf("Not counted: the tools of %s, which are listed only once it is saved.\n", connection.Name)
@@ -102,9 +102,12 @@ func (c *applyCommand) rehearse(ctx context.Context, app *web.App, workspace str
 	return nil
 }
 
-func warnOfRules(state *policy.State) {
-	for _, warning := range impact.RuleWarnings(new(policy.State), state) {
-		fmt.Fprintln(os.Stderr, "behalf: warning:", warning)
+// warn speaks of rules only if the file can have changed them, or who approves under them.
+func (c *applyCommand) warn(file *config.File, state *policy.State) {
+	if c.Prune || len(file.Rules)+len(file.Members) > 0 {
+		for _, warning := range impact.RuleWarnings(new(policy.State), state) {
+			fmt.Fprintln(os.Stderr, "behalf: warning:", warning)
+		}
 	}
 	for _, tool := range state.Tools {
 		if err := registry.CheckCard(tool, tool.Settings); err != nil {
