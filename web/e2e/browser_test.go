@@ -76,7 +76,9 @@ func (b *browser) eval(script string) string {
 
 func (b *browser) open(path string) {
 	b.t.Helper()
+	b.eval(`(window.left = true) && ""`)
 	b.do(chromedp.Navigate(b.url + path))
+	b.awaitNextPage()
 }
 
 // text is what the page shows, with single spaces.
@@ -90,39 +92,53 @@ func (b *browser) sees(parts ...string) {
 	Contains(b.t, b.text(), parts...)
 }
 
-// find is a script for the visible control whose name is these words, or else starts with them, or else holds them.
+// find is a script that promises the visible control whose name is these words, or else starts with them, or else holds them.
+// It waits a while, since a live page may be about to show it.
 func find(selector, words string) string {
-	return fmt.Sprintf(`((selector, words) => {
+	return fmt.Sprintf(`(async (selector, words) => {
 		const nameOf = e => (e.ariaLabel || e.labels?.[0]?.textContent || e.textContent).replace(/\s+/g, " ").trim();
-		const shown = [...document.querySelectorAll("main " + selector), ...document.querySelectorAll(selector)].filter(e => e.checkVisibility());
-		const found = shown.find(e => nameOf(e) === words) ?? shown.find(e => nameOf(e).startsWith(words)) ?? shown.find(e => nameOf(e).includes(words));
-		if (!found) throw new Error("no control named " + words + " in: " + document.body.innerText);
-		return found;
+		for (let tries = 0; tries < 200; tries++) {
+			const shown = [...document.querySelectorAll("main " + selector), ...document.querySelectorAll(selector)].filter(e => e.checkVisibility());
+			const found = shown.find(e => nameOf(e) === words) ?? shown.find(e => nameOf(e).startsWith(words)) ?? shown.find(e => nameOf(e).includes(words));
+			if (found) return found;
+			await new Promise(resume => setTimeout(resume, 100));
+		}
+		throw new Error("no control named " + words + " in: " + document.body.innerText);
 	})(%s, %s)`, rawjson.String(":is("+selector+")"), rawjson.String(words))
 }
 
 // fill sets a field or a select.
 func (b *browser) fill(label, value string) {
 	b.t.Helper()
-	b.eval(fmt.Sprintf(`(e => { e.value = %s; e.dispatchEvent(new Event("change", {bubbles: true})); return "" })(%s)`,
-		rawjson.String(value), find("input, textarea, select", label)))
+	b.eval(fmt.Sprintf(`%s.then(e => { e.value = %s; e.dispatchEvent(new Event("change", {bubbles: true})); return "" })`,
+		find("input, textarea, select", label), rawjson.String(value)))
 }
 
 // toggle clicks a checkbox, a radio button or a fold.
 func (b *browser) toggle(label string) {
 	b.t.Helper()
-	b.eval(find("input, summary", label) + `.click() ?? ""`)
+	b.eval(find("input, summary", label) + `.then(e => e.click() ?? "")`)
 }
 
 // press clicks a button or a link and waits for the next page.
 func (b *browser) press(words string) {
 	b.t.Helper()
-	b.eval(`(window.target = ` + find("button, a", words) + `).form?.checkValidity() === false ? Promise.reject(new Error("the form is not filled in")) : ""`)
-	_, err := chromedp.RunResponse(b.ctx, chromedp.Func(func(context.Context, *chromedp.Target) error {
-		b.eval(`setTimeout(() => window.target.click()) && ""`)
-		return nil
-	}))
-	Must(b.t, err)
+	b.eval(find("button, a", words) + `.then(e => {
+		if (e.form?.checkValidity() === false) throw new Error("the form is not filled in");
+		window.left = true;
+		setTimeout(() => e.click());
+		return "";
+	})`)
+	b.awaitNextPage()
+}
+
+// awaitNextPage asks the page itself. On a busy machine, the browser's events may be those of the page before.
+func (b *browser) awaitNextPage() {
+	b.t.Helper()
+	Eventually(b.t, "the next page has loaded", func() bool {
+		loaded, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool](`!window.left && document.readyState === "complete"`))
+		return err == nil && loaded // it fails between two pages
+	})
 }
 
 // inspect checks the page wide in light and narrow in dark: no serious fault of accessibility, and no sideways scroll.
