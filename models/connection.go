@@ -70,6 +70,11 @@ type Connection struct {
 	Identity   Identity
 	MaxCalls   int  // at once, on each replica
 	ReadOnly   bool // a database's
+	Sharing    Sharing
+	// Paths and Unconfined are a local server's, AllowSuperuser a database's. Only the operator sets them.
+	Paths          Paths
+	Unconfined     bool
+	AllowSuperuser bool
 	// Spec is the URL of an OpenAPI document, or the name of the file that is stored with this digest.
 	Spec, SpecDigest string
 	Operations       Operations

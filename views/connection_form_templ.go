@@ -281,6 +281,10 @@ func ConnectionEditor(s Shell, c ConnectionRow, f Form, callback string) templ.C
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
+						templ_7745c5c3_Err = sharingChoice(c.Connection.Connection, f).Render(ctx, templ_7745c5c3_Buffer)
+						if templ_7745c5c3_Err != nil {
+							return templ_7745c5c3_Err
+						}
 						templ_7745c5c3_Err = f.input(entry{name: "max_calls", label: "Calls at once", kind: "number", hint: "Another waits ten seconds for its turn, then fails.", required: true}).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err

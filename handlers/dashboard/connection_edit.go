@@ -41,7 +41,7 @@ func connectionForm(c *models.Connection) views.Form {
 		"url", c.URL, "command", shellquote.Join(c.Command...), "headers", kept(c.HeaderNames, ": "), "env", kept(c.EnvNames, "="),
 		"dsn", registry.KeepSecret, "read_only", strconv.FormatBool(c.ReadOnly),
 		"tags", strings.Join(c.Operations.Tags, ", "), "search", c.Operations.Search, "block", strings.Join(c.Operations.Block, ", "),
-		"mode", string(c.Identity.Mode), "scopes", strings.Join(c.Identity.Scopes, " "))
+		"sharing", string(c.Sharing), "mode", string(c.Identity.Mode), "scopes", strings.Join(c.Identity.Scopes, " "))
 	for name, value := range identityFields(new(c.Identity)) {
 		form.Set(name, *value)
 	}
@@ -77,7 +77,8 @@ func UpdateConnection(v *Visit) error {
 	return v.proposeSpec("Change a connection", "The connection is saved.", registry.ConnectionSpec{
 		MaxCalls:    &calls,
 		Environment: models.Environment(v.FormValue("environment")), Prefix: new(strings.TrimSpace(v.FormValue("prefix"))), Untrusted: new(v.FormValue("untrusted") == "true"),
-		Record: models.Recording(v.FormValue("record")),
+		Record:    models.Recording(v.FormValue("record")),
+		Isolation: registry.Isolation{Sharing: models.Sharing(v.FormValue("sharing"))},
 	})
 }
 

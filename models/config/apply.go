@@ -132,6 +132,7 @@ func (a application) connection(ctx context.Context, path string, entry Connecti
 		Name: entry.Name, Kind: entry.Kind, Environment: entry.Environment, Prefix: entry.Prefix, URL: entry.URL, Command: entry.Command,
 		Credentials: registry.Credentials{Env: entry.Env, Headers: entry.Headers, DSN: entry.DSN}, AcceptTools: entry.AcceptTools, Disabled: entry.Disabled, Untrusted: entry.Untrusted,
 		Record: entry.Record, Spec: entry.Spec, Document: entry.document, Operations: entry.Operations, ReadOnly: entry.ReadOnly, Identity: entry.Identity, MaxCalls: entry.MaxCalls,
+		Isolation: registry.Isolation{Sharing: entry.Sharing, Paths: entry.Paths, Sandbox: entry.Sandbox, AllowSuperuser: entry.Superuser},
 	})
 	if err != nil {
 		return err
@@ -182,6 +183,10 @@ func (c *Connection) fillDefaults() {
 		c.Untrusted = new(false)
 	}
 	c.Operations, c.MaxCalls = cmp.Or(c.Operations, new(models.Operations)), cmp.Or(c.MaxCalls, new(registry.DefaultMaxCalls(c.Kind)))
+	c.Sharing = cmp.Or(c.Sharing, models.SharingMember)
+	c.Paths = cmp.Or(c.Paths, new(models.Paths))
+	c.Sandbox = cmp.Or(c.Sandbox, new(true))
+	c.Superuser = cmp.Or(c.Superuser, new(false))
 	if c.Access == nil {
 		c.Access = map[string]models.Level{}
 	}

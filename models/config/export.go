@@ -99,9 +99,25 @@ func describe(state *policy.State, settings map[string]map[string]models.ToolSet
 		if !c.Identity.IsShared() {
 			entry.Identity = &c.Identity
 		}
+		entry.describeIsolation(c.Connection)
 		file.Connections = append(file.Connections, entry)
 	}
 	return file
+}
+
+func (c *Connection) describeIsolation(stored *models.Connection) {
+	switch stored.Kind {
+	case models.KindMCP:
+		c.Sharing = stored.Sharing
+	case models.KindSQL:
+		c.Superuser = &stored.AllowSuperuser
+	}
+	if stored.IsLocal() {
+		c.Sandbox = new(!stored.Unconfined)
+	}
+	if !stored.Paths.IsEmpty() {
+		c.Paths = &stored.Paths
+	}
 }
 
 func kept(names []string) map[string]string {

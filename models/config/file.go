@@ -75,7 +75,11 @@ type Connection struct {
 	Operations  *models.Operations             `yaml:"operations,omitempty"`
 	DSN         string                         `yaml:"dsn,omitempty"`
 	ReadOnly    *bool                          `yaml:"read_only,omitempty"`
+	Superuser   *bool                          `yaml:"allow_superuser,omitempty"`
 	Identity    *models.Identity               `yaml:"identity,omitempty"`
+	Sharing     models.Sharing                 `yaml:"sharing,omitempty"`
+	Paths       *models.Paths                  `yaml:"paths,omitempty"`
+	Sandbox     *bool                          `yaml:"sandbox,omitempty"`
 	MaxCalls    *int                           `yaml:"max_calls,omitempty"`
 	Prefix      *string                        `yaml:"prefix,omitempty"`
 	AcceptTools *bool                          `yaml:"accept_tools,omitempty"`
@@ -88,7 +92,7 @@ type Connection struct {
 	document []byte // what Spec names, once Resolve has read it
 }
 
-// Resolve reads the OpenAPI documents that the file names by path, and makes SQLite paths absolute. Both are relative to dir.
+// Resolve reads the OpenAPI documents that the file names by path, and makes other paths absolute. All are relative to dir.
 func (f *File) Resolve(dir string, read func(io.Reader) ([]byte, error)) error {
 	for i := range f.Connections {
 		if err := f.Connections[i].resolve(dir, read); err != nil {
@@ -104,6 +108,18 @@ func (c *Connection) resolve(dir string, read func(io.Reader) ([]byte, error)) (
 			path = filepath.Join(dir, path)
 		}
 		return filepath.Abs(path)
+	}
+	if c.Paths != nil {
+		for _, paths := range [][]string{c.Paths.Read, c.Paths.Write} {
+			for i, path := range paths {
+				if path == "" || strings.HasPrefix(path, "~") {
+					continue // refused when it is saved
+				}
+				if paths[i], err = locate(path); err != nil {
+					return err
+				}
+			}
+		}
 	}
 	if path, isFile := strings.CutPrefix(c.DSN, "sqlite:"); isFile && path != "" {
 		path, err = locate(path)

@@ -120,6 +120,7 @@ func vouch(actor models.Actor, old, connection *models.Connection, replaced []st
 		return models.Forbidden("only the operator may set an identity header, or change where it goes")
 	case moved || newDSN || connection.FetchesSpec() && connection.Spec != old.Spec:
 		connection.ByOperator = false
+		connection.AllowSuperuser = false // it was allowed for the operator's database
 	}
 	return nil
 }

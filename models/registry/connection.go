@@ -29,6 +29,7 @@ type ConnectionSpec struct {
 	Document   []byte
 	Operations *models.Operations
 	Identity   *models.Identity
+	Isolation  Isolation
 	// Credentials replace the stored variables, or headers, if that map is not nil, and the DSN if it is not empty.
 	// The value KeepSecret keeps what is stored under that name.
 	Credentials Credentials
@@ -66,12 +67,16 @@ func SaveConnection(ctx context.Context, c *models.Change, key *secrets.Key, spe
 		old = &models.Connection{
 			ID: models.NewID("c"), WorkspaceID: c.Workspace.ID, Name: spec.Name, Prefix: spec.Name, Kind: cmp.Or(spec.Kind, models.KindMCP), Environment: models.Production,
 			Identity: models.Identity{Mode: models.IdentityShared}, MaxCalls: DefaultMaxCalls(spec.Kind), Record: models.RecordEverything, CreatedAt: c.Now,
+			Sharing: models.SharingMember,
 		}
 	} else if err != nil {
 		return nil, err
 	}
 	connection := new(*old)
 	if err := cmp.Or(spec.setGeneral(connection), spec.setAddress(connection, c.Actor), spec.setDocument(connection), spec.setIdentity(ctx, c, connection)); err != nil {
+		return nil, err
+	}
+	if err := spec.Isolation.set(connection, c.Actor); err != nil {
 		return nil, err
 	}
 	moved := destination(connection) != destination(old)
@@ -85,7 +90,7 @@ func SaveConnection(ctx context.Context, c *models.Change, key *secrets.Key, spe
 	if err != nil {
 		return nil, err
 	}
-	if moved || len(replaced) > 0 || offering(connection) != offering(old) {
+	if moved || len(replaced) > 0 || offering(connection) != offering(old) || isolation(connection) != isolation(old) {
 		connection.Revision++
 	}
 	if !isNew {
@@ -175,6 +180,7 @@ func ConnectionFields(connection *models.Connection) models.Fields {
 	if !connection.Identity.IsShared() {
 		fields["identity"] = string(rawjson.Must(connection.Identity))
 	}
+	addIsolationFields(fields, connection)
 	switch connection.Kind {
 	case models.KindSQL:
 		fields["read_only"] = strconv.FormatBool(connection.ReadOnly)
