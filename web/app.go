@@ -113,7 +113,8 @@ func (a *App) build(ctx context.Context) (err error) {
 	a.Personal = &personal.Keeper{DB: a.DB, Key: a.Key, BaseURL: a.BaseURL(), AllowPrivate: a.config.AllowPrivate}
 	a.Guard, err = guard.New(ctx, guard.Config{
 		OwnDatabase: filepath.Join(a.config.Storage.Dir, DatabaseFile),
-		Personal:    a.Personal, AllowPrivate: a.config.AllowPrivate, Metrics: counts,
+		ServerHomes: a.config.Storage.serverHomes(), PrivatePaths: a.config.Storage.privatePaths(),
+		Personal: a.Personal, AllowPrivate: a.config.AllowPrivate, Metrics: counts,
 		DB: a.DB, Key: a.Key, Registry: a.Registry, Limits: a.config.Limits, BaseURL: a.BaseURL(), Log: a.config.Log,
 	})
 	if err != nil {

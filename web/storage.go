@@ -32,6 +32,8 @@ type Storage struct {
 	DatabaseURL string
 	// SecretKey is required with DatabaseURL. With Dir it replaces the key file.
 	SecretKey string
+	// Homes is where local servers' own folders are kept, if not in the usual place.
+	Homes string
 	// MustExist keeps a mistyped Dir from becoming a new installation.
 	MustExist bool
 }

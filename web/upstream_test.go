@@ -35,15 +35,13 @@ func TestAProcessStartsAfterTheGatesAndStopsWhenIdle(t *testing.T) {
 
 func TestAProcessGetsOnlyItsOwnEnvironment(t *testing.T) {
 	t.Setenv("BEHALF_SECRET_KEY", "the gateway's own")
+	t.Setenv("AWS_SECRET_ACCESS_KEY", "the gateway's own")
+	t.Setenv("npm_config_registry", "https://registry.example.com")
 	app := New(t)
 	app.ConnectStdio("up", upstreamtest.Options{}, "env: {GIVEN: 'yes'}")
 	environment := app.Client("editor").Call("up_env", `{}`).Text()
-	Contains(t, environment, "GIVEN=yes")
-	for line := range strings.Lines(environment) {
-		if name, _, _ := strings.Cut(line, "="); !slices.Contains([]string{"GIVEN", "PATH", "HOME"}, name) {
-			t.Errorf("the process was given %s", name)
-		}
-	}
+	Contains(t, environment, "GIVEN=yes", "npm_config_registry=https://registry.example.com")
+	Lacks(t, environment, "the gateway's own")
 }
 
 func TestBrokenUpstreamsRecoverAndAffectNoOther(t *testing.T) {
@@ -55,7 +53,8 @@ func TestBrokenUpstreamsRecoverAndAffectNoOther(t *testing.T) {
 	client, admin := app.Client("editor"), app.SignIn("admin")
 	Contains(t, admin.Get("/connections/missing").Words(), "Failing", "/no/such/program")
 
-	child, err := os.FindProcess(process.PIDs()[0])
+	Equal(t, "before a kill", client.Call("pipe_echo", `{}`).Code(), "ok")
+	child, err := os.FindProcess(process.PIDs()[1])
 	Must(t, err)
 	Must(t, child.Kill())
 	Eventually(t, "no orphan is left", func() bool { return noneAlive(process.ChildPIDs()) })
@@ -114,7 +113,7 @@ func TestOneUsersCancelEndsOnlyTheirCall(t *testing.T) {
 		t.Run(version, func(t *testing.T) {
 			t.Parallel()
 			app := New(t)
-			process := app.ConnectStdio("up", upstreamtest.Options{})
+			process := app.ConnectStdio("up", upstreamtest.Options{}, "sharing: shared")
 			editor, viewer := app.Client("editor"), app.Client("viewer")
 			editor.Version = version
 			viewer.Start(t.Context(), "up_wait", forever)

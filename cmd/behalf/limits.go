@@ -27,7 +27,7 @@ type limitFlags struct {
 	MaxTools        int             `default:"${tools}" help:"Most tools of one connection."`
 	MaxDocument     models.ByteSize `default:"${document}" help:"Largest OpenAPI document."`
 	MaxSQLRows      int             `name:"max-sql-rows" default:"${rows}" help:"Most rows of a SQL result."`
-	MaxProcesses    int             `default:"${processes}" help:"Most processes that one connection runs with members' own credentials."`
+	MaxProcesses    int             `default:"${processes}" help:"Most processes that one connection runs for its members."`
 	MaxOpenCards    int             `default:"${cards}" help:"Most open cards of one user."`
 	MaxSiteRequests int             `default:"${site}" help:"Most requests to published sites from one address in a minute."`
 	MaxGrantAge     duration        `default:"${grant}" help:"The longest that a member can connect a client for."`

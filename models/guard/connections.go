@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -24,9 +23,10 @@ import (
 // reaching does work on the call's connection, in its turn and as the caller.
 func (c *call) reaching(ctx context.Context, work func(*reach) (jsontext.Value, error)) (jsontext.Value, *outcome) {
 	connection := c.decision.Tool.Connection
-	release := c.turns.take(ctx, connection.Connection)
+	release := c.turns.take(ctx, connection.Connection, c.Caller.UserID)
 	if release == nil {
-		return nil, new(c.failed(ctx, fmt.Sprintf("%s is at its limit of %s at once, so nothing ran. Try again shortly.", connection.Name, models.Plural(connection.MaxCalls, "call")), false))
+		const busy = "%s is at its limit of %s at once, or you are at your share of them, so nothing ran. Try again shortly."
+		return nil, new(c.failed(ctx, fmt.Sprintf(busy, connection.Name, models.Plural(connection.MaxCalls, "call")), false))
 	}
 	defer release()
 	r, err := c.open(ctx, connection, c.snap.maskers[connection.ID], c.snap.Members[c.Caller.UserID].User)
@@ -55,6 +55,15 @@ func (c *call) reaching(ctx context.Context, work func(*reach) (jsontext.Value, 
 }
 
 func (c *call) callUpstream(ctx context.Context) outcome {
+	var reset upstream.Reset
+	ended := c.callConnector(ctx, func(why upstream.Reset) { reset = why })
+	if reset != "" {
+		return withResetNotice(ended, c.decision.Tool.Connection.Name, reset)
+	}
+	return ended
+}
+
+func (c *call) callConnector(ctx context.Context, onReset func(upstream.Reset)) outcome {
 	tool := c.decision.Tool
 	var unmasked jsontext.Value
 	raw, ended := c.reaching(ctx, func(r *reach) (_ jsontext.Value, err error) {
@@ -68,7 +77,7 @@ func (c *call) callUpstream(ctx context.Context) outcome {
 			}
 			return sqldb.Call(ctx, options, target, tool.UpstreamName, c.decision.Arguments)
 		}
-		unmasked, err = c.callMCP(ctx, r)
+		unmasked, err = c.callMCP(ctx, r, onReset)
 		return unmasked, err
 	})
 	if ended != nil {
@@ -87,10 +96,13 @@ func (c *call) callUpstream(ctx context.Context) outcome {
 	return outcome{status: models.StatusAutoRun, result: result, body: raw, records: countRecords(result.Get("structuredContent"))}
 }
 
-func (c *call) callMCP(ctx context.Context, r *reach) (jsontext.Value, error) {
+func (c *call) callMCP(ctx context.Context, r *reach, onReset func(upstream.Reset)) (jsontext.Value, error) {
 	tool := c.decision.Tool
 	request := upstream.Call{Tool: tool.UpstreamName, Arguments: c.decision.Arguments, InputSchema: tool.Schema.JSON, ReadOnly: tool.Effect == models.EffectRead}
 	request.Relay = c.relay(r.masker)
+	if c.errand == nil { // an agent does not see the reads that are made for a card
+		request.OnReset = onReset
+	}
 	if c.OnProgress != nil {
 		request.OnProgress = func(p upstream.Progress) { c.OnProgress(Progress{p.Progress, p.Total, r.masker.Text(p.Message)}) }
 	}
@@ -177,19 +189,4 @@ func (g *Guard) saveHealth(connectionID string, failure error) {
 	if err := g.config.DB.SaveHealth(ctx, connectionID, detail, notify.ConnectionFailed); err != nil {
 		g.config.Log.Error("a connection's health could not be saved", "connection", connectionID, "error", err)
 	}
-}
-
-// Process is what this replica knows of a connection's shared process, and how many it runs for single members.
-type Process struct {
-	Running  bool
-	PID      int
-	Since    time.Time
-	Stderr   string // its last lines, secrets masked
-	Personal int
-}
-
-// Process reports on the connection's processes. It starts nothing.
-func (g *Guard) Process(connectionID string) Process {
-	shared := g.pool.State(connectionID)
-	return Process{shared.Running, shared.PID, shared.Since, shared.Stderr, g.pool.CountPersonal(connectionID)}
 }

@@ -23,6 +23,7 @@ import (
 	"github.com/behalf-gateway/behalf/models/approval"
 	"github.com/behalf-gateway/behalf/models/audit"
 	"github.com/behalf-gateway/behalf/models/guard/internal/dispatch"
+	"github.com/behalf-gateway/behalf/models/guard/internal/sandbox"
 	"github.com/behalf-gateway/behalf/models/guard/internal/upstream"
 	"github.com/behalf-gateway/behalf/models/metrics"
 	"github.com/behalf-gateway/behalf/models/personal"
@@ -42,6 +43,8 @@ type Config struct {
 	AllowPrivate []netip.Prefix
 	// OwnDatabase is the gateway's SQLite file, if it has one.
 	OwnDatabase string
+	// ServerHomes is where local servers' own folders may be kept, best first. No such server reaches a PrivatePath.
+	ServerHomes, PrivatePaths []string
 	// BaseURL is where the dashboard is, for the links in refusals.
 	BaseURL string
 	Log     *slog.Logger
@@ -54,6 +57,7 @@ type Guard struct {
 	config     Config
 	trail      *audit.Writer
 	pool       *upstream.Pool
+	host       *sandbox.Host
 	transports map[bool]*http.Transport // to APIs, by whether the operator set the address
 	turns      turns
 	working    sync.Map // connection id → whether it worked when its health was last saved
@@ -92,10 +96,11 @@ func New(ctx context.Context, config Config) (*Guard, error) {
 		callRate: ratelimit.New(models.StandardCallsPerMinute, time.Minute),
 	}
 	g.life, g.stop = context.WithCancelCause(context.WithoutCancel(ctx))
+	g.host = sandbox.NewHost(config.ServerHomes, config.PrivatePaths)
 	g.pool = upstream.NewPool(upstream.Options{
 		IdleTimeout: config.Limits.IdleTimeout, CallTimeout: config.Limits.CallTimeout,
 		MaxResultBytes: config.Limits.ResultBytes, MaxTools: config.Limits.ToolsPerConnection, OnHealth: g.saveHealth,
-		MaxPersonal: config.Limits.PersonalProcesses, OnToolsChanged: g.announced.add,
+		MaxProcesses: config.Limits.PersonalProcesses, Host: g.host, OnToolsChanged: g.announced.add,
 	})
 	g.transports = map[bool]*http.Transport{true: g.addressPolicy(true).Transport(), false: g.addressPolicy(false).Transport()}
 	return g, nil

@@ -35,6 +35,9 @@ func (g *Guard) open(ctx context.Context, connection *policy.Connection, masker 
 	credentials, err := registry.OpenCredentials(g.config.Key, connection.Connection)
 	r, identity := &reach{Connection: connection.Connection, Credentials: credentials, masker: masker}, connection.Identity
 	if err != nil || identity.IsShared() {
+		if user != nil && connection.Sharing != models.SharingShared {
+			r.owner = user.ID
+		}
 		return r, err
 	}
 	if r.owner = unnamed; user == nil {
@@ -79,8 +82,11 @@ func (g *Guard) addressPolicy(byOperator bool) netguard.Policy {
 
 func (g *Guard) mcpTarget(r *reach) upstream.Target {
 	return upstream.Target{
-		ID: r.ID, Revision: r.Revision, Owner: r.owner, Stamp: r.stamp, Command: r.Command, URL: r.URL,
-		Env: r.Env, Headers: r.Headers, Mask: r.masker.Text, Control: g.addressPolicy(r.ByOperator).Control,
+		ID: r.ID, WorkspaceID: r.WorkspaceID, Revision: r.Revision,
+		Owner: r.owner, OwnCredentials: !r.Identity.IsShared(), Stamp: r.stamp, Shared: r.Sharing == models.SharingShared,
+		Command: r.Command, Env: r.Env, Paths: r.Paths, Unconfined: r.Unconfined,
+		URL: r.URL, Headers: r.Headers, Control: g.addressPolicy(r.ByOperator).Control,
+		Mask: r.masker.Text,
 	}
 }
 

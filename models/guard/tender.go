@@ -1,16 +1,12 @@
 package guard
 
 import (
-	"cmp"
 	"context"
-	"fmt"
-	"strings"
-	"sync"
+	"errors"
 	"sync/atomic"
 	"time"
 
 	"github.com/behalf-gateway/behalf/models"
-	"github.com/behalf-gateway/behalf/models/guard/internal/upstream"
 )
 
 const (
@@ -20,12 +16,14 @@ const (
 	// How old the list of a server that is in use, and of a document at a URL, may grow.
 	serverListAge   = 10 * time.Minute
 	documentListAge = time.Hour
+	tidyInterval    = 30 * time.Second
 )
 
 // tender stops what should no longer run, and lists the tools of connections that never answered, have restarted, or were last listed long ago.
 type tender struct {
 	*Guard
 	attempts map[revision]*contactAttempt
+	tidied   time.Time
 }
 
 type revision struct {
@@ -42,16 +40,12 @@ type contactAttempt struct {
 func newTender(g *Guard) *tender { return &tender{Guard: g} }
 
 func (t *tender) tend(ctx context.Context) error {
-	active := t.pool.Active() // read first: what starts later is newer than the list below
 	connections, err := models.EnabledConnections(ctx, t.config.DB)
 	if err != nil {
 		return err
 	}
 	attempts := map[revision]*contactAttempt{}
 	for _, connection := range connections {
-		if number, running := active[connection.ID]; running && number == connection.Revision {
-			delete(active, connection.ID)
-		}
 		if t.isDue(connection) {
 			key := revision{connection.ID, connection.Revision}
 			attempts[key] = t.retry(ctx, connection, t.attempts[key])
@@ -60,42 +54,21 @@ func (t *tender) tend(ctx context.Context) error {
 		}
 	}
 	t.attempts = attempts
-	t.stopPersonal(ctx)
-	now := t.pool.Active()
-	for id, number := range active {
-		if now[id] == number {
-			t.background.Go(func() { t.pool.Stop(id) })
-		}
+	t.stopUnwanted(ctx)
+	if time.Since(t.tidied) < tidyInterval {
+		return nil
 	}
-	return nil
+	t.tidied = time.Now()
+	return errors.Join(t.host.RemoveOrphans(), t.removeHomes(ctx))
 }
 
 func (t *tender) isDue(connection *models.Connection) bool {
 	age := time.Since(connection.DiscoveredAt)
-	return connection.DiscoveredAt.IsZero() || connection.FetchesSpec() && age > documentListAge ||
-		age > serverListAge && (t.pool.State(connection.ID).Running || t.pool.CountPersonal(connection.ID) > 0)
-}
-
-// stopPersonal ends the processes and sessions whose connection has changed or whose credential is erased. If that cannot be read, they stay.
-func (t *tender) stopPersonal(ctx context.Context) {
-	// Read on first use, and so after the pool has said what runs.
-	wanted := sync.OnceValues(func() (map[string]bool, error) {
-		connections, err := models.EnabledConnections(ctx, t.config.DB)
-		credentials, idsErr := t.config.Personal.IDs(ctx)
-		live := map[string]bool{"": true}
-		for _, connection := range connections {
-			live[fmt.Sprint(connection.ID, connection.Revision)] = true
-		}
-		for _, id := range credentials {
-			live[id] = true
-		}
-		return live, cmp.Or(err, idsErr)
-	})
-	t.pool.StopPersonal(func(target upstream.Target) bool {
-		live, err := wanted()
-		credential, _, _ := strings.Cut(target.Stamp, " ")
-		return err != nil || live[credential] && live[fmt.Sprint(target.ID, target.Revision)]
-	})
+	if connection.DiscoveredAt.IsZero() || connection.FetchesSpec() && age > documentListAge {
+		return true
+	}
+	state := t.pool.State(connection.ID)
+	return age > serverListAge && (state.Running || state.Members > 0)
 }
 
 func (t *tender) retry(ctx context.Context, connection *models.Connection, attempt *contactAttempt) *contactAttempt {
@@ -117,7 +90,7 @@ func (t *tender) retry(ctx context.Context, connection *models.Connection, attem
 // restarted reports, once, that a process or session is newer than its list of tools. It may be a newer program.
 func (t *tender) restarted(connectionID string) bool {
 	state := t.pool.State(connectionID)
-	if !state.Running {
+	if state.Since.IsZero() {
 		return false
 	}
 	listed, _ := t.listedSince.Swap(connectionID, state.Since)

@@ -2,6 +2,7 @@ package guard
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -13,32 +14,106 @@ const turnWait = 10 * time.Second
 
 // turns caps the calls that each connection has at once, on this replica.
 type turns struct {
-	places sync.Map // turnKey → chan struct{}
+	places sync.Map // connection id → *places
 }
 
-type turnKey struct {
-	connectionID string
-	limit        int
+// places are one connection's. A call cannot be made to give its place up, so some are always kept for other users.
+type places struct {
+	mu      sync.Mutex
+	limit   int
+	taken   int
+	held    map[string]int // by user
+	waiting []*turn        // oldest first
+}
+
+type turn struct {
+	userID string
+	given  chan struct{}
+}
+
+// mayTake gives any free place to a user who holds none. Others leave the last one, and a third as many as they hold.
+func mayTake(held, free int) bool {
+	if held == 0 {
+		return free > 0
+	}
+	return free > 1 && held < 3*free
 }
 
 // take returns how to give the place back, or nil if none came free.
-func (t *turns) take(ctx context.Context, connection *models.Connection) (release func()) {
-	key := turnKey{connection.ID, connection.MaxCalls}
-	stored, known := t.places.Load(key)
+func (t *turns) take(ctx context.Context, connection *models.Connection, userID string) (release func()) {
+	stored, known := t.places.Load(connection.ID)
 	if !known {
-		stored, _ = t.places.LoadOrStore(key, make(chan struct{}, key.limit))
+		stored, _ = t.places.LoadOrStore(connection.ID, &places{held: map[string]int{}})
 	}
-	places := stored.(chan struct{})
-	select {
-	case places <- struct{}{}: // the usual case needs no timer
-		return func() { <-places }
-	default:
+	p := stored.(*places)
+	release = func() { p.release(userID) }
+	waiting := p.takeOrQueue(userID, connection.MaxCalls)
+	if waiting == nil {
+		return release
 	}
 	select {
-	case places <- struct{}{}:
-		return func() { <-places }
+	case <-waiting.given:
+		return release
 	case <-ctx.Done():
 	case <-time.After(turnWait):
 	}
+	if !p.leaveQueue(waiting) {
+		release() // it was given at that very moment
+	}
 	return nil
+}
+
+func (p *places) takeOrQueue(userID string, limit int) *turn {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.limit != limit {
+		p.limit = limit
+		p.serveQueue()
+	}
+	if mayTake(p.held[userID], p.limit-p.taken) {
+		p.give(userID)
+		return nil
+	}
+	waiting := &turn{userID: userID, given: make(chan struct{})}
+	p.waiting = append(p.waiting, waiting)
+	return waiting
+}
+
+func (p *places) leaveQueue(waiting *turn) (wasQueued bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	i := slices.Index(p.waiting, waiting)
+	if i >= 0 {
+		p.waiting = slices.Delete(p.waiting, i, i+1)
+	}
+	return i >= 0
+}
+
+func (p *places) give(userID string) {
+	p.taken++
+	p.held[userID]++
+}
+
+func (p *places) release(userID string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.taken--
+	p.held[userID]--
+	if p.held[userID] == 0 {
+		delete(p.held, userID)
+	}
+	p.serveQueue()
+}
+
+// serveQueue gives each free place to the oldest call of the user who holds fewest.
+func (p *places) serveQueue() {
+	for len(p.waiting) > 0 {
+		next := slices.MinFunc(p.waiting, func(a, b *turn) int { return p.held[a.userID] - p.held[b.userID] })
+		if !mayTake(p.held[next.userID], p.limit-p.taken) {
+			return
+		}
+		p.waiting = slices.DeleteFunc(p.waiting, func(waiting *turn) bool { return waiting == next })
+		p.give(next.userID)
+		close(next.given)
+	}
 }

@@ -58,7 +58,8 @@ func install(t *testing.T) *installation {
 	binary, err := buildBinary()
 	Must(t, err)
 	storage := NewStorage(t)
-	return &installation{t, binary, storage, append(os.Environ(), "BEHALF_DATA="+storage.Dir, "BEHALF_DATABASE_URL="+storage.DatabaseURL, "BEHALF_SECRET_KEY="+storage.SecretKey)}
+	env := append(os.Environ(), "BEHALF_DATA="+storage.Dir, "BEHALF_DATABASE_URL="+storage.DatabaseURL, "BEHALF_SECRET_KEY="+storage.SecretKey, "XDG_STATE_HOME="+storage.Homes)
+	return &installation{t, binary, storage, env}
 }
 
 func (i *installation) command(args ...string) *exec.Cmd {

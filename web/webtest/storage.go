@@ -21,7 +21,7 @@ func NewStorage(t testing.TB) web.Storage {
 	t.Helper()
 	server := os.Getenv("BEHALF_TEST_DATABASE_URL")
 	if server == "" {
-		return web.Storage{Dir: t.TempDir()}
+		return web.Storage{Dir: t.TempDir(), Homes: t.TempDir()}
 	}
 	administer := func(statement string) {
 		ctx := context.Background()
@@ -37,7 +37,7 @@ func NewStorage(t testing.TB) web.Storage {
 	address, err := url.Parse(server)
 	Must(t, err)
 	address.Path = "/" + name
-	return web.Storage{DatabaseURL: address.String(), SecretKey: strings.Repeat("test key ", 5)}
+	return web.Storage{DatabaseURL: address.String(), SecretKey: strings.Repeat("test key ", 5), Homes: t.TempDir()}
 }
 
 // Dump returns every row of every table but the excepted ones, as text.

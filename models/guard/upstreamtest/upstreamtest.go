@@ -12,6 +12,8 @@
 //	fail        read         has an outputSchema; returns isError with the text "it failed"
 //	env         read         returns the environment (stdio, also to stderr) or the request's headers
 //	crash       write        exits, or drops the connection, without answering
+//
+// A stdio server that is asked for a tool named freeze never reads or answers again.
 package upstreamtest
 
 import "net/http"

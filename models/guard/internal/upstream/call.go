@@ -2,6 +2,7 @@ package upstream
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -38,7 +39,9 @@ func (p *Pool) round(ctx context.Context, t Target, c *Call) (result jsontext.Va
 	if err != nil {
 		return nil, &failure{summary: "the tool's name or arguments cannot be sent as JSON", detail: err.Error()}
 	}
-	f := p.do(ctx, t, c.ReadOnly, func(ctx context.Context, l *link, timeout *time.Timer) *failure {
+	f := p.do(ctx, t, c.ReadOnly, func(ctx context.Context, in *instance, timeout *time.Timer) *failure {
+		l := in.link
+		p.beginCall(in, c)
 		r := &request{dialect: l.dialect, method: methodCall, params: params, call: c, progress: func(update Progress) {
 			if c.OnProgress != nil {
 				timeout.Stop() // the caller's slowness is not the upstream's
@@ -57,6 +60,7 @@ func (p *Pool) round(ctx context.Context, t Target, c *Call) (result jsontext.Va
 		}
 		answer, f := l.send(ctx, r)
 		result = answer.result
+		p.endCall(in, result, f, ctx.Err() == nil)
 		return f
 	})
 	if f == nil && len(result) > p.options.MaxResultBytes {
@@ -65,19 +69,55 @@ func (p *Pool) round(ctx context.Context, t Target, c *Call) (result jsontext.Va
 	return result, f
 }
 
+// endCall notes that an instance was used, and any denied path that its answer complains of.
+func (p *Pool) endCall(in *instance, result jsontext.Value, f *failure, answered bool) {
+	denial := in.link.denied(result, f)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	in.lastUsed = time.Now()
+	if answered {
+		in.answered = in.lastUsed
+	}
+	in.noteDenial(denial)
+}
+
 // ListTools returns the raw tool objects of every page. The error, if any, is an *Error.
 func (p *Pool) ListTools(ctx context.Context, t Target) ([]jsontext.Value, error) {
 	var tools []jsontext.Value
-	f := p.do(ctx, t, true, func(ctx context.Context, l *link, _ *time.Timer) (f *failure) {
-		tools, f = listPages(ctx, l, p.options.MaxTools)
+	t = p.listedBy(t)
+	f := p.do(ctx, t, true, func(ctx context.Context, in *instance, _ *time.Timer) (f *failure) {
+		tools, f = listPages(ctx, in.link, p.options.MaxTools)
 		return f
 	})
+	p.stopListing(t)
 	if f != nil {
 		err := t.present(f)
 		err.MayHaveRun = false
 		return nil, err
 	}
 	return tools, nil
+}
+
+// listedBy spares a listing a process of its own while a member's is running.
+func (p *Pool) listedBy(t Target) Target {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if c := p.connections[t.ID]; t.Owner == "" && c != nil && c.latest != nil && c.latest.isCurrent() && c.latest.target.Revision == t.Revision {
+		t.Owner = c.latest.target.Owner
+	}
+	return t
+}
+
+// stopListing ends a process that was started only to list, since no call will use it.
+func (p *Pool) stopListing(t Target) {
+	if t.Owner != "" || t.Shared || len(t.Command) == 0 {
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if in := p.slotOf(t).current; in != nil && in.users == 0 {
+		in.retire(ResetIdle)
+	}
 }
 
 func listPages(ctx context.Context, l *link, maxTools int) ([]jsontext.Value, *failure) {
@@ -115,7 +155,7 @@ func listPages(ctx context.Context, l *link, maxTools int) ([]jsontext.Value, *f
 }
 
 // operation is work on a started instance. ctx ends when timeout fires.
-type operation func(ctx context.Context, l *link, timeout *time.Timer) *failure
+type operation func(ctx context.Context, in *instance, timeout *time.Timer) *failure
 
 // maxAttempts allows for a broken connection, then a lost session, then the request that works.
 const maxAttempts = 3
@@ -147,30 +187,6 @@ func (p *Pool) do(ctx context.Context, t Target, readOnly bool, op operation) *f
 	}
 }
 
-// started acquires the target's instance and waits until it is ready.
-func (p *Pool) started(ctx context.Context, t Target) (*instance, *failure) {
-	if ctx.Err() != nil {
-		return nil, interrupted(ctx, false)
-	}
-	in, f := p.acquire(t)
-	if f != nil {
-		return nil, f
-	}
-	select {
-	case <-in.ready:
-		f = in.startFailure
-	case <-in.ctx.Done():
-		f = interrupted(in.ctx, false)
-	case <-ctx.Done():
-		f = interrupted(ctx, false)
-	}
-	if f != nil {
-		p.release(in)
-		return nil, f
-	}
-	return in, nil
-}
-
 // attempt runs op under the time limit, and releases the instance.
 func (p *Pool) attempt(ctx context.Context, in *instance, op operation) *failure {
 	defer p.release(in)
@@ -184,13 +200,19 @@ func (p *Pool) attempt(ctx context.Context, in *instance, op operation) *failure
 	timeout := time.AfterFunc(limit, func() { cancel(timeoutError{"answer", limit}) })
 	defer timeout.Stop()
 
-	f := op(ctx, in.link, timeout)
+	began := time.Now()
+	f := op(ctx, in, timeout)
+	_, timedOut := errors.AsType[timeoutError](context.Cause(ctx))
 	switch {
 	case f == nil:
 		p.observe(in, nil)
 	case f.fault != faultRequest && in.ctx.Err() != nil:
 		// Our own doing: a resend would start again what was just stopped.
 		return interrupted(in.ctx, f.mayHaveRun)
+	case timedOut:
+		p.replaceIfHung(in, began)
+	case ctx.Err() != nil:
+		p.checkLater(in, began)
 	}
 	return f
 }

@@ -153,9 +153,9 @@ func TestStopAndClose(t *testing.T) {
 		running := c.start(t.Context(), "wait", forever)
 		awaitCalls(t, server, 1)
 		equal(t, "running", c.State("c").Running, true)
-		c.Stop("c")
+		c.StopUnless(func(upstream.Target) bool { return false })
 		equal(t, "MayHaveRun", wantError(t, <-running, "stopped").MayHaveRun, true)
-		equal(t, "active", len(c.Active()), 0)
+		equal(t, "active", len(c.active()), 0)
 		equal(t, "running", c.State("c").Running, false)
 
 		c.text("echo", "")

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/behalf-gateway/behalf/models/guard/internal/sandbox"
 )
 
 // Error is the type of every error that a Pool returns.
@@ -54,7 +56,8 @@ type failure struct {
 	mayHaveRun   bool
 	unauthorized bool
 	cause        error
-	lacking      jsontext.Value // the client capabilities that the upstream requires
+	lacking      jsontext.Value  // the client capabilities that the upstream requires
+	denial       *sandbox.Denial // that explains it
 }
 
 var errStopped = errors.New("the connection was stopped")
@@ -97,7 +100,11 @@ func (t Target) present(f *failure) *Error {
 	if f.detail != "" {
 		detail += ": " + f.detail
 	}
-	return &Error{Message: shorten(message), Detail: shorten(t.mask(detail)), MayHaveRun: f.mayHaveRun, Unauthorized: f.unauthorized, cause: f.cause}
+	detail = shorten(t.mask(detail))
+	if f.denial != nil {
+		detail += "\n" + shorten(t.mask(f.denial.String()))
+	}
+	return &Error{Message: shorten(message), Detail: detail, MayHaveRun: f.mayHaveRun, Unauthorized: f.unauthorized, cause: f.cause}
 }
 
 func shorten(text string) string {

@@ -9,6 +9,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/behalf-gateway/behalf/models/guard/internal/sandbox"
+	"github.com/behalf-gateway/behalf/models/jobs"
 	"github.com/behalf-gateway/behalf/models/rawjson"
 )
 
@@ -50,6 +52,8 @@ type transport interface {
 	exited() <-chan struct{}
 	exitFailure() *failure
 	pid() int
+	// denied returns the path that a failed request complains of, if the sandbox explains it.
+	denied(result jsontext.Value, f *failure) *sandbox.Denial
 	// tellsCallers reports whether a request from the upstream can ever be traced to one call.
 	tellsCallers() bool
 	close(d dialect)
@@ -62,12 +66,18 @@ type link struct {
 	logging atomic.Bool // set once the session has been given a log level
 }
 
-func connect(ctx context.Context, t Target, maxResult int, stderr *stderrTail, toolsChanged func()) (*link, *failure) {
+// hooks are what a transport needs of the pool.
+type hooks struct {
+	prepare      func() (*sandbox.Run, error)
+	toolsChanged func()
+}
+
+func connect(ctx context.Context, t Target, maxResult int, stderr *stderrTail, pool hooks) (*link, *failure) {
 	if (t.URL == "") == (len(t.Command) == 0) {
 		return nil, &failure{summary: "the connection needs either a command or a URL"}
 	}
 	if t.URL != "" {
-		h, f := newHTTPTransport(t, maxResult, toolsChanged)
+		h, f := newHTTPTransport(t, maxResult, pool.toolsChanged)
 		if f != nil {
 			return nil, f
 		}
@@ -75,19 +85,25 @@ func connect(ctx context.Context, t Target, maxResult int, stderr *stderrTail, t
 		return finishHandshake(ctx, h, d, f)
 	}
 
-	s, f := startStdio(ctx, t, maxResult, stderr, toolsChanged)
+	s, f := startStdio(ctx, t, maxResult, stderr, pool)
 	if f != nil {
 		return nil, f
 	}
 	d, f := negotiate(ctx, s, stdioPatience)
 	if f != nil && f.fault == faultExited {
 		// Some legacy servers exit when the first thing they read is not initialize.
-		if s, f = startStdio(ctx, t, maxResult, stderr, toolsChanged); f != nil {
+		if s, f = startStdio(ctx, t, maxResult, stderr, pool); f != nil {
 			return nil, f
 		}
 		d, f = initialize(ctx, s)
 	}
-	return finishHandshake(ctx, s, d, f)
+	l, f := finishHandshake(ctx, s, d, f)
+	if f != nil && f.denial == nil {
+		explained := *f
+		explained.denial = s.run.Denied(stderr.String())
+		f = &explained
+	}
+	return l, f
 }
 
 func finishHandshake(ctx context.Context, tr transport, d dialect, f *failure) (*link, *failure) {
@@ -113,10 +129,11 @@ func negotiate(ctx context.Context, tr transport, patience time.Duration) (diale
 	defer cancel()
 	open := func(try func(context.Context, transport) (dialect, *failure)) <-chan opening {
 		done := make(chan opening, 1)
-		go func() {
-			d, f := try(ctx, tr)
-			done <- opening{d, f}
-		}()
+		jobs.Go(func() {
+			o := opening{failure: &failure{summary: jobs.ErrPanicked.Error()}}
+			defer func() { done <- o }()
+			o.dialect, o.failure = try(ctx, tr)
+		})
 		return done
 	}
 

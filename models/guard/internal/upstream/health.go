@@ -1,5 +1,10 @@
 package upstream
 
+import (
+	"github.com/behalf-gateway/behalf/models/guard/internal/sandbox"
+	"github.com/behalf-gateway/behalf/models/jobs"
+)
+
 // health is the last thing OnHealth was told about a connection, and what it has yet to hear.
 type health struct {
 	known    bool
@@ -18,24 +23,38 @@ type healthChange struct {
 // observe acts on the outcome of a start or a request; nil is success. It retires an instance that
 // can serve no more, and reports a change of health. A retired instance's outcomes are old news.
 func (p *Pool) observe(in *instance, f *failure) {
-	if f != nil && f.fault == faultRequest {
-		return
+	if p.record(in, f) {
+		p.report(in.slot.connection)
 	}
-	c := in.connection
+}
+
+func (p *Pool) record(in *instance, f *failure) (healthChanged bool) {
 	p.mu.Lock()
-	if c.current != in {
-		p.mu.Unlock()
-		return
+	defer p.mu.Unlock()
+	if !in.isCurrent() {
+		return false
 	}
-	if f != nil && (f.fault == faultUnreachable || f.fault == faultExited || f.fault == faultSessionLost) {
-		in.retire()
+	c := in.slot.connection
+	if f != nil {
+		in.noteDenial(f.denial)
+		switch f.fault {
+		case faultRequest:
+			return false
+		case faultUnreachable, faultExited:
+			in.retire(ResetEnded)
+		case faultSessionLost:
+			in.retire(ResetEnded)
+			return false // the start of the next session will tell
+		}
 	}
-	// A lost session says nothing yet: the start of the next one will.
-	// One user's credential may fail where everyone else's works.
-	changed := c.owner == "" && (f == nil || f.fault != faultSessionLost) && c.health.update(in.target, f)
-	p.mu.Unlock()
-	if changed {
-		p.report(c)
+	// One member's credential may fail where everyone else's works.
+	return !in.target.OwnCredentials && c.health.update(in.target, f)
+}
+
+// noteDenial keeps a denied path for the connection's page. The caller holds Pool.mu.
+func (in *instance) noteDenial(denial *sandbox.Denial) {
+	if denial != nil {
+		in.slot.connection.denial = &sandbox.Denial{Path: shorten(in.target.mask(denial.Path)), Allow: shorten(in.target.mask(denial.Allow))}
 	}
 }
 
@@ -66,7 +85,7 @@ func (p *Pool) report(c *connection) {
 			err = change.target.present(change.failure)
 		}
 		if p.options.OnHealth != nil {
-			p.options.OnHealth(c.id, err)
+			jobs.Contained(func() { p.options.OnHealth(c.id, err) })()
 		}
 		p.mu.Lock()
 	}

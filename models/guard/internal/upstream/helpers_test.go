@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/behalf-gateway/behalf/models/guard/internal/sandbox"
 	"github.com/behalf-gateway/behalf/models/guard/internal/upstream"
 	"github.com/behalf-gateway/behalf/models/guard/upstreamtest"
 )
@@ -44,6 +45,8 @@ type client struct {
 func newClient(t *testing.T, target upstream.Target, o upstream.Options) *client {
 	t.Helper()
 	target.ID = "c"
+	target.Shared = true
+	o.Host = sandbox.NewHost([]string{t.TempDir()}, nil)
 	c := &client{t: t, target: target}
 	o.OnHealth = func(id string, err error) {
 		c.State(id) // would deadlock under the pool's lock
@@ -62,6 +65,15 @@ func newClient(t *testing.T, target upstream.Target, o upstream.Options) *client
 
 func (c *client) call(ctx context.Context, tool, arguments string) (jsontext.Value, error) {
 	return c.Call(ctx, c.target, upstream.Call{Tool: tool, Arguments: jsontext.Value(arguments)})
+}
+
+// active returns the revision of everything that is starting or running.
+func (c *client) active() (revisions []int64) {
+	c.StopUnless(func(target upstream.Target) bool {
+		revisions = append(revisions, target.Revision)
+		return true
+	})
+	return revisions
 }
 
 // text calls a tool that must succeed, and returns its one text item.

@@ -9,6 +9,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/behalf-gateway/behalf/models/guard/internal/sandbox"
+	"github.com/behalf-gateway/behalf/models/jobs"
 	"github.com/behalf-gateway/behalf/models/netguard"
 )
 
@@ -59,7 +63,7 @@ func (h *httpTransport) send(ctx context.Context, r *request) (reply, *failure) 
 	case response == nil:
 		closeStream()
 	case f == nil && isEventStream(response):
-		go drain(response, closeStream)
+		jobs.Go(func() { drain(response, closeStream) })
 	default:
 		_ = response.Body.Close()
 		closeStream()
@@ -68,7 +72,7 @@ func (h *httpTransport) send(ctx context.Context, r *request) (reply, *failure) 
 	if f != nil && ctx.Err() != nil && (f.fault == faultBroken || f.fault == faultUnreachable) {
 		// To a legacy server, a closed stream is not a cancellation.
 		if f.mayHaveRun && !r.modern() && r.cancellable() {
-			go h.notifyDetached(r.dialect, cancelledNotice(id))
+			jobs.Go(func() { h.notifyDetached(r.dialect, cancelledNotice(id)) })
 		}
 		return reply{}, interrupted(ctx, f.mayHaveRun)
 	}
@@ -146,6 +150,8 @@ func (h *httpTransport) broken(err error) *failure {
 func (h *httpTransport) exited() <-chan struct{} { return nil }
 func (h *httpTransport) exitFailure() *failure   { return nil }
 func (h *httpTransport) pid() int                { return 0 }
+
+func (h *httpTransport) denied(jsontext.Value, *failure) *sandbox.Denial { return nil }
 
 func (h *httpTransport) close(d dialect) {
 	defer h.connections.CloseIdleConnections()

@@ -143,7 +143,7 @@ func TestDownUpstreamShowsNoAddress(t *testing.T) {
 		equal(t, "message", err.Message, "the upstream could not be reached")
 		equal(t, "address in the detail", strings.Contains(err.Detail, "127.0.0.1"), true)
 		equal(t, "MayHaveRun", err.MayHaveRun, false)
-		equal(t, "active", len(c.Active()), 0)
+		equal(t, "active", len(c.active()), 0)
 	}
 	server.Up()
 	c.text("write", "")

@@ -4,28 +4,50 @@ import (
 	"cmp"
 	"sync"
 	"time"
+
+	"github.com/behalf-gateway/behalf/models/guard/internal/sandbox"
+	"github.com/behalf-gateway/behalf/models/jobs"
 )
 
-// Pool starts, shares and stops upstream processes and sessions. It is safe for concurrent use.
+// Pool starts and stops upstream processes and sessions. It is safe for concurrent use.
 type Pool struct {
 	options Options
-	running sync.WaitGroup
+	running jobs.Group
 
-	// mu guards bookkeeping only, here and in every connection and instance. It never spans I/O.
+	// mu guards bookkeeping only, here and in every connection, slot and instance. It never spans I/O.
 	mu          sync.Mutex
-	connections map[key]*connection
+	connections map[string]*connection
 	closed      bool
 }
 
-type key struct{ id, owner string }
-
-// connection is what the pool knows about one key. It outlives its instances.
+// connection is what the pool knows about one Target.ID.
 type connection struct {
-	key
-	current   *instance              // takes new calls; nil when there is none
-	instances map[*instance]struct{} // all that have not ended, retired ones included
-	stderr    *stderrTail
-	health    health
+	id    string
+	slots map[string]*slot // by owner
+	// latest started last, or last said that its tools changed. It has the connection's own credentials.
+	latest *instance
+	// firstStart is of the present revision. Other processes wait for it, and then find its downloads.
+	firstStart *instance
+	// sessionsAt is the revision at which the URL was last seen to open sessions, if keepsSessions.
+	sessionsAt    int64
+	keepsSessions bool
+	// freed is closed, and replaced, whenever a process falls idle or ends.
+	freed chan struct{}
+
+	health   health
+	stderr   *stderrTail
+	denial   *sandbox.Denial
+	narrowed []string
+}
+
+// slot is one owner's place on a connection. It outlives its instances.
+type slot struct {
+	connection *connection
+	owner      string
+	current    *instance              // takes new calls; nil when there is none
+	instances  map[*instance]struct{} // all that have not ended, retired ones included
+	// lost is why the instance that had the owner's state ended, until they have been told.
+	lost Reset
 }
 
 // NewPool returns an empty pool. Nothing starts until it is needed.
@@ -37,95 +59,103 @@ func NewPool(o Options) *Pool {
 	if o.OnToolsChanged == nil {
 		o.OnToolsChanged = func(string) {}
 	}
-	o.MaxPersonal = cmp.Or(o.MaxPersonal, 32)
-	return &Pool{options: o, connections: map[key]*connection{}}
+	o.MaxProcesses = cmp.Or(o.MaxProcesses, 32)
+	return &Pool{options: o, connections: map[string]*connection{}}
 }
 
-// State reports on a connection's shared process or session without starting it.
+// State reports on a connection's processes or sessions without starting one.
 func (p *Pool) State(id string) State {
-	var state State
-	var stderr *stderrTail
-	p.mu.Lock()
-	if c := p.connections[key{id: id}]; c != nil {
-		stderr = c.stderr
-		if in := c.current; in != nil && in.link != nil {
-			state = State{Running: true, PID: in.link.pid(), Since: in.since}
-		}
-	}
-	p.mu.Unlock()
+	state, stderr := p.state(id)
 	if stderr != nil {
 		state.Stderr = stderr.String()
 	}
 	return state
 }
 
-// Active maps the id of everything shared that is starting, running or connected to its revision.
-func (p *Pool) Active() map[string]int64 {
+func (p *Pool) state(id string) (state State, stderr *stderrTail) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	active := map[string]int64{}
+	c := p.connections[id]
+	if c == nil {
+		return state, nil
+	}
+	state = State{Members: len(c.owned()), Denial: c.denial, Narrowed: c.narrowed}
+	if s := c.slots[""]; s != nil && s.current != nil && s.current.link != nil {
+		state.Running = true
+		state.PID = s.current.link.pid()
+	}
+	if c.latest != nil && c.latest.isCurrent() {
+		state.Since = c.latest.since
+	}
+	return state, c.stderr
+}
+
+// StopUnless fails the running calls of each process or session that should no longer run, and ends it.
+// Keep is asked with no lock held, and only about what was running before its first call.
+func (p *Pool) StopUnless(keep func(Target) bool) {
+	for _, in := range p.live() {
+		if !keep(in.target) {
+			p.locked(func() { in.stop(ResetChanged) })
+		}
+	}
+}
+
+// live leaves out an instance that has been replaced, which ends with its last call.
+func (p *Pool) live() (live []*instance) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	for _, c := range p.connections {
-		for in := range c.instances {
-			if c.owner == "" && in.ctx.Err() == nil && (c.current == nil || c.current == in) {
-				active[c.id] = in.target.Revision
+		for owner, s := range c.slots {
+			if len(s.instances) == 0 && s.lost == "" {
+				delete(c.slots, owner)
+			}
+			for in := range s.instances {
+				if in.ctx.Err() == nil && (s.current == nil || s.current == in) {
+					live = append(live, in)
+				}
 			}
 		}
 	}
-	return active
-}
-
-// Stop fails a connection's running calls and ends its process or session, without waiting for
-// the process to go. The next call starts a new one.
-func (p *Pool) Stop(id string) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if c := p.connections[key{id: id}]; c != nil {
-		c.stop()
-	}
+	return live
 }
 
 // Close ends every process and session, and waits for them. Later calls fail.
 func (p *Pool) Close() {
-	p.mu.Lock()
-	p.closed = true
-	for _, c := range p.connections {
-		c.stop()
-	}
-	p.mu.Unlock()
+	p.locked(func() {
+		p.closed = true
+		for _, c := range p.connections {
+			for _, s := range c.slots {
+				for in := range s.instances {
+					in.stop(ResetChanged)
+				}
+			}
+		}
+	})
 	p.running.Wait()
 }
 
-func (c *connection) stop() {
-	c.current = nil
-	for in := range c.instances {
-		in.cancel(errStopped)
-	}
-}
-
-// acquire returns the target's instance, which may still be starting. The caller must release it.
-func (p *Pool) acquire(t Target) (*instance, *failure) {
+func (p *Pool) locked(work func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.closed {
-		return nil, &failure{summary: "the gateway is shutting down"}
-	}
-	k := key{t.ID, t.Owner}
-	c := p.connections[k]
+	work()
+}
+
+// slotOf returns the target's slot, without an instance that is out of date. The caller holds p.mu.
+func (p *Pool) slotOf(t Target) *slot {
+	c := p.connections[t.ID]
 	if c == nil {
-		c = &connection{key: k, instances: map[*instance]struct{}{}}
-		p.connections[k] = c
+		c = &connection{id: t.ID, slots: map[string]*slot{}, freed: make(chan struct{})}
+		p.connections[t.ID] = c
 	}
-	if c.current != nil && (c.current.target.Revision != t.Revision || c.current.target.Stamp != t.Stamp) {
-		c.current.retire()
+	s := c.slots[t.Owner]
+	if s == nil {
+		s = &slot{connection: c, owner: t.Owner, instances: map[*instance]struct{}{}}
+		c.slots[t.Owner] = s
 	}
-	if c.current == nil {
-		if f := p.makeRoom(t); f != nil {
-			return nil, f
-		}
-		c.current = p.launch(c, t)
+	if s.current != nil && (s.current.target.Revision != t.Revision || s.current.target.Stamp != t.Stamp) {
+		s.current.retire(ResetChanged)
 	}
-	c.current.users++
-	return c.current, nil
+	return s
 }
 
 func (p *Pool) release(in *instance) {
@@ -134,11 +164,11 @@ func (p *Pool) release(in *instance) {
 	in.users--
 	switch {
 	case in.users > 0:
-	case in.connection.current != in:
+	case !in.isCurrent():
 		in.cancel(errStopped)
 	default:
-		in.lastUsed = time.Now()
-		in.idle.Reset(p.options.IdleTimeout)
+		in.idle.Reset(time.Until(in.lastUsed.Add(p.options.IdleTimeout)))
+		in.slot.connection.announceRoom()
 	}
 }
 
@@ -146,6 +176,6 @@ func (p *Pool) stopIfIdle(in *instance) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if in.users == 0 && time.Since(in.lastUsed) >= p.options.IdleTimeout {
-		in.retire()
+		in.retire(ResetIdle)
 	}
 }

@@ -2,13 +2,13 @@ package upstream
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"runtime"
-	"strings"
 	"time"
+
+	"github.com/behalf-gateway/behalf/models/jobs"
 )
 
 // stopGrace is how long a process gets to heed one request to stop before a firmer one follows.
@@ -28,11 +28,7 @@ type process struct {
 	status string        // set before exited
 }
 
-func startProcess(t Target, stderr io.Writer) (*process, error) {
-	env, err := childEnv(t.Env)
-	if err != nil {
-		return nil, err
-	}
+func startProcess(cmd *exec.Cmd, stderr io.Writer) (*process, error) {
 	p := &process{exited: make(chan struct{}), stderrRead: make(chan struct{})}
 	var childStdout, childStderr *os.File
 	var stdinErr, stdoutErr, stderrErr error
@@ -41,22 +37,22 @@ func startProcess(t Target, stderr io.Writer) (*process, error) {
 	p.stderr, childStderr, stderrErr = os.Pipe()
 	defer closeFiles(childStdout, childStderr)
 
-	if err = errors.Join(stdinErr, stdoutErr, stderrErr); err == nil {
-		cmd := exec.Command(t.Command[0], t.Command[1:]...) //nolint:gosec,noctx // The operator's command; stop ends it.
-		cmd.Env, cmd.SysProcAttr = env, processAttributes()
+	err := errors.Join(stdinErr, stdoutErr, stderrErr)
+	if err == nil {
+		cmd.SysProcAttr = processAttributes()
 		cmd.Stdin, cmd.Stdout, cmd.Stderr = p.childStdin, childStdout, childStderr
 		started := make(chan error)
-		go p.run(cmd, started)
+		jobs.Go(func() { p.run(cmd, started) })
 		err = <-started
 	}
 	if err != nil {
 		closeFiles(p.childStdin, p.stdin, p.stdout, p.stderr)
 		return nil, err
 	}
-	go func() {
+	jobs.Go(func() {
+		defer close(p.stderrRead)
 		_, _ = io.Copy(stderr, p.stderr)
-		close(p.stderrRead)
-	}()
+	})
 	return p, nil
 }
 
@@ -81,22 +77,6 @@ func (p *process) run(cmd *exec.Cmd, started chan<- error) {
 		p.status = err.Error()
 	}
 	close(p.exited)
-}
-
-func childEnv(configured map[string]string) ([]string, error) {
-	env := []string{} // not nil, which would inherit everything
-	for _, name := range inheritedEnv {
-		if value, ok := os.LookupEnv(name); ok {
-			env = append(env, name+"="+value)
-		}
-	}
-	for name, value := range configured {
-		if name == "" || strings.Contains(name, "=") {
-			return nil, fmt.Errorf("invalid environment variable name %q", name)
-		}
-		env = append(env, name+"="+value)
-	}
-	return env, nil
 }
 
 // stop ends the leader: by closing stdin, then by asking, then by force.

@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/behalf-gateway/behalf/models/jobs"
 	"github.com/behalf-gateway/behalf/models/rawjson"
 )
 
@@ -77,12 +78,13 @@ func (r *request) hear(m *message, respond func(frame []byte)) {
 		q.count++
 		q.alive()
 		q.waiting.Add(1)
-		go func() {
-			answer := q.ask(q.ctx, m.Method, m.Params)
+		jobs.Go(func() {
+			var answer Answer // which declines, if asking panics
+			jobs.Contained(func() { answer = q.ask(q.ctx, m.Method, m.Params) })()
 			q.alive()
 			q.waiting.Done()
 			respond(m.answerWith(answer))
-		}()
+		})
 	}
 }
 

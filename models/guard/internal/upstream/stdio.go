@@ -2,16 +2,25 @@ package upstream
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
+	"strings"
 	"sync"
 	"sync/atomic"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/behalf-gateway/behalf/models/guard/internal/sandbox"
+	"github.com/behalf-gateway/behalf/models/jobs"
+	"github.com/behalf-gateway/behalf/models/rawjson"
 )
 
 // stdioTransport multiplexes requests over one process's pipes. One goroutine writes and one
 // reads, so a caller only ever waits on channels and can always leave.
 type stdioTransport struct {
 	process      *process
+	run          *sandbox.Run
 	maxResult    int
 	lastID       atomic.Int64
 	personal     bool
@@ -43,36 +52,50 @@ type waiter struct {
 	offset   int64 // where the request begins in stdin; read only after done
 }
 
-func startStdio(ctx context.Context, t Target, maxResult int, stderr *stderrTail, toolsChanged func()) (*stdioTransport, *failure) {
+func startStdio(ctx context.Context, t Target, maxResult int, stderr *stderrTail, pool hooks) (*stdioTransport, *failure) {
 	if ctx.Err() != nil {
 		return nil, interrupted(ctx, false)
 	}
-	p, err := startProcess(t, stderr)
+	run, err := pool.prepare()
 	if err != nil {
-		return nil, &failure{fault: faultUnreachable, summary: "the upstream could not be started", detail: err.Error()}
+		return nil, notStarted(err)
+	}
+	p, err := startProcess(run.Cmd, stderr)
+	if err != nil {
+		return nil, notStarted(errors.Join(err, run.Close()))
 	}
 	s := &stdioTransport{
 		process:      p,
+		run:          run,
 		maxResult:    maxResult,
 		personal:     t.Owner != "",
-		toolsChanged: toolsChanged,
+		toolsChanged: pool.toolsChanged,
 		abandoned:    map[string]bool{},
 		outbox:       make(chan outgoing),
 		answers:      make(chan []byte, 64),
 		waiting:      map[int64]*waiter{},
 		done:         make(chan struct{}),
 	}
-	go s.supervise(stderr)
+	jobs.Go(func() { s.supervise(stderr) })
 	return s, nil
 }
 
+func notStarted(err error) *failure {
+	return &failure{fault: faultUnreachable, summary: "the upstream could not be started", detail: err.Error()}
+}
+
 func (s *stdioTransport) supervise(stderr *stderrTail) {
+	s.exit = &failure{fault: faultExited, summary: "the upstream process exited"}
+	defer close(s.done)
 	outputRead, written := make(chan struct{}), make(chan int64)
-	go func() { written <- s.write() }()
-	go func() {
+	jobs.Go(func() {
+		defer close(written)
+		written <- s.write()
+	})
+	jobs.Go(func() {
+		defer close(outputRead)
 		s.read()
-		close(outputRead)
-	}()
+	})
 	select {
 	case <-outputRead:
 		s.process.stop()
@@ -82,12 +105,34 @@ func (s *stdioTransport) supervise(stderr *stderrTail) {
 	s.consumed = <-written
 	s.consumed -= s.process.unreadInput()
 
-	detail := s.process.status
+	s.exit.detail = s.process.status
 	if line := stderr.lastLine(); line != "" {
-		detail += ": " + line
+		s.exit.detail += ": " + line
 	}
-	s.exit = &failure{fault: faultExited, summary: "the upstream process exited", detail: detail}
-	close(s.done)
+	s.exit.denial = s.run.Denied(stderr.String())
+	_ = s.run.Close() // what it leaves is found again as an orphan's
+}
+
+// maxComplaint is the longest result that is searched for a denied path. An error's text is short.
+const maxComplaint = 16 << 10
+
+func (s *stdioTransport) denied(result jsontext.Value, f *failure) *sandbox.Denial {
+	if f != nil {
+		return s.run.Denied(f.quote)
+	}
+	if len(result) > maxComplaint || !bytes.Contains(result, []byte(`"isError"`)) {
+		return nil
+	}
+	fields, _ := rawjson.ParseObject(result) // what is no object is no error result either
+	if !fields.IsTrue("isError") {
+		return nil
+	}
+	var texts []string
+	for _, element := range rawjson.Elements(fields.Get("content")) {
+		item, _ := rawjson.ParseObject(element)
+		texts = append(texts, item.Text("text"))
+	}
+	return s.run.Denied(strings.Join(texts, "\n"))
 }
 
 // write feeds stdin until the process is gone, and returns the number of bytes written.
@@ -174,11 +219,21 @@ func (s *stdioTransport) tellsCallers() bool { return s.personal }
 func (s *stdioTransport) handToSoleCall(m *message) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	var sole *waiter
 	for _, w := range s.waiting {
-		noOther := len(s.abandoned) == 0 || len(s.abandoned) == 1 && s.abandoned[w.caller]
-		return len(s.waiting) == 1 && noOther && offer(w.inbox, m)
+		switch {
+		case w.inbox == nil: // the gateway's own request, such as a listing
+		case sole != nil:
+			return false
+		default:
+			sole = w
+		}
 	}
-	return false
+	if sole == nil {
+		return false
+	}
+	noOther := len(s.abandoned) == 0 || len(s.abandoned) == 1 && s.abandoned[sole.caller]
+	return noOther && offer(sole.inbox, m)
 }
 
 // leave ends a wait, and declines the requests that it had not yet taken up.
@@ -247,7 +302,7 @@ func (s *stdioTransport) send(ctx context.Context, r *request) (reply, *failure)
 			}
 			abandoned = r.call != nil
 			if r.cancellable() {
-				go s.notify(context.WithoutCancel(ctx), r.dialect, cancelledNotice(id))
+				jobs.Go(func() { s.notify(context.WithoutCancel(ctx), r.dialect, cancelledNotice(id)) })
 			}
 			return reply{}, interrupted(ctx, true)
 		}

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/behalf-gateway/behalf/models/guard/internal/sandbox"
 	"github.com/behalf-gateway/behalf/models/guard/internal/upstream"
 	"github.com/behalf-gateway/behalf/models/guard/upstreamtest"
 )
@@ -74,7 +75,7 @@ func TestStartOutlivesTheCallerThatCausedIt(t *testing.T) {
 
 	ctx, cancel := context.WithCancel(t.Context())
 	first := c.start(ctx, "write", "")
-	eventually(t, "the start", func() bool { return len(c.Active()) == 1 })
+	eventually(t, "the start", func() bool { return len(c.active()) == 1 })
 	second := c.start(t.Context(), "write", "")
 	cancel()
 	equal(t, "MayHaveRun", wantError(t, <-first, "cancelled").MayHaveRun, false)
@@ -104,7 +105,7 @@ func TestFailedStarts(t *testing.T) {
 			equal(t, "message", err.Message, test.message)
 			equal(t, "detail "+err.Detail, strings.Contains(err.Detail, test.detail), true)
 			equal(t, "MayHaveRun", err.MayHaveRun, false)
-			equal(t, "active", len(c.Active()), 0)
+			equal(t, "active", len(c.active()), 0)
 			c.wantHealth("down")
 		})
 	}
@@ -129,8 +130,7 @@ func TestKilledLeaderLeavesNoOrphan(t *testing.T) {
 func TestWriteThatTheDeadProcessNeverReadIsResent(t *testing.T) {
 	t.Parallel()
 	server := upstreamtest.NewStdio(t, upstreamtest.Options{})
-	target := behindShell(`[ -e "$MARK" ] && exec "$@"; : >"$MARK"; `+shellHandshake+`sleep 0.5`, server.Command...)
-	target.Env = map[string]string{"MARK": t.TempDir() + "/started"}
+	target := behindShell(`[ -e started ] && exec "$@"; : >started; `+shellHandshake+`sleep 0.5`, server.Command...)
 	newClient(t, target, upstream.Options{}).text("write", "")
 	equal(t, "calls", len(server.Calls()), 1)
 }
@@ -166,7 +166,7 @@ func TestIdleProcessStopsButABusyOneDoesNot(t *testing.T) {
 	c := newClient(t, upstream.Target{Command: server.Command}, upstream.Options{IdleTimeout: 30 * time.Millisecond})
 	c.text("slow_write", `{"ms":150}`)
 	awaitDeath(t, server.PIDs()[0], server.ChildPIDs()[0])
-	equal(t, "active", len(c.Active()), 0)
+	equal(t, "active", len(c.active()), 0)
 	c.text("write", "")
 	equal(t, "starts", len(server.PIDs()), 2)
 	c.wantHealth("up")
@@ -182,7 +182,7 @@ func TestNewRevisionLetsRunningCallsFinish(t *testing.T) {
 
 	c.target.Revision = 2
 	c.text("echo", "")
-	equal(t, "active", fmt.Sprint(c.Active()), "map[c:2]")
+	equal(t, "active", fmt.Sprint(c.active()), "[2]")
 	equal(t, "PID", c.State("c").PID, server.PIDs()[1])
 	cancel()
 	wantError(t, <-old, "cancelled")
@@ -196,39 +196,44 @@ func TestChildGetsOnlyItsOwnEnvironment(t *testing.T) {
 		Env:     map[string]string{"KEY": "hunter2"},
 		Mask:    strings.NewReplacer("hunter2", "***").Replace,
 	}, upstream.Options{})
-	for line := range strings.Lines(c.text("env", "")) {
-		if name, _, _ := strings.Cut(line, "="); name != "PATH" && name != "HOME" && name != "KEY" {
-			t.Errorf("the child inherited %s", name)
-		}
-	}
+	equal(t, "the gateway's key in the environment", strings.Contains(c.text("env", ""), "the gateway's"), false)
 	c.Close()
 	equal(t, "masked key in stderr", strings.Contains(c.State("c").Stderr, "KEY=***"), true)
 }
 
 func init() {
-	childModes["gateway"] = func(command []string) {
-		_, _ = upstream.NewPool(upstream.Options{}).ListTools(context.Background(), upstream.Target{Command: command})
+	childModes["gateway"] = func(args []string) {
+		pool := upstream.NewPool(upstream.Options{Host: sandbox.NewHost(args[:1], nil)})
+		_, _ = pool.ListTools(context.Background(), upstream.Target{ID: "c", Command: args[1:]})
 	}
 }
 
-func TestChildDiesWithTheGateway(t *testing.T) {
+func TestAKilledGatewayLeavesNoOrphan(t *testing.T) {
 	if runtime.GOOS != "linux" {
-		t.Skip("needs the parent-death signal")
+		t.Skip("needs the parent-death signal and /proc")
 	}
 	t.Parallel()
-	pidFile := t.TempDir() + "/pid"
-	gateway := exec.CommandContext(t.Context(), os.Args[0], "gateway", "sh", "-c", `echo $$ >"$0"; exec sleep 60`, pidFile)
+	homes, folder := t.TempDir(), t.TempDir()
+	const script = `env -i sleep 60 & child=$!; setsid sleep 60 & echo $$ $child $! >"$0/pids"; wait`
+	gateway := exec.CommandContext(t.Context(), os.Args[0], "gateway", homes, "sh", "-c", script, folder)
 	if err := gateway.Start(); err != nil {
 		t.Fatal(err)
 	}
-	var pid int
-	eventually(t, "the child", func() bool {
-		text, _ := os.ReadFile(pidFile)
-		_, err := fmt.Sscanln(string(text), &pid)
-		return err == nil
+	var shell, child, daemon int
+	eventually(t, "the children", func() bool {
+		text, _ := os.ReadFile(folder + "/pids")
+		_, err := fmt.Sscanln(string(text), &shell, &child, &daemon)
+		group, _ := syscall.Getpgid(daemon)
+		return err == nil && group == daemon
 	})
-	equal(t, "alive at first", upstreamtest.Alive(pid), true)
+	next := sandbox.NewHost([]string{homes}, nil)
+	equal(t, "tidying beside a live gateway", next.RemoveOrphans(), nil)
+	equal(t, "all alive", upstreamtest.Alive(shell) && upstreamtest.Alive(child) && upstreamtest.Alive(daemon), true)
+
 	signal(t, gateway.Process.Pid, syscall.SIGKILL)
 	_ = gateway.Wait()
-	awaitDeath(t, pid)
+	awaitDeath(t, shell)
+	awaitDeath(t, child)
+	equal(t, "tidying at the next start", next.RemoveOrphans(), nil)
+	awaitDeath(t, daemon)
 }

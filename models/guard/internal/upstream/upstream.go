@@ -1,8 +1,8 @@
 // Package upstream is a thin MCP client, over Streamable HTTP and stdio, and the pool that keeps
-// one process or session for each connection. Arguments, results and tool definitions pass through
+// their processes and sessions. Arguments, results and tool definitions pass through
 // as raw JSON, so numbers and unknown fields arrive as they were sent.
 //
-// A Pool holds one connection per Target.ID and Owner. A connection runs an instance: a transport, and the
+// A Pool holds a connection for each Target.ID, with a slot for each Owner. A slot runs an instance: a transport, and the
 // dialect (2026-07-28, or a legacy revision with its session) agreed over it. An instance that is
 // outdated or broken is retired: it takes no new calls, and ends when its last call does.
 //
@@ -14,6 +14,9 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/guard/internal/sandbox"
 )
 
 // Options configures a Pool. A limit left at zero takes its default.
@@ -24,10 +27,12 @@ type Options struct {
 	CallTimeout    time.Duration
 	MaxResultBytes int
 	MaxTools       int
-	// MaxPersonal bounds the processes that one connection runs for its users.
-	MaxPersonal int
-	// OnHealth hears, of shared connections only and in order, of each revision's first contact and of every later change between
-	// working and failing. err is nil or an *Error. No lock is held. It may be nil.
+	// MaxProcesses bounds the processes that one connection runs for its members.
+	MaxProcesses int
+	// Host prepares processes. A pool that reaches only URLs needs none.
+	Host *sandbox.Host
+	// OnHealth hears, in order, of each revision's first contact and of every later change between working and failing,
+	// but not of targets with OwnCredentials. err is nil or an *Error. No lock is held. It may be nil.
 	OnHealth func(id string, err error)
 	// OnToolsChanged hears that an upstream says its tools changed. It must not block. It may be nil.
 	OnToolsChanged func(id string)
@@ -35,18 +40,25 @@ type Options struct {
 
 // Target says how to reach a connection: by Command or by URL, never both.
 type Target struct {
-	// ID names the connection. All callers with one ID share a process or session.
-	ID string
+	// ID names the connection. All callers with one ID and Owner share a process or session.
+	ID, WorkspaceID string
 	// Revision retires the running process or session when it differs from that one's.
 	Revision int64
-	// Owner is the one user whose process or session this is, if it is not shared.
-	// Stamp identifies their credential, and retires it as Revision does.
-	Owner, Stamp string
+	// Owner is the one user whose process or session this is. It is empty for one that all share, or that only lists.
+	Owner string
+	// OwnCredentials is whether the headers or variables speak for the owner, so that they differ from everyone else's.
+	OwnCredentials bool
+	// Stamp identifies the owner's credential, and retires the process or session as Revision does.
+	Stamp string
+	// Shared is whether calls are made without an Owner too.
+	Shared bool
 	// Control judges each address before it is dialled. It may be nil.
 	Control func(network, address string, c syscall.RawConn) error
 
-	Command []string
-	Env     map[string]string
+	Command    []string
+	Env        map[string]string
+	Paths      models.Paths
+	Unconfined bool
 
 	URL     string
 	Headers map[string]string
@@ -67,6 +79,9 @@ type Call struct {
 	// OnProgress runs on the caller's goroutine, so never after Pool.Call has returned.
 	// A slow one may miss updates. It may be nil.
 	OnProgress func(Progress)
+	// OnReset hears, before the call is sent, that the owner's earlier process or session is gone.
+	// If it is nil, their next call hears instead.
+	OnReset func(Reset)
 	Relay
 }
 
@@ -76,14 +91,36 @@ type Progress struct {
 	Message         string
 }
 
-// State describes a connection's process or session.
+// State describes a connection's processes or sessions.
 type State struct {
+	// Running and PID are of the one without an owner. PID is zero for HTTP.
 	Running bool
-	// PID is zero for HTTP.
-	PID   int
+	PID     int
+	// Members counts those that have an owner.
+	Members int
+	// Since is when the one that would be listed began, or zero if it has ended.
 	Since time.Time
-	// Stderr is the masked end of what the latest process wrote. It is kept after exit.
+	// Stderr is the masked end of what the latest process wrote, unless it had its owner's credentials. It is kept after exit.
 	Stderr string
+	// Denial is the last path that a process was denied, and Narrowed the last one's sandbox.Run.Narrowed.
+	Denial   *sandbox.Denial
+	Narrowed []string
+}
+
+// The homes of processes without an owner.
+const (
+	SharedHome  = "shared"
+	ListingHome = "listing"
+)
+
+func (t Target) home() string {
+	switch {
+	case t.Owner != "":
+		return t.Owner
+	case t.Shared:
+		return SharedHome
+	}
+	return ListingHome
 }
 
 func (t Target) mask(text string) string {

@@ -1,0 +1,133 @@
+package sandbox
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/behalf-gateway/behalf/models"
+)
+
+// machine is a folder with a data folder, servers' homes and other files in it.
+type machine struct {
+	*Host
+	t    *testing.T
+	root string
+}
+
+func newMachine(t *testing.T) machine {
+	t.Helper()
+	root := writeTree(t, "share/notes.txt", "share/docs/plan.txt", "share/deep/other.txt", "share/deep/data/secret.key", "outside/file.txt")
+	must(t, os.Symlink("deep/data", filepath.Join(root, "share/link")))
+	must(t, os.Symlink("../outside", filepath.Join(root, "share/away")))
+	host := NewHost([]string{filepath.Join(root, "state")}, []string{filepath.Join(root, "share/deep/data")})
+	if !host.Confines {
+		t.Skip("needs Landlock")
+	}
+	return machine{host, t, root}
+}
+
+// sh feeds a script to a server that is a shell. The script is no argument, so it names no path.
+func (m machine) sh(s Server, script string) (output string, run *Run, err error) {
+	m.t.Helper()
+	s.WorkspaceID, s.ConnectionID = "w", "c"
+	s.Command = append([]string{"sh", "-s"}, s.Command...)
+	run, err = m.Prepare(s)
+	must(m.t, err)
+	run.Cmd.Stdin = strings.NewReader(strings.ReplaceAll(script, "ROOT", m.root))
+	text, err := run.Cmd.CombinedOutput()
+	must(m.t, run.Close())
+	return string(text), run, err
+}
+
+func TestAServerReachesOnlyWhatIsItsOwnOrNamed(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t)
+	if output, _, err := m.sh(Server{Home: "ana"}, "echo hers >$HOME/cookies"); err != nil {
+		t.Fatal(output, err)
+	}
+	gateway := fmt.Sprint(os.Getpid())
+	for _, c := range []struct {
+		named, script string
+		allowed       bool
+	}{
+		{"", "echo x >$HOME/a && mv $HOME/a $TMPDIR/a && cat /etc/passwd /proc/self/status >/dev/null", true},
+		{"", "cat ROOT/outside/file.txt", false},
+		{"", "echo x >/dev/shm/behalf-test", false},
+		{"", "head -c1 /etc/shadow", false},
+		{"", "cat /proc/" + gateway + "/environ", false},
+		{"/share/docs", "cd ROOT/share/docs && cat plan.txt && mkdir new && mv plan.txt new && mv new/plan.txt .", true},
+		{"/share/docs", "cat ROOT/share/notes.txt", false},
+		{"/share/notes.txt", "echo more >>ROOT/share/notes.txt", true},
+		{"/share/notes.txt", "cat ROOT/share/docs/plan.txt", false},
+		{"/share", "cd ROOT/share && ls . && cat notes.txt deep/other.txt && touch docs/new", true},
+		{"/share", "cat ROOT/share/deep/data/secret.key", false},
+		{"/share", "cat ROOT/share/link/secret.key", false},
+		{"/share", "cat ROOT/share/away/file.txt", false},
+		{"/share", "ln ROOT/share/deep/data/secret.key ROOT/share/docs/key", false},
+		{"/share", "mv ROOT/share/deep ROOT/share/moved", false},
+		{"/share", "rm ROOT/share/deep/data/secret.key", false},
+		{"/share", "touch ROOT/share/deep/data/new", false},
+		{"/share/link", "cat ROOT/share/link/secret.key", false},
+		{"/share/deep/data/secret.key", "cat ROOT/share/deep/data/secret.key", false},
+		{"/", "cat ROOT/outside/file.txt && ls $HOME", true},
+		{"/", "cat ROOT/state/w/c/ana/cookies", false},
+		{"/", "ls ROOT/state/w/c/ana", false},
+		{"/state/w/c/ana", "cat ROOT/state/w/c/ana/cookies", false},
+	} {
+		server := Server{Home: "bob"}
+		if c.named != "" {
+			server.Command = []string{m.root + c.named}
+		}
+		output, _, err := m.sh(server, c.script)
+		if denied := strings.Contains(output, "Permission denied") || strings.Contains(output, "cross-device"); (err == nil) != c.allowed || denied == c.allowed {
+			t.Errorf("naming %q, %s: allowed should be %t, but got %v: %s", c.named, c.script, c.allowed, err, output)
+		}
+	}
+	if _, _, err := m.sh(Server{Home: "ana"}, "cat $HOME/cookies"); err != nil {
+		t.Errorf("a member's next process has lost their folder: %v", err)
+	}
+	if _, _, err := m.sh(Server{Home: "bob", Unconfined: true}, "cat ROOT/share/deep/data/secret.key"); err != nil {
+		t.Errorf("without the sandbox: %v", err)
+	}
+}
+
+func TestADeniedPathComesWithTheLineThatAllowsIt(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t)
+	docs := models.Paths{Read: []string{m.root + "/share/docs"}}
+	for _, c := range []struct{ script, want string }{
+		{"cat ROOT/outside/file.txt", "paths: {read: [ROOT/share/docs, ROOT/outside/file.txt]}"},
+		{"mkdir 'ROOT/outside/a b'", "paths: {read: [ROOT/share/docs], write: [ROOT/outside]}"},
+		{"echo x >>ROOT/share/docs/plan.txt", "paths: {read: [ROOT/share/docs], write: [ROOT/share/docs/plan.txt]}"},
+		{"cat ROOT/share/deep/data/secret.key", ""},
+		{"touch ROOT/share/new", ""},
+	} {
+		output, run, _ := m.sh(Server{Home: "ana", Paths: docs}, c.script)
+		if denial, want := run.Denied(output), strings.ReplaceAll(c.want, "ROOT", m.root); denial == nil || denial.Allow != want {
+			t.Errorf("%s: got %+v from %q, want %s", c.script, denial, output, want)
+		}
+	}
+	output, run, _ := m.sh(Server{Home: "ana"}, "echo \"EACCES: permission denied, open '$HOME/own'\"")
+	if denial := run.Denied(output); denial != nil {
+		t.Errorf("a path that the sandbox allows is blamed on it: %+v", denial)
+	}
+}
+
+func TestAnOutputThatIsNotThereYetCanBeWritten(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t)
+	server := Server{
+		Home:    "ana",
+		Command: []string{"--", "--output-dir", m.root + "/outside/shots", "--config", m.root + "/outside/typo.json"},
+		Env:     map[string]string{"MEMORY_FILE_PATH": m.root + "/outside/memory.jsonl"},
+	}
+	if output, _, err := m.sh(server, "echo x >$MEMORY_FILE_PATH && touch ROOT/outside/shots/1.png && ! cat ROOT/outside/file.txt"); err != nil {
+		t.Error(output, err)
+	}
+	if exists(m.root + "/outside/typo.json") {
+		t.Error("a missing input was made up")
+	}
+}

@@ -1,0 +1,124 @@
+package sandbox
+
+import (
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/behalf-gateway/behalf/models"
+)
+
+// Denial is a path that a server complained of, and that its confinement explains.
+type Denial struct {
+	Path string
+	// Allow is the connection's line in the apply file that would allow it. It is empty for a path that is never allowed.
+	Allow string
+}
+
+// String is a sentence for whoever manages the connection.
+func (d Denial) String() string {
+	if d.Allow == "" {
+		return d.Path + " belongs to Behalf or lies directly beside what does, and no setting allows it."
+	}
+	return fmt.Sprintf("Its sandbox denied %s. To allow that, the operator gives the connection this line: %s", d.Path, d.Allow)
+}
+
+var (
+	complaint = regexp.MustCompile(`(?i)EACCES|permission denied|PermissionError|AccessDenied|access is denied`)
+	// databaseComplaint is SQLite's, which names no path. It writes a journal beside the database.
+	databaseComplaint = regexp.MustCompile(`unable to open database file|attempt to write a readonly database`)
+	writing           = regexp.MustCompile(`(?i)\b(mkdir|mkdtemp|writ(e|ing)|creat(e|ing)|rename|unlink|rmdir|connect|touch|remove)\b`)
+	quotedPath        = regexp.MustCompile(`['"‘\x60](/[^'"’\x60]+)['"’\x60]`)
+	barePath          = regexp.MustCompile(`(?:^|[\s(=]|unix://)(/[^\s'":,()]+)`)
+)
+
+// Denied finds the last denied path in a server's error or stderr. The kernel tells only the server, so this reads its words.
+func (r *Run) Denied(text string) *Denial {
+	if !r.confined {
+		return nil
+	}
+	for _, line := range slices.Backward(strings.Split(text, "\n")) {
+		for _, path := range r.complainedOf(line) {
+			if denial := r.explain(path, writing.MatchString(strings.ReplaceAll(line, path, ""))); denial != nil {
+				return denial
+			}
+		}
+	}
+	return nil
+}
+
+func (r *Run) complainedOf(line string) (paths []string) {
+	if databaseComplaint.MatchString(line) {
+		for _, path := range r.access.Write {
+			if !isFolder(path) {
+				paths = append(paths, path+"-journal")
+			}
+		}
+	}
+	if !complaint.MatchString(line) {
+		return paths
+	}
+	// A shell names its script first, and the denied path last.
+	for _, pattern := range []*regexp.Regexp{quotedPath, barePath} {
+		for _, match := range slices.Backward(pattern.FindAllStringSubmatch(line, -1)) {
+			paths = append(paths, match[1])
+		}
+		if len(paths) > 0 {
+			return paths[:1]
+		}
+	}
+	return nil
+}
+
+// explain returns nil if the server may use the path, so that the cause is another.
+func (r *Run) explain(path string, writes bool) *Denial {
+	denial := &Denial{Path: path}
+	path = realPath(path)
+	if withinAny(path, r.access.Own) || withinAny(path, []string{"/proc", "/sys"}) {
+		return nil
+	}
+	if r.access.isWithheld(path) {
+		return denial
+	}
+	// What is to be made, or is no file to read, needs the folder that holds it.
+	for !exists(path) {
+		writes = true
+		path = filepath.Dir(path)
+	}
+	writes = writes || withinAny(path, realPaths(r.access.Read)) && !r.access.holdsWithheld(path)
+	granted := withinAny(path, realPaths(r.access.Write))
+	switch {
+	case r.access.holdsWithheld(path):
+		return denial
+	case granted:
+		return nil
+	}
+	allowed := models.Paths{Read: slices.Clone(r.paths.Read), Write: slices.Clone(r.paths.Write)}
+	if writes {
+		allowed.Write = append(allowed.Write, path)
+	} else {
+		allowed.Read = append(allowed.Read, path)
+	}
+	denial.Allow = pathsLine(allowed)
+	return denial
+}
+
+var plainPath = regexp.MustCompile(`^[\w/.+@-]+$`)
+
+func pathsLine(paths models.Paths) string {
+	list := func(key string, paths []string) []string {
+		if len(paths) == 0 {
+			return nil
+		}
+		for i, path := range paths {
+			if !plainPath.MatchString(path) {
+				paths[i] = strconv.Quote(strings.ReplaceAll(path, "${", "$${"))
+			}
+		}
+		return []string{key + ": [" + strings.Join(paths, ", ") + "]"}
+	}
+	return "paths: {" + strings.Join(slices.Concat(list("read", paths.Read), list("write", paths.Write)), ", ") + "}"
+}
