@@ -47,10 +47,12 @@ func main() {
 
 func run(ctx context.Context) error {
 	var cli commandLine
+	ignored := ignoredVariables{}
 	parser, err := kong.New(&cli,
 		kong.Name("behalf"),
 		kong.Description("A gateway for AI agents' tool calls. An agent borrows its user's rights, and every call is recorded."),
 		kong.DefaultEnvars("BEHALF"),
+		kong.PostBuild(ignored.restrict),
 		kong.Vars{"listen": grants.DefaultListen},
 		limitDefaults(),
 		kong.BindTo(ctx, (*context.Context)(nil)),
@@ -67,5 +69,6 @@ func run(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("%w (see behalf --help)", err)
 	}
+	ignored.warn(command)
 	return command.Run(&cli.environment)
 }
