@@ -162,12 +162,16 @@ func (r *Request) admit(route Route) (err error) {
 }
 
 // change runs fn as the caller. In a dry run it does all the same work, and commits none of it.
-func change[Out any](r *Request, fn func(*models.Change) (Out, error)) (out Out, err error) {
+// A call that was confirmed or approved on a dry run commits only if it does what that showed.
+func change[Out previewer](r *Request, fn func(*models.Change) (Out, error)) (out Out, err error) {
 	err = r.DB.Change(r.ctx, r.Session.WorkspaceID, r.Actor, func(c *models.Change) (err error) {
-		if out, err = fn(c); err == nil && r.Session.DryRun {
+		if out, err = fn(c); err != nil {
+			return err
+		}
+		if r.Session.DryRun {
 			return models.ErrRollBack
 		}
-		return err
+		return guard.CheckShown(r.ctx, out.Preview())
 	})
 	return out, models.IgnoreRollBack(err)
 }

@@ -30,6 +30,7 @@ type Permit struct {
 	WorkspaceID string
 	GrantID     string
 	Digest      string // of the tool, its target and the exact arguments
+	Stamp       string // of what the preview showed; empty once that no longer holds
 	ExpiresAt   time.Time
 	RunRef      string // the call that used it, or empty
 	SealedReply []byte // that call's reply, once it has one
@@ -39,8 +40,24 @@ type Permit struct {
 }
 
 // Issue stores a permit.
-func Issue(ctx context.Context, tx models.Querier, workspaceID, grantID, digest string) error {
-	_, err := tx.NewInsert().Model(&Permit{WorkspaceID: workspaceID, GrantID: grantID, Digest: digest, ExpiresAt: models.Now().Add(PreviewLifetime)}).Exec(ctx)
+func Issue(ctx context.Context, tx models.Querier, workspaceID, grantID, digest, stamp string) error {
+	permit := &Permit{
+		WorkspaceID: workspaceID, GrantID: grantID, Digest: digest, Stamp: stamp,
+		ExpiresAt: models.Now().Add(PreviewLifetime),
+	}
+	_, err := tx.NewInsert().Model(permit).Exec(ctx)
+	return err
+}
+
+// IssuedAt is when a permit that has not been used was issued.
+func (p *Permit) IssuedAt() time.Time { return p.ExpiresAt.Add(-PreviewLifetime) }
+
+// IsVoid reports whether the preview must be shown again before anything runs.
+func (p *Permit) IsVoid() bool { return p.Stamp == "" }
+
+// Void takes the permit back from a run that changed nothing, because the preview no longer held.
+func (p *Permit) Void(ctx context.Context, tx models.Querier) error {
+	_, err := tx.ExecContext(ctx, "UPDATE previews SET run_ref = '', stamp = '' WHERE id = ?", p.ID)
 	return err
 }
 
@@ -67,7 +84,7 @@ func (p *Permit) Reload(ctx context.Context, q models.Querier) error {
 
 // Use gives the permit to a call, and reports whether it was still unused.
 func (p *Permit) Use(ctx context.Context, tx models.Querier, ref string) (bool, error) {
-	used, err := models.RowsChanged(tx.ExecContext(ctx, "UPDATE previews SET run_ref = ?, expires_at = ? WHERE id = ? AND run_ref = ''",
+	used, err := models.RowsChanged(tx.ExecContext(ctx, "UPDATE previews SET run_ref = ?, expires_at = ? WHERE id = ? AND run_ref = '' AND stamp <> ''",
 		ref, models.Now().Add(PreviewLifetime), p.ID))
 	return used == 1, err
 }
@@ -76,6 +93,17 @@ func (p *Permit) Use(ctx context.Context, tx models.Querier, ref string) (bool, 
 func (p *Permit) KeepReply(ctx context.Context, tx models.Querier, sealed []byte) error {
 	_, err := tx.ExecContext(ctx, "UPDATE previews SET sealed_reply = ? WHERE id = ?", sealed, p.ID)
 	return err
+}
+
+// ToolsRunAfter names the tools that a grant has run, or may have, after the call with this ref. They are those of
+// one connection or, with none, the built-in ones.
+func ToolsRunAfter(ctx context.Context, q models.Querier, grantID, connection, ref string) (names []string, err error) {
+	ran := []models.Status{models.StatusAutoRun, models.StatusApproved, models.StatusRunning, models.StatusUnknown}
+	err = q.NewSelect().Table("ai_actions").Distinct().Column("tool_name").
+		Where("grant_id = ? AND id > (SELECT id FROM ai_actions WHERE ref = ?)", grantID, ref).
+		Where("connection = ? AND status IN (?) AND NOT preview AND replay_of = ''", connection, bun.List(ran)).
+		Scan(ctx, &names)
+	return names, err
 }
 
 // SweepPermits deletes expired permits, and with them the replies that they kept.

@@ -28,6 +28,9 @@ func (c *call) callRoute(ctx context.Context, dryRun bool) outcome {
 		WorkspaceID: c.Caller.WorkspaceID, UserID: c.Caller.UserID, Reader: c.reader, Surface: c.Caller.Surface,
 		Client: c.action.Client, GrantID: c.Caller.GrantID, Ref: c.ref, DryRun: dryRun,
 	}
+	if !dryRun {
+		ctx = c.withShown(ctx)
+	}
 	status, body, err := c.dispatcher.Call(ctx, session, tool, c.decision.Arguments)
 	answer, parseErr := rawjson.ParseObject(body)
 	switch {

@@ -127,7 +127,7 @@ func (c *call) cardPreview(ctx context.Context, cardRef string) (CardPreview, *F
 		}
 		preview.Kind, preview.Headline, preview.Changes = FromDryRun, cmp.Or(models.OneLine(c.redactor.MaskText(dry.Headline)), preview.Headline), dry.Changes
 	}
-	preview.stamp = models.Digest(string(rawjson.Must(preview.Changes)) + unmasked + "\x00" + preview.Problem)[:16]
+	preview.stamp = stampOf(preview.Changes, unmasked, preview.Problem)
 	preview.Before, preview.Problem = models.Clip(preview.Before, maxBeforeText), models.Clip(c.redactor.MaskText(preview.Problem), 2000)
 	for i, change := range preview.Changes {
 		preview.Changes[i] = models.Transition{Subject: c.redactor.MaskText(change.Subject), Before: c.redactor.MaskText(change.Before), After: c.redactor.MaskText(change.After)}

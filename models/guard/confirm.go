@@ -3,10 +3,8 @@ package guard
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/uptrace/bun"
 
 	"github.com/behalf-gateway/behalf/models"
@@ -19,7 +17,6 @@ import (
 const (
 	maxPreviewedArguments = 20
 	maxPreviewedValue     = 300
-	replayPollInterval    = 25 * time.Millisecond
 )
 
 // digest identifies exactly this call: the tool as it is defined, where it goes, and its arguments.
@@ -27,9 +24,15 @@ func (c *call) digest() string {
 	return models.Digest(c.decision.Tool.Binding() + rawjson.Digest(c.decision.Arguments))
 }
 
-func (c *call) issuePermit(ctx context.Context, tx bun.Tx) error {
-	return approval.Issue(ctx, tx, c.Caller.WorkspaceID, c.Caller.GrantID, c.digest())
+// issuePermit permits one run of the call, for as long as its preview would have this stamp.
+func (c *call) issuePermit(stamp string) audit.Condition {
+	return func(ctx context.Context, tx bun.Tx) error {
+		return approval.Issue(ctx, tx, c.Caller.WorkspaceID, c.Caller.GrantID, c.digest(), stamp)
+	}
 }
+
+// localStamp leaves out the effects: they repeat the arguments, which the digest binds in any order.
+func localStamp(preview models.Preview) string { return stampOf(nil, preview.Summary, "") }
 
 // answerWithPreview answers an unconfirmed call with what it would do, and permits one run of it.
 func (c *call) answerWithPreview(ctx context.Context) (Reply, error) {
@@ -44,14 +47,14 @@ func (c *call) answerWithPreview(ctx context.Context) (Reply, error) {
 			if err := json.Unmarshal(ended.body, &preview); err != nil {
 				return c.failed(ctx, "The gateway could not finish the preview.", false), nil
 			}
-			return c.previewed(preview), c.issuePermit
+			return c.previewed(preview), c.issuePermit(stampOf(preview.Changes, "", ""))
 		})
 	}
 	preview, err := c.localPreview()
 	if err != nil {
 		return c.record(c.refusedByRoute(policy.CodeInvalidArguments, models.Sentence(err.Error())), nil)
 	}
-	return c.record(c.previewed(preview), c.issuePermit)
+	return c.record(c.previewed(preview), c.issuePermit(localStamp(preview)))
 }
 
 func (c *call) localPreview() (models.Preview, error) {
@@ -78,7 +81,9 @@ func (c *call) previewed(preview models.Preview) outcome {
 	tool := c.decision.Tool
 	instruction := fmt.Sprintf("Nothing has changed. Show this preview to your user and wait. If they approve it, call %s again within %.0f minutes, with the same arguments and %s: true.",
 		tool.Name, approval.PreviewLifetime.Minutes(), tool.Schema.ConfirmKey())
-	if c.decision.Confirming {
+	if c.permit != nil {
+		instruction = "This call was not run, because its earlier preview no longer holds. " + instruction
+	} else if c.decision.Confirming {
 		instruction = "This call was not run, because no preview of exactly these arguments came before it. " + instruction
 	}
 	body := rawjson.Must(struct {
@@ -98,8 +103,32 @@ func (c *call) sealReply(ended outcome) []byte {
 }
 
 // runConfirmed uses up the permit with the intent, and keeps the reply with the outcome.
+// A preview that no longer holds is shown again instead.
 func (c *call) runConfirmed(ctx context.Context) (Reply, error) {
-	return c.runPermitted(ctx, recordedBeforeRun, func(ctx context.Context, tx bun.Tx) (bool, error) { return c.permit.Use(ctx, tx, c.ref) })
+	if !c.mayUsePermit() {
+		return c.answerWithPreview(ctx)
+	}
+	use := func(ctx context.Context, tx bun.Tx) (bool, error) { return c.permit.Use(ctx, tx, c.ref) }
+	reply, err := c.runPermitted(ctx, recordedBeforeRun, use)
+	if isNotAsShown(reply.Failure) {
+		c.ref = models.NewCallRef() // the attempt has its row, and the new preview gets another
+		return Reply{}, audit.ErrStale
+	}
+	return reply, err
+}
+
+// mayUsePermit checks what can be known before the run. A route's preview is checked by the route.
+func (c *call) mayUsePermit() bool {
+	switch {
+	case c.permit.IsVoid():
+		return false
+	case c.permit.IssuedAt().After(c.started):
+		return false // it answered a twin of this call, whose sender cannot have seen it
+	case c.decision.Tool.Confirm == policy.ConfirmRoute:
+		return true
+	}
+	preview, err := c.localPreview()
+	return err == nil && localStamp(preview) == c.permit.Stamp
 }
 
 func (c *call) runPermitted(ctx context.Context, detail string, take func(context.Context, bun.Tx) (bool, error)) (Reply, error) {
@@ -112,71 +141,10 @@ func (c *call) runPermitted(ctx context.Context, detail string, take func(contex
 	}
 	return c.recorded(ctx, detail, use, func(ctx context.Context) (outcome, audit.Condition) {
 		ended := c.execute(ctx)
+		if isNotAsShown(ended.failure) {
+			return ended, func(ctx context.Context, tx bun.Tx) error { return c.permit.Void(ctx, tx) }
+		}
 		sealed := c.sealReply(ended)
 		return ended, func(ctx context.Context, tx bun.Tx) error { return c.permit.KeepReply(ctx, tx, sealed) }
 	})
-}
-
-// replay answers a repeated confirmation with the first one's outcome.
-func (c *call) replay(ctx context.Context) (Reply, error) {
-	permit := c.permit
-	if permit.RunStatus == models.StatusRunning && !c.waited {
-		// The gates must hold when the outcome is handed over, not only when the wait began.
-		c.waited = true
-		c.awaitRun(ctx)
-		return Reply{}, audit.ErrStale
-	}
-	mark := rawjson.Must(struct {
-		Replay  bool      `json:"replay"`
-		Ref     string    `json:"ref"`
-		RanAt   time.Time `json:"ranAt"`
-		Message string    `json:"message"`
-	}{true, permit.RunRef, permit.RunAt.UTC(), "This is the outcome of the first confirmed call. Nothing ran again. To run it again, start with a new preview."})
-	result, err := c.keptResult(permit.RunRef, permit.SealedReply)
-	if err != nil {
-		return Reply{}, err
-	}
-	if asksForInput(result) && !c.Rounds {
-		result = c.failure(policy.CodeUpstreamError, "The confirmed call waits for input, which this caller cannot give.").reply().Result
-	}
-	ended := replayed(result, "behalf/replay", mark)
-	c.action.ReplayOf, c.action.Untrusted = permit.RunRef, c.decision.Tool.IsUntrusted()
-	c.decision.Trace = append(c.decision.Trace, policy.Step{Gate: policy.GateRun, Verdict: policy.Skipped, Detail: "Not run again: a replay of " + permit.RunRef})
-	return c.record(ended, nil)
-}
-
-func (c *call) awaitRun(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, c.config.Limits.CallTimeout)
-	defer cancel()
-	for c.permit.RunStatus == models.StatusRunning && c.pause(replayPollInterval) {
-		if c.permit.Reload(ctx, c.config.DB) != nil {
-			return
-		}
-	}
-}
-
-// keptResult opens the reply that was kept of an earlier run.
-func (g *Guard) keptResult(runRef string, sealed []byte) (rawjson.Object, error) {
-	if len(sealed) == 0 {
-		failure := Failure{
-			Code: policy.CodeUpstreamError, Ref: runRef, URL: g.actionURL(runRef),
-			Message: "The call has no known outcome: it is still running, or was cut off. Check its effect before calling it again.",
-		}
-		return failure.reply().Result, nil
-	}
-	reply, err := g.config.Key.Open(sealed, replyPlace(runRef))
-	if err != nil {
-		return nil, err
-	}
-	return rawjson.ParseObject(reply)
-}
-
-// replayed hands over an earlier run's result. The mark goes in a last text item, which models read, and in _meta, which programs do.
-func replayed(result rawjson.Object, metaKey string, mark jsontext.Value) outcome {
-	content := append(rawjson.Elements(result.Get("content")), textItem(string(mark)))
-	result = result.With("content", rawjson.Array(content)).With("_meta", result.Object("_meta").With(metaKey, mark).JSON())
-	if result.IsTrue("isError") {
-		return outcome{status: models.StatusErrored, result: result, body: mark, code: policy.CodeToolError}
-	}
-	return outcome{status: models.StatusAutoRun, result: result, body: mark}
 }

@@ -121,14 +121,17 @@ func (g *Guard) outcomeOf(card *approval.Card) (outcome, error) {
 		Ref      string    `json:"ref"`
 		RanAt    time.Time `json:"ranAt"`
 		Message  string    `json:"message"`
-	}{true, card.RunRef, card.EndedAt.UTC(), "This is the outcome of the approved call, which ran once."})
-	return replayed(result, "behalf/approval", mark), err
+	}{true, card.RunRef, card.EndedAt.UTC(), "This is the outcome of the approved call, which ran once. Nothing ran again."})
+	return replayed(result, approvalKey, mark), err
 }
 
 // join answers a repeat of a parked call: it is still waiting, or it collects the outcome.
 func (c *call) join() (Reply, error) {
 	card := c.card
 	ended, err := c.outcomeOf(card)
+	if err == nil && ended.failure == nil {
+		ended, err = c.repeated(ended, approvalKey, card.RunRef)
+	}
 	if err != nil {
 		return Reply{}, err
 	}
@@ -209,7 +212,8 @@ func (g *Guard) ownCard(ctx context.Context, session Session, ref string) (*appr
 func (c *call) relayCard(answer rawjson.Object) outcome {
 	tool := c.snap.ToolsByName[answer.Text("tool")]
 	c.action.ApprovalRef, c.action.Untrusted = answer.Text("ref"), approval.State(answer.Text("state")) == approval.Done && (tool == nil || tool.IsUntrusted())
-	ended := outcome{status: models.StatusAutoRun, result: answer.Object("result"), body: answer.Without("result").JSON(), records: 1}
+	result := markStructured(answer.Object("result"), approvalKey)
+	ended := outcome{status: models.StatusAutoRun, result: result, body: answer.Without("result").JSON(), records: 1}
 	if state := approval.State(answer.Text("state")); state == approval.Open || state == approval.Running {
 		ended.status = models.StatusAwaiting
 	}

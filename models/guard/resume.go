@@ -149,18 +149,27 @@ func (g *Guard) review(ctx context.Context, workspaceID, ref string) (*call, err
 	if err := c.decide(ctx); err != nil {
 		return nil, err
 	}
-	ending := approval.Ending{State: approval.Cancelled}
-	switch unseen := card.Clearance().Unseen(c.decision.Needs); {
-	case c.decision.Outcome == policy.Refuse:
-		ending.Reason = c.decision.Trace[len(c.decision.Trace)-1].Detail
-	case c.digest() != card.Digest:
-		ending.Reason = "The tool, or where it goes, changed after the call was parked."
-	case unseen != nil:
-		ending.Reason = fmt.Sprintf("The rule %q is new or has changed, and now matches the call.", unseen.Rule)
-	default:
+	reason, err := c.whyCancelled()
+	if err != nil {
+		return nil, err
+	} else if reason == "" {
 		return c, nil
 	}
-	return nil, ignoreStale(g.endCard(card, ending, c.decision.Trace))
+	return nil, ignoreStale(g.endCard(card, approval.Ending{State: approval.Cancelled, Reason: reason}, c.decision.Trace))
+}
+
+// whyCancelled says why the card that is being resumed may no longer wait, or returns "".
+func (c *call) whyCancelled() (string, error) {
+	if c.decision.Outcome == policy.Refuse {
+		return c.decision.Trace[len(c.decision.Trace)-1].Detail, nil
+	}
+	if reason, err := c.outdated(); reason != "" || err != nil {
+		return reason, err
+	}
+	if unseen := c.resumes.Clearance().Unseen(c.decision.Needs); unseen != nil {
+		return fmt.Sprintf("The rule %q is new or has changed, and now matches the call.", unseen.Rule), nil
+	}
+	return "", nil
 }
 
 func (g *Guard) resume(ctx context.Context, workspaceID, ref string) error {

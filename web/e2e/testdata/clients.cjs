@@ -14,7 +14,8 @@ const v2 = load("@modelcontextprotocol/client");
     await client.listTools();
     for (const call of calls.map(text => JSON.parse(text))) {
       const answer = await client.callTool(call).then(
-        result => (result.isError ? "error " : "result ") + result.content.map(item => item.text).join(" "),
+        result => (result.isError ? "error " : "result ") + result.content.map(item => item.text).join(" ") +
+          (result.structuredContent ? " structured " + JSON.stringify(result.structuredContent) : ""),
         error => "threw " + error.code + " " + error.message);
       console.log(label, call.name, answer.replaceAll("\n", " "));
     }
