@@ -89,7 +89,21 @@ type BanTerms struct {
 	WholeServer bool
 }
 
-// Ban bans the member, replacing the ban of the same scope that they may already have.
+// minBanExtension keeps a request that was sent twice from counting as a longer ban.
+const minBanExtension = time.Minute
+
+// covers reports whether the terms would add nothing to the ban, in reach or in time.
+func (b *Ban) covers(terms BanTerms) bool {
+	switch {
+	case terms.WholeServer && b.WorkspaceID != "":
+		return false
+	case b.ExpiresAt.IsZero():
+		return true
+	}
+	return !terms.ExpiresAt.IsZero() && terms.ExpiresAt.Before(b.ExpiresAt.Add(minBanExtension))
+}
+
+// Ban bans the member. It never shortens a ban: it replaces one of the same scope only by a longer one.
 func (c *Change) Ban(ctx context.Context, member *Member, terms BanTerms) error {
 	if err := c.requireBanRights(terms.WholeServer); err != nil {
 		return err
@@ -107,6 +121,9 @@ func (c *Change) Ban(ctx context.Context, member *Member, terms BanTerms) error 
 	if !terms.ExpiresAt.IsZero() && !terms.ExpiresAt.After(c.Now) {
 		return Invalid("expires", "the ban would end in the past")
 	}
+	if err := c.requireBanAdds(ctx, member.User, terms); err != nil {
+		return err
+	}
 	if _, err := c.liftBans(ctx, member.User.ID, terms.WholeServer); err != nil {
 		return err
 	}
@@ -121,6 +138,17 @@ func (c *Change) Ban(ctx context.Context, member *Member, terms BanTerms) error 
 		return err
 	}
 	return c.recordBan(ctx, "ban.create", member.User, terms.WholeServer, nil, ban.Fields())
+}
+
+func (c *Change) requireBanAdds(ctx context.Context, user *User, terms BanTerms) error {
+	bans, err := activeBans(ctx, c, c.Workspace.ID, user.ID)
+	for _, ban := range bans {
+		if ban.covers(terms) {
+			return Conflict("%s is already banned by %s %s. A ban can only be made longer: lift it first to set other terms",
+				user.Email, ban.CreatedBy, ban.Until())
+		}
+	}
+	return err
 }
 
 // Unban lifts the user's active ban of this scope.

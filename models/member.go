@@ -156,7 +156,7 @@ func (c *Change) addMember(ctx context.Context, user *User, roles []*Role) error
 	if !user.Verified && user.CreatedIn != c.Workspace.ID {
 		return Conflict("the address %s is not verified, so it cannot join a second workspace: the operator verifies it with `behalf user verify`", user.Email)
 	}
-	if _, err := c.ExecContext(ctx, "DELETE FROM removed_members WHERE workspace_id = ? AND user_id = ?", c.Workspace.ID, user.ID); err != nil {
+	if err := c.endEarlierMembership(ctx, user); err != nil {
 		return err
 	}
 	if _, err := c.ExecContext(ctx, "INSERT INTO members (workspace_id, user_id, created_at) VALUES (?, ?, ?)", c.Workspace.ID, user.ID, c.Now); err != nil {
@@ -181,7 +181,7 @@ func (c *Change) assignRoles(ctx context.Context, userID string, roles []*Role) 
 }
 
 // RemoveMember takes the user out of the workspace and off its access lists.
-// Their grants stay live, so their agents learn why they are refused.
+// Their grants stay live, so their agents learn why they are refused, until endEarlierMembership.
 func (c *Change) RemoveMember(ctx context.Context, member *Member) error {
 	if err := c.Actor.Require(MembersManage); err != nil {
 		return err

@@ -88,6 +88,7 @@ func (m *gateMachine) SetRole(t *rapid.T) {
 		delete(m.access, name+"@example.com")
 		return
 	}
+	p.revoked = p.revoked || p.role == "" // a token does not come back with its member
 	p.role = rapid.SampledFrom([]string{"editor", "viewer", "support"}).Draw(t, "role")
 	m.app.AddMember(name, p.role)
 }

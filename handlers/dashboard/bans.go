@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/behalf-gateway/behalf/models"
-	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/views"
 )
 
@@ -29,16 +28,13 @@ func (v *Visit) showBans(form views.Form) error {
 // Ban bans a member.
 func Ban(v *Visit) error {
 	var member *models.Member
-	err := v.changeWithState(func(c *models.Change, state *policy.State) (err error) {
+	err := v.change(func(c *models.Change) (err error) {
 		terms := models.BanTerms{Reason: v.FormValue("reason"), WholeServer: v.FormValue("server") != ""}
 		if terms.ExpiresAt, err = v.banExpiry(c.Now); err != nil {
 			return err
 		}
 		if member, err = models.FindMember(v.ctx, c, c.Workspace.ID, v.FormValue("email")); err != nil {
 			return err
-		}
-		if ban := state.ActiveBan(member.User.ID, c.Now); ban != nil && (ban.WorkspaceID == "" || !terms.WholeServer) {
-			return models.Conflict("%s is already banned by %s: lift that ban first to set other terms", ban.Email, ban.CreatedBy)
 		}
 		return c.Ban(v.ctx, member, terms)
 	})

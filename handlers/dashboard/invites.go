@@ -83,7 +83,7 @@ func Join(v *Visit) error {
 	if err != nil {
 		return v.retry(err, v.showJoin)
 	}
-	if err := v.beginSession(user, user == v.User && v.Sessions.GetBool(v.ctx, sessionBySignOn)); err != nil {
+	if err := v.beginSession(user, v.User != nil && user.ID == v.User.ID && v.Sessions.GetBool(v.ctx, sessionBySignOn)); err != nil {
 		return err
 	}
 	v.Sessions.Put(v.ctx, sessionWorkspace, invite.WorkspaceID)

@@ -167,6 +167,9 @@ func (i *Invite) Accept(ctx context.Context, db *models.DB, signedIn *models.Use
 		if err := i.join(ctx, c, user); err != nil {
 			return err
 		}
+		if user, err = models.GetUser(ctx, c, user.ID); err != nil { // a return ends their sessions, so read the salt again
+			return err
+		}
 		c.Actor.Email = i.Email
 		return endInvite(ctx, c, i.ID, "invite.accept")
 	})

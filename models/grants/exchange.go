@@ -114,6 +114,9 @@ func (s *Server) redeem(ctx context.Context, client *Client, form url.Values) (i
 		if first, err := models.RowsChanged(c.ExecContext(ctx, "UPDATE oauth_codes SET used = TRUE WHERE hash = ? AND NOT used", given.Hash)); err != nil || first == 0 {
 			return cmp.Or(err, errReplayed)
 		}
+		if err := requireSameMembership(ctx, c, grant); err != nil {
+			return err
+		}
 		if err = createGrant(ctx, c, grant, c.Actor.Email); err == nil {
 			issued, err = s.issue(ctx, c, grant)
 		}
@@ -123,6 +126,18 @@ func (s *Server) redeem(ctx context.Context, client *Client, form url.Values) (i
 		return nil, s.revokeFor(ctx, grant, "the code was used twice, so its grant is revoked")
 	}
 	return issued, s.failOn(ctx, failureOf(grant), err)
+}
+
+// requireSameMembership refuses a consent whose member has since been removed and added again.
+func requireSameMembership(ctx context.Context, c *models.Change, grant *models.Grant) error {
+	if grant.Reader != "" {
+		return nil
+	}
+	member, err := models.GetMember(ctx, c, c.Workspace.ID, grant.UserID)
+	if err == nil && member.JoinedAt.After(grant.CreatedAt) {
+		return models.Forbidden("the code is from before its user was removed from the workspace: connect the client again")
+	}
+	return err
 }
 
 func (s *Server) issue(ctx context.Context, tx models.Querier, grant *models.Grant) (issued *Issued, err error) {
