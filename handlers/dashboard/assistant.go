@@ -93,6 +93,7 @@ func (v *Visit) showToolForm(form views.Form) error {
 		if page.Tool = v.State.ToolsByName[name]; !slices.Contains(tools, page.Tool) {
 			return models.NotFound("your agents cannot use a tool of that name on assistant: Explain says why")
 		}
+		page.Chats.Form.SecretsDropped = assistant.HasSecrets(page.Tool, form.Values)
 	}
 	return v.render(views.RunTool(v.shell(), page))
 }

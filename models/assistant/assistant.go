@@ -87,8 +87,12 @@ func (a *Assistant) Send(ctx context.Context, workspaceID, userID, chatID, text 
 
 // RunTool starts a chat whose one turn is this call, with no model.
 func (a *Assistant) RunTool(ctx context.Context, workspaceID, userID, tool string, arguments jsontext.Value) (string, error) {
+	keys, err := a.secretKeys(ctx, workspaceID, tool)
+	if err != nil {
+		return "", err
+	}
 	return a.begin(ctx, workspaceID, userID, "",
-		Entry{Message: provider.Message{Role: provider.User, Text: "Run " + tool}, Manual: true},
+		Entry{Message: provider.Message{Role: provider.User, Text: "Run " + tool}, Manual: true, SecretKeys: keys},
 		Entry{Message: provider.Message{Role: provider.Assistant, Calls: []provider.Call{{ID: models.NewID("call"), Tool: tool, Arguments: string(arguments)}}}})
 }
 

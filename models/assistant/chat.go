@@ -52,6 +52,8 @@ type Chat struct {
 	Title   string  `bun:"-"`
 	Draft   Draft   `bun:"-"`
 	Entries []Entry `bun:"-"`
+
+	typed typedSecrets
 }
 
 // Draft is the reply that is being made.
@@ -69,6 +71,8 @@ type Entry struct {
 	Failed  policy.Code `json:"failed,omitempty"`
 	// Manual marks the user's message of a turn that runs one tool and asks no model.
 	Manual bool `json:"manual,omitzero"`
+	// SecretKeys are those that the tool of such a turn masked then. It may be gone when the chat is read.
+	SecretKeys rawjson.Names `json:"secretKeys,omitempty"`
 	// Mild marks a notice that is no failure.
 	Mild bool `json:"mild,omitzero"`
 }
@@ -116,7 +120,7 @@ func (a *Assistant) Recent(ctx context.Context, workspaceID, userID string, offs
 	return chats, int(total), err
 }
 
-// Open returns one of the member's own chats, whole. Nobody opens another's.
+// Open returns one of the member's own chats, with the secrets of a tool's form masked. Nobody opens another's.
 func (a *Assistant) Open(ctx context.Context, workspaceID, userID, id string) (*Chat, error) {
 	chat := new(Chat)
 	var rows []messageRow
@@ -134,7 +138,10 @@ func (a *Assistant) Open(ctx context.Context, workspaceID, userID, id string) (*
 	for i := 0; err == nil && i < len(rows); i++ {
 		err = unseal(a, chat, rows[i].Sealed, &chat.Entries[i])
 	}
-	return chat, err
+	if err != nil {
+		return nil, err
+	}
+	return chat, a.conceal(ctx, chat)
 }
 
 // errTaken says that a chat is no longer as its writer knew it.
@@ -158,7 +165,8 @@ func (a *Assistant) write(ctx context.Context, tx bun.Tx, chat *Chat, next Chat,
 func (a *Assistant) advance(ctx context.Context, chat *Chat, next Chat, entries ...Entry) error {
 	err := a.DB.Write(context.WithoutCancel(ctx), func(ctx context.Context, tx bun.Tx) error { return a.write(ctx, tx, chat, next, entries...) })
 	if err == nil {
-		chat.State, chat.Runner, chat.CardRef, chat.Entries = next.State, next.Runner, next.CardRef, append(chat.Entries, entries...)
+		chat.State, chat.Runner, chat.CardRef = next.State, next.Runner, next.CardRef
+		chat.Entries = append(chat.Entries, chat.typed.mask(entries)...)
 	}
 	return err
 }

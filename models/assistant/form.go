@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -56,7 +57,7 @@ func FieldsOf(tool *policy.Tool) (fields []Field) {
 			field.Kind, field.Choices = FieldChoice, []jsontext.Value{rawjson.Must(true), rawjson.Must(false)}
 		case kind == "integer" || kind == "number":
 			field.Kind = FieldNumber
-		case kind == "string" && (schema.IsTrue("writeOnly") || schema.Text("format") == "password"):
+		case isSecretText(schema):
 			field.Kind = FieldSecret
 		case kind == "string" && longText.MatchString(property.Key):
 			field.Kind = FieldText
@@ -68,6 +69,26 @@ func FieldsOf(tool *policy.Tool) (fields []Field) {
 		fields = append(fields, field)
 	}
 	return fields
+}
+
+// isSecretText reports whether a schema is of a secret string, which may be optional: a union of that and null.
+func isSecretText(schema rawjson.Object) bool {
+	isText, isSecret := false, false
+	for _, raw := range slices.Concat([]jsontext.Value{schema.JSON()}, rawjson.Elements(schema.Get("anyOf")), rawjson.Elements(schema.Get("oneOf"))) {
+		part, _ := rawjson.ParseObject(raw) // anything else says neither
+		for _, kind := range append(rawjson.Elements(part.Get("type")), part.Get("type")) {
+			isText = isText || string(kind) == `"string"`
+		}
+		isSecret = isSecret || part.IsTrue("writeOnly") || part.Text("format") == "password"
+	}
+	return isText && isSecret
+}
+
+// HasSecrets reports whether a filled form holds a value that is not sent back when the form is shown again.
+func HasSecrets(tool *policy.Tool, form url.Values) bool {
+	return slices.ContainsFunc(FieldsOf(tool), func(field Field) bool {
+		return field.Kind == FieldSecret && form.Get(field.FormName()) != ""
+	})
 }
 
 // ArgumentsFrom reads a filled form. An empty field is left out, unless it is required and text. Numbers keep their digits.

@@ -89,7 +89,7 @@ func (t *turn) run(ctx context.Context) (err error) {
 		case ctx.Err() != nil:
 			return t.close(ctx, t.chat, context.Cause(ctx))
 		case len(calls) > 0:
-			err = t.call(ctx, calls[0])
+			err = t.call(ctx, t.chat.toRun(calls[0]))
 		case entries[0].Manual || last.Role == provider.Assistant:
 			return t.close(ctx, t.chat, nil)
 		case steps >= maxSteps:
