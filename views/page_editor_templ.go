@@ -87,6 +87,10 @@ func PageEditor(s Shell, page *content.Page, f Form) templ.Component {
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
+						templ_7745c5c3_Err = seen(page.Standing()).Render(ctx, templ_7745c5c3_Buffer)
+						if templ_7745c5c3_Err != nil {
+							return templ_7745c5c3_Err
+						}
 						if f.Get("version") != version {
 							templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 1, "<p class=\"lede\">Saving again would replace their text with yours, like this:</p>")
 							if templ_7745c5c3_Err != nil {
@@ -121,7 +125,7 @@ func PageEditor(s Shell, page *content.Page, f Form) templ.Component {
 								var templ_7745c5c3_Var6 string
 								templ_7745c5c3_Var6, templ_7745c5c3_Err = templ.JoinStringErrs(string(page.State))
 								if templ_7745c5c3_Err != nil {
-									return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/page_editor.templ`, Line: 31, Col: 40}
+									return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/page_editor.templ`, Line: 32, Col: 40}
 								}
 								_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var6))
 								if templ_7745c5c3_Err != nil {
@@ -147,7 +151,7 @@ func PageEditor(s Shell, page *content.Page, f Form) templ.Component {
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = f.textarea(entry{name: "body", label: "Body", hint: "Markdown. HTML and images are left out.", rows: 18, mono: true}).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = f.textarea(entry{name: "body", label: "Body", hint: "Markdown. HTML, comments and images are left out. To show a <, write \\<.", rows: 18, mono: true}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -158,7 +162,7 @@ func PageEditor(s Shell, page *content.Page, f Form) templ.Component {
 					var templ_7745c5c3_Var7 string
 					templ_7745c5c3_Var7, templ_7745c5c3_Err = templruntime.NewAttributeExpression(action).ResolveURL(ctx)
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/page_editor.templ`, Line: 39, Col: 39}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/page_editor.templ`, Line: 40, Col: 39}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var7)
 					if templ_7745c5c3_Err != nil {

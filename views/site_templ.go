@@ -655,7 +655,7 @@ func SiteDoc(s SiteFrame, doc *content.Doc) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = markdown(doc.Body).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = markdown(doc.Source).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -234,7 +234,7 @@ func TestACardShowsTheEffectAndNoticesWhenItChanges(t *testing.T) {
 	approver := p.SignIn("approver")
 	shown := approver.Get(p.path())
 	Contains(t, shown.Words(), "replace the audience of “Spring launch”", "Validated by the app", "Personas Platform engineers Security leads")
-	p.SignIn("admin").Post("/campaigns/42/audience", "persona", "11")
+	p.SignIn("admin").Press("/campaigns", "Save audience", "persona", "11")
 	changed := approver.Form(shown, "Approve").Submit()
 	Contains(t, changed.Words(), "nothing ran", "Personas Support managers Security leads")
 	Equal(t, "the old form again", approver.Form(shown, "Approve").Submit().Status, http.StatusConflict)

@@ -34,7 +34,7 @@ func pagePreview(verb string, before, after content.Page, suggested string) prev
 		}
 	}
 	if after.State == content.Approved && before.State != after.State {
-		changes = append(changes, models.Transition{Subject: "Text that could then go live", Before: before.LiveText(), After: after.Title + "\n\n" + after.Body})
+		changes = append(changes, models.Transition{Subject: "Text that could then go live", Before: before.LiveText(), After: after.NextLiveText()})
 	}
 	return previewed{models.NewPreview(fmt.Sprintf("%s “%s”", verb, title), changes...)}
 }

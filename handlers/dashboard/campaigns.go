@@ -39,8 +39,11 @@ func SetAudience(v *Visit) error {
 	}
 	audience := content.Audience{CampaignID: ids(v.Param("id"))[0], PersonaIDs: ids(v.values()["persona"]...), AccountIDs: ids(v.values()["account"]...)}
 	err := v.change(func(c *models.Change) error {
-		_, _, err := content.SetAudience(v.ctx, c, audience)
-		return err
+		before, _, err := content.SetAudience(v.ctx, c, audience)
+		if err != nil {
+			return err
+		}
+		return v.unchanged("the audience of "+before.Name, before.Fields())
 	})
 	if err != nil {
 		return v.retry(err, v.showCampaigns)

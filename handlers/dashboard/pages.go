@@ -84,10 +84,22 @@ func (v *Visit) seenVersion() int64 {
 	return -1
 }
 
+// changeAsShown is change for a form that may say how it showed the page to stand, besides its version.
+func (v *Visit) changeAsShown(fn func(*models.Change) error) error {
+	return v.change(func(c *models.Change) error {
+		if v.values().Has(views.SeenField) {
+			if err := content.RequireStanding(v.ctx, c, v.Param("id"), v.FormValue(views.SeenField)); err != nil {
+				return err
+			}
+		}
+		return fn(c)
+	})
+}
+
 // UpdatePage saves a person's edit.
 func UpdatePage(v *Visit) error {
 	edit := content.Edit{Title: new(v.FormValue("title")), Body: new(v.FormValue("body")), Seen: v.seenVersion()}
-	err := v.change(func(c *models.Change) error {
+	err := v.changeAsShown(func(c *models.Change) error {
 		_, _, err := content.Update(v.ctx, c, v.Param("id"), edit)
 		return err
 	})
@@ -97,8 +109,9 @@ func UpdatePage(v *Visit) error {
 	return v.done("/pages/"+v.Param("id"), "The page is saved.")
 }
 
+// changePage does what a button of the page's screen says, if the page still is as that screen showed it.
 func (v *Visit) changePage(next, message string, fn func(*models.Change) error) error {
-	if err := v.change(fn); err != nil {
+	if err := v.changeAsShown(fn); err != nil {
 		return v.retry(err, v.showPage)
 	}
 	return v.done(next, message)
@@ -152,10 +165,6 @@ func SchedulePage(v *Visit) error {
 		if err != nil {
 			return err
 		}
-		result, err := content.Schedule(v.ctx, c, []string{v.Param("id")}, at)
-		if err == nil && result.Failed > 0 {
-			return models.Conflict("the page cannot be scheduled: %s", result.Pages[0].Problem)
-		}
-		return err
+		return content.ScheduleSeen(v.ctx, c, content.Verdict{PageID: v.Param("id"), Seen: v.seenVersion()}, at)
 	})
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/uptrace/bun"
 
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/markdown"
 )
 
 // The bounds of a page, in characters.
@@ -56,6 +57,8 @@ type Page struct {
 	LiveTitle   string         `json:"publishedTitle,omitempty"`
 	LiveBody    string         `json:"publishedBody,omitempty"`
 	LiveAt      time.Time      `bun:",nullzero" json:"publishedAt,omitzero"`
+	// ReaderBody is LiveBody without what its rendering hides. It is nil until it has been worked out.
+	ReaderBody *string `json:"-"`
 
 	OpenSuggestions int `bun:",scanonly" json:"openSuggestions"`
 }
@@ -65,10 +68,26 @@ func (p *Page) IsLive() bool { return !p.LiveAt.IsZero() }
 
 // LiveText is the title and body that readers see, or "".
 func (p *Page) LiveText() string {
-	if !p.IsLive() {
+	switch {
+	case !p.IsLive():
 		return ""
+	case p.ReaderBody == nil:
+		return readerText(p.LiveTitle, markdown.Visible(p.LiveBody))
 	}
-	return p.LiveTitle + "\n\n" + p.LiveBody
+	return readerText(p.LiveTitle, *p.ReaderBody)
+}
+
+// NextLiveText is what LiveText would be if the working copy were published.
+func (p *Page) NextLiveText() string { return readerText(p.Title, markdown.Visible(p.Body)) }
+
+func readerText(title, body string) string { return markdown.WithoutInvisible(title) + "\n\n" + body }
+
+// Standing is what a page's screen shows of it, besides its suggestions.
+func (p *Page) Standing() models.Fields {
+	fields := p.fields()
+	fields["approved by"] = p.ApprovedBy
+	fields["review note"] = p.ReviewNote
+	return fields
 }
 
 // RequireOn refuses a workspace that has not switched Pages on.
@@ -90,7 +109,7 @@ const withSuggestionCount = "(SELECT COUNT(*) FROM suggestions s WHERE s.workspa
 
 // ListPages returns pages without their bodies, last edited first, and how many match in all.
 func ListPages(ctx context.Context, q models.Querier, workspaceID string, filter PageFilter) (pages []*Page, total int, err error) {
-	query := q.NewSelect().Model(&pages).ExcludeColumn("body", "live_body").ColumnExpr(withSuggestionCount).Where("workspace_id = ?", workspaceID)
+	query := q.NewSelect().Model(&pages).ExcludeColumn("body", "live_body", "reader_body").ColumnExpr(withSuggestionCount).Where("workspace_id = ?", workspaceID)
 	if filter.State != "" {
 		query.Where("state = ?", models.Storable(string(filter.State)))
 	}
@@ -128,6 +147,16 @@ func loadFor(ctx context.Context, c *models.Change, permission models.Permission
 	return page, err
 }
 
+// RequireStanding refuses a page whose Standing no longer has the stamp that the caller saw.
+func RequireStanding(ctx context.Context, c *models.Change, id, stamp string) error {
+	page, err := GetPage(ctx, c, c.Workspace.ID, id)
+	if err == nil && page.Standing().Stamp() != stamp {
+		return models.Conflict("this page was changed after you opened it, so nothing was done. Its status is now %s: look again",
+			page.State)
+	}
+	return err
+}
+
 func allow(c *models.Change, permission models.Permission) error {
 	if err := RequireOn(c.Workspace); err != nil {
 		return err
@@ -140,7 +169,7 @@ func save(ctx context.Context, c *models.Change, action string, before Page, pag
 	if _, err := c.NewUpdate().Model(page).WherePK().Exec(ctx); err != nil {
 		return err
 	}
-	if page.LiveText() != before.LiveText() {
+	if !page.LiveAt.Equal(before.LiveAt) {
 		if err := indexLive(ctx, c, page); err != nil {
 			return err
 		}

@@ -2,6 +2,7 @@ package content
 
 import (
 	"context"
+	"html"
 	"regexp"
 	"strings"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/uptrace/bun"
 
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/markdown"
 )
 
 // Doc is a page as readers get it. It is read from the live revision's columns and no others.
@@ -18,7 +20,8 @@ type Doc struct {
 	PageID      string    `bun:"id" json:"pageId"`
 	Title       string    `bun:"live_title" json:"title"`
 	PublishedAt time.Time `bun:"live_at" json:"publishedAt"`
-	Body        string    `bun:"live_body" json:"body,omitempty"`
+	Body        string    `bun:"reader_body" json:"body,omitempty"` // without what its rendering hides
+	Source      string    `bun:"live_body" json:"-"`                // only to be rendered, as it was for its reviewer
 	Snippet     string    `bun:"-" json:"snippet,omitempty"`
 	URL         string    `bun:"-" json:"url"`
 }
@@ -30,19 +33,51 @@ func liveDocs(q models.Querier, workspaceID string) *bun.SelectQuery {
 	return q.NewSelect().Table("pages").Column("id", "live_title", "live_at").Where("workspace_id = ? AND live_at IS NOT NULL", workspaceID)
 }
 
+// prepareForReaders works out the readers' text, and its index, of each live page that has none yet.
+func prepareForReaders(ctx context.Context, db *models.DB, workspaceID string) error {
+	var ids []string
+	err := db.NewSelect().Table("pages").Column("id").
+		Where("workspace_id = ? AND live_at IS NOT NULL AND reader_body IS NULL", workspaceID).Scan(ctx, &ids)
+	for i := 0; err == nil && i < len(ids); i++ {
+		err = db.Change(ctx, workspaceID, models.Operator(models.SurfaceServer), func(c *models.Change) error {
+			return preparePage(ctx, c, ids[i])
+		})
+	}
+	return err
+}
+
+func preparePage(ctx context.Context, c *models.Change, id string) error {
+	// Read again under the lock: another reader, or a change to the page, may have come first.
+	page, err := GetPage(ctx, c, c.Workspace.ID, id)
+	if models.HasCode(err, models.CodeNotFound) {
+		return nil
+	} else if err != nil || !page.IsLive() || page.ReaderBody != nil {
+		return err
+	}
+	page.ReaderBody = new(markdown.Visible(page.LiveBody))
+	if _, err := c.NewUpdate().Model(page).Column("reader_body").WherePK().Exec(ctx); err != nil {
+		return err
+	}
+	return indexLive(ctx, c, page)
+}
+
 const snippetLength = 200
 
 var leadingHeadings = regexp.MustCompile(`^(\s*#.*)+`)
 
 // ListDocs returns published pages by title, each with its opening, and how many there are in all.
-func ListDocs(ctx context.Context, q models.Querier, workspaceID string, offset, limit int) (docs []*Doc, total int, err error) {
-	count, err := liveDocs(q, workspaceID).Count(ctx)
+func ListDocs(ctx context.Context, db *models.DB, workspaceID string, offset, limit int) (docs []*Doc, total int, err error) {
+	if err := prepareForReaders(ctx, db, workspaceID); err != nil {
+		return nil, 0, err
+	}
+	count, err := liveDocs(db, workspaceID).Count(ctx)
 	if err != nil {
 		return nil, 0, err
 	}
-	err = liveDocs(q, workspaceID).ColumnExpr("SUBSTR(live_body, 1, ?) AS live_body", 3*snippetLength).
+	err = liveDocs(db, workspaceID).ColumnExpr("SUBSTR(reader_body, 1, ?) AS reader_body", 3*snippetLength).
 		OrderExpr("LOWER(live_title), id").Offset(int64(offset)).Limit(int64(limit)).Scan(ctx, &docs)
 	for _, doc := range docs {
+		doc.Title = markdown.WithoutInvisible(doc.Title)
 		opening, _, _ := strings.Cut(leadingHeadings.ReplaceAllString(doc.Body, ""), "\n#")
 		doc.Snippet, doc.Body = snippet(opening, 0), ""
 	}
@@ -50,14 +85,24 @@ func ListDocs(ctx context.Context, q models.Querier, workspaceID string, offset,
 }
 
 // GetDoc returns a published page. A draft's id gets the same answer as one that no page has.
-func GetDoc(ctx context.Context, q models.Querier, workspaceID, id string) (*Doc, error) {
+func GetDoc(ctx context.Context, db *models.DB, workspaceID, id string) (*Doc, error) {
+	if err := prepareForReaders(ctx, db, workspaceID); err != nil {
+		return nil, err
+	}
+	return readDoc(ctx, db, workspaceID, id)
+}
+
+func readDoc(ctx context.Context, q models.Querier, workspaceID, id string) (*Doc, error) {
 	doc := new(Doc)
-	err := liveDocs(q, workspaceID).Column("live_body").Where("id = ?", models.Storable(id)).Scan(ctx, doc)
+	err := liveDocs(q, workspaceID).Column("live_body", "reader_body").Where("id = ?", models.Storable(id)).Scan(ctx, doc)
+	doc.Title = markdown.WithoutInvisible(doc.Title)
 	return doc, models.OrNotFound(err, "there is no published page with this id")
 }
 
 // markup is the Markdown that would clutter a snippet.
 var markup = regexp.MustCompile("(?m)\\]\\([^)\n]*\\)|^[ \t]*(?:[#>]+|[-*+]|[-|: ]{3,}$)|!?\\[|[*`|]|~~")
+
+var escapedMark = regexp.MustCompile(`\\([[:punct:]])`)
 
 // snippet is the plain text around a byte of the body.
 func snippet(body string, at int) string {
@@ -67,7 +112,8 @@ func snippet(body string, at int) string {
 		start += strings.IndexAny(body[start:at], " \n") + 1
 	}
 	end := min(len(body), start+3*snippetLength)
-	text := strings.Join(strings.Fields(markup.ReplaceAllString(strings.ToValidUTF8(body[start:end], ""), "")), " ")
+	text := escapedMark.ReplaceAllString(strings.ToValidUTF8(body[start:end], ""), "$1")
+	text = strings.Join(strings.Fields(html.UnescapeString(markup.ReplaceAllString(text, ""))), " ")
 	if short := models.Clip(text, snippetLength); short != text || end < len(body) {
 		if space := strings.LastIndexByte(short, ' '); space > snippetLength/2 {
 			short = short[:space]

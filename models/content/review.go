@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/markdown"
 )
 
 // Verdict names the page that a person acts on, and the version that they saw.
@@ -77,6 +78,7 @@ func Publish(ctx context.Context, c *models.Change, v Verdict) (*Page, error) {
 func (p *Page) goLive(now time.Time) {
 	p.State, p.ScheduledAt = Published, time.Time{}
 	p.LiveTitle, p.LiveBody, p.LiveAt = p.Title, p.Body, now
+	p.ReaderBody = new(markdown.Visible(p.Body))
 }
 
 // Unpublish withdraws the live revision. The page becomes a draft, so that no agent can schedule it back.
@@ -86,6 +88,7 @@ func Unpublish(ctx context.Context, c *models.Change, v Verdict) (*Page, error) 
 			return models.Conflict("this page is not live")
 		}
 		page.LiveTitle, page.LiveBody, page.LiveAt = "", "", time.Time{}
+		page.ReaderBody = nil
 		page.backToDraft()
 		return nil
 	})

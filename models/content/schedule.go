@@ -64,6 +64,18 @@ func Schedule(ctx context.Context, c *models.Change, ids []string, at time.Time)
 	return result, nil
 }
 
+// ScheduleSeen schedules one page, if its text is the version that a person saw.
+func ScheduleSeen(ctx context.Context, c *models.Change, v Verdict, at time.Time) error {
+	if _, err := v.load(ctx, c, models.PagesPublish); err != nil {
+		return err
+	}
+	result, err := Schedule(ctx, c, []string{v.PageID}, at)
+	if err == nil && result.Failed > 0 {
+		return models.Conflict("the page cannot be scheduled: %s", result.Pages[0].Problem)
+	}
+	return err
+}
+
 func scheduleOne(ctx context.Context, c *models.Change, id string, at time.Time) (PageScheduled, error) {
 	page, err := GetPage(ctx, c, c.Workspace.ID, id)
 	if models.HasCode(err, models.CodeNotFound) {

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/markdown"
 )
 
 // The bounds of a search.
@@ -68,11 +69,11 @@ func indexLive(ctx context.Context, c *models.Change, page *Page) error {
 		}
 		return found[word]
 	}
-	for at, word := range words(page.LiveBody) {
+	for at, word := range words(*cmp.Or(page.ReaderBody, new(""))) {
 		row := entry(word, at)
 		row.Weight = min(row.Weight+1, maxBodyWeight)
 	}
-	for _, word := range words(page.LiveTitle) {
+	for _, word := range words(markdown.WithoutInvisible(page.LiveTitle)) {
 		entry(word, 0).Weight += titleWeight
 	}
 	_, err := c.ExecContext(ctx, "DELETE FROM page_words WHERE workspace_id = ? AND page_id = ?", page.WorkspaceID, page.ID)
@@ -85,7 +86,7 @@ func indexLive(ctx context.Context, c *models.Change, page *Page) error {
 }
 
 // SearchDocs returns the best of the published pages that hold every word of the query, and how many there are in all.
-func SearchDocs(ctx context.Context, q models.Querier, workspaceID, query string, limit int) (docs []*Doc, total int, err error) {
+func SearchDocs(ctx context.Context, db *models.DB, workspaceID, query string, limit int) (docs []*Doc, total int, err error) {
 	var wanted []string
 	for _, word := range words(query) {
 		if !slices.Contains(wanted, word) {
@@ -95,12 +96,15 @@ func SearchDocs(ctx context.Context, q models.Querier, workspaceID, query string
 	if len(wanted) > MaxQueryWords {
 		return nil, 0, models.Invalid("query", "a search can have at most %d words", MaxQueryWords)
 	}
-	hits, err := pagesWith(ctx, q, workspaceID, wanted)
+	if err := prepareForReaders(ctx, db, workspaceID); err != nil {
+		return nil, 0, err
+	}
+	hits, err := pagesWith(ctx, db, workspaceID, wanted)
 	if total, hits = len(hits), hits[:min(len(hits), limit)]; err != nil {
 		return nil, 0, err
 	}
 	for _, hit := range hits {
-		doc, err := GetDoc(ctx, q, workspaceID, hit.PageID)
+		doc, err := readDoc(ctx, db, workspaceID, hit.PageID)
 		if models.HasCode(err, models.CodeNotFound) {
 			total-- // it was withdrawn this moment
 			continue
