@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -66,6 +67,9 @@ func run(ctx context.Context) error {
 		arguments = []string{"--help"}
 	}
 	command, err := parser.Parse(arguments)
+	if refused, ok := errors.AsType[*kong.ParseError](err); ok && refused.Context != nil {
+		ignored.warn(refused.Context) // an ignored variable may be why a flag is missing
+	}
 	if err != nil {
 		return fmt.Errorf("%w (see behalf --help)", err)
 	}

@@ -39,7 +39,7 @@ func TestVisibleKeepsASourceThatHidesNothing(t *testing.T) {
 		"1. a\n1. b\n   * c\n\n> quoted\n\n---\n",
 		"`<!-- shown -->`\n\n```html\n<div>shown</div>\n```\n\n    <b>indented</b>\n",
 		"| a | b |\n|:--|--:|\n| [c](https://example.com/c?d=e&f=g) | d |\n",
-		"👨‍👩‍👧 ❤️‍🔥 می‌خواهم 日本語",
+		"👨\u200d👩\u200d👧 ❤️\u200d🔥 می\u200cخواهم 日本語",
 		strings.Repeat("[", maxBrackets+1) + "<!-- shown as typed -->",
 	} {
 		if got := Visible(source); got != source {
