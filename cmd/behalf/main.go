@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -47,10 +48,12 @@ func main() {
 
 func run(ctx context.Context) error {
 	var cli commandLine
+	ignored := ignoredVariables{}
 	parser, err := kong.New(&cli,
 		kong.Name("behalf"),
 		kong.Description("A gateway for AI agents' tool calls. An agent borrows its user's rights, and every call is recorded."),
 		kong.DefaultEnvars("BEHALF"),
+		kong.PostBuild(ignored.restrict),
 		kong.Vars{"listen": grants.DefaultListen},
 		limitDefaults(),
 		kong.BindTo(ctx, (*context.Context)(nil)),
@@ -64,8 +67,12 @@ func run(ctx context.Context) error {
 		arguments = []string{"--help"}
 	}
 	command, err := parser.Parse(arguments)
+	if refused, ok := errors.AsType[*kong.ParseError](err); ok && refused.Context != nil {
+		ignored.warn(refused.Context) // an ignored variable may be why a flag is missing
+	}
 	if err != nil {
 		return fmt.Errorf("%w (see behalf --help)", err)
 	}
+	ignored.warn(command)
 	return command.Run(&cli.environment)
 }
