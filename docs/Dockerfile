@@ -14,7 +14,8 @@ RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates
 COPY --from=build /behalf /usr/local/bin/behalf
 USER 10001
 ENV BEHALF_DATA=/data BEHALF_LISTEN=0.0.0.0:8080
-VOLUME /data
+# The second holds local servers' own folders.
+VOLUME /data /home/behalf
 EXPOSE 8080
 # tini reaps what connections' processes leave behind.
 ENTRYPOINT ["tini", "--", "behalf"]
