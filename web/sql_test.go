@@ -1,6 +1,7 @@
 package web_test
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -20,12 +21,14 @@ import (
 // warehouse is a second database of the kind that the tests run on, with a table of 50 orders.
 type warehouse struct {
 	dsn string
-	db  *sql.DB
+	// db and superuser, which only PostgreSQL has, are the database's administrator.
+	db        *sql.DB
+	superuser string
 }
 
 func newWarehouse(t *testing.T) *warehouse {
 	storage := NewStorage(t)
-	w, driver, source := &warehouse{dsn: storage.DatabaseURL}, "pgx", storage.DatabaseURL
+	w, driver, source := &warehouse{superuser: storage.DatabaseURL}, "pgx", storage.DatabaseURL
 	if source == "" {
 		driver, source = "sqlite", filepath.Join(storage.Dir, "warehouse.db")
 		w.dsn = "sqlite:" + source
@@ -37,7 +40,32 @@ func newWarehouse(t *testing.T) *warehouse {
 	w.exec(t, "CREATE TABLE orders (id BIGINT PRIMARY KEY)")
 	w.exec(t, "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 49) INSERT INTO orders SELECT i FROM n UNION ALL SELECT 9007199254740993")
 	w.exec(t, "ANALYZE")
+	if w.superuser != "" {
+		var role string
+		role, w.dsn = w.newRole(t)
+		w.exec(t, "GRANT ALL ON orders TO "+role)
+	}
 	return w
+}
+
+// newRole makes a PostgreSQL account without rights, and returns its name and its DSN.
+func (w *warehouse) newRole(t *testing.T) (role, dsn string) {
+	role = "analyst_" + models.NewRef()
+	w.exec(t, "CREATE ROLE "+role+" LOGIN")
+	return role, w.adopt(t, role)
+}
+
+// adopt gives a role a password, and drops it after the test.
+func (w *warehouse) adopt(t *testing.T, role string) (dsn string) {
+	t.Cleanup(func() {
+		_, err := w.db.ExecContext(context.Background(), "DROP OWNED BY "+role+"; DROP ROLE "+role)
+		Must(t, err)
+	})
+	w.exec(t, "ALTER ROLE "+role+" PASSWORD 'their-password'")
+	address, err := url.Parse(w.superuser)
+	Must(t, err)
+	address.User = url.UserPassword(role, "their-password")
+	return address.String()
 }
 
 func (w *warehouse) exec(t *testing.T, statement string) {
@@ -103,29 +131,26 @@ func TestAMembersOwnDSNDecidesWhatTheyReach(t *testing.T) {
 	if !models.IsPostgres(app.DB) {
 		t.Skip("only PostgreSQL has accounts")
 	}
-	w, role := newWarehouse(t), "analyst_"+models.NewRef()
-	w.exec(t, "CREATE ROLE "+role+" LOGIN PASSWORD 'their-password'")
-	t.Cleanup(func() { _, _ = w.db.ExecContext(context.Background(), "DROP ROLE "+role) })
+	w := newWarehouse(t)
+	role, own := w.newRole(t)
 	w.connect(app, "wh", "identity: {mode: user_secret}")
-	own, err := url.Parse(w.dsn)
-	Must(t, err)
-	own.User = url.UserPassword(role, "their-password")
 	v := app.SignIn("viewer")
 	Equal(t, "a DSN that leads elsewhere", v.Press("/accounts/wh", "Connect", "secret", "postgres://a:b@db.example.com/other").Status, http.StatusUnprocessableEntity)
-	v.Press("/accounts/wh", "Connect", "secret", own.String())
+	v.Press("/accounts/wh", "Connect", "secret", own)
 	viewer := app.Client("viewer")
 	who := viewer.Call("wh_query", statement("SELECT current_user, current_setting('application_name')")).Text()
 	Contains(t, who, role, "behalf "+app.LastAction().Ref+" viewer@example.com")
 	Contains(t, viewer.Call("wh_query", statement("SELECT * FROM orders")).Text(), "permission denied")
+
+	w.exec(t, "ALTER ROLE "+role+" SUPERUSER")
+	Contains(t, viewer.Call("wh_query", statement("SELECT * FROM orders")).Text(), "upstream_error", "superuser")
 }
 
-func TestTheGatewaysOwnFileIsNoConnection(t *testing.T) {
+func TestTheGatewaysOwnDatabaseIsNoConnection(t *testing.T) {
 	t.Parallel()
 	app := New(t)
-	if models.IsPostgres(app.DB) {
-		t.Skip("only SQLite has a file")
-	}
-	app.Connect("own", "kind: sql", "dsn: sqlite:"+filepath.Join(app.Storage().Dir, web.DatabaseFile))
+	own := cmp.Or(app.Storage().DatabaseURL, "sqlite:"+filepath.Join(app.Storage().Dir, web.DatabaseFile))
+	app.Connect("own", "kind: sql", "allow_superuser: true", fmt.Sprintf("dsn: %q", own))
 	Contains(t, app.SignIn("admin").Get("/connections/own").Words(), "own database cannot be a connection")
 	Equal(t, "a call", app.Client("editor").Call("own_schema", `{}`).Code(), "unknown_tool")
 }

@@ -96,7 +96,7 @@ func (g *Guard) database(r *reach, application string) (sqldb.Options, sqldb.Tar
 		err = &upstream.Error{Message: refusal, Detail: refusal}
 	}
 	return sqldb.Options{MaxRows: limits.SQLRows, MaxResultBytes: limits.ResultBytes, Timeout: limits.CallTimeout},
-		sqldb.Target{DSN: database, ReadOnly: r.ReadOnly, Application: application, Control: g.addressPolicy(r.ByOperator).Control}, err
+		sqldb.Target{DSN: database, ReadOnly: r.ReadOnly, AllowSuperuser: r.AllowSuperuser, Application: application, Control: g.addressPolicy(r.ByOperator).Control}, err
 }
 
 func isSameFile(path, other string) bool {

@@ -24,7 +24,9 @@ func (r rejection) result() jsontext.Value {
 
 // failure is a fault of the connection. Only summary is for the agent.
 type failure struct {
-	summary    string
+	summary string
+	// advice is for those who manage the connection. It is the gateway's own text, and quotes no secret.
+	advice     string
 	cause      error
 	mayHaveRun bool
 }
@@ -66,6 +68,9 @@ func (t Target) present(err error) *upstream.Error {
 		if secret != "" {
 			detail = strings.ReplaceAll(detail, secret, "[password]")
 		}
+	}
+	if f.advice != "" {
+		detail = f.summary + ".\n" + f.advice
 	}
 	return &upstream.Error{Message: f.summary, Detail: shorten(detail), MayHaveRun: f.mayHaveRun}
 }

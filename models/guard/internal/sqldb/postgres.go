@@ -40,6 +40,8 @@ type postgresSession struct {
 	conn   *pgconn.PgConn
 	// backend is the server's process id and the start of its transaction.
 	backend [][]byte
+	// pooled is true if the connection leads to a pooler, which makes up the process id that it greets with.
+	pooled bool
 }
 
 func runPostgres(ctx context.Context, t Target, s statement, out *table) error {
@@ -56,6 +58,9 @@ func runPostgres(ctx context.Context, t Target, s statement, out *table) error {
 		return connectFailure(err)
 	}
 	defer p.close(context.WithoutCancel(ctx))
+	if err := p.vet(ctx, t); err != nil {
+		return err
+	}
 
 	mode := "READ ONLY"
 	if s.write {
@@ -65,6 +70,7 @@ func runPostgres(ctx context.Context, t Target, s statement, out *table) error {
 	if p.backend, err = p.pair(ctx, fmt.Sprintf(postgresBegin, mode, backstop)); err != nil {
 		return err
 	}
+	p.pooled = string(p.backend[0]) != strconv.FormatUint(uint64(p.conn.PID()), 10)
 	if err := p.read(ctx, s, out); err != nil || out.done() {
 		return err
 	}
@@ -87,7 +93,7 @@ func (p *postgresSession) pair(ctx context.Context, sql string) ([][]byte, error
 	if n := len(results); n > 0 && len(results[n-1].Rows) == 1 && len(results[n-1].Rows[0]) == 2 {
 		return results[n-1].Rows[0], nil
 	}
-	return nil, errors.New("the server's answer is not PostgreSQL's")
+	return nil, errNotPostgres
 }
 
 // read uses the extended protocol, in which the server itself refuses a second statement.
@@ -136,7 +142,7 @@ func (p *postgresSession) commit(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	err := postgresError(p.conn.Exec(ctx, "COMMIT").Close())
+	err := postgresError(p.conn.Exec(ctx, p.ending().commit).Close())
 	if _, refused := errors.AsType[rejection](err); err == nil || refused && ctx.Err() == nil {
 		return err
 	}
@@ -148,12 +154,16 @@ func (p *postgresSession) close(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, 3*stopGrace)
 	defer cancel()
 	if !p.conn.IsClosed() && !p.conn.IsBusy() && p.conn.TxStatus() != 'I' {
-		_ = p.conn.Exec(ctx, "ROLLBACK").Close() // closing does it too, but frees the locks later
+		_ = p.conn.Exec(ctx, p.ending().rollback).Close() // closing does it too, but frees the locks later
 	}
+	// A pooler hangs up at once, whether or not the statement has ended.
+	mayStillRun := p.pooled && (p.conn.IsClosed() || p.conn.IsBusy())
 	_ = p.conn.Close(ctx)
 	select {
 	case <-p.conn.CleanupDone():
-		return
+		if !mayStillRun {
+			return
+		}
 	case <-time.After(stopGrace):
 	}
 	// A procedure can catch a cancel request, but not the end of its process.

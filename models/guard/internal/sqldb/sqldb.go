@@ -29,6 +29,8 @@ type Options struct {
 type Target struct {
 	DSN      dsn.DSN
 	ReadOnly bool
+	// AllowSuperuser accepts a PostgreSQL account that can reach the server's files.
+	AllowSuperuser bool
 	// Application becomes PostgreSQL's application_name, cut to its first 63 bytes.
 	Application string
 	// Control judges each TCP address before it is dialled. It may be nil.
