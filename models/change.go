@@ -56,13 +56,16 @@ func (a Actor) SeesAllConnections() bool {
 // IsAgent reports whether the actor is a user's agent rather than the user.
 func (a Actor) IsAgent() bool { return a.Surface == SurfaceMCP || a.Surface == SurfaceAssistant }
 
-// LoadActor returns the user's present rights in the workspace. A banned user or a non-member has none.
+// LoadActor returns the user's present rights in the workspace. A banned or suspended user or a non-member has none.
 func LoadActor(ctx context.Context, q Querier, workspaceID, userID string, surface Surface) (Actor, error) {
 	member, err := GetMember(ctx, q, workspaceID, userID)
 	if HasCode(err, CodeNotFound) {
 		return Actor{}, Forbidden("you are not a member of this workspace")
 	} else if err != nil {
 		return Actor{}, err
+	}
+	if member.Suspended {
+		return Actor{}, Forbidden("you are suspended until you sign on through the provider again")
 	}
 	bans, err := activeBans(ctx, q, workspaceID, userID)
 	if err != nil {

@@ -15,6 +15,8 @@ type Member struct {
 	Roles    []*Role
 	JoinedAt time.Time
 	BySignOn bool // sign-on made this member, so their groups decide their roles
+	// Suspended is true from when the sign-on provider stops vouching for the user until they sign on again.
+	Suspended bool
 }
 
 type memberRole struct {
@@ -81,9 +83,12 @@ func selectMembers(ctx context.Context, q Querier, workspaceID, onlyUserID strin
 		JoinedAt time.Time
 		BySignOn bool
 		RoleIDs  string `bun:"role_ids"`
+
+		Suspended bool
 	}
 	query := q.NewSelect().Model(&rows).ColumnExpr("u.id, u.email, u.verified, u.operator, u.created_in, m.created_at AS joined_at, m.by_sign_on").
 		ColumnExpr("(SELECT string_agg(role_id, ' ') FROM member_roles r WHERE r.workspace_id = m.workspace_id AND r.user_id = u.id) AS role_ids").
+		ColumnExpr("u.id IN (SELECT user_id FROM sso_identities JOIN sso_provider USING (issuer) WHERE standing = 'gone') AS suspended").
 		Join("JOIN members m ON m.user_id = u.id").Where("m.workspace_id = ?", workspaceID)
 	if onlyUserID != "" {
 		query = query.Where("u.id = ?", onlyUserID)
@@ -93,7 +98,7 @@ func selectMembers(ctx context.Context, q Querier, workspaceID, onlyUserID strin
 	}
 	members := make([]*Member, len(rows))
 	for i := range rows {
-		members[i] = &Member{User: &rows[i].User, JoinedAt: rows[i].JoinedAt, BySignOn: rows[i].BySignOn}
+		members[i] = &Member{User: &rows[i].User, JoinedAt: rows[i].JoinedAt, BySignOn: rows[i].BySignOn, Suspended: rows[i].Suspended}
 		held := strings.Fields(rows[i].RoleIDs)
 		for _, role := range roles {
 			if slices.Contains(held, role.ID) {

@@ -50,6 +50,8 @@ func fixOf(state *policy.State, code policy.Code, tool *policy.Tool, userID, ema
 		return fix{"Lift the ban, or wait until it ends", holders(models.BansManage), link("/bans", "q", email), "Open bans"}
 	case policy.CodeNoMembership:
 		return fix{"Invite " + email + " to this workspace", holders(models.MembersManage), "/invites", "Open invites"}
+	case policy.CodeUserSuspended:
+		return fix{change: "Sign on through the provider again. The same tokens then work", who: email}
 	case policy.CodeIneligibleTier, policy.CodeRateLimited:
 		return fix{"Give the workspace a plan that allows this call, or for a rate limit wait a minute", "The operator", "/settings", "Open settings"}
 	case policy.CodeWorkspacePaused:

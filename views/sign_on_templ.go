@@ -178,7 +178,7 @@ func SignOnSettings(s Shell, doors Doors, callback string, roles []*models.Role,
 							}()
 						}
 						ctx = templ.InitializeContext(ctx)
-						templ_7745c5c3_Err = f.input(entry{name: "domains", label: "Allowed domains", placeholder: "example.com", mono: true, hint: "Anyone with a verified address there joins at first sign-in. With none, only members and invited people get in."}).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = f.input(entry{name: "domains", label: "Allowed domains", placeholder: "example.com", mono: true, hint: "Anyone with a verified address there joins at first sign-in; at Google, only with an account that the domain manages. With no domains, only members and invited people get in."}).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -326,7 +326,7 @@ func SignOnSettings(s Shell, doors Doors, callback string, roles []*models.Role,
 							}
 							return nil
 						})
-						templ_7745c5c3_Err = dangerZone("Stop using this provider", "Its secret is erased and passwords are turned on. People who have no password cannot sign in until they get one.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var11), templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = dangerZone("Stop using this provider", "Its secret is erased and passwords are turned on. People who have no password cannot sign in until they get one. The grants of suspended members are revoked.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var11), templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}

@@ -241,7 +241,7 @@ func TestStillEmployedAsksTheProvider(t *testing.T) {
 	check("signed on again", "new", yes, 4)
 }
 
-func TestALeaversRefreshRevokesTheirGrant(t *testing.T) {
+func TestAClientsRefreshSuspendsALeaver(t *testing.T) {
 	t.Parallel()
 	c := newOAuthClient(New(t))
 	issuer := c.UseIssuer()
@@ -258,7 +258,11 @@ func TestALeaversRefreshRevokesTheirGrant(t *testing.T) {
 	c.AgeSignOns()
 	issuer.Down.Store(false)
 	issuer.RevokeAll()
-	Equal(t, "after they left", field(c.refresh(issued), "error")+" "+c.calls(issued, "whoami"), "invalid_grant invalid_token")
+	later := c.refresh(issued)
+	Equal(t, "the old token and the new", c.calls(issued, "whoami")+" "+c.calls(later, "whoami"), "user_suspended user_suspended")
+
+	issuer.SignOn(c.App, Person("new@example.com"))
+	Equal(t, "after their next sign-on", c.calls(later, "whoami")+" "+c.calls(c.refresh(later), "whoami"), "ok ok")
 }
 
 func TestALeaversPasswordAndTokensStop(t *testing.T) {
@@ -285,12 +289,13 @@ func TestALeaversPasswordAndTokensStop(t *testing.T) {
 	v := app.Stranger()
 	Contains(t, v.Press("/login", "Sign in", "email", "editor@example.com", "password", Password).Words(), "no longer vouches")
 	Equal(t, "signed out", v.Get("/").Header.Get("Location"), "/login")
-	Equal(t, "noticed at sign-in", calls("editor")+" "+calls("viewer"), "invalid_token ok")
+	Equal(t, "noticed at sign-in", calls("editor")+" "+calls("viewer"), "user_suspended ok")
 	Must(t, app.SSO.FindLeavers(t.Context()))
-	Equal(t, "noticed by the job", calls("viewer"), "invalid_token")
+	Equal(t, "noticed by the job", calls("viewer"), "user_suspended")
 
 	issuer.SignOn(app, Person("editor@example.com"))
 	Must(t, app.SSO.Unlink(t.Context(), Operator, app.User("viewer")))
+	Equal(t, "signed on again, and unlinked", calls("editor")+" "+calls("viewer"), "ok invalid_token")
 	for name := range clients {
 		Equal(t, name+"'s password is back", app.SignIn(name).Get("/").Status, http.StatusOK)
 	}

@@ -161,10 +161,9 @@ func (s *Server) refresh(ctx context.Context, client *Client, form url.Values) (
 		return nil, s.revokeFor(ctx, grant, "a refresh token was used again after it had been replaced, so someone else may hold it. The grant is revoked: connect the client again")
 	}
 	if grant.Reader == "" {
-		if employed, err := s.StillEmployed(ctx, grant.UserID); err != nil {
+		// Asking suspends a leaver. Their grant stays, and the gates refuse its tokens until they sign on again.
+		if _, err := s.StillEmployed(ctx, grant.UserID); err != nil {
 			return nil, err
-		} else if !employed {
-			return nil, s.revokeFor(ctx, grant, "the sign-on provider no longer vouches for the user, so the grant is revoked")
 		}
 	} else if s.readers.Take(readerKey(grant), time.Now()) > 0 {
 		return nil, errReaderTokens

@@ -85,7 +85,7 @@ func (c *comparison) everyone() []*models.User {
 // standing is all that listing asks about a member, besides their own entries on access lists.
 func (c *comparison) standing(state *policy.State, userID string) string {
 	member := state.Members[userID]
-	if member == nil || state.ActiveBan(userID, c.now) != nil || state.Workspace.Plan == models.PlanNone {
+	if member == nil || member.Suspended || state.ActiveBan(userID, c.now) != nil || state.Workspace.Plan == models.PlanNone {
 		return "refused"
 	}
 	return fmt.Sprint(models.RoleNames(member.Roles), member.Permissions, member.List().Scope, member.List().ExpiredAt(c.now))

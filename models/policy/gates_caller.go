@@ -75,6 +75,10 @@ func (e *evaluation) membership() {
 	case e.member == nil:
 		e.refuse(CodeNoMembership, "The user is not a member of this workspace.").
 			tell("Your user is not a member of the workspace that this token is for. Ask an admin for an invite.")
+	case e.member.Suspended:
+		e.refuse(CodeUserSuspended, "Suspended until their next sign-on: the provider no longer vouches for them.").
+			tell("Your user is suspended because their single sign-on has ended. ",
+				"Ask them to sign on to Behalf again in a browser; this client then works as before.")
 	case !e.Untraced:
 		e.note(Passed, "Member, as ", models.RoleNames(e.member.Roles))
 	}

@@ -51,6 +51,7 @@ const (
 	CodeInvalidToken       Code = "invalid_token"
 	CodeUserBanned         Code = "user_banned"
 	CodeNoMembership       Code = "no_cms_membership"
+	CodeUserSuspended      Code = "user_suspended"
 	CodeIneligibleTier     Code = "mcp_ineligible_tier"
 	CodeWorkspacePaused    Code = "workspace_paused"
 	CodeRateLimited        Code = "rate_limited"

@@ -42,6 +42,11 @@ func LoadAdmission(ctx context.Context, q models.Querier, workspaceID string) (*
 	return admission, nil
 }
 
+func listAdmissions(ctx context.Context, q models.Querier) (admissions []*Admission, err error) {
+	err = q.NewSelect().Model(&admissions).Scan(ctx)
+	return admissions, err
+}
+
 // roleName is empty for a role that was deleted since.
 func roleName(roles []*models.Role, id string) string {
 	if i := slices.IndexFunc(roles, func(role *models.Role) bool { return role.ID == id }); i >= 0 {
@@ -120,7 +125,7 @@ func (spec AdmissionSpec) parse(workspaceID string, roles []*models.Role) (*Admi
 }
 
 func (a *Admission) allows(email string) bool {
-	return slices.Contains(a.Domains, email[strings.LastIndex(email, "@")+1:])
+	return slices.Contains(a.Domains, domainOf(email))
 }
 
 // rolesFor names the roles of the person's groups, or else the default role.
@@ -129,7 +134,12 @@ func (a *Admission) rolesFor(ctx context.Context, c *models.Change, who *person)
 	if err != nil {
 		return nil, err
 	}
-	groups := who.texts(a.GroupsClaim)
+	var groups []string
+	if len(a.Mappings) > 0 {
+		if groups, err = who.groups(a.GroupsClaim); err != nil {
+			return nil, err
+		}
+	}
 	for _, mapping := range a.Mappings {
 		if name := roleName(roles, mapping.RoleID); name != "" && slices.Contains(groups, mapping.Group) {
 			names = append(names, name)

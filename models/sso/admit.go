@@ -29,6 +29,10 @@ type arrival struct {
 	// linked is true if the identity is new. claimed is true if it took over an account that was not verified.
 	linked, claimed   bool
 	admitted, removed bool
+	// resumed is true if the user was suspended until now.
+	resumed bool
+	// unmanaged is why the address proves nothing, although the provider calls it verified. It may be nil.
+	unmanaged error
 }
 
 func (s *Service) admit(ctx context.Context, who *person, address string) (*models.User, error) {
@@ -38,7 +42,15 @@ func (s *Service) admit(ctx context.Context, who *person, address string) (*mode
 		if err != nil {
 			return err
 		}
+		admissions, err := listAdmissions(ctx, tx)
+		if err != nil {
+			return err
+		}
+		a.unmanaged = who.checkHostedDomain(admissions)
 		if err := a.identify(ctx, tx); err != nil {
+			return err
+		}
+		if a.resumed, err = isSuspended(ctx, tx, who); err != nil {
 			return err
 		}
 		if err := s.remember(ctx, tx, who, a.user.ID); err != nil {
@@ -63,8 +75,8 @@ func (a *arrival) concerned(ctx context.Context, q models.Querier) ([]*models.Wo
 		a.who.email, a.who.issuer, a.who.subject).Scan(ctx, &ids); err != nil {
 		return nil, err
 	}
-	var admissions []*Admission
-	if err := q.NewSelect().Model(&admissions).Scan(ctx); err != nil {
+	admissions, err := listAdmissions(ctx, q)
+	if err != nil {
 		return nil, err
 	}
 	for _, admission := range admissions {
@@ -95,6 +107,8 @@ func (a *arrival) identify(ctx context.Context, tx bun.Tx) (err error) {
 		return models.Forbidden("the provider does not say whether your address %s is verified: the operator can link your account with `behalf sso link`", a.who.email)
 	case !a.who.verified:
 		return models.Forbidden("the provider has not verified your address %s: verify it there, then try again", a.who.email)
+	case a.unmanaged != nil:
+		return a.unmanaged
 	}
 	fresh := &models.User{ID: models.NewID("u"), Email: a.who.email, Verified: true, CreatedAt: models.Now()}
 	if _, err := tx.NewInsert().Model(fresh).On("CONFLICT (email) DO NOTHING").Exec(ctx); err != nil {
@@ -132,6 +146,11 @@ func (a *arrival) enter(ctx context.Context, c *models.Change) error {
 			return err
 		}
 	}
+	if a.resumed {
+		if err := c.Record(ctx, "user.sign_on_resumed", a.user.Email, nil, nil); err != nil {
+			return err
+		}
+	}
 	return c.Note(ctx, "user.sign_in", a.user.Email, nil, models.Fields{"address": a.address, "by": "sign-on"})
 }
 
@@ -143,8 +162,12 @@ func (a *arrival) place(ctx context.Context, c *models.Change) (isMember bool, e
 	member, err := models.GetMember(ctx, c, c.Workspace.ID, a.user.ID)
 	if models.HasCode(err, models.CodeNotFound) {
 		return a.join(ctx, c, admission)
-	} else if err != nil || !member.BySignOn || len(admission.Mappings) == 0 {
+	} else if err != nil || !member.BySignOn {
 		return true, err
+	}
+	// Their address is all that made them a member, so it must still prove something.
+	if a.unmanaged != nil || len(admission.Mappings) == 0 {
+		return true, a.unmanaged
 	}
 	roles, err := admission.rolesFor(ctx, c, a.who)
 	hasOther, otherErr := c.HasAdminBesides(ctx, a.user.ID)
@@ -162,7 +185,7 @@ func (a *arrival) join(ctx context.Context, c *models.Change, admission *Admissi
 		a.removed = true
 		return false, err
 	}
-	if !a.who.verified || a.who.email != a.user.Email || !admission.allows(a.user.Email) {
+	if !a.who.verified || a.unmanaged != nil || a.who.email != a.user.Email || !admission.allows(a.user.Email) {
 		return false, nil
 	}
 	roles, err := admission.rolesFor(ctx, c, a.who)

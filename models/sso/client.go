@@ -1,6 +1,7 @@
 package sso
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,11 +23,7 @@ const (
 	maxResponseBytes = 1 << 20
 )
 
-// httpClient follows no redirect, which could carry the client secret elsewhere.
-var httpClient = &http.Client{
-	Transport: bounded{netguard.Policy{ByOperator: true}.Transport()}, Timeout: requestTimeout,
-	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-}
+var network http.RoundTripper = netguard.Policy{ByOperator: true}.Transport()
 
 // bounded refuses plain HTTP across a network, and endless responses.
 type bounded struct{ next http.RoundTripper }
@@ -47,10 +44,16 @@ func isSecure(address *url.URL) bool {
 	return address.Scheme == "https" && host != "" || address.Scheme == "http" && (host == "localhost" || net.ParseIP(host).IsLoopback())
 }
 
-func withClient(ctx context.Context) context.Context { return oidc.ClientContext(ctx, httpClient) }
+// withClient adds a client that follows no redirect, which could carry the client secret elsewhere.
+func (s *Service) withClient(ctx context.Context) context.Context {
+	return oidc.ClientContext(ctx, &http.Client{
+		Transport: bounded{cmp.Or(s.Transport, network)}, Timeout: requestTimeout,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	})
+}
 
-func discover(ctx context.Context, issuer string) (*oidc.Provider, error) {
-	return oidc.NewProvider(withClient(ctx), issuer)
+func (s *Service) discover(ctx context.Context, issuer string) (*oidc.Provider, error) {
+	return oidc.NewProvider(s.withClient(ctx), issuer)
 }
 
 // client is Behalf as the provider's OAuth client.
@@ -71,7 +74,7 @@ func (s *Service) client(ctx context.Context) (*client, error) {
 	if err != nil {
 		return nil, err
 	}
-	remote, err := discover(ctx, provider.Issuer)
+	remote, err := s.discover(ctx, provider.Issuer)
 	if err != nil {
 		return nil, err
 	}

@@ -48,7 +48,7 @@ func (s *Service) Finish(ctx context.Context, attempt Attempt, answer url.Values
 	if err != nil {
 		return nil, s.failed("the provider could not be reached", err)
 	}
-	who, err := client.redeem(withClient(ctx), attempt, answer.Get("code"))
+	who, err := client.redeem(s.withClient(ctx), attempt, answer.Get("code"))
 	if err != nil {
 		return nil, s.failed("the provider's answer could not be verified", err)
 	}
@@ -119,7 +119,7 @@ func (c *client) redeem(ctx context.Context, attempt Attempt, code string) (*per
 	if given := who.texts("email"); len(given) == 1 && !strings.ContainsFunc(given[0], func(r rune) bool { return r > unicode.MaxASCII && unicode.ToLower(r) <= unicode.MaxASCII }) {
 		who.email, _ = models.CleanEmail(given[0]) // one that is no address stays empty
 	}
-	who.verified = who.email != "" && strings.Trim(string(who.verification()), `"`) == "true"
+	who.verified = who.email != "" && isTrue(who.verification())
 	return who, nil
 }
 

@@ -20,7 +20,7 @@ const (
 	employed    standing = "employed"
 	asking      standing = "asking" // one caller, on any replica, is asking now
 	unreachable standing = "unreachable"
-	gone        standing = "gone" // holds until they sign on again
+	gone        standing = "gone" // suspends them until they sign on again
 )
 
 // holdsFor is how long each standing is believed. Asking outlasts its two requests, and ends only if its asker died.
@@ -99,7 +99,7 @@ func (s *Service) Unlink(ctx context.Context, actor models.Actor, user *models.U
 		}
 		return cmp.Or(models.EndSessions(ctx, tx, user.ID), models.ChangeEverywhereIn(ctx, tx, user.ID, actor, func(c *models.Change) error {
 			_, err := c.RevokeGrants(ctx, models.GrantFilter{UserID: user.ID})
-			return cmp.Or(err, c.Note(ctx, "user.unlink", user.Email, nil, nil))
+			return cmp.Or(err, c.Record(ctx, "user.unlink", user.Email, nil, nil))
 		}))
 	})
 }
@@ -140,7 +140,8 @@ func (s *Service) RefuseLeaver(ctx context.Context, user *models.User) error {
 	} else if err != nil {
 		return err
 	}
-	return models.Forbidden("the sign-on provider no longer vouches for you: sign on there again, or ask the operator to run `behalf sso unlink`")
+	return models.Forbidden("the sign-on provider no longer vouches for you, so you are suspended: " +
+		"sign on there again, and your clients work as before. If you cannot, ask the operator to run `behalf sso unlink`")
 }
 
 // FindLeavers asks about everyone who was not asked about for an hour, since a token made by hand never refreshes.
@@ -181,14 +182,7 @@ func (s *Service) recheck(ctx context.Context, linked *identity) error {
 		if stored == 0 || answer != gone || err != nil {
 			return err
 		}
-		user, err := models.GetUser(ctx, tx, linked.UserID)
-		if err := cmp.Or(err, models.EndSessions(ctx, tx, linked.UserID)); err != nil {
-			return err
-		}
-		return models.ChangeEverywhereIn(ctx, tx, user.ID, signOn(), func(c *models.Change) error {
-			_, err := c.RevokeGrants(ctx, models.GrantFilter{UserID: user.ID})
-			return cmp.Or(err, c.Note(ctx, "user.sign_on_ended", user.Email, nil, nil))
-		})
+		return suspend(ctx, tx, linked.UserID)
 	})
 }
 
@@ -203,5 +197,5 @@ func (s *Service) refresh(ctx context.Context, linked *identity) (*oauth2.Token,
 	} else if client.issuer != linked.Issuer {
 		return nil, errors.New("the provider was changed meanwhile")
 	}
-	return client.TokenSource(withClient(ctx), &oauth2.Token{RefreshToken: refreshToken}).Token()
+	return client.TokenSource(s.withClient(ctx), &oauth2.Token{RefreshToken: refreshToken}).Token()
 }

@@ -7,6 +7,7 @@ import (
 	"database/sql"
 	"errors"
 	"log/slog"
+	"net/http"
 	"net/url"
 	"strings"
 
@@ -28,6 +29,8 @@ type Service struct {
 	Key     *secrets.Key
 	BaseURL string
 	Log     *slog.Logger
+	// Transport carries the requests to the provider. Nil is the network.
+	Transport http.RoundTripper
 }
 
 // Provider is the identity provider, and Behalf's registration with it.
@@ -85,7 +88,7 @@ func (s *Service) SetProvider(ctx context.Context, actor models.Actor, spec Spec
 	if err := cmp.Or(requireOperator(actor), err); err != nil {
 		return err
 	}
-	if _, err := discover(ctx, provider.Issuer); err != nil {
+	if _, err := s.discover(ctx, provider.Issuer); err != nil {
 		return models.Invalid("issuer", "the issuer's configuration could not be read: %s", models.OneLine(models.Clip(err.Error(), 300)))
 	}
 	return s.DB.Write(ctx, func(ctx context.Context, tx bun.Tx) error {
@@ -116,7 +119,12 @@ func (s *Service) SetProvider(ctx context.Context, actor models.Actor, spec Spec
 				return err
 			}
 		}
-		return noteEverywhere(ctx, tx, actor, "sso.provider", old.fields(), after)
+		if old.Issuer != provider.Issuer {
+			if err := revokeSuspended(ctx, tx, actor, old.Issuer); err != nil {
+				return err
+			}
+		}
+		return recordEverywhere(ctx, tx, actor, "sso.provider", old.fields(), after)
 	})
 }
 
@@ -133,7 +141,10 @@ func (s *Service) TurnOff(ctx context.Context, actor models.Actor) error {
 		if err := cmp.Or(forgetTokens(ctx, tx), switchPasswords(ctx, tx, actor, true)); err != nil {
 			return err
 		}
-		return noteEverywhere(ctx, tx, actor, "sso.off", old.fields(), nil)
+		if err := revokeSuspended(ctx, tx, actor, old.Issuer); err != nil {
+			return err
+		}
+		return recordEverywhere(ctx, tx, actor, "sso.off", old.fields(), nil)
 	})
 }
 
@@ -169,7 +180,7 @@ func switchPasswords(ctx context.Context, tx bun.Tx, actor models.Actor, on bool
 		return err
 	}
 	word := map[bool]string{true: "on", false: "off"}
-	return noteEverywhere(ctx, tx, actor, "sso.passwords", models.Fields{"passwords": word[!on]}, models.Fields{"passwords": word[on]})
+	return recordEverywhere(ctx, tx, actor, "sso.passwords", models.Fields{"passwords": word[!on]}, models.Fields{"passwords": word[on]})
 }
 
 func requireOperator(actor models.Actor) error {
@@ -179,11 +190,15 @@ func requireOperator(actor models.Actor) error {
 	return nil
 }
 
-// noteEverywhere records a change to the whole server in every workspace.
-func noteEverywhere(ctx context.Context, tx bun.Tx, actor models.Actor, action string, before, after models.Fields) error {
+// recordEverywhere records a change to the whole server in every workspace. The provider decides who is suspended.
+func recordEverywhere(ctx context.Context, tx bun.Tx, actor models.Actor, action string, before, after models.Fields) error {
+	return changeAll(ctx, tx, actor, func(c *models.Change) error { return c.Record(ctx, action, "server", before, after) })
+}
+
+func changeAll(ctx context.Context, tx bun.Tx, actor models.Actor, fn func(*models.Change) error) error {
 	workspaces, err := models.ListWorkspaces(ctx, tx)
 	if err != nil {
 		return err
 	}
-	return models.ChangeEach(ctx, tx, workspaces, actor, func(c *models.Change) error { return c.Note(ctx, action, "server", before, after) })
+	return models.ChangeEach(ctx, tx, workspaces, actor, fn)
 }

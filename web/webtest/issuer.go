@@ -53,6 +53,9 @@ type Issuer struct {
 	// NoUserInfo leaves that endpoint out of its configuration.
 	NoUserInfo atomic.Bool
 
+	// Name is what it calls itself: its URL, unless it stands in for another.
+	Name string
+
 	t      testing.TB
 	signer jose.Signer
 	live   sync.Map // codes and refresh tokens, to their issued
@@ -73,7 +76,7 @@ func NewIssuer(t testing.TB) *Issuer {
 	Must(t, err)
 	mux.HandleFunc("/.well-known/openid-configuration", func(w http.ResponseWriter, _ *http.Request) {
 		configuration := Claims{
-			"issuer": i.URL, "authorization_endpoint": i.URL + "/authorize", "token_endpoint": i.URL + "/token", "jwks_uri": i.URL + "/keys",
+			"issuer": i.Name, "authorization_endpoint": i.URL + "/authorize", "token_endpoint": i.URL + "/token", "jwks_uri": i.URL + "/keys",
 			"id_token_signing_alg_values_supported": []string{"EdDSA"},
 		}
 		if !i.NoUserInfo.Load() {
@@ -87,6 +90,7 @@ func NewIssuer(t testing.TB) *Issuer {
 	mux.HandleFunc("/userinfo", func(w http.ResponseWriter, _ *http.Request) { answerJSON(w, http.StatusOK, Person("thin@example.com")) })
 	mux.HandleFunc("/token", i.token)
 	i.Server = httptest.NewServer(mux)
+	i.Name = i.URL
 	t.Cleanup(i.Close)
 	return i
 }
@@ -115,7 +119,7 @@ func (i *Issuer) token(w http.ResponseWriter, r *http.Request) {
 		answerJSON(w, http.StatusBadRequest, Claims{"error": "invalid_grant"})
 		return
 	}
-	claims := map[string]any{"iss": i.URL, "aud": IssuerClient, "exp": time.Now().Add(time.Hour).Unix(), "nonce": grant.request.Get("nonce")}
+	claims := map[string]any{"iss": i.Name, "aud": IssuerClient, "exp": time.Now().Add(time.Hour).Unix(), "nonce": grant.request.Get("nonce")}
 	maps.Copy(claims, grant.claims)
 	maps.DeleteFunc(claims, func(_ string, value any) bool { return value == nil })
 	idToken, err := jwt.Signed(i.signer).Claims(claims).Serialize()
@@ -127,17 +131,42 @@ func (i *Issuer) token(w http.ResponseWriter, r *http.Request) {
 	answerJSON(w, http.StatusOK, Claims{"access_token": rand.Text(), "token_type": "Bearer", "id_token": idToken, "refresh_token": refreshToken})
 }
 
+// RoundTrip answers a request to any host itself, so that it can stand in for a real provider.
+func (i *Issuer) RoundTrip(request *http.Request) (*http.Response, error) {
+	recorder := httptest.NewRecorder()
+	i.Config.Handler.ServeHTTP(recorder, request.Clone(request.Context()))
+	return recorder.Result(), nil
+}
+
+// Amend changes what the refresh tokens that are live say of their people.
+func (i *Issuer) Amend(change func(Claims) Claims) {
+	for token, found := range i.live.Range {
+		if grant, ok := found.(issued); ok {
+			i.live.Store(token, issued{change(grant.claims), grant.request})
+		}
+	}
+}
+
 // RevokeAll ends every refresh token.
 func (i *Issuer) RevokeAll() { i.live.Clear() }
 
 // Callback starts a sign-on, and returns the path that the provider sends the visitor back to.
 func (i *Issuer) Callback(v *Visitor, who Claims, next string) string {
 	i.t.Helper()
-	address, err := url.Parse(v.Get("/login/sso?next=" + url.QueryEscape(next)).Header.Get("Location"))
+	location := v.Get("/login/sso?next=" + url.QueryEscape(next)).Header.Get("Location")
+	address, err := url.Parse(location)
+	Must(i.t, err)
+	return strings.TrimPrefix(address.Query().Get("redirect_uri"), v.URL) + "?code=" + i.Code(location, who) + "&state=" + address.Query().Get("state")
+}
+
+// Code answers the authorization request at this address.
+func (i *Issuer) Code(location string, who Claims) string {
+	i.t.Helper()
+	address, err := url.Parse(location)
 	Must(i.t, err)
 	code := rand.Text()
 	i.live.Store(code, issued{who, address.Query()})
-	return strings.TrimPrefix(address.Query().Get("redirect_uri"), v.URL) + "?code=" + code + "&state=" + address.Query().Get("state")
+	return code
 }
 
 // SignOn returns a visitor who has signed on.
@@ -153,8 +182,21 @@ func (i *Issuer) SignOn(app *App, who Claims) *Visitor {
 // UseIssuer turns sign-on on, with a new Issuer. Anyone at example.com joins as a viewer.
 func (a *App) UseIssuer() *Issuer {
 	a.T.Helper()
+	return a.useIssuer(NewIssuer(a.T))
+}
+
+// UseIssuerNamed is UseIssuer under a real provider's name. No request leaves the process.
+func (a *App) UseIssuerNamed(name string) *Issuer {
+	a.T.Helper()
 	issuer := NewIssuer(a.T)
-	Must(a.T, a.SSO.SetProvider(a.T.Context(), Operator, sso.Spec{Issuer: issuer.URL, ClientID: IssuerClient, Secret: IssuerSecret}))
+	issuer.Name = name
+	a.SSO.Transport = issuer
+	return a.useIssuer(issuer)
+}
+
+func (a *App) useIssuer(issuer *Issuer) *Issuer {
+	a.T.Helper()
+	Must(a.T, a.SSO.SetProvider(a.T.Context(), Operator, sso.Spec{Issuer: issuer.Name, ClientID: IssuerClient, Secret: IssuerSecret}))
 	a.Change(func(ctx context.Context, c *models.Change) error {
 		return sso.SaveAdmission(ctx, c, sso.AdmissionSpec{Domains: "example.com", DefaultRole: "viewer"})
 	})
