@@ -3,21 +3,21 @@ package web_test
 import (
 	"bytes"
 	"compress/gzip"
-	"context"
 	"crypto/sha256"
+	"database/sql"
 	"flag"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
-	"strings"
+	"slices"
 	"testing"
-	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/chain"
@@ -32,6 +32,9 @@ const (
 	releasesDir     = "testdata/releases"
 	releaseDatabase = web.DatabaseFile + ".gz"
 	releaseNotes    = "release.json"
+	// postgresFolder, in a release's folder, holds a dump with notes of its own.
+	postgresFolder = "postgres"
+	releaseDump    = "behalf.sql.gz"
 )
 
 // release is what a release's folder says about its database.
@@ -57,88 +60,114 @@ func migrationDigests(t *testing.T) map[string]string {
 	return digests
 }
 
-func record(t *testing.T, dir string) {
-	t.Setenv("BEHALF_TEST_DATABASE_URL", "")
-	s := withEverySecret(t)
-	notes := release{Migrations: migrationDigests(t), Pages: map[string]string{s.chatPath: firstPrompt, s.path(): "write in up", "/pages/welcome": "Welcome"}}
-	s.Client("viewer").Call("create_page_draft", `{"title":"Refused"}`)
-	s.Delegate("viewer", "whoami")
-	s.Ban("support")
-	s.Another("second")
-	s.SignIn("admin").Press("/invites", "Make invite links", "emails", "invited@example.com")
-	oauth := newOAuthClient(s.App)
-	oauth.refresh(oauth.connect())
-	editor := s.User("editor")
-	s.Change(func(ctx context.Context, c *models.Change) (err error) {
-		notes.TestToken, err = s.Tokens.Issue(ctx, c, editor, "lasting", 100*365*24*time.Hour)
-		return err
-	})
-	s.AwaitNotices()
-	key, err := os.ReadFile(s.Storage().KeySource())
+func readNotes(t *testing.T, dir string) (notes release) {
+	text, err := os.ReadFile(filepath.Join(dir, releaseNotes))
 	Must(t, err)
-	notes.TestKey = strings.TrimSpace(string(key))
-	notes.Checkpoint, err = s.Chain.Checkpoint(t.Context(), s.WorkspaceID)
-	Must(t, err)
-	s.Stop()
-
-	backup := filepath.Join(t.TempDir(), web.DatabaseFile)
-	Must(t, s.Storage().Backup(t.Context(), backup))
-	database, err := os.ReadFile(backup)
-	Must(t, err)
-	var packed bytes.Buffer
-	packer := gzip.NewWriter(&packed)
-	_, err = packer.Write(database)
-	Must(t, err)
-	Must(t, packer.Close())
-	text, err := json.Marshal(notes, json.Deterministic(true), jsontext.WithIndent("  "))
-	Must(t, err)
-	Must(t, os.MkdirAll(dir, 0o755))
-	Must(t, os.WriteFile(filepath.Join(dir, releaseDatabase), packed.Bytes(), 0o644))
-	Must(t, os.WriteFile(filepath.Join(dir, releaseNotes), append(text, '\n'), 0o644))
+	Must(t, json.Unmarshal(text, &notes))
+	return notes
 }
 
-// unpack puts a release's database into a new folder, and returns the file.
-func unpack(t *testing.T, dir string) string {
-	packed, err := os.ReadFile(filepath.Join(dir, releaseDatabase))
+func readPacked(t *testing.T, path string) []byte {
+	packed, err := os.ReadFile(path)
 	Must(t, err)
 	unpacker, err := gzip.NewReader(bytes.NewReader(packed))
 	Must(t, err)
-	database, err := io.ReadAll(unpacker)
+	content, err := io.ReadAll(unpacker)
 	Must(t, err)
+	return content
+}
+
+// unpack puts a release's SQLite database into a new folder, and returns the file.
+func unpack(t *testing.T, dir string) string {
 	path := filepath.Join(t.TempDir(), web.DatabaseFile)
-	Must(t, os.WriteFile(path, database, 0o600))
+	Must(t, os.WriteFile(path, readPacked(t, filepath.Join(dir, releaseDatabase)), 0o600))
 	return path
 }
 
-// requireEveryRow fails if a row of the original file is missing from db, or differs in a column that it had.
-// A migration that moves data on purpose must say here where it went.
-func requireEveryRow(t *testing.T, db *models.DB, original string) {
-	ctx := t.Context()
-	connection, err := db.Conn(ctx)
-	Must(t, err)
-	defer func() { Must(t, connection.Close()) }()
-	_, err = connection.ExecContext(ctx, "ATTACH ? AS released", original)
-	Must(t, err)
-	var tables []struct{ Name, Columns string }
-	Must(t, connection.NewRaw(`SELECT t.name, group_concat('"' || c.name || '"') AS columns
-		FROM released.sqlite_master t, pragma_table_info(t.name, 'released') c WHERE t.type = 'table' AND t.name NOT LIKE 'sqlite%' GROUP BY t.name`).Scan(ctx, &tables))
-	Equal(t, "it has tables", len(tables) > 30, true)
-	for _, table := range tables {
-		var lost int
-		query := fmt.Sprintf("SELECT COUNT(*) FROM (SELECT %[2]s FROM released.%[1]s EXCEPT SELECT %[2]s FROM main.%[1]s)", table.Name, table.Columns)
-		Must(t, connection.NewRaw(query).Scan(ctx, &lost))
-		Equal(t, "rows lost from "+table.Name, lost, 0)
+// restore returns storage that holds the database in dir, as the release left it.
+func restore(t *testing.T, dir string, notes release) web.Storage {
+	if filepath.Base(dir) != postgresFolder {
+		storage := web.Storage{Dir: filepath.Dir(unpack(t, dir))}
+		Must(t, os.WriteFile(storage.KeySource(), []byte(notes.TestKey), 0o600))
+		return storage
 	}
-	_, err = connection.ExecContext(ctx, "DETACH released")
+	storage := NewStorage(t)
+	storage.SecretKey = notes.TestKey
+	connection, err := pgconn.Connect(t.Context(), storage.DatabaseURL)
 	Must(t, err)
+	Must(t, connection.Exec(t.Context(), string(readPacked(t, filepath.Join(dir, releaseDump)))).Close())
+	Must(t, connection.Close(t.Context()))
+	return storage
+}
+
+// tableRows is a table's rows as text, in some of its columns.
+type tableRows struct {
+	columns string
+	rows    []string
+}
+
+// readTables reads every table without migrating it. Given an earlier reading, it reads those tables and columns.
+func readTables(t *testing.T, storage web.Storage, earlier map[string]tableRows) map[string]tableRows {
+	driver, source := "sqlite", filepath.Join(storage.Dir, web.DatabaseFile)
+	listTables := `SELECT t.name, group_concat('quote("' || c.name || '")', ' || '','' || ') FROM sqlite_master t, pragma_table_info(t.name) c
+		WHERE t.type = 'table' AND t.name NOT LIKE 'sqlite%' GROUP BY t.name`
+	if storage.DatabaseURL != "" {
+		driver, source = "pgx", storage.DatabaseURL
+		listTables = `SELECT table_name, 'ROW(' || string_agg(quote_ident(column_name), ', ') || ')::text'
+			FROM information_schema.columns WHERE table_schema = 'public' GROUP BY table_name`
+	}
+	db, err := sql.Open(driver, source)
+	Must(t, err)
+	defer func() { Must(t, db.Close()) }()
+	pairs := func(query string, each func(first, second string)) {
+		rows, err := db.QueryContext(t.Context(), query)
+		Must(t, err)
+		defer func() { _ = rows.Close() }() // Err reports its failures
+		for rows.Next() {
+			var first, second string
+			Must(t, rows.Scan(&first, &second))
+			each(first, second)
+		}
+		Must(t, rows.Err())
+	}
+	tables := maps.Clone(earlier)
+	if earlier == nil {
+		tables = map[string]tableRows{}
+		pairs(listTables, func(name, columns string) { tables[name] = tableRows{columns: columns} })
+	}
+	for name, table := range tables {
+		table.rows = nil
+		pairs("SELECT '', "+table.columns+" FROM "+name, func(_, row string) { table.rows = append(table.rows, row) })
+		tables[name] = table
+	}
+	return tables
+}
+
+// requireEveryTable fails unless the database has its release's schema, and rows in every table of it.
+func requireEveryTable(t *testing.T, released map[string]tableRows, notes release) {
+	Equal(t, "its schema version", len(released["schema_versions"].rows), len(notes.Migrations))
+	Equal(t, "it has tables", len(released) > 50, true)
+	for name, table := range released {
+		Equal(t, name+" has rows", len(table.rows) > 0, true)
+	}
+}
+
+// requireEveryRow fails if a released row is missing, or differs in a column that it had.
+// A migration that moves data on purpose must say here where it went.
+func requireEveryRow(t *testing.T, storage web.Storage, released map[string]tableRows) {
+	for name, migrated := range readTables(t, storage, released) {
+		lost := slices.DeleteFunc(slices.Clone(released[name].rows), func(row string) bool { return slices.Contains(migrated.rows, row) })
+		Equal(t, "rows lost from "+name, len(lost), 0)
+	}
 }
 
 func requireItOpensWhole(t *testing.T, dir string, notes release) {
-	storage := web.Storage{Dir: filepath.Dir(unpack(t, dir))}
-	Must(t, os.WriteFile(storage.KeySource(), []byte(notes.TestKey), 0o600))
+	storage := restore(t, dir, notes)
+	released := readTables(t, storage, nil)
+	requireEveryTable(t, released, notes)
 	opened, err := openApp(t, storage)
 	Must(t, err)
-	requireEveryRow(t, opened.DB, unpack(t, dir))
+	requireEveryRow(t, storage, released)
 
 	// The app is never started: its jobs would dial the addresses of servers that are long gone.
 	server := httptest.NewServer(opened.Handler)
@@ -147,6 +176,10 @@ func requireItOpensWhole(t *testing.T, dir string, notes release) {
 	report, err := app.Chain.Verify(t.Context(), app.WorkspaceID, notes.Checkpoint)
 	Must(t, err)
 	Equal(t, "rows were verified", report.Rows > 20, true)
+	purged, err := models.FindWorkspace(t.Context(), app.DB, "second")
+	Must(t, err)
+	_, err = app.Chain.Verify(t.Context(), purged.ID, nil)
+	Must(t, err)
 	client := &Client{T: t, URL: app.URL + "/mcp", Token: notes.TestToken, Version: Legacy}
 	Contains(t, client.Call("whoami", `{}`).Text(), "editor@example.com")
 	Contains(t, client.List().Body, "up_echo", "own_echo")
@@ -168,7 +201,7 @@ func requireItOpensWhole(t *testing.T, dir string, notes release) {
 	own, err := app.Personal.Open(t.Context(), app.Connection("own"), accounts[0])
 	Must(t, err)
 	Equal(t, "a member's own", own.Secret, ownSecret)
-	_, err = app.RotateKey(t.Context(), "") // which decrypts all the others
+	_, err = rotate(t, storage) // which decrypts all the others
 	Must(t, err)
 }
 
@@ -182,11 +215,8 @@ func TestReleases(t *testing.T) {
 	Must(t, err)
 	Equal(t, "there is a release", len(paths) > 0, true)
 	for _, path := range paths {
-		text, err := os.ReadFile(path)
-		Must(t, err)
-		var notes release
-		Must(t, json.Unmarshal(text, &notes))
 		dir := filepath.Dir(path)
+		notes := readNotes(t, dir)
 		t.Run(filepath.Base(dir)+"/its migrations are unchanged", func(t *testing.T) {
 			digests := migrationDigests(t)
 			Equal(t, "it has migrations", len(notes.Migrations) > 0, true)
@@ -195,5 +225,10 @@ func TestReleases(t *testing.T) {
 			}
 		})
 		t.Run(filepath.Base(dir)+"/its database opens whole", func(t *testing.T) { requireItOpensWhole(t, dir, notes) })
+		t.Run(filepath.Base(dir)+"/its PostgreSQL database opens whole", func(t *testing.T) {
+			NeedPostgres(t)
+			dump := filepath.Join(dir, postgresFolder)
+			requireItOpensWhole(t, dump, readNotes(t, dump))
+		})
 	}
 }
