@@ -704,7 +704,7 @@ func memberReach(p MemberPage) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = p.table("tool", nothingYet("tool", "None", "They are banned, delegate nothing, or have no access."), "Tool", "From", "Effect", "On").Render(templ.WithChildren(ctx, templ_7745c5c3_Var26), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = p.table("tool", nothingYet("tool", "None", "They are banned or suspended, delegate nothing, or have no access."), "Tool", "From", "Effect", "On").Render(templ.WithChildren(ctx, templ_7745c5c3_Var26), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -185,7 +185,7 @@ func (a *arrival) join(ctx context.Context, c *models.Change, admission *Admissi
 		a.removed = true
 		return false, err
 	}
-	if !a.who.verified || a.unmanaged != nil || a.who.email != a.user.Email || !admission.allows(a.user.Email) {
+	if !a.ownsAddress() || !admission.allows(a.user.Email) {
 		return false, nil
 	}
 	roles, err := admission.rolesFor(ctx, c, a.who)
@@ -196,6 +196,11 @@ func (a *arrival) join(ctx context.Context, c *models.Change, admission *Admissi
 		return false, err
 	}
 	return true, c.MarkBySignOn(ctx, a.user.ID, true)
+}
+
+// ownsAddress reports whether this sign-on proves that the account's address is the person's.
+func (a *arrival) ownsAddress() bool {
+	return a.who.verified && a.unmanaged == nil && a.who.email == a.user.Email
 }
 
 // requirePlace refuses someone who is in no workspace, and has no invite to accept.
