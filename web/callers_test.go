@@ -83,19 +83,20 @@ func talkingCommand() string {
 func TestQuestionsLogsAndProgressReachOnlyTheirCaller(t *testing.T) {
 	t.Parallel()
 	for name, upstream := range map[string]struct {
-		identity  string
+		setting   string
 		process   bool
 		instances int
 	}{
-		"a shared session":   {"{mode: shared}", false, 1},
-		"personal sessions":  {"{header: X-User, value: email}", false, 2},
-		"personal processes": {"{mode: user_secret, env: OWN_KEY}", true, 2},
+		"a shared session":   {"sharing: shared", false, 1},
+		"members' sessions":  {"sharing: member", false, 2},
+		"personal sessions":  {"identity: {header: X-User, value: email}", false, 2},
+		"personal processes": {"identity: {mode: user_secret, env: OWN_KEY}", true, 2},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			app, users := New(t), []string{"editor", "viewer"}
 			if upstream.process {
-				app.Connect("up", talkingCommand(), "identity: "+upstream.identity)
+				app.Connect("up", talkingCommand(), upstream.setting)
 				for _, user := range users {
 					app.SignIn(user).Press("/accounts/up", "Connect", "secret", "own-key-of-the-"+user)
 				}
@@ -106,7 +107,7 @@ func TestQuestionsLogsAndProgressReachOnlyTheirCaller(t *testing.T) {
 					app.Stop() // it holds streams open
 					server.Close()
 				})
-				app.Connect("up", "url: "+server.URL, "identity: "+upstream.identity)
+				app.Connect("up", "url: "+server.URL, upstream.setting)
 			}
 
 			var clients [2]*Client
@@ -137,7 +138,7 @@ func TestQuestionsLogsAndProgressReachOnlyTheirCaller(t *testing.T) {
 func TestASharedLegacyProcessRelaysOnlyProgress(t *testing.T) {
 	t.Parallel()
 	app := New(t)
-	app.Connect("up", talkingCommand())
+	app.Connect("up", talkingCommand(), "sharing: shared")
 	_, next := talk(t, app, "editor")
 	all, _ := rest(next)
 	Contains(t, all, "progress for editor", "heard nothing")

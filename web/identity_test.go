@@ -44,6 +44,7 @@ func TestEachMembersOwnSecretIsUsedForTheirCallsAlone(t *testing.T) {
 	Equal(t, "credentials after one disconnects", strings.Count(app.Dump(), "personal_credentials "), 1)
 	app.Remove("viewer")
 	app.AddMember("viewer", "viewer")
+	viewer = app.Client("viewer")
 	Equal(t, "a member who was removed and came back", viewer.Call("lib_getShelf", aShelf).Code(), "not_connected")
 
 	app.SignIn("viewer").Press("/accounts/lib", "Connect", "secret", "viewers-secret")

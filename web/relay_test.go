@@ -218,7 +218,7 @@ func TestLargeResultsAreWholeOrRefusedByName(t *testing.T) {
 	Equal(t, "code", answer.Code(), "upstream_error")
 	Contains(t, answer.Text(), "limit of 16777216 bytes")
 	Equal(t, "the next call", client.Call("up_echo", `{}`).Code(), "ok")
-	Equal(t, "processes started", len(process.PIDs()), 1)
+	Equal(t, "processes started, the one that listed too", len(process.PIDs()), 2)
 }
 
 func TestNewAndChangedToolsWaitForReview(t *testing.T) {

@@ -198,7 +198,8 @@ func TestOnlyTheOperatorWidensWhatAServerReaches(t *testing.T) {
 	t.Parallel()
 	app := New(t)
 	app.ConnectStdio("up", upstreamtest.Options{})
-	admin := models.Actor{UserID: app.User("admin").ID, Email: "admin@example.com", Permissions: app.Member("admin").Permissions()}
+	app.AddMember("deputy", "admin")
+	admin := models.Actor{UserID: app.User("deputy").ID, Email: "deputy@example.com"}
 	before := app.Domain()
 	for name, isolation := range map[string]registry.Isolation{"sandbox": {Sandbox: new(false)}, "paths": {Paths: &models.Paths{Read: []string{"/srv"}}}} {
 		err := app.DB.Change(t.Context(), app.WorkspaceID, admin, func(c *models.Change) error {

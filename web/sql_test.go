@@ -185,7 +185,7 @@ func TestBorrowedRightsAreNarrowerThanTheUsers(t *testing.T) {
 		Contains(t, strings.Join(app.Events(), "\n"), "editor@example.com mcp page.create by-agent", "editor@example.com browser page.create by-hand")
 	})
 	t.Run("a shared process's call is on record, and its next one is checked again", func(t *testing.T) {
-		process := app.ConnectStdio("proxy", upstreamtest.Options{}, "env: {CLOUD_KEY: the-process-secret}")
+		process := app.ConnectStdio("proxy", upstreamtest.Options{}, "env: {CLOUD_KEY: the-process-secret}", "sharing: shared")
 		editor := app.Client("editor")
 		Equal(t, "with access", editor.Call("proxy_echo", `{}`).Code(), "ok")
 		row := app.LastAction()
@@ -193,7 +193,7 @@ func TestBorrowedRightsAreNarrowerThanTheUsers(t *testing.T) {
 		app.Apply("connections: [{name: proxy, access: {'role:viewer': view}}]")
 		Equal(t, "without", editor.Call("proxy_echo", `{}`).Code(), "no_connection_access")
 		Equal(t, "the process has ended", noneAlive(process.PIDs()), false)
-		Contains(t, app.SignIn("admin").Get("/connections/proxy").Words(), "shared by all its users")
+		Contains(t, app.SignIn("admin").Get("/connections/proxy").Words(), "Shared by all its users")
 	})
 	t.Run("no tool returns a credential", func(t *testing.T) {
 		for tool, arguments := range map[string]string{"get_connection": `{"name":"lib"}`, "list_connections": `{}`, "lib_getShelf": aShelf} {

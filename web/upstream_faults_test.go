@@ -41,7 +41,7 @@ func bystander(app *App) (serves func()) {
 func TestAHungProcessWithAFullQueueHoldsUpNoOther(t *testing.T) {
 	t.Parallel()
 	app := New(t)
-	process, serves := app.ConnectStdio("broken", upstreamtest.Options{SpawnChild: true}), bystander(app)
+	process, serves := app.ConnectStdio("broken", upstreamtest.Options{SpawnChild: true}, "sharing: shared"), bystander(app)
 	client, pid := app.Client("editor"), process.PIDs()[0]
 	Must(t, syscall.Kill(pid, syscall.SIGSTOP))
 	// More calls than the connection has places or the database connections, and more bytes than a pipe holds.

@@ -102,7 +102,7 @@ func (p *Pool) ListTools(ctx context.Context, t Target) ([]jsontext.Value, error
 func (p *Pool) listedBy(t Target) Target {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if c := p.connections[t.ID]; t.Owner == "" && c != nil && c.latest != nil && c.latest.isCurrent() && c.latest.target.Revision == t.Revision {
+	if c := p.connections[t.ID]; t.Owner == "" && c != nil && c.hasLatest(t.Revision) {
 		t.Owner = c.latest.target.Owner
 	}
 	return t

@@ -154,8 +154,11 @@ func (p *Pool) noteStart(in *instance, l *link) {
 	in.link = l
 	in.since = time.Now()
 	in.lastUsed = in.since
-	in.markLatest()
 	c := in.slot.connection
+	// A new process may be a newer program. One more session is with the same server, unless another was lost.
+	if len(in.target.Command) > 0 || !c.hasLatest(in.target.Revision) {
+		in.markLatest()
+	}
 	c.keepsSessions = l.dialect.session != ""
 	c.sessionsAt = in.target.Revision
 }
@@ -164,6 +167,10 @@ func (in *instance) markLatest() {
 	if !in.target.OwnCredentials && in.link != nil {
 		in.slot.connection.latest = in
 	}
+}
+
+func (c *connection) hasLatest(revision int64) bool {
+	return c.latest != nil && c.latest.isCurrent() && c.latest.target.Revision == revision
 }
 
 func (p *Pool) forget(in *instance) {

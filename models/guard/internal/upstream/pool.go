@@ -24,7 +24,7 @@ type Pool struct {
 type connection struct {
 	id    string
 	slots map[string]*slot // by owner
-	// latest started last, or last said that its tools changed. It has the connection's own credentials.
+	// latest is the one to list: the newest, or the last to say that its tools changed. It has the connection's own credentials.
 	latest *instance
 	// firstStart is of the present revision. Other processes wait for it, and then find its downloads.
 	firstStart *instance
