@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
-	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -14,16 +12,6 @@ import (
 	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/models/rawjson"
 	"github.com/behalf-gateway/behalf/models/secrets"
-)
-
-// maxEchoedSecrets bounds the work that one call's arguments can cause.
-const maxEchoedSecrets = 16
-
-var (
-	secretEndings  = []string{"password", "passwd", "passphrase", "secret", "token", "authorization", "credential", "credentials", "cookie"}
-	secretKeyKinds = []string{"api", "private", "secret", "access"}
-	webToken       = regexp.MustCompile(`eyJ[\w-]+\.eyJ[\w-]+\.[\w-]+`)
-	maskedValue    = rawjson.String(secrets.Masked)
 )
 
 // Redactor prepares one call's payloads for the trail: secrets masked, size bounded.
@@ -51,10 +39,9 @@ func (r *Redactor) Inputs(arguments jsontext.Value) (stored string, exact bool) 
 
 // Learn is Mask for a call's arguments. The values that it masks by their key become Echoes.
 func (r *Redactor) Learn(arguments jsontext.Value) jsontext.Value {
-	masked := maskByKey(arguments, r.Names)
-	if !bytes.Equal(masked, arguments) {
-		r.Echoes = r.Echoes.With(secrets.LiteralMasker(hiddenValues(nil, arguments, r.Names)...))
-	}
+	keys := newKeyMasker(arguments, r.Names)
+	masked := keys.mask(arguments)
+	r.Echoes = r.Echoes.With(secrets.LiteralMasker(keys.hidden...))
 	return r.maskByValue(masked)
 }
 
@@ -95,109 +82,56 @@ func (r Redactor) Mask(payload jsontext.Value) jsontext.Value {
 	return r.maskByValue(maskByKey(payload, r.Names))
 }
 
-// MaskText hides the secrets that text repeats.
-func (r Redactor) MaskText(text string) string { return r.Echoes.Text(r.Masker.Text(text)) }
+// MaskText hides the secrets that text repeats, and those of a known format.
+func (r Redactor) MaskText(text string) string {
+	return secrets.MaskKnownText(r.Echoes.Text(r.Masker.Text(text)))
+}
 
 // MaskResult is Mask for what a tool answered. A tool result keeps its shape even if the tool masks a name such as "content" or "text".
 func (r Redactor) MaskResult(body jsontext.Value) jsontext.Value {
 	if len(r.Names) == 0 {
 		return r.Mask(body)
 	}
-	var hidden []string
-	maskPart := func(part jsontext.Value) jsontext.Value {
-		hidden = hiddenValues(hidden, part, r.Names)
-		return maskByKey(part, r.Names)
-	}
+	keys := newKeyMasker(body, r.Names)
 	result, _ := rawjson.ParseObject(body) // anything else is no tool result
 	if result.Get("content").Kind() != '[' && result.Get("structuredContent") == nil {
-		body = maskPart(body)
+		body = keys.mask(body)
 	} else {
 		for i, member := range result {
 			if member.Key != "content" {
-				result[i].Value = maskPart(member.Value)
+				result[i].Value = keys.mask(member.Value)
 				continue
 			}
 			result[i].Value = rawjson.Replace(member.Value, func(_ string, token jsontext.Value) jsontext.Value {
 				if holdsJSON(token) {
-					return maskPart(token)
+					return keys.mask(token)
 				}
 				return nil
 			})
 		}
 		body = maskByKey(result.JSON(), nil)
 	}
-	r.Echoes = r.Echoes.With(secrets.LiteralMasker(hidden...))
+	r.Echoes = r.Echoes.With(secrets.LiteralMasker(keys.hidden...))
 	return r.maskByValue(body)
 }
 
 func (r Redactor) maskByValue(payload jsontext.Value) jsontext.Value {
-	return r.Echoes.JSON(r.Masker.JSON(payload))
+	return secrets.MaskKnown(r.Echoes.JSON(r.Masker.JSON(payload)))
 }
 
-func hides(key string, names rawjson.Names) bool {
-	name, endings := rawjson.Fold(key), secretEndings
-	if kind, isKey := strings.CutSuffix(name, "key"); isKey {
-		name, endings = strings.TrimRight(kind, "-_ "), secretKeyKinds
+// MaskEvent masks the credentials in the addresses of a connection's event. An earlier release wrote some of them
+// whole, and a sealed row cannot be rewritten.
+func MaskEvent(event *models.AdminEvent) {
+	if !strings.HasPrefix(event.Action, "connection.") {
+		return
 	}
-	return slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(name, ending) }) || names.Has(key)
-}
-
-func holdsJSON(token jsontext.Value) bool {
-	return bytes.HasPrefix(token, []byte(`"{`)) || bytes.HasPrefix(token, []byte(`"[`))
-}
-
-// maskByKey masks JWTs, and the values of keys that name a secret or are among names, also in JSON that travels inside a string.
-func maskByKey(value jsontext.Value, names rawjson.Names) jsontext.Value {
-	if bytes.Contains(value, []byte(".eyJ")) {
-		value = webToken.ReplaceAll(value, []byte(secrets.Masked))
-	}
-	return rawjson.Replace(value, func(key string, token jsontext.Value) jsontext.Value {
-		if hides(key, names) {
-			return maskedValue
-		}
-		if !holdsJSON(token) {
-			return nil
-		}
-		text, _ := jsontext.AppendUnquote(nil, token) // bytes that are not UTF-8 become U+FFFD
-		if inner := maskByKey(text, names); !bytes.Equal(inner, text) {
-			return rawjson.String(string(inner))
-		}
-		return nil
-	})
-}
-
-// hiddenValues appends the strings and numbers that maskByKey hides, also those inside a hidden list or object.
-func hiddenValues(found []string, value []byte, names rawjson.Names) []string {
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(value), rawjson.Lenient)
-	hiddenAt := 0 // the depth of the hidden member that is being read
-	for len(found) < maxEchoedSecrets {
-		depth := decoder.StackDepth()
-		container, length := decoder.StackIndex(depth)
-		token, err := decoder.ReadToken()
-		if err != nil {
-			break
-		}
-		isKey := container == '{' && length%2 == 0
-		if depth < hiddenAt || isKey && depth == hiddenAt {
-			hiddenAt = 0
-		}
-		if token.Kind() != '"' && token.Kind() != '0' {
-			continue
-		}
-		switch text := token.String(); {
-		case isKey:
-			if hiddenAt == 0 && hides(text, names) {
-				hiddenAt = depth
+	for _, fields := range []models.Fields{event.Before, event.After} {
+		for _, name := range []string{"address", "spec"} {
+			if address := fields[name]; address != "" {
+				fields[name] = secrets.Finder{}.MaskLine(address, secrets.Masked)
 			}
-		case hiddenAt > 0:
-			if len(text) >= secrets.MinMaskedLength && !slices.Contains(found, text) {
-				found = append(found, text)
-			}
-		case strings.HasPrefix(text, "{") || strings.HasPrefix(text, "["):
-			found = hiddenValues(found, []byte(text), names)
 		}
 	}
-	return found
 }
 
 // bound replaces a payload over the limit by its start, marked, with the digest of the whole.

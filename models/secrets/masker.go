@@ -3,18 +3,22 @@ package secrets
 import (
 	"bytes"
 	"crypto/sha256"
+	"encoding/base64"
+	"iter"
 	"math"
 	"net/url"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/rawjson"
 )
 
 // Masked stands where a secret was.
-const Masked = "[masked]"
+const Masked = models.Masked
 
 const (
 	// MinMaskedLength leaves out values such as "1" or "true", which would garble ordinary text.
@@ -22,6 +26,8 @@ const (
 	// unguessableLength is from where a secret is taken to be beyond guessing.
 	unguessableLength = 16
 	tailLength        = 3
+	// longestInURL is the longest value that is also looked for as a URL would spell it.
+	longestInURL = 16 << 10
 )
 
 // protocolWords are the structure of a result. No secret is one, and masking one would break every reply.
@@ -48,21 +54,30 @@ func LiteralMasker(values ...string) Masker { return newMasker(values, math.MaxI
 func newMasker(values []string, keep int) Masker {
 	var masker Masker
 	for _, value := range values {
-		secrets := []string{value}
-		if words := strings.Fields(value); len(words) == 2 {
-			secrets = append(secrets, words[1])
-		}
-		for _, secret := range secrets {
-			if len(secret) < MinMaskedLength || slices.Contains(protocolWords, secret) {
-				continue
-			}
-			quoted := rawjson.String(secret)
-			for _, spelling := range slices.Compact([]string{string(quoted[1 : len(quoted)-1]), secret, url.QueryEscape(secret)}) {
-				masker = append(masker, Fingerprint{len(spelling), []byte(spelling[max(0, len(spelling)-keep):]), sha256.Sum256([]byte(spelling))})
-			}
+		masker = masker.withSpellings(value, keep)
+		if _, token, found := strings.Cut(strings.TrimSpace(value), " "); found && !strings.Contains(strings.TrimSpace(token), " ") {
+			masker = masker.withSpellings(strings.TrimSpace(token), keep)
 		}
 	}
 	return masker.With(nil)
+}
+
+func (m Masker) withSpellings(secret string, keep int) Masker {
+	if len(secret) < MinMaskedLength || slices.Contains(protocolWords, secret) {
+		return m
+	}
+	quoted := rawjson.String(secret)
+	spellings := [][]byte{quoted[1 : len(quoted)-1]}
+	if string(spellings[0]) != secret {
+		spellings = append(spellings, []byte(secret))
+	}
+	if len(secret) <= longestInURL {
+		spellings = append(spellings, []byte(url.QueryEscape(secret)))
+	}
+	for _, spelling := range slices.CompactFunc(spellings, bytes.Equal) {
+		m = append(m, Fingerprint{len(spelling), spelling[max(0, len(spelling)-keep):], sha256.Sum256(spelling)})
+	}
+	return m
 }
 
 // With returns a masker for the secrets of both.
@@ -81,23 +96,44 @@ func (m Masker) Unguessable() Masker {
 
 // Text masks the secrets in text.
 func (m Masker) Text(text string) string {
-	masked, _ := m.mask([]byte(text))
-	return string(masked)
+	if masked := m.mask([]byte(text)); masked != nil {
+		return string(masked)
+	}
+	return text
 }
 
-func (m Masker) mask(text []byte) (masked []byte, changed bool) {
+// mask returns nil if the text holds no secret.
+func (m Masker) mask(text []byte) (masked []byte) {
 	for _, fingerprint := range m {
-		var out []byte
-		rest := text
-		for at := fingerprint.index(rest); at >= 0; at = fingerprint.index(rest) {
-			out = append(append(out, rest[:at]...), Masked...)
-			rest = rest[at+fingerprint.Length:]
-		}
-		if out != nil {
-			text, changed = slices.Concat(out, rest), true
+		if out := replaceSpans(text, fingerprint.spans(text), Masked); out != nil {
+			masked = out
+			text = out
 		}
 	}
-	return text, changed
+	return masked
+}
+
+// overwrite masks a binary file in place, so that its offsets hold.
+func (m Masker) overwrite(data []byte) (changed bool) {
+	for _, fingerprint := range m {
+		for found := range fingerprint.spans(data) {
+			copy(data[found.start:], bytes.Repeat([]byte("*"), fingerprint.Length))
+			changed = true
+		}
+	}
+	return changed
+}
+
+func (f Fingerprint) spans(text []byte) iter.Seq[span] {
+	return func(yield func(span) bool) {
+		for from := 0; ; {
+			at := f.index(text[from:])
+			if at < 0 || !yield(span{from + at, from + at + f.Length}) {
+				return
+			}
+			from += at + f.Length
+		}
+	}
 }
 
 func (f Fingerprint) index(text []byte) int {
@@ -114,24 +150,71 @@ func (f Fingerprint) index(text []byte) int {
 	return -1
 }
 
-// JSON masks the secrets in a value's strings and keys, however they are escaped,
-// and a number that is a secret. Everything else keeps its bytes.
+// JSON masks the secrets in a value's strings and keys, however they are escaped, in the files that
+// it carries as base64, and a number that is a secret. Everything else keeps its bytes.
 func (m Masker) JSON(value jsontext.Value) jsontext.Value {
 	if len(m) == 0 {
 		return value
 	}
-	return rawjson.Replace(value, func(_ string, token jsontext.Value) jsontext.Value {
-		switch token.Kind() {
-		case '"':
-			text, _ := jsontext.AppendUnquote(nil, token) // bytes that are not UTF-8 become U+FFFD
-			if masked, changed := m.mask(text); changed {
-				return rawjson.String(string(masked))
-			}
-		case '0':
-			if masked, _ := m.mask(token); string(masked) == Masked {
-				return rawjson.String(Masked)
-			}
+	return rawjson.Replace(value, func(key string, token jsontext.Value) jsontext.Value {
+		if masked := maskToken(token, m.mask); masked != nil {
+			return masked
 		}
-		return nil
+		return maskFile(key, token, func(data []byte) []byte {
+			if isText(data) {
+				return m.mask(data)
+			} else if m.overwrite(data) {
+				return data
+			}
+			return nil
+		})
 	})
+}
+
+func isText(data []byte) bool { return utf8.Valid(data) && bytes.IndexByte(data, 0) < 0 }
+
+// maskToken masks a string, or a number as a whole. Like mask, it returns nil if nothing changes.
+func maskToken(token jsontext.Value, mask func([]byte) []byte) jsontext.Value {
+	switch token.Kind() {
+	case '"':
+		if masked := mask(unquoted(token)); masked != nil {
+			return Quote(masked)
+		}
+	case '0':
+		if string(mask(token)) == Masked {
+			return rawjson.String(Masked)
+		}
+	}
+	return nil
+}
+
+// maskFile masks the bytes of an MCP resource, image or sound.
+func maskFile(key string, token jsontext.Value, mask func([]byte) []byte) jsontext.Value {
+	if key != "blob" && key != "data" || token.Kind() != '"' {
+		return nil
+	}
+	data, err := base64.StdEncoding.AppendDecode(nil, unquoted(token))
+	if err != nil {
+		return nil
+	}
+	if masked := mask(data); masked != nil {
+		return rawjson.Must(masked)
+	}
+	return nil
+}
+
+// unquoted is a JSON string's text, which may share its bytes.
+func unquoted(token jsontext.Value) []byte {
+	if bytes.IndexByte(token, '\\') < 0 && utf8.Valid(token) {
+		return token[1 : len(token)-1]
+	}
+	text, _ := jsontext.AppendUnquote(nil, token) // bytes that are not UTF-8 become U+FFFD
+	return text
+}
+
+// Quote writes text as a JSON string, and for a long text allocates only once.
+func Quote(text []byte) jsontext.Value {
+	escapes := bytes.Count(text, []byte(`"`)) + bytes.Count(text, []byte(`\`)) + bytes.Count(text, []byte("\n"))
+	quoted, _ := jsontext.AppendQuote(make([]byte, 0, len(text)+escapes+2), text) // bytes that are not UTF-8 become U+FFFD
+	return quoted
 }

@@ -1,0 +1,215 @@
+package secrets
+
+import (
+	"bytes"
+	"hash/crc32"
+	"iter"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/behalf-gateway/behalf/models/rawjson"
+)
+
+// format is a credential that its issuer marks with a fixed prefix.
+type format struct {
+	prefixes string
+	body     func(byte) bool
+	// least and most bound the length of what follows the prefix.
+	least, most int
+	// checked is true if the body ends in a CRC32 of its start. That gives it away even inside a longer word.
+	checked bool
+}
+
+const longestToken = 4096
+
+func isUpperOrDigit(c byte) bool { return isUpper(c) || isDigit(c) }
+func isTokenByte(c byte) bool    { return isAlphanumeric(c) || c == '_' || c == '-' }
+
+var formats = []format{
+	{"AKIA ASIA", isUpperOrDigit, 16, 16, false},                                // AWS
+	{"ghp_ gho_ ghu_ ghs_ ghr_ npm_", isAlphanumeric, 36, 255, true},            // GitHub, npm
+	{"github_pat_", isTokenByte, 40, 255, false},                                // GitHub
+	{"glpat- gldt- glrt-", isTokenByte, 20, 255, false},                         // GitLab
+	{"xoxb- xoxp- xoxa- xoxr- xoxs- xapp-", isTokenByte, 20, 255, false},        // Slack
+	{"sk_live_ sk_test_ rk_live_ rk_test_", isAlphanumeric, 20, 255, false},     // Stripe
+	{"whsec_", isBase64, 24, 255, false},                                        // webhooks' signing secrets
+	{"sk-ant- sk-proj- sk-svcacct- sk-admin-", isTokenByte, 32, 255, false},     // Anthropic, OpenAI
+	{"sk-", isAlphanumeric, 32, 255, false},                                     // OpenAI, and many after it
+	{"AIza", isTokenByte, 35, 35, false},                                        // Google
+	{"GOCSPX- ya29.", isTokenByte, 24, longestToken, false},                     // Google
+	{"hf_ shpat_ shpss_ dop_v1_ lin_api_ ntn_", isAlphanumeric, 32, 255, false}, // Hugging Face, Shopify, DigitalOcean, Linear, Notion
+	{"pypi-AgE", isTokenByte, 50, longestToken, false},                          // PyPI
+}
+
+// finder returns the secret that a prefix announces, or an empty span. The prefix is at that place in the text.
+type finder func(text []byte, prefix span) span
+
+type prefixed struct {
+	prefix string
+	find   finder
+}
+
+// finders is indexed by the first two bytes of a prefix, so that nearly every position costs one look-up.
+var finders, startsPrefix = indexFinders()
+
+func pairOf(first, second byte) uint16 { return uint16(first)<<8 | uint16(second) }
+
+func indexFinders() (map[uint16][]prefixed, *[1 << 16]bool) {
+	all := []prefixed{{".eyJ", findWebToken}, {"PRIVATE KEY", findPrivateKey}, {"://", findURLPassword}}
+	for _, f := range formats {
+		for prefix := range strings.FieldsSeq(f.prefixes) {
+			all = append(all, prefixed{prefix, f.find})
+		}
+	}
+	index := map[uint16][]prefixed{}
+	starts := new([1 << 16]bool)
+	for _, entry := range all {
+		pair := pairOf(entry.prefix[0], entry.prefix[1])
+		index[pair] = append(index[pair], entry)
+		starts[pair] = true
+	}
+	return index, starts
+}
+
+func (f format) find(text []byte, prefix span) span {
+	if f.checked && endsInChecksum(text[prefix.end:min(len(text), prefix.end+f.least)]) && !startsWord(text, prefix.start) {
+		return span{prefix.start, prefix.end + f.least}
+	}
+	if !startsWord(text, prefix.start) {
+		return span{}
+	}
+	end := runEnd(text[:min(len(text), prefix.end+f.most+1)], prefix.end, f.body)
+	if length := end - prefix.end; length < f.least || length > f.most && f.least == f.most {
+		return span{}
+	}
+	return span{prefix.start, runEnd(text, end, f.body)}
+}
+
+// endsInChecksum checks the last six bytes against the CRC32 of the rest, in base 62.
+func endsInChecksum(body []byte) bool {
+	const digits, length = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz", 6
+	if len(body) <= length {
+		return false
+	}
+	sum := crc32.ChecksumIEEE(body[:len(body)-length])
+	for i := range length {
+		if body[len(body)-1-i] != digits[sum%62] {
+			return false
+		}
+		sum /= 62
+	}
+	return true
+}
+
+// startsWord also holds after an escape such as \n, \u003d or %3D.
+func startsWord(text []byte, at int) bool {
+	return !isAlphanumeric(byteAt(text, at-1)) || byteAt(text, at-2) == '\\' || byteAt(text, at-3) == '%' ||
+		byteAt(text, at-6) == '\\' && byteAt(text, at-5) == 'u'
+}
+
+// findWebToken finds a JWT, of whose three parts the first two are JSON objects, by the start of the second.
+func findWebToken(text []byte, prefix span) span {
+	start := prefix.start
+	for start > 0 && isTokenByte(text[start-1]) {
+		start--
+	}
+	header := bytes.Index(text[start:prefix.start], []byte("eyJ"))
+	if header < 0 {
+		return span{}
+	}
+	claims := runEnd(text, prefix.end, isTokenByte)
+	if byteAt(text, claims) != '.' {
+		return span{start + header, claims}
+	}
+	return span{start + header, runEnd(text, claims+1, isTokenByte)}
+}
+
+func isUserInfoByte(c byte) bool { return c > ' ' && !strings.ContainsRune(`"\/<>?#[]{}`, rune(c)) }
+
+// findURLPassword finds the password in scheme://user:password@host.
+func findURLPassword(text []byte, prefix span) span {
+	authority := text[prefix.end:runEnd(text, prefix.end, isUserInfoByte)]
+	colon := bytes.IndexByte(authority, ':')
+	at := bytes.LastIndexByte(authority, '@')
+	// What follows a port and a comma is the next cell of a table.
+	if colon < 0 || at <= colon+1 || isDigit(authority[colon+1]) && bytes.IndexByte(authority[:at], ',') >= 0 {
+		return span{}
+	}
+	return span{prefix.end + colon + 1, prefix.end + at}
+}
+
+// knownSpans finds well-known credentials, private keys and card numbers, in one pass.
+func knownSpans(text []byte) iter.Seq[span] {
+	return func(yield func(span) bool) {
+		for at := 0; at+1 < len(text); at++ {
+			var found span
+			switch pair := pairOf(text[at], text[at+1]); {
+			case isDigit(text[at]):
+				end := runEnd(text, at, isDigit)
+				found = findCard(text, span{at, end})
+				at = end - 1
+			case startsPrefix[pair]:
+				found = findPrefixed(text, at, finders[pair])
+			}
+			if found.end == 0 {
+				continue
+			}
+			if !yield(found) {
+				return
+			}
+			at = found.end - 1
+		}
+	}
+}
+
+func findPrefixed(text []byte, at int, candidates []prefixed) span {
+	for _, candidate := range candidates {
+		end := at + len(candidate.prefix)
+		if end > len(text) || string(text[at:end]) != candidate.prefix {
+			continue
+		}
+		if found := candidate.find(text, span{at, end}); found.end > 0 {
+			return found
+		}
+	}
+	return span{}
+}
+
+func holdsKnown(text []byte) bool {
+	for range knownSpans(text) {
+		return true
+	}
+	return false
+}
+
+func maskKnown(text []byte) []byte { return replaceSpans(text, knownSpans(text), Masked) }
+
+// MaskKnownText masks well-known credentials, private keys and card numbers.
+func MaskKnownText(text string) string {
+	if masked := maskKnown([]byte(text)); masked != nil {
+		return string(masked)
+	}
+	return text
+}
+
+// MaskKnown is MaskKnownText for a JSON value's strings, keys and numbers. Everything else keeps its bytes.
+func MaskKnown(value jsontext.Value) jsontext.Value {
+	mayBeHidden := bytes.Contains(value, []byte(`\u00`)) || bytes.Contains(value, []byte(`\/`)) || bytes.Contains(value, []byte(`"blob"`))
+	if !mayBeHidden && !holdsKnown(value) {
+		return value
+	}
+	var label string // of a list, for its elements
+	return rawjson.Replace(value, func(key string, token jsontext.Value) jsontext.Value {
+		if key != "" {
+			label = key
+		}
+		if namesID(label) && len(bytes.Trim(token, `"0123456789`)) == 0 {
+			return nil
+		}
+		if masked := maskToken(token, maskKnown); masked != nil || key != "blob" {
+			return masked
+		}
+		return maskFile(key, token, maskKnown)
+	})
+}
