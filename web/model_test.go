@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/audit"
 	"github.com/behalf-gateway/behalf/models/guard"
 	"github.com/behalf-gateway/behalf/models/guard/upstreamtest"
 	. "github.com/behalf-gateway/behalf/web/webtest"
@@ -154,9 +155,16 @@ func (m *gateMachine) Check(t *rapid.T) {
 	want, ranBefore := m.predict(name, tool, wellFormed), len(m.upstream.Calls())
 	m.seen[want]++
 
-	Equal(t, "the call", p.client.Call(tool, arguments).Code(), want)
+	answer := p.client.Call(tool, arguments)
+	Equal(t, "the call", answer.Code(), want)
 	Equal(t, "it ran", len(m.upstream.Calls()) > ranBefore, want == "ok")
-	Equal(t, "its row", m.app.LastAction().Error, strings.TrimPrefix(want, "ok"))
+	row := m.app.LastAction()
+	if ref := answer.Refusal().Text("ref"); ref != "" && ref != row.Ref { // a repeated refusal shares an earlier row
+		var err error
+		row, err = audit.ActionByRef(t.Context(), m.app.DB, ref)
+		Must(t, err)
+	}
+	Equal(t, "its row", row.Error, strings.TrimPrefix(want, "ok"))
 	Equal(t, "it is listed", p.client.List().Tools()[tool] != nil, m.predict(name, tool, true) == "ok")
 	if !p.revoked {
 		explained, err := m.app.Guard.Explain(t.Context(), guard.Question{

@@ -166,7 +166,7 @@ func (c *call) describe(facts policy.Facts) {
 	c.action = &models.Action{
 		Ref: c.ref, WorkspaceID: c.Caller.WorkspaceID, CreatedAt: c.started, UserID: c.Caller.UserID,
 		GrantID: c.Caller.GrantID, SessionID: c.Caller.SessionID, Source: c.Caller.Surface,
-		ToolName: models.Clip(models.Storable(c.Tool), maxStoredToolName), RiskTier: models.RiskHigh,
+		RiskTier: models.RiskHigh,
 	}
 	if facts.Grant != nil {
 		c.action.UserEmail, c.action.Client = facts.Grant.Email, facts.Grant.Client
@@ -180,9 +180,6 @@ func (c *call) describe(facts policy.Facts) {
 		c.action.ApprovalRef = allowance.Ref
 	}
 	c.redactor = c.redactorFor(c.snap, c.Caller.UserID, c.decision.Tool)
-	if c.decision.Tool == nil {
-		useSettings(&c.redactor, c.snap.ToolsByName[c.Tool]) // a hidden tool's arguments are no less secret
-	}
 	if c.Caller.Surface == models.SurfaceReader {
 		c.describeReader(facts)
 	}
@@ -196,9 +193,9 @@ func (c *call) describe(facts policy.Facts) {
 		}
 	}
 	admitted := c.decision.Outcome != policy.Refuse || c.decision.Gate > policy.GatePlan
-	c.action.ToolName = c.redactor.Masker.Text(c.action.ToolName)
+	c.action.ToolName = models.Clip(models.Storable(c.redactor.MaskText(c.Tool)), maxStoredToolName)
 	if admitted && c.Malformed == "" {
-		c.action.InputsJSON, c.action.InputsExact = c.redactor.Inputs(c.Arguments)
+		c.action.InputsJSON, c.action.InputsExact = c.storedArguments()
 	}
 }
 
@@ -270,7 +267,7 @@ func (c *call) answer(ctx context.Context) (Reply, error) {
 	case c.isStrangerAtDoor():
 		c.ref = ""
 		return c.refusal().reply(), nil
-	case c.decision.Code == policy.CodeRateLimited || c.isStrangerAtPlan():
+	case c.decision.Gate <= policy.GatePlan:
 		return c.throttle()
 	default:
 		return c.refuse()
@@ -297,12 +294,13 @@ func (c *call) refuse() (Reply, error) {
 	return c.record(outcome{status: models.StatusErrored, failure: c.refusal()}, nil)
 }
 
-// throttle refuses a call over the rate. One row a minute stands for all of a user's, and they all carry its ref.
+// throttle refuses a call that no allowance counts, and that can so be repeated without end. One row a minute
+// stands for all that are alike, and they all carry its ref.
 func (c *call) throttle() (Reply, error) {
 	if c.version != audit.AnyVersion {
 		return Reply{}, audit.ErrStale // with no row to commit, nothing else would check the cache
 	}
-	key := c.rateKey() + string(c.decision.Code)
+	key := c.likeness()
 	ref, first := c.throttled.claim(key, c.ref, c.started)
 	if c.ref = ref; !first {
 		return c.refusal().reply(), nil
@@ -312,4 +310,21 @@ func (c *call) throttle() (Reply, error) {
 		c.throttled.release(key)
 	}
 	return reply, err
+}
+
+// likeness is what the refusals that share a row have in common.
+func (c *call) likeness() likeness {
+	like := likeness{caller: c.rateKey(), code: c.decision.Code}
+	if c.decision.Code == policy.CodeRateLimited {
+		return like
+	}
+	like.version, like.reason = c.snap.Workspace.Version, c.decision.Message
+	if c.isStrangerAtPlan() {
+		return like
+	}
+	like.holder = c.Caller.holder() + c.reader.Email
+	if c.decision.Code == policy.CodeWorkspacePaused && c.decision.Tool != nil {
+		like.tool = c.decision.Tool.Name // a pause may hold only some tools
+	}
+	return like
 }

@@ -17,7 +17,7 @@ func (c *call) report(ctx context.Context, reply Reply) {
 		code = reply.Failure.Code
 	}
 	// Otherwise the call has no row of its own that says how it ended.
-	if code != policy.CodeAuditUnavailable && code != policy.CodeRateLimited {
+	if code != policy.CodeAuditUnavailable && c.action.Status != "" {
 		status, code = c.action.Status, policy.Code(c.action.Error)
 	}
 	c.config.Metrics.Call(c.Caller.Surface, status, string(code), c.started)

@@ -4,12 +4,23 @@ import (
 	"maps"
 	"sync"
 	"time"
+
+	"github.com/behalf-gateway/behalf/models/policy"
 )
 
-// throttledRows remembers each user's latest row for a call over the rate.
+// likeness tells apart the refusals that get a row each. A caller chooses none of it freely.
+type likeness struct {
+	caller, holder string
+	code           policy.Code
+	reason, tool   string
+	version        int64 // of the workspace, so that the first refusal after a change has its own row
+}
+
+// throttledRows remembers the latest row for each kind of repeated refusal.
 type throttledRows struct {
-	mu   sync.Mutex
-	rows map[string]throttledRow
+	mu    sync.Mutex
+	rows  map[likeness]throttledRow
+	swept time.Time
 }
 
 type throttledRow struct {
@@ -18,14 +29,17 @@ type throttledRow struct {
 }
 
 // claim returns the ref of the row that stands for this minute, and whether that is the offered one.
-func (t *throttledRows) claim(key, ref string, now time.Time) (standing string, first bool) {
+func (t *throttledRows) claim(key likeness, ref string, now time.Time) (standing string, first bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.rows == nil {
-		t.rows = map[string]throttledRow{}
+		t.rows = map[likeness]throttledRow{}
 	}
-	maps.DeleteFunc(t.rows, func(_ string, row throttledRow) bool { return now.Sub(row.at) >= time.Minute })
-	if row, recorded := t.rows[key]; recorded {
+	if now.Sub(t.swept) >= time.Minute {
+		maps.DeleteFunc(t.rows, func(_ likeness, row throttledRow) bool { return now.Sub(row.at) >= time.Minute })
+		t.swept = now
+	}
+	if row, recorded := t.rows[key]; recorded && now.Sub(row.at) < time.Minute {
 		return row.ref, false
 	}
 	t.rows[key] = throttledRow{ref, now}
@@ -33,7 +47,7 @@ func (t *throttledRows) claim(key, ref string, now time.Time) (standing string, 
 }
 
 // release gives up a claim whose row could not be written, so that the next refusal writes one.
-func (t *throttledRows) release(key string) {
+func (t *throttledRows) release(key likeness) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	delete(t.rows, key)

@@ -14,6 +14,9 @@ import (
 	"github.com/behalf-gateway/behalf/models/rawjson"
 )
 
+// ExplainTool is the built-in tool whose arguments hold those of another.
+const ExplainTool = "explain_access"
+
 // arguments is a closed object schema from name, schema pairs. A name that ends in ? is optional.
 func arguments(pairs ...string) jsontext.Value {
 	var properties rawjson.Object
@@ -79,7 +82,7 @@ var Tools = []BuiltIn{
 		"GET /api/connections", arguments(), "connections"),
 	read("get_connection", "Read a connection", "Describes one connection and its tools. It never returns an address or a secret.",
 		"GET /api/connections/:name", arguments("name", `{"type":"string","minLength":1,"maxLength":40}`), ""),
-	read("explain_access", "Explain access to a tool", "Says what each gate would make of a call, without running it. Use it to learn why a tool is missing or refused.",
+	read(ExplainTool, "Explain access to a tool", "Says what each gate would make of a call, without running it. Use it to learn why a tool is missing or refused.",
 		"POST /api/explain", arguments("tool", text("The tool's name."), "user?", text("Another member's email. Needs the access.read permission."),
 			"arguments?", `{"type":"object","description":"The call's arguments, to check them too."}`), ""),
 

@@ -91,6 +91,16 @@ func (op *operation) build(base *url.URL, fixed map[string]string, arguments raw
 	return r, nil
 }
 
+func refuseBlocked(body rawjson.Object, blocked []string) error {
+	names := canonicalNames(slices.Clone(blocked))
+	for _, member := range body {
+		if among(names, member.Key) {
+			return fmt.Errorf("body: the key %.80q is blocked", member.Key)
+		}
+	}
+	return nil
+}
+
 var errOwn = errors.New("the connection sets it, so a call cannot")
 
 func canonicalNames(names []string) []string {
