@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kballard/go-shellquote"
 	"github.com/uptrace/bun"
 )
 
@@ -61,16 +60,22 @@ type Connection struct {
 	Kind        Kind
 	Environment Environment
 	Prefix      string
-	URL         string   `bun:"url"` // of a database, without its account
+	// URL, Command and Spec have Masked in place of each credential. A database's URL lacks its account.
+	URL         string   `bun:"url"`
 	Command     []string `bun:",notnull"`
 	EnvNames    []string `bun:",notnull"`
 	HeaderNames []string `bun:",notnull"`
-	// ByOperator is true if the operator set every address here, which may then be private.
-	ByOperator bool
-	Identity   Identity
-	MaxCalls   int  // at once, on each replica
-	ReadOnly   bool // a database's
-	Sharing    Sharing
+	Masking     Masking
+	// ByOperator is true if the operator set the URL, command or DSN, which may then be private. The other
+	// addresses each have a standing of their own.
+	ByOperator         bool
+	SpecByOperator     bool
+	IssuerByOperator   bool
+	TokenURLByOperator bool `bun:"token_url_by_operator"`
+	Identity           Identity
+	MaxCalls           int  // at once, on each replica
+	ReadOnly           bool // a database's
+	Sharing            Sharing
 	// Paths and Unconfined are a local server's, AllowSuperuser a database's. Only the operator sets them.
 	Paths          Paths
 	Unconfined     bool
@@ -78,8 +83,8 @@ type Connection struct {
 	// Spec is the URL of an OpenAPI document, or the name of the file that is stored with this digest.
 	Spec, SpecDigest string
 	Operations       Operations
-	// SealedSecrets holds the values of EnvNames and HeaderNames. SealedMasks
-	// recognises those values in text without revealing them.
+	// SealedSecrets holds the values of EnvNames and HeaderNames, and the addresses that have a credential.
+	// SealedMasks recognises the secrets among them in text, without revealing them.
 	SealedSecrets []byte
 	SealedMasks   []byte
 	Revision      int64 // advances when the address or a secret changes
@@ -97,7 +102,7 @@ func (c *Connection) Address() string {
 	if c.URL != "" {
 		return c.URL
 	}
-	return shellquote.Join(c.Command...)
+	return JoinCommand(c.Command)
 }
 
 // FetchesSpec reports whether the connection's OpenAPI document is at a URL.

@@ -13,8 +13,9 @@ import (
 // or a second process starting at the same moment leaves no half-migrated schema and
 // no stale lock. bun's migrator records versions and locks outside the transaction.
 //
-// Unless the database is new, before is called first with the version that it has. An error from it changes nothing.
-func (db *DB) Migrate(ctx context.Context, before func(tx bun.Tx, version int) error) error {
+// Unless the database is new, before is called first with the version that it has. If any script ran, after is
+// called last, for what SQL cannot do. An error from either changes nothing.
+func (db *DB) Migrate(ctx context.Context, before func(tx bun.Tx, version int) error, after func(tx bun.Tx) error) error {
 	dialect := migrations.SQLite
 	if IsPostgres(db) {
 		dialect = migrations.Postgres
@@ -34,7 +35,7 @@ func (db *DB) Migrate(ctx context.Context, before func(tx bun.Tx, version int) e
 		if err == nil && version > 0 {
 			err = before(tx, version)
 		}
-		if err != nil {
+		if err != nil || version == len(scripts) {
 			return err
 		}
 		for ; version < len(scripts); version++ {
@@ -45,7 +46,7 @@ func (db *DB) Migrate(ctx context.Context, before func(tx bun.Tx, version int) e
 				return err
 			}
 		}
-		return nil
+		return after(tx)
 	})
 }
 

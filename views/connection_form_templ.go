@@ -22,7 +22,7 @@ var recordings = []Option{
 	{string(models.RecordMetadata), "Metadata: no arguments or results"},
 }
 
-var addressFaults = []string{"name", "prefix", "max_calls", "url", "headers", "command", "env", "spec", "dsn", "identity"}
+var addressFaults = []string{"name", "prefix", "max_calls", "url", "headers", "command", "env", "spec", "dsn", "identity", "environment", "plain", "secret"}
 
 func nameEntry(kind models.Kind) entry {
 	name, tool := "files", "read_file"
@@ -126,7 +126,7 @@ func NewConnection(s Shell, kind models.Kind, f Form, callback string) templ.Com
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = f.choose(entry{name: "environment", label: "Environment"}, optionsOf(models.Environments...)).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = f.choose(entry{name: "environment", label: "Environment", hint: "Rules go by it, and cards show it.", required: true}, append([]Option{{"", "Choose one"}}, optionsOf(models.Environments...)...)).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}

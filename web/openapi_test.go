@@ -130,7 +130,7 @@ func TestATrustedHeaderNamesOnlyVerifiedAddressesOfItsDomain(t *testing.T) {
 // addByForm adds a connection as an admin who is not the operator, with the document as an upload.
 func addByForm(app *App, pairs ...string) Response {
 	admin := app.SignIn("second-admin")
-	form := admin.Form(admin.Get("/connections/_new?kind=openapi"), "Add").With(pairs...)
+	form := admin.Form(admin.Get("/connections/_new?kind=openapi"), "Add").With("environment", "development").With(pairs...)
 	var body bytes.Buffer
 	writer := multipart.NewWriter(&body)
 	for name := range form.Values {

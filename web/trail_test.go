@@ -105,7 +105,7 @@ func TestSecretsStayOutOfResultsPagesLogsAndStorage(t *testing.T) {
 	Equal(t, "sent to a mistyped tool", app.LastAction().InputsJSON, `{"note":"[masked] [masked]"}`)
 
 	admin := app.SignIn("admin")
-	seen += admin.Post("/connections", "name", "two words", "url", server.URL, "headers", "X-Key: "+secret).Body
+	seen += admin.Post("/connections", "name", "two words", "environment", "staging", "url", server.URL, "headers", "X-Key: "+secret).Body
 	Contains(t, admin.Post("/connections", "name", "query", "environment", "staging", "url", server.URL+"?key=in-the-url").Header.Get("Location"), "query")
 	Lacks(t, strings.Join(app.Events(), "\n"), "in-the-url")
 	Eventually(t, "stderr is shown", func() bool { return strings.Contains(admin.Get("/connections/pipe").Body, "API_KEY=[masked]") })

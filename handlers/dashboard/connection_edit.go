@@ -5,8 +5,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/kballard/go-shellquote"
-
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/models/registry"
@@ -38,7 +36,8 @@ func connectionForm(c *models.Connection) views.Form {
 		return lines
 	}
 	form := formOf("environment", string(c.Environment), "prefix", c.Prefix, "record", string(c.Record), "untrusted", strconv.FormatBool(c.Untrusted), "max_calls", strconv.Itoa(c.MaxCalls),
-		"url", c.URL, "command", shellquote.Join(c.Command...), "headers", kept(c.HeaderNames, ": "), "env", kept(c.EnvNames, "="),
+		"url", registry.Editable(c.URL), "command", registry.Editable(models.JoinCommand(c.Command)), "headers", kept(c.HeaderNames, ": "), "env", kept(c.EnvNames, "="),
+		"plain", strings.Join(c.Masking.Plain, ", "), "secret", strings.Join(c.Masking.Secret, ", "),
 		"dsn", registry.KeepSecret, "read_only", strconv.FormatBool(c.ReadOnly),
 		"tags", strings.Join(c.Operations.Tags, ", "), "search", c.Operations.Search, "block", strings.Join(c.Operations.Block, ", "),
 		"sharing", string(c.Sharing), "mode", string(c.Identity.Mode), "scopes", strings.Join(c.Identity.Scopes, " "))
@@ -46,7 +45,7 @@ func connectionForm(c *models.Connection) views.Form {
 		form.Set(name, *value)
 	}
 	if c.FetchesSpec() {
-		form.Set("spec", c.Spec)
+		form.Set("spec", registry.Editable(c.Spec))
 	} else {
 		form.Set("stored", "With neither, "+c.Spec+" stays.")
 	}

@@ -8,12 +8,13 @@ import (
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/registry"
+	"github.com/behalf-gateway/behalf/models/secrets"
 	"github.com/behalf-gateway/behalf/views"
 )
 
 // NewConnection shows the form for a connection.
 func NewConnection(v *Visit) error {
-	return v.showNewConnection(formOf("environment", string(models.Development), "own", "yes", "mode", string(models.IdentityShared), "read_only", "true"))
+	return v.showNewConnection(formOf("own", "yes", "mode", string(models.IdentityShared), "read_only", "true"))
 }
 
 func (v *Visit) showNewConnection(form views.Form) error {
@@ -24,6 +25,9 @@ func (v *Visit) showNewConnection(form views.Form) error {
 // CreateConnection adds a connection and tests it.
 func CreateConnection(v *Visit) error {
 	spec, err := v.connectionSpec(strings.TrimSpace(v.FormValue("name")))
+	if err == nil && spec.Environment == "" {
+		err = models.Invalid("environment", "choose an environment: rules go by it to decide which calls need approval")
+	}
 	if err != nil {
 		return v.retry(err, v.showNewConnection)
 	}
@@ -58,6 +62,13 @@ func withoutSecrets(form views.Form) views.Form {
 		}
 		form.Set(field, strings.Join(kept, "\n"))
 	}
+	finder := secrets.Finder{Secret: listIn(form.Get("secret"))}
+	for _, field := range []string{"url", "spec", "command"} {
+		if masked := finder.MaskLine(form.Get(field), registry.KeepSecret); masked != form.Get(field) {
+			form.Set(field, masked)
+			form.SecretsDropped = true
+		}
+	}
 	if form.Get("client_secret") != "" || cmp.Or(form.Get("dsn"), registry.KeepSecret) != registry.KeepSecret {
 		form.Del("dsn")
 		form.SecretsDropped = true
@@ -73,6 +84,11 @@ func (v *Visit) connectionSpec(name string) (spec registry.ConnectionSpec, err e
 	}
 	if v.values().Has("tags") {
 		spec.Operations = &models.Operations{Tags: v.commaList("tags"), Search: strings.TrimSpace(v.FormValue("search")), Block: v.commaList("block")}
+	}
+	if v.values().Has("plain") {
+		// Not nil, which would keep the stored lists.
+		spec.Plain = append([]string{}, v.commaList("plain")...)
+		spec.Secret = append([]string{}, v.commaList("secret")...)
 	}
 	if file, about, err := v.Request().FormFile("document"); err == nil {
 		defer func() { _ = file.Close() }() // only read
@@ -91,8 +107,10 @@ func (v *Visit) connectionSpec(name string) (spec registry.ConnectionSpec, err e
 	return spec, err
 }
 
-func (v *Visit) commaList(field string) (list []string) {
-	for item := range strings.SplitSeq(v.FormValue(field), ",") {
+func (v *Visit) commaList(field string) []string { return listIn(v.FormValue(field)) }
+
+func listIn(text string) (list []string) {
+	for item := range strings.SplitSeq(text, ",") {
 		if item = strings.TrimSpace(item); item != "" {
 			list = append(list, item)
 		}

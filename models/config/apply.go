@@ -132,6 +132,7 @@ func (a application) connection(ctx context.Context, path string, entry Connecti
 		Name: entry.Name, Kind: entry.Kind, Environment: entry.Environment, Prefix: entry.Prefix, URL: entry.URL, Command: entry.Command,
 		Credentials: registry.Credentials{Env: entry.Env, Headers: entry.Headers, DSN: entry.DSN}, AcceptTools: entry.AcceptTools, Disabled: entry.Disabled, Untrusted: entry.Untrusted,
 		Record: entry.Record, Spec: entry.Spec, Document: entry.document, Operations: entry.Operations, ReadOnly: entry.ReadOnly, Identity: entry.Identity, MaxCalls: entry.MaxCalls,
+		Plain: entry.Plain, Secret: entry.Secret,
 		Isolation: registry.Isolation{Sharing: entry.Sharing, Paths: entry.Paths, Sandbox: entry.Sandbox, AllowSuperuser: entry.Superuser},
 	})
 	if err != nil {
@@ -165,7 +166,8 @@ func (a application) connection(ctx context.Context, path string, entry Connecti
 }
 
 // fillDefaults makes the entry say everything, for a file that is the whole truth.
-// Identity and read_only stay, as the address does: leaving a key out must not erase members' accounts or open a database to writes.
+// Identity, read_only and secret stay, as the address does: leaving a key out must not erase members' accounts,
+// open a database to writes or unmask a value.
 func (c *Connection) fillDefaults() {
 	if c.Environment == "" {
 		c.Environment = models.Production
@@ -187,6 +189,9 @@ func (c *Connection) fillDefaults() {
 	c.Paths = cmp.Or(c.Paths, new(models.Paths))
 	c.Sandbox = cmp.Or(c.Sandbox, new(true))
 	c.Superuser = cmp.Or(c.Superuser, new(false))
+	if c.Plain == nil {
+		c.Plain = []string{}
+	}
 	if c.Access == nil {
 		c.Access = map[string]models.Level{}
 	}

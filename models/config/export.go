@@ -53,7 +53,7 @@ func Export(ctx context.Context, db *models.DB, tools *registry.Registry, worksp
 		return nil, err
 	}
 	escapeVariables(&document)
-	document.HeadComment = "Secrets are not exported: " + registry.KeepSecret + " keeps the stored value, and so does a missing url, command, spec or client_secret."
+	document.HeadComment = "Secrets are not exported: " + registry.KeepSecret + " keeps the stored value, and so does a missing spec or client_secret."
 	var text bytes.Buffer
 	encoder := yaml.NewEncoder(&text)
 	encoder.SetIndent(2)
@@ -83,18 +83,22 @@ func describe(state *policy.State, settings map[string]map[string]models.ToolSet
 	for _, c := range state.Connections {
 		entry := Connection{
 			Name: c.Name, Kind: c.Kind, Environment: c.Environment, Env: kept(c.EnvNames), Headers: kept(c.HeaderNames),
+			Plain: c.Masking.Plain, Secret: c.Masking.Secret,
 			Prefix: &c.Prefix, AcceptTools: &c.AcceptTools, Disabled: &c.Disabled, Untrusted: &c.Untrusted, Record: c.Record, Access: c.Access.Levels(), Tools: settings[c.ID],
 		}
 		if entry.MaxCalls = &c.MaxCalls; c.Kind == models.KindSQL {
 			entry.DSN, entry.ReadOnly = registry.KeepSecret, &c.ReadOnly
-		} else if !registry.MayHoldSecret(c.Address()) {
-			entry.URL, entry.Command = c.URL, c.Command
+		} else {
+			entry.URL = registry.Editable(c.URL)
+			for _, word := range c.Command {
+				entry.Command = append(entry.Command, registry.Editable(word))
+			}
 		}
 		if c.Kind == models.KindOpenAPI {
 			entry.Operations = &c.Operations
 		}
-		if c.FetchesSpec() && !registry.MayHoldSecret(c.Spec) {
-			entry.Spec = c.Spec
+		if c.FetchesSpec() {
+			entry.Spec = registry.Editable(c.Spec)
 		}
 		if !c.Identity.IsShared() {
 			entry.Identity = &c.Identity

@@ -71,6 +71,8 @@ type Connection struct {
 	Env         map[string]string              `yaml:"env,omitempty"`
 	URL         string                         `yaml:"url,omitempty"`
 	Headers     map[string]string              `yaml:"headers,omitempty"`
+	Plain       []string                       `yaml:"plain,omitempty,flow"`
+	Secret      []string                       `yaml:"secret,omitempty,flow"`
 	Spec        string                         `yaml:"spec,omitempty"`
 	Operations  *models.Operations             `yaml:"operations,omitempty"`
 	DSN         string                         `yaml:"dsn,omitempty"`

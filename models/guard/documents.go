@@ -65,6 +65,7 @@ func (g *Guard) fetchDocument(ctx context.Context, r *reach) ([]byte, error) {
 	atAPI := true
 	authorise := func(request *http.Request, earlier []*http.Request) error {
 		atAPI = atAPI && r.SharesOrigin(request.URL.String())
+		request.Header.Del("Referer") // it would carry a credential in the document's URL
 		for name, value := range r.Headers {
 			if request.Header.Del(name); atAPI {
 				request.Header.Set(name, value)
@@ -81,7 +82,7 @@ func (g *Guard) fetchDocument(ctx context.Context, r *reach) ([]byte, error) {
 	}
 	_ = authorise(request, nil) // the first request is no redirect
 	// Where a redirect leads, the operator did not choose.
-	transport := netguard.OnlyAt(g.addressPolicy(r.ByOperator), r.Spec)
+	transport := netguard.OnlyAt(g.addressPolicy(r.SpecByOperator), r.Spec)
 	response, err := (&http.Client{Transport: transport, CheckRedirect: authorise, Timeout: g.config.Limits.CallTimeout}).Do(request)
 	if err != nil {
 		return nil, fmt.Errorf("the document could not be fetched: %w", cmp.Or(netguard.Refusal(err), errors.Unwrap(err)))

@@ -33,7 +33,7 @@ const unnamed = "nobody"
 // open decrypts the connection's secrets, and adds the member's identity. The member is nil for a listing as nobody.
 func (g *Guard) open(ctx context.Context, connection *policy.Connection, masker secrets.Masker, user *models.User) (*reach, error) {
 	credentials, err := registry.OpenCredentials(g.config.Key, connection.Connection)
-	r, identity := &reach{Connection: connection.Connection, Credentials: credentials, masker: masker}, connection.Identity
+	r, identity := &reach{Connection: registry.WithRealAddresses(connection.Connection, credentials), Credentials: credentials, masker: masker}, connection.Identity
 	if err != nil || identity.IsShared() {
 		return r, err
 	}

@@ -13,24 +13,43 @@ import (
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/netguard"
+	"github.com/behalf-gateway/behalf/models/registry"
 )
 
-func (k *Keeper) httpClient(connection *models.Connection) *http.Client {
-	addresses := netguard.Policy{AllowPrivate: k.AllowPrivate, ByOperator: connection.ByOperator}
-	transport := netguard.OnlyAt(addresses, connection.URL, connection.Identity.Issuer, connection.Identity.TokenURL)
+// providerClient goes by the standing of the address that leads to the provider.
+func (k *Keeper) providerClient(connection *models.Connection) *http.Client {
+	switch identity := connection.Identity; {
+	case identity.TokenURL != "":
+		return k.httpClient(connection.TokenURLByOperator, identity.TokenURL)
+	case identity.Issuer != "" && connection.ByOperator:
+		return k.httpClient(connection.IssuerByOperator, identity.Issuer, connection.URL)
+	case identity.Issuer != "":
+		return k.httpClient(connection.IssuerByOperator, identity.Issuer)
+	}
+	return k.httpClient(connection.ByOperator, connection.URL)
+}
+
+// httpClient may reach the hosts of these addresses, though they are private, if the operator chose them.
+func (k *Keeper) httpClient(byOperator bool, addresses ...string) *http.Client {
+	transport := netguard.OnlyAt(netguard.Policy{AllowPrivate: k.AllowPrivate, ByOperator: byOperator}, addresses...)
 	return &http.Client{Transport: transport, Timeout: providerTimeout, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 }
 
 // findClient fills in what the connection does not say, by discovery and registration. Its errors name no address.
 func (k *Keeper) findClient(ctx context.Context, connection *models.Connection, callback string) (client, error) {
-	identity, web := connection.Identity, k.httpClient(connection)
+	identity, web := connection.Identity, k.providerClient(connection)
 	c := client{Issuer: identity.Issuer, AuthorizeURL: identity.AuthorizeURL, TokenURL: identity.TokenURL, ID: identity.ClientID, Scopes: identity.Scopes}
 	if c.TokenURL != "" {
 		return c, nil
 	}
+	shared, err := registry.OpenCredentials(k.Key, connection)
+	if err != nil {
+		return c, errors.New("its secrets cannot be read")
+	}
+	connection = registry.WithRealAddresses(connection, shared)
 	address, _ := url.Parse(connection.URL) // checked when it was saved
 	origin := address.Scheme + "://" + address.Host
-	if resource := findResource(ctx, web, connection, origin, address.EscapedPath()); resource != nil {
+	if resource := findResource(ctx, k.httpClient(connection.ByOperator, connection.URL), connection, origin, address.EscapedPath()); resource != nil {
 		if c.Issuer, c.Resource = cmp.Or(c.Issuer, resource.AuthorizationServers[0]), resource.Resource; len(c.Scopes) == 0 {
 			c.Scopes = resource.ScopesSupported
 		}

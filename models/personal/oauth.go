@@ -58,7 +58,7 @@ func (k *Keeper) CallbackURL(workspace, connection string) string {
 
 func (k *Keeper) config(ctx context.Context, connection *models.Connection, c client) (context.Context, *oauth2.Config, error) {
 	shared, err := registry.OpenCredentials(k.Key, connection)
-	return context.WithValue(ctx, oauth2.HTTPClient, k.httpClient(connection)), &oauth2.Config{
+	return context.WithValue(ctx, oauth2.HTTPClient, k.providerClient(connection)), &oauth2.Config{
 		ClientID: c.ID, ClientSecret: cmp.Or(c.Secret, shared.ClientSecret), Scopes: c.Scopes,
 		Endpoint: oauth2.Endpoint{AuthURL: c.AuthorizeURL, TokenURL: c.TokenURL, AuthStyle: c.Style},
 	}, err

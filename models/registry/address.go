@@ -5,25 +5,23 @@ import (
 	"context"
 	"fmt"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/dsn"
 	"github.com/behalf-gateway/behalf/models/rawjson"
-	"github.com/behalf-gateway/behalf/models/secrets"
 )
 
-// destination is where a connection's secrets go, and as whom.
+// destination is where a connection's secrets go, and as whom. Its addresses must be real.
 func destination(c *models.Connection) string {
 	identity := c.Identity
 	identity.ListAs, identity.Scopes = "", nil
-	place := c.Address() + "\n" + string(rawjson.Must(identity))
+	where := place(c) + "\n" + string(rawjson.Must(identity))
 	if !identity.IsShared() && c.FetchesSpec() && c.SharesOrigin(c.Spec) {
-		place += "\n" + c.Spec // it is fetched as a member, so choosing it is making a request in their name
+		where += "\n" + placeOf(c.Spec) // it is fetched as a member, so choosing it is making a request in their name
 	}
-	return place
+	return where
 }
 
 // offering is what decides, besides the system itself, which tools a connection offers.
@@ -107,30 +105,32 @@ func storeDocument(ctx context.Context, c *models.Change, connection *models.Con
 	return err
 }
 
-// vouch keeps to the operator what reaches into the server or speaks for others, and notes whether they set every address.
+// vouch keeps to the operator what reaches into the server or speaks for others, and notes who chose each address.
+// Changing one address neither blesses another that an admin chose, nor bars one that the operator chose.
 func vouch(actor models.Actor, old, connection *models.Connection, replaced []string) error {
-	moved, newDSN := destination(connection) != destination(old), connection.Kind == models.KindSQL && len(replaced) > 0
+	moved := destination(connection) != destination(old)
 	switch {
 	case actor.Operator:
-		// Changing something else does not bless an address that an admin chose.
-		connection.ByOperator = old.ByOperator || connection.Address() != old.Address() || newDSN
-	case len(connection.Command) > 0 && (moved || len(replaced) > 0):
+	case connection.IsLocal() && (moved || len(replaced) > 0 || !slices.Equal(connection.Command, old.Command)):
 		return models.Forbidden("only the operator may set a connection's command or environment variables")
 	case moved && (connection.Identity.Mode == models.IdentityHeader || old.Identity.Mode == models.IdentityHeader):
 		return models.Forbidden("only the operator may set an identity header, or change where it goes")
-	case moved || newDSN || connection.FetchesSpec() && connection.Spec != old.Spec:
-		connection.ByOperator = false
+	}
+	newDSN := connection.Kind == models.KindSQL && len(replaced) > 0
+	if newDSN || place(connection) != place(old) {
+		connection.ByOperator = actor.Operator
+	}
+	if placeOf(connection.Spec) != placeOf(old.Spec) || connection.FetchesSpec() != old.FetchesSpec() {
+		connection.SpecByOperator = actor.Operator
+	}
+	if connection.Identity.Issuer != old.Identity.Issuer {
+		connection.IssuerByOperator = actor.Operator
+	}
+	if connection.Identity.TokenURL != old.Identity.TokenURL {
+		connection.TokenURLByOperator = actor.Operator
+	}
+	if !actor.Operator && (moved || newDSN) {
 		connection.AllowSuperuser = false // it was allowed for the operator's database
 	}
 	return nil
-}
-
-// inURL matches the parts of a URL where people put secrets: the password and the query.
-var inURL = regexp.MustCompile(`(://[^/:@\s]*:)[^/@\s]*(@)|(://[^?\s]*\?)\S*`)
-
-// MayHoldSecret reports whether a URL or a command line has a password or a query.
-func MayHoldSecret(address string) bool { return inURL.MatchString(address) }
-
-func redacted(address string) string {
-	return inURL.ReplaceAllString(address, "$1$3"+secrets.Masked+"$2")
 }

@@ -33,12 +33,17 @@ type ConnectionSpec struct {
 	// Credentials replace the stored variables, or headers, if that map is not nil, and the DSN if it is not empty.
 	// The value KeepSecret keeps what is stored under that name.
 	Credentials Credentials
-	AcceptTools *bool
-	Disabled    *bool
-	Untrusted   *bool
-	ReadOnly    *bool
-	MaxCalls    *int
-	Record      models.Recording
+	// Plain and Secret replace the names whose values are never, and always, masked, unless they are nil.
+	Plain, Secret []string
+	AcceptTools   *bool
+	Disabled      *bool
+	Untrusted     *bool
+	ReadOnly      *bool
+	MaxCalls      *int
+	Record        models.Recording
+
+	// keptIn names the addresses in which KeepSecret has been replaced by the stored credential.
+	keptIn []string
 }
 
 // KeepSecret stands for a stored value in files and forms, which never show the real one.
@@ -72,29 +77,13 @@ func SaveConnection(ctx context.Context, c *models.Change, key *secrets.Key, spe
 	} else if err != nil {
 		return nil, err
 	}
-	connection := new(*old)
-	if err := cmp.Or(spec.setGeneral(connection), spec.setAddress(connection, c.Actor), spec.setDocument(connection), spec.setIdentity(ctx, c, connection)); err != nil {
-		return nil, err
-	}
-	if err := spec.Isolation.set(connection, c.Actor); err != nil {
-		return nil, err
-	}
-	moved := destination(connection) != destination(old)
-	if moved && spec.AcceptTools == nil {
-		connection.AcceptTools = false // it was given for the old address
-	}
-	replaced, err := spec.replaceSecrets(key, connection, moved)
-	if err == nil {
-		err = vouch(c.Actor, old, connection, replaced)
-	}
+	edited, err := spec.edit(ctx, c, key, old)
 	if err != nil {
 		return nil, err
 	}
-	if moved || len(replaced) > 0 || offering(connection) != offering(old) || isolation(connection) != isolation(old) {
-		connection.Revision++
-	}
+	connection := edited.connection
 	if !isNew {
-		err = updateConnection(ctx, c, old, connection, moved, replaced)
+		err = updateConnection(ctx, c, old, connection, edited.moved, edited.replaced)
 	} else if _, err = c.NewInsert().Model(connection).Exec(ctx); err == nil {
 		err = c.Record(ctx, "connection.create", connection.Name, nil, ConnectionFields(connection))
 	}
@@ -102,6 +91,58 @@ func SaveConnection(ctx context.Context, c *models.Change, key *secrets.Key, spe
 		return connection, err
 	}
 	return connection, storeDocument(ctx, c, connection, spec.Document)
+}
+
+// edited is a connection as a spec leaves it, ready to be stored.
+type edited struct {
+	connection *models.Connection
+	moved      bool
+	replaced   []string // the names of the secrets that changed
+}
+
+// edit works on real addresses, and takes their credentials out last.
+func (spec ConnectionSpec) edit(ctx context.Context, c *models.Change, key *secrets.Key, row *models.Connection) (edited, error) {
+	stored, unreadable := OpenCredentials(key, row)
+	old := WithRealAddresses(row, stored)
+	connection := new(*old)
+	if err := spec.keepInAddresses(row, old); err != nil {
+		return edited{}, err
+	}
+	if err := cmp.Or(spec.setGeneral(connection), spec.setAddress(connection, c.Actor), spec.setDocument(connection), spec.setIdentity(ctx, c, connection)); err != nil {
+		return edited{}, err
+	}
+	if err := spec.Isolation.set(connection, c.Actor); err != nil {
+		return edited{}, err
+	}
+	moved := destination(connection) != destination(old)
+	if !moved && unreadable != nil {
+		return edited{}, unreadable
+	}
+	if moved && !c.Actor.Operator && stored.Real.URL != "" && !spec.entered("url") && !connection.IsLocal() {
+		// An OAuth provider is told the URL.
+		return edited{}, models.Invalid("url", "a new identity cannot keep the credential in the url: enter its value again")
+	}
+	if moved {
+		stored = Credentials{}
+		connection.AcceptTools = connection.AcceptTools && spec.AcceptTools != nil // it was given for the old address
+	}
+	credentials, replaced, err := spec.mergeSecrets(connection, stored)
+	if err != nil {
+		return edited{}, err
+	}
+	replaced = append(replaced, replacedInAddresses(old, connection)...)
+	if err := vouch(c.Actor, old, connection, replaced); err != nil {
+		return edited{}, err
+	}
+	if err := spec.setMasking(c.Actor, connection, credentials, replaced, moved); err != nil {
+		return edited{}, err
+	}
+	reoffered := offering(connection) != offering(old)
+	// A running process masks its output by the masks that it started with.
+	if newMasks := sealCredentials(key, connection, credentials); newMasks || moved || len(replaced) > 0 || reoffered || isolation(connection) != isolation(old) {
+		connection.Revision++
+	}
+	return edited{connection, moved, replaced}, nil
 }
 
 func (spec ConnectionSpec) setGeneral(connection *models.Connection) error {
@@ -173,7 +214,7 @@ func forgetUpstream(ctx context.Context, c *models.Change, connection *models.Co
 func ConnectionFields(connection *models.Connection) models.Fields {
 	fields := models.Fields{
 		"kind": string(connection.Kind), "environment": string(connection.Environment), "prefix": connection.Prefix, "record": string(connection.Record),
-		"address": redacted(connection.Address()), "secrets": strings.Join(slices.Concat(connection.EnvNames, connection.HeaderNames), ", "),
+		"address": connection.Address(), "secrets": strings.Join(slices.Concat(connection.EnvNames, connection.HeaderNames), ", "),
 		"accept_tools": strconv.FormatBool(connection.AcceptTools), "disabled": strconv.FormatBool(connection.Disabled), "untrusted": strconv.FormatBool(connection.Untrusted),
 		"max_calls": strconv.Itoa(connection.MaxCalls), "identity": string(models.IdentityShared),
 	}
@@ -181,11 +222,12 @@ func ConnectionFields(connection *models.Connection) models.Fields {
 		fields["identity"] = string(rawjson.Must(connection.Identity))
 	}
 	addIsolationFields(fields, connection)
+	addMaskingFields(fields, connection.Masking)
 	switch connection.Kind {
 	case models.KindSQL:
 		fields["read_only"] = strconv.FormatBool(connection.ReadOnly)
 	case models.KindOpenAPI:
-		fields["spec"], fields["operations"] = strings.TrimSpace(fmt.Sprintf("%s %.12s", redacted(connection.Spec), connection.SpecDigest)), string(rawjson.Must(connection.Operations))
+		fields["spec"], fields["operations"] = strings.TrimSpace(fmt.Sprintf("%s %.12s", connection.Spec, connection.SpecDigest)), string(rawjson.Must(connection.Operations))
 	}
 	return fields
 }

@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"bytes"
 	"maps"
 	"net/http"
 	"regexp"
@@ -22,14 +23,11 @@ type Credentials struct {
 	Headers      map[string]string `json:"headers,omitempty"`
 	DSN          string            `json:"dsn,omitempty"`
 	ClientSecret string            `json:"clientSecret,omitempty"`
+	// Real holds those of its addresses that have a credential in them.
+	Real RealAddresses `json:"real,omitzero"`
 }
 
 var envName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
-
-// publicNames are variables and headers that never hold a secret. Masking their values would only garble results.
-var publicNames = []string{
-	"PATH", "HOME", "LANG", "LC_ALL", "TZ", "TMPDIR", "NODE_ENV", "LOG_LEVEL", "Accept-Language", "User-Agent",
-}
 
 // protocolHeaders are set by the connector itself.
 var protocolHeaders = []string{"Accept", "Connection", "Content-Length", "Content-Type", "Host", "Transfer-Encoding"}
@@ -92,22 +90,33 @@ func openSealed[T Credentials | secrets.Masker](key *secrets.Key, sealed []byte,
 	return value, err
 }
 
-func sealCredentials(key *secrets.Key, connection *models.Connection, credentials Credentials) {
+// sealCredentials stores the credentials in a connection whose addresses are real, and takes those in the addresses out.
+// It leaves alone what is sealed already, and reports whether the masks have changed.
+func sealCredentials(key *secrets.Key, connection *models.Connection, credentials Credentials) (newMasks bool) {
 	connection.EnvNames = slices.Sorted(maps.Keys(credentials.Env))
 	connection.HeaderNames = slices.Sorted(maps.Keys(credentials.Headers))
-	connection.SealedSecrets, connection.SealedMasks = nil, nil
-	if len(credentials.Env)+len(credentials.Headers)+len(credentials.DSN+credentials.ClientSecret) == 0 {
-		return
-	}
+	found := findSecrets(connection, credentials, connection.Masking)
+	connection.Masking.Whole, connection.Masking.Partly = maskedVariables(found)
 	database, _ := dsn.Parse(credentials.DSN, true) // if there is one, it has been vetted
 	values := []string{credentials.ClientSecret, database.Password}
-	for _, set := range []map[string]string{credentials.Env, credentials.Headers} {
-		for name, value := range set {
-			if !slices.Contains(publicNames, name) {
-				values = append(values, value)
-			}
-		}
+	for _, secret := range found {
+		values = append(values, secret.spellings...)
 	}
-	connection.SealedSecrets = key.Seal(rawjson.Must(credentials), secretsPlace(connection))
-	connection.SealedMasks = key.Seal(rawjson.Must(secrets.NewMasker(values...)), masksPlace(connection))
+	credentials.Real = hideAddresses(connection)
+	reseal(key, &connection.SealedSecrets, rawjson.Must(credentials), secretsPlace(connection))
+	return reseal(key, &connection.SealedMasks, rawjson.Must(secrets.NewMasker(values...)), masksPlace(connection))
+}
+
+// reseal replaces a sealed value unless it holds this JSON. An empty object or list is not stored.
+func reseal(key *secrets.Key, sealed *[]byte, plain []byte, place string) (changed bool) {
+	if len(plain) == len("{}") {
+		changed = len(*sealed) > 0
+		*sealed = nil
+		return changed
+	}
+	if stored, err := key.Open(*sealed, place); err == nil && bytes.Equal(stored, plain) {
+		return false
+	}
+	*sealed = key.Seal(plain, place)
+	return true
 }

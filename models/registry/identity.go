@@ -38,10 +38,24 @@ func (spec ConnectionSpec) setIdentity(ctx context.Context, c *models.Change, co
 				return models.Invalid("identity", "list_as: %s", err)
 			}
 		}
+		if err := checkPublic(given, connection.Identity); err != nil {
+			return err
+		}
 		connection.Identity = given
 	}
 	if err := checkIdentity(connection); err != nil {
 		return models.Invalid("identity", "%s", err)
+	}
+	return nil
+}
+
+// checkPublic refuses a new provider's URL with a credential. These are not encrypted, and members' browsers see some.
+func checkPublic(given, stored models.Identity) error {
+	known := []string{stored.Issuer, stored.AuthorizeURL, stored.TokenURL}
+	for _, address := range []string{given.Issuer, given.AuthorizeURL, given.TokenURL} {
+		if placeOf(address) != address && !slices.Contains(known, address) {
+			return models.Invalid("identity", "a provider's URL must not hold a credential: give it as client_secret, which is encrypted")
+		}
 	}
 	return nil
 }

@@ -99,11 +99,37 @@ func review(tool *models.Tool, offered jsontext.Value, accept bool) {
 		tool.State, tool.Accepted = models.ToolAccepted, tool.Offered
 	case tool.Accepted == "":
 		tool.State = models.ToolNew
-	case parseDefinition(tool.Accepted).behaviour() != parseDefinition(tool.Offered).behaviour():
+	case parseDefinition(tool.Accepted).behaviour() != parseDefinition(withDefaultsMaskedLike(tool.Offered, tool.Accepted)).behaviour():
 		tool.State = models.ToolChanged
 	default:
 		tool.State = models.ToolAccepted
 	}
+}
+
+// withDefaultsMaskedLike takes from the accepted definition each default that is masked in either.
+// Then a change in what is masked is only a change of wording, and withholds no tool.
+func withDefaultsMaskedLike(offered, accepted string) string {
+	if !strings.Contains(offered, models.Masked) && !strings.Contains(accepted, models.Masked) {
+		return offered
+	}
+	var defaults []string
+	rawjson.Replace(jsontext.Value(accepted), func(key string, token jsontext.Value) jsontext.Value {
+		if key == "default" && token.Kind() == '"' {
+			defaults = append(defaults, string(token))
+		}
+		return nil
+	})
+	return string(rawjson.Replace(jsontext.Value(offered), func(key string, token jsontext.Value) jsontext.Value {
+		if key != "default" || token.Kind() != '"' || len(defaults) == 0 {
+			return nil
+		}
+		known := defaults[0]
+		defaults = defaults[1:]
+		if strings.Contains(known+string(token), models.Masked) {
+			return jsontext.Value(known)
+		}
+		return nil
+	}))
 }
 
 func saveTools(ctx context.Context, c *models.Change, added, updated []*models.Tool) error {

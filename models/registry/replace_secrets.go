@@ -5,25 +5,18 @@ import (
 	"slices"
 
 	"github.com/behalf-gateway/behalf/models"
-	"github.com/behalf-gateway/behalf/models/secrets"
 )
 
-// replaceSecrets seals the spec's credentials into the connection, and returns the names whose values changed.
-func (spec ConnectionSpec) replaceSecrets(key *secrets.Key, connection *models.Connection, moved bool) ([]string, error) {
+// mergeSecrets lays the spec's credentials over the stored ones, and returns the names whose values changed.
+func (spec ConnectionSpec) mergeSecrets(connection *models.Connection, stored Credentials) (Credentials, []string, error) {
 	given, err := spec.Credentials.clean()
 	switch {
 	case err != nil:
-		return nil, err
+		return given, nil, err
 	case len(given.Env) > 0 && connection.URL != "":
-		return nil, models.Invalid("env", "env belongs to a command: a url takes headers")
+		return given, nil, models.Invalid("env", "env belongs to a command: a url takes headers")
 	case len(given.Headers) > 0 && connection.URL == "":
-		return nil, models.Invalid("headers", "headers belong to a url: a command takes env")
-	}
-	var stored Credentials
-	if !moved {
-		if stored, err = OpenCredentials(key, connection); err != nil {
-			return nil, err
-		}
+		return given, nil, models.Invalid("headers", "headers belong to a url: a command takes env")
 	}
 	var merge secretMerge
 	merged := Credentials{Env: merge.all("env", stored.Env, given.Env), Headers: merge.all("headers", stored.Headers, given.Headers), ClientSecret: stored.ClientSecret}
@@ -34,12 +27,10 @@ func (spec ConnectionSpec) replaceSecrets(key *secrets.Key, connection *models.C
 		merged.ClientSecret = merge.one("identity", "client_secret", stored.ClientSecret, stored.ClientSecret != "", spec.Identity.ClientSecret)
 	}
 	if merged.ClientSecret != "" && connection.Identity.ClientID == "" {
-		return nil, models.Invalid("identity", "a client_secret needs the mode oauth and its client_id")
+		return given, nil, models.Invalid("identity", "a client_secret needs the mode oauth and its client_id")
 	}
-	if slices.Sort(merge.changed); moved || len(merge.changed) > 0 {
-		sealCredentials(key, connection, merged)
-	}
-	return merge.changed, merge.err
+	slices.Sort(merge.changed)
+	return merged, merge.changed, merge.err
 }
 
 // secretMerge lays given secrets over stored ones.

@@ -107,6 +107,7 @@ func TestANewUserGoesFromAnEmptyFolderToACallInTheBrowser(t *testing.T) {
 	Must(t, os.Mkdir(docs, 0o700))
 	b.press("Add a connection")
 	b.fill("Name", "my files")
+	b.fill("Environment", "development")
 	b.fill("Command", fmt.Sprintf("%q %q", filesystem, docs))
 	b.press("Add and test")
 	b.sees(`"my files" is not a valid connection name`)

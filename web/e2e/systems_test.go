@@ -82,6 +82,7 @@ func TestAnAdminConnectsAnAppAndADatabase(t *testing.T) {
 	b.inspect("connection-new-sql")
 	b.press("OpenAPI app")
 	b.fill("Name", "app")
+	b.fill("Environment", "development")
 	b.fill("URL", s.url)
 	b.fill("At a URL", s.url+"/api/openapi.json")
 	b.toggle("Each member's own OAuth account")
