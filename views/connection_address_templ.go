@@ -9,7 +9,11 @@ package views
 import "github.com/a-h/templ"
 import templruntime "github.com/a-h/templ/runtime"
 
-import "github.com/behalf-gateway/behalf/models"
+import (
+	"strings"
+
+	"github.com/behalf-gateway/behalf/models"
+)
 
 var kinds = []Option{{string(models.KindMCP), "MCP server"}, {string(models.KindOpenAPI), "OpenAPI app"}, {string(models.KindSQL), "SQL database"}}
 
@@ -31,6 +35,8 @@ func identityLabel(identity models.Identity) string {
 	}
 	return ""
 }
+
+func rowsFor(lines string) int { return min(max(2, strings.Count(lines, "\n")+1), 12) }
 
 // upload is a form that can carry a file.
 func (s Shell) upload(action string) templ.Component {
@@ -58,7 +64,7 @@ func (s Shell) upload(action string) templ.Component {
 		var templ_7745c5c3_Var2 string
 		templ_7745c5c3_Var2, templ_7745c5c3_Err = templruntime.NewAttributeExpression(action).ResolveURL(ctx)
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/connection_address.templ`, Line: 28, Col: 36}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/connection_address.templ`, Line: 34, Col: 36}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var2)
 		if templ_7745c5c3_Err != nil {
@@ -194,7 +200,7 @@ func urlFields(f Form, example, secretsHint string) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = f.textarea(entry{name: "headers", label: "Headers", placeholder: "Authorization: Bearer …", hint: "One a line. " + secretsHint, rows: 2, mono: true, autocomplete: "off"}).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = f.textarea(entry{name: "headers", label: "Headers", placeholder: "Authorization: Bearer …", hint: "One a line. " + secretsHint, rows: rowsFor(f.Get("headers")), mono: true, autocomplete: "off"}).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -236,7 +242,7 @@ func serverFields(s Shell, f Form, secretsHint string) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = f.textarea(entry{name: "env", label: "Environment variables", placeholder: "API_KEY=…", hint: "One a line. " + secretsHint + " Besides these, the program gets only PATH and HOME.", rows: 2, mono: true, autocomplete: "off"}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = f.textarea(entry{name: "env", label: "Environment variables", placeholder: "API_KEY=…", hint: "One a line. " + secretsHint + " Besides these, the program gets only PATH and HOME.", rows: rowsFor(f.Get("env")), mono: true, autocomplete: "off"}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -536,7 +542,7 @@ func providerFields(f Form, callback string) templ.Component {
 		var templ_7745c5c3_Var12 string
 		templ_7745c5c3_Var12, templ_7745c5c3_Err = templ.JoinStringErrs(callback)
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/connection_address.templ`, Line: 159, Col: 164}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/connection_address.templ`, Line: 165, Col: 164}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var12))
 		if templ_7745c5c3_Err != nil {

@@ -64,6 +64,9 @@ func TestAnAdminUnmasksOnlyAValueThatTheyEnter(t *testing.T) {
 	for _, change := range [][]string{{"plain", "X-Key"}, {"plain", "api_key"}, {"secret", "k"}, {"secret", "X-Tenant"}} {
 		Contains(t, save(change...).Words(), "to unmask it, enter its value again")
 	}
+	for _, field := range []string{"url", "headers"} {
+		Contains(t, save(field, "X-Key: "+strings.Repeat("a=", 1<<20)).Words(), "must fit in 16")
+	}
 	Contains(t, save("mode", "oauth").Words(), "A new identity cannot keep the credential in the url")
 	Equal(t, "after refusals", app.Domain(), before)
 

@@ -62,9 +62,12 @@ func withoutSecrets(form views.Form) views.Form {
 		}
 		form.Set(field, strings.Join(kept, "\n"))
 	}
-	finder := secrets.Finder{Secret: listIn(form.Get("secret"))}
+	finder := secrets.Finder{Secret: listIn(models.Clip(form.Get("secret"), registry.MaxSearchedBytes))}
 	for _, field := range []string{"url", "spec", "command"} {
-		if masked := finder.MaskLine(form.Get(field), registry.KeepSecret); masked != form.Get(field) {
+		if len(form.Get(field)) > registry.MaxSearchedBytes {
+			form.Set(field, secrets.Masked)
+			form.SecretsDropped = true
+		} else if masked := finder.MaskLine(form.Get(field), registry.KeepSecret); masked != form.Get(field) {
 			form.Set(field, masked)
 			form.SecretsDropped = true
 		}

@@ -102,6 +102,10 @@ type edited struct {
 
 // edit works on real addresses, and takes their credentials out last.
 func (spec ConnectionSpec) edit(ctx context.Context, c *models.Change, key *secrets.Key, row *models.Connection) (edited, error) {
+	err := cmp.Or(checkSearchable(c.Actor, "url", spec.URL), checkSearchable(c.Actor, "spec", spec.Spec), checkSearchable(c.Actor, "command", spec.Command...))
+	if err != nil {
+		return edited{}, err
+	}
 	stored, unreadable := OpenCredentials(key, row)
 	old := WithRealAddresses(row, stored)
 	connection := new(*old)
@@ -127,6 +131,9 @@ func (spec ConnectionSpec) edit(ctx context.Context, c *models.Change, key *secr
 		connection.AcceptTools = connection.AcceptTools && spec.AcceptTools != nil // it was given for the old address
 	}
 	credentials, replaced, err := spec.mergeSecrets(connection, stored)
+	if err == nil && len(replaced) > 0 {
+		err = checkSearchable(c.Actor, "headers", slices.Collect(maps.Values(credentials.Headers))...)
+	}
 	if err != nil {
 		return edited{}, err
 	}

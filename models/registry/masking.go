@@ -72,12 +72,24 @@ func maskedVariables(found []foundSecret) (whole, partly []string) {
 	return slices.Compact(whole), slices.Compact(partly)
 }
 
+// MaxSearchedBytes bounds the addresses, and the headers, that anyone but the operator can have searched for
+// credentials. The search runs inside a change, which holds up others.
+const MaxSearchedBytes = 16 << 10
+
+func checkSearchable(actor models.Actor, field string, texts ...string) error {
+	if !actor.Operator && len(strings.Join(texts, " ")) > MaxSearchedBytes {
+		return models.Invalid(field, "the %s must fit in %s", field, models.ByteSize(MaxSearchedBytes))
+	}
+	return nil
+}
+
 // setMasking stores the overrules in a connection with real addresses.
 func (spec ConnectionSpec) setMasking(actor models.Actor, connection *models.Connection, credentials Credentials, replaced []string, moved bool) error {
 	old := connection.Masking
 	// What was said of one value does not unmask the next.
+	byLooks := findSecrets(connection, credentials, models.Masking{})
 	stillPlain := slices.DeleteFunc(slices.Clone(old.Plain), func(name string) bool {
-		return moved || slices.ContainsFunc(findSecrets(connection, credentials, models.Masking{}), func(secret foundSecret) bool {
+		return moved || slices.ContainsFunc(byLooks, func(secret foundSecret) bool {
 			return strings.EqualFold(secret.name, name) && slices.Contains(replaced, cmp.Or(secret.address, secret.name))
 		})
 	})
@@ -113,15 +125,23 @@ func chooseNames(field string, given, stored []string, connection *models.Connec
 	if given == nil {
 		names = stored
 	}
-	var chosen []string
+	if len(names) == 0 {
+		return nil, nil
+	} else if len(names) > maxMaskedNames {
+		return nil, models.Invalid(field, "%s may list up to %d names", field, maxMaskedNames)
+	}
+	var bare, chosen []string
 	for _, name := range names {
-		name = strings.TrimLeft(strings.TrimSpace(name), "-")
+		bare = append(bare, strings.TrimLeft(strings.TrimSpace(name), "-"))
+	}
+	found := findSecrets(connection, credentials, models.Masking{Secret: bare})
+	for _, name := range bare {
 		if _, isHeader := credentials.Headers[http.CanonicalHeaderKey(name)]; isHeader {
 			name = http.CanonicalHeaderKey(name)
 		}
 		named := func(secret foundSecret) bool { return strings.EqualFold(secret.name, name) }
 		_, isValue := credentials.values()[name]
-		if isValue || slices.ContainsFunc(findSecrets(connection, credentials, models.Masking{Secret: []string{name}}), named) {
+		if isValue || slices.ContainsFunc(found, named) {
 			chosen = append(chosen, name)
 		} else if given != nil {
 			return nil, models.Invalid(field, "%s lists %q, but the connection has no variable, header, parameter or flag of that name", field, models.Clip(name, 40))

@@ -68,9 +68,7 @@ const (
 )
 
 var (
-	// labelled matches the start of name=value, "name": value and --name value.
-	labelled  = regexp.MustCompile(`--?([A-Za-z][\w.-]*)\s+|([A-Za-z_][\w.-]*)(\\?["'])?[ \t]*([:=])[ \t]*`)
-	wholePair = regexp.MustCompile(`(?s)^(?:--?[\w-]+=)??-{0,2}([A-Za-z_][\w.-]*)(?:=|: *)(.+)$`)
+	wholePair = regexp.MustCompile(`(?s)^-{0,2}([A-Za-z_][\w.-]*)(?:=|: *)(.+)$`)
 	flag      = regexp.MustCompile(`^--?([A-Za-z][\w.-]*)$`)
 	// switchName is a flag that takes no value.
 	switchName  = regexp.MustCompile(`^(?:no|use|skip|disable|enable|with|without|allow|require|show|hide)-`)
@@ -99,8 +97,11 @@ func (f Finder) Value(name, value string) []Finding {
 func isID(name, value string) bool { return namesID(name) && uuid.MatchString(value) }
 
 func (f Finder) isSecret(name, value string) bool {
-	listed := slices.ContainsFunc(f.Secret, func(listed string) bool { return strings.EqualFold(listed, name) })
-	return value != "" && (listed || namesSecret(name) && !isHarmless(value))
+	return value != "" && (f.lists(name) || namesSecret(name) && !isHarmless(value))
+}
+
+func (f Finder) lists(name string) bool {
+	return slices.ContainsFunc(f.Secret, func(listed string) bool { return strings.EqualFold(listed, name) })
 }
 
 // Command finds the credentials in each word of a command.
@@ -183,7 +184,8 @@ func (s *search) argument(previous string) {
 	if _, password, found := strings.Cut(s.text, ":"); found && (previous == "-u" || previous == "--user") && !isNumber(password) {
 		s.add(span{whole.end - len(password), whole.end}, "", true)
 	}
-	for rest := whole; ; { // --env=KEY=V has two names
+	rest := whole
+	for range 2 { // --env=KEY=V has two names
 		match := wholePair.FindStringSubmatchIndex(s.text[rest.start:])
 		if match == nil {
 			return
@@ -269,85 +271,6 @@ func (s *search) field(place span) {
 	} else {
 		s.random(place, randomLength)
 	}
-}
-
-func (s *search) pairs() {
-	for _, match := range labelled.FindAllStringSubmatchIndex(s.text, -1) {
-		isFlag := match[2] >= 0
-		name := span{max(match[2], match[4]), max(match[3], match[5])}
-		text := s.text[name.start:name.end]
-		isQuoted := match[6] >= 0
-		before := byteAt(s.text, name.start-1)
-		value := s.valueAt(match[1], before, isQuoted)
-		switch {
-		case isFlag && isTokenByte(byteAt(s.text, match[0]-1)):
-		case isFlag && !takesValue(text, s.text[value.start:value.end]):
-		case !isFlag && s.text[match[8]] == ':' && !isQuoted && (s.inURL(name.start) || before == '/' || !isHeaderValue(s.text, value)):
-		default:
-			s.label(text, value)
-		}
-	}
-}
-
-// valueAt finds the end of a value, by what came before its name.
-func (s *search) valueAt(start int, beforeName byte, quotedName bool) span {
-	rest := s.text[start:]
-	for _, quote := range []string{`\"`, `"`, `'`} {
-		if inner, quoted := strings.CutPrefix(rest, quote); quoted {
-			end := start + len(quote) + closing(inner, quote)
-			if next := byteAt(s.text, end+len(quote)); !isAlphanumeric(next) && next != '\\' {
-				return span{start + len(quote), end}
-			}
-		}
-	}
-	stops := " \t\r\n;&|"
-	switch {
-	case quotedName && strings.IndexAny(rest, "{[") == 0:
-		return span{start, start} // its members have names of their own
-	case quotedName:
-		stops += ",}]"
-	case beforeName == '"' || beforeName == '\'':
-		return span{start, start + closing(rest, string(beforeName))}
-	case beforeName == '?' || beforeName == '&':
-		stops = " \t\r\n&#"
-	case beforeName == ';' && !strings.Contains(rest[:closing(rest, ";")], "-"):
-		stops = ";\r\n"
-	}
-	scheme := len(authScheme.FindString(rest))
-	return span{start, start + scheme + wordLength(rest[scheme:], stops)}
-}
-
-// closing is the offset of the first quote that is not escaped, or else the length.
-func closing(text, quote string) int {
-	for at := 0; at < len(text); at++ {
-		if strings.HasPrefix(text[at:], quote) {
-			return at
-		}
-		if text[at] == '\\' && quote != "'" {
-			at++
-		}
-	}
-	return len(text)
-}
-
-// wordLength reads as a shell does, but ends at a quote that closes something around the word.
-func wordLength(text, stops string) int {
-	for at := 0; at < len(text); at++ {
-		switch c := text[at]; {
-		case strings.IndexByte(stops, c) >= 0:
-			return at
-		case c == '\\':
-			at++
-		case c == '"' || c == '\'':
-			if next := byteAt(text, at+1); at > 0 && (next == 0 || strings.IndexByte(" \t\r\n,;)}]", next) >= 0) {
-				return at
-			}
-			if length := closing(text[at+1:], string(c)); at+1+length < len(text) {
-				at += 1 + length
-			}
-		}
-	}
-	return len(text)
 }
 
 // MaskLine masks the credentials in a URL, or in a command line as a shell would read it. It leaves those that

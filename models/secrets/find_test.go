@@ -85,3 +85,14 @@ func TestACredentialIsAlsoKnownUnescaped(t *testing.T) {
 		}
 	}
 }
+
+func BenchmarkFindInCraftedText(b *testing.B) {
+	for _, part := range []string{"a=", "key=", "a://b ", "?" + random + "="} {
+		text := strings.Repeat(part, 16<<10/len(part))
+		b.Run(part, func(b *testing.B) {
+			for b.Loop() {
+				Finder{}.Command([]string{text})
+			}
+		})
+	}
+}
