@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/audit"
 	"github.com/behalf-gateway/behalf/models/guard/upstreamtest"
 	"github.com/behalf-gateway/behalf/models/registry"
 	"github.com/behalf-gateway/behalf/web"
@@ -83,6 +84,10 @@ func TestAnUpgradeEncryptsTheCredentialsInAddresses(t *testing.T) {
 	Must(t, err)
 	Equal(t, "masked", masker.Text("us-east-1 old-variable-key old-flag-password"), "us-east-1 [masked] [masked]")
 	Equal(t, "on its page", fmt.Sprint(app.Connection("local").Masking.Whole), "[API_KEY]")
+	events, err := audit.SearchEvents(t.Context(), app.DB, app.WorkspaceID, Operator, audit.Query{}, audit.Page{Size: 50})
+	Must(t, err)
+	Contains(t, fmt.Sprint(events), "--password [masked]")
+	Lacks(t, fmt.Sprint(events), "old-", "old7")
 	_, err = app.Chain.Verify(t.Context(), app.WorkspaceID, nil)
 	Must(t, err)
 }

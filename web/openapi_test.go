@@ -99,6 +99,7 @@ func TestOperationsAreToolsThatSendOnlyWhatIsDeclared(t *testing.T) {
 	for _, arguments := range []string{`{"name":".."}`, `{"name":""}`, `{"name":"a","sudo":"root"}`, `{"name":"a","X-User":"root"}`, `{"name":"a","other":1}`} {
 		Equal(t, arguments+" is an error", editor.Call("lib_getShelf", arguments).Result().IsTrue("isError"), true)
 	}
+	Contains(t, editor.Call("lib_addBook", `{"body":{"id":1,"sudo":"root"}}`).Text(), "is blocked")
 	Equal(t, "a delete", editor.Call("lib_dropShelf", `{"name":"a"}`).Code(), "preview")
 	Equal(t, "sent so far", api.Seen.String(), "")
 

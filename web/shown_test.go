@@ -211,3 +211,13 @@ func TestAFormFromAStaleScreenIsAConflict(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAllowanceEndsWithItsEnvironment(t *testing.T) {
+	t.Parallel()
+	p := park(t, strings.Replace(writesNeedAnApprover, "then:", "allow_hour: true, then:", 1))
+	p.SignIn("approver").Press(p.path(), "Approve", "hour", "yes")
+	Equal(t, "on staging", p.client.Call("up_write", `{"n":1}`).Code(), "ok")
+	p.Apply("connections: [{name: up, environment: production}]")
+	p.parks("up_write", `{"n":2}`)
+	Equal(t, "runs", len(p.up.Calls()), 2)
+}

@@ -166,6 +166,7 @@ func (e Export) nextEvents(ctx context.Context, q models.Querier, after int64) (
 	err = e.batch(q.NewSelect().Model(&events), after).Scan(ctx)
 	for _, event := range events {
 		if last = event.ID; f.matches(event) {
+			MaskEvent(event)
 			rows = append(rows, rawjson.Must(eventRecord(event)))
 		}
 	}

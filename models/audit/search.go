@@ -48,7 +48,11 @@ func FindAction(ctx context.Context, q models.Querier, workspaceID string, reade
 
 // SearchEvents returns the matching admin events.
 func SearchEvents(ctx context.Context, q models.Querier, workspaceID string, reader models.Actor, query Query, page Page) ([]*models.AdminEvent, error) {
-	return searchLog(ctx, q, workspaceID, reader, eventSchema, query, page, func(e *models.AdminEvent) int64 { return e.ID })
+	events, err := searchLog(ctx, q, workspaceID, reader, eventSchema, query, page, func(e *models.AdminEvent) int64 { return e.ID })
+	for _, event := range events {
+		MaskEvent(event)
+	}
+	return events, err
 }
 
 // searchLog searches a log that has no index of ours, by reading it from its newest row.

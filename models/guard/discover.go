@@ -10,7 +10,6 @@ import (
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/guard/internal/sqldb"
 	"github.com/behalf-gateway/behalf/models/personal"
-	"github.com/behalf-gateway/behalf/models/rawjson"
 	"github.com/behalf-gateway/behalf/models/registry"
 )
 
@@ -83,13 +82,7 @@ func (g *Guard) list(ctx context.Context, r *reach) (found offer, err error) {
 
 func (g *Guard) recordOffer(ctx context.Context, r *reach, actor models.Actor, tools []jsontext.Value) error {
 	for i, definition := range tools {
-		// Only prose is masked: a name or a schema that lost a word would no longer work.
-		tools[i] = rawjson.Replace(definition, func(key string, token jsontext.Value) jsontext.Value {
-			if token.Kind() == '"' && (key == "description" || key == "title" || key == "default") {
-				return r.masker.JSON(token)
-			}
-			return nil
-		})
+		tools[i] = registry.MaskWording(definition, r.masker)
 	}
 	return g.config.DB.Change(ctx, r.WorkspaceID, actor, func(c *models.Change) error { return registry.RecordOffer(ctx, c, r.Connection, tools) })
 }

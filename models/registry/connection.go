@@ -197,6 +197,14 @@ func updateConnection(ctx context.Context, c *models.Change, old, connection *mo
 	if _, err := c.NewUpdate().Model(connection).WherePK().Exec(ctx); err != nil {
 		return err
 	}
+	if connection.Environment != old.Environment {
+		// They were given on cards that showed the old environment.
+		_, err := c.ExecContext(ctx, `DELETE FROM allowances WHERE ref IN
+			(SELECT ref FROM approvals WHERE workspace_id = ? AND connection = ?)`, c.Workspace.ID, connection.Name)
+		if err != nil {
+			return err
+		}
+	}
 	if connection.Prefix != old.Prefix {
 		if err := renameTools(ctx, c, connection); err != nil {
 			return err
