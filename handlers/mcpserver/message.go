@@ -16,6 +16,8 @@ import (
 const (
 	methodCall = "tools/call"
 	methodList = "tools/list"
+	// maxProtocolValues bounds a message apart from a call's arguments. The SDK decodes that part whole.
+	maxProtocolValues = 10_000
 )
 
 // message is one JSON-RPC message, read once and strictly. The guard gets the tool and
@@ -37,18 +39,41 @@ type message struct {
 
 // skim reads as much as it can, so that a refusal can carry the caller's id and name the tool.
 func skim(body jsontext.Value) message {
-	if elements := rawjson.Elements(body); len(elements) > 0 {
-		body = elements[0]
+	if body.Kind() == '[' {
+		for _, first := range rawjson.Children(body) {
+			body = first
+			break
+		}
 	}
-	envelope, _ := rawjson.ParseObject(body)
-	m := message{envelope: envelope, method: envelope.Text("method"), params: envelope.Object("params")}
+	envelope := firstMembers(body)
+	m := message{envelope: envelope, method: envelope.Text("method"), params: firstMembers(envelope.Get("params"))}
 	if id := envelope.Get("id"); (id.Kind() == '"' || id.Kind() == '0') && id.IsValid() {
 		m.id = id
 	}
-	if m.meta = m.params.Object("_meta"); m.method == methodCall {
+	if m.meta = firstMembers(m.params.Get("_meta")); m.method == methodCall {
 		m.tool, m.arguments = m.params.Text("name"), m.params.Get("arguments")
 	}
 	return m
+}
+
+// firstMembers is all the members of an object in a message that vet will pass.
+func firstMembers(object jsontext.Value) (members rawjson.Object) {
+	if object.Kind() != '{' {
+		return nil
+	}
+	for key, value := range rawjson.Children(object) {
+		if len(members) == maxProtocolValues {
+			break
+		}
+		members = append(members, rawjson.Member{Key: key, Value: value})
+	}
+	return members
+}
+
+// isCrowded counts only if there is text enough for too many values.
+func (m message) isCrowded(body jsontext.Value) bool {
+	return len(body)-len(m.arguments) > maxProtocolValues &&
+		rawjson.CountValues(body)-rawjson.CountValues(m.arguments) > maxProtocolValues
 }
 
 func unreadable(body []byte, status int, code int64, fault error) message {
@@ -72,6 +97,8 @@ func (m message) vet(body jsontext.Value) error {
 	switch {
 	case body.Kind() == '[':
 		return errors.New("batches are not supported: send one message per request")
+	case m.isCrowded(body):
+		return fmt.Errorf("apart from a call's arguments, a message may hold at most %d values", maxProtocolValues)
 	case body.Kind() != '{' || m.envelope.Text("jsonrpc") != "2.0":
 		return errors.New(`the request is not a JSON-RPC message: it must be an object with "jsonrpc": "2.0"`)
 	case m.envelope.Get("id") != nil && !isEchoable(m.id):

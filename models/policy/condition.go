@@ -3,7 +3,6 @@ package policy
 import (
 	"cmp"
 	"fmt"
-	"math/big"
 	"slices"
 	"strings"
 	"sync"
@@ -14,10 +13,8 @@ import (
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/ext"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/behalf-gateway/behalf/models"
-	"github.com/behalf-gateway/behalf/models/rawjson"
 )
 
 const (
@@ -126,45 +123,4 @@ func (e *evaluation) argumentValues() ref.Val {
 		e.celArguments = celValue(e.decision.Arguments)
 	}
 	return e.celArguments
-}
-
-// celValue keeps whole numbers exact. One that CEL cannot hold fails the rule that reads it.
-func celValue(value jsontext.Value) ref.Val {
-	switch value.Kind() {
-	case '{':
-		object, _ := rawjson.ParseObject(value) // gate 8 has read it
-		members := make(map[ref.Val]ref.Val, len(object))
-		for _, member := range object {
-			members[types.String(member.Key)] = celValue(member.Value)
-		}
-		return types.NewRefValMap(types.DefaultTypeAdapter, members)
-	case '[':
-		var items []ref.Val
-		for _, element := range rawjson.Elements(value) {
-			items = append(items, celValue(element))
-		}
-		return types.NewRefValList(types.DefaultTypeAdapter, items)
-	case '"':
-		return types.String(rawjson.Plain(value))
-	case 't', 'f':
-		return types.Bool(value.Kind() == 't')
-	case '0':
-		return celNumber(string(value))
-	}
-	return types.NullValue
-}
-
-func celNumber(digits string) ref.Val {
-	exact, _ := new(big.Rat).SetString(digits) // gate 8 has bounded its size
-	switch {
-	case exact == nil:
-	case !exact.IsInt():
-		rounded, _ := exact.Float64()
-		return types.Double(rounded)
-	case exact.Num().IsInt64():
-		return types.Int(exact.Num().Int64())
-	case exact.Num().IsUint64():
-		return types.Uint(exact.Num().Uint64())
-	}
-	return types.NewErr("a whole number is too large")
 }

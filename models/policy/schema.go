@@ -4,24 +4,15 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
-	"github.com/dlclark/regexp2"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/santhosh-tekuri/jsonschema/v6"
-	"github.com/santhosh-tekuri/jsonschema/v6/kind"
-	"golang.org/x/text/language"
-	"golang.org/x/text/message"
 
-	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/rawjson"
 )
-
-const maxReportedFaults = 5
 
 // Schema is a tool's input schema. It compiles on first use.
 type Schema struct {
@@ -34,6 +25,8 @@ type compiledSchema struct {
 	validator  *jsonschema.Schema
 	declared   []string // the names of the top-level arguments
 	confirmKey string
+	values     int      // in the schema's text
+	assertions sync.Map // *jsonschema.Schema → its assertionsOf
 }
 
 // NewSchema wraps a JSON Schema.
@@ -58,6 +51,7 @@ func compile(schema jsontext.Value) (*compiledSchema, error) {
 		return nil, err
 	}
 	compiled := &compiledSchema{validator: validator, declared: declaredNames(validator, map[*jsonschema.Schema]bool{}), confirmKey: "confirm"}
+	compiled.values = rawjson.CountValues(schema)
 	for compiled.twinOf(compiled.confirmKey) != "" {
 		compiled.confirmKey = "behalf_" + compiled.confirmKey
 	}
@@ -128,73 +122,25 @@ func (s *Schema) Check(arguments jsontext.Value, confirmable bool) (checked json
 	if err := rawjson.Check(arguments); err != nil {
 		return nil, false, err
 	}
-	object, err := rawjson.ParseObject(arguments)
-	if err != nil {
+	if arguments.Kind() != '{' {
 		return nil, false, errors.New("they are not a JSON object")
 	}
-	if flag := object.Get(compiled.confirmKey); confirmable && flag != nil {
+	var flag jsontext.Value
+	for key, value := range rawjson.Children(arguments) {
+		// A case-blind upstream would read it as the declared argument, unchecked.
+		if twin := compiled.twinOf(key); twin != "" && twin != key {
+			return nil, false, fmt.Errorf("the key %q differs only in case from the argument %q", key, twin)
+		}
+		if confirmable && key == compiled.confirmKey {
+			flag = value
+		}
+	}
+	if flag != nil {
 		if flag.Kind() != 't' && flag.Kind() != 'f' {
 			return nil, false, fmt.Errorf("%s must be true or false", compiled.confirmKey)
 		}
-		arguments, confirming = object.Without(compiled.confirmKey).JSON(), flag.Kind() == 't'
+		object, _ := rawjson.ParseObject(arguments) // it was just read
+		arguments = object.Without(compiled.confirmKey).JSON()
 	}
-	for _, member := range object {
-		// A case-blind upstream would read it as the declared argument, unchecked.
-		if twin := compiled.twinOf(member.Key); twin != "" && twin != member.Key {
-			return nil, false, fmt.Errorf("the key %q differs only in case from the argument %q", member.Key, twin)
-		}
-	}
-	value, err := jsonschema.UnmarshalJSON(bytes.NewReader(arguments))
-	if err == nil {
-		err = compiled.validator.Validate(value)
-	}
-	if invalid, ok := errors.AsType[*jsonschema.ValidationError](err); ok {
-		err = errors.New(strings.Join(faults(invalid, nil), "; "))
-	}
-	return arguments, confirming, err
-}
-
-var english = message.NewPrinter(language.English)
-
-func faults(invalid *jsonschema.ValidationError, found []string) []string {
-	for _, cause := range invalid.Causes {
-		found = faults(cause, found)
-	}
-	if len(invalid.Causes) > 0 || len(found) >= maxReportedFaults {
-		return found
-	}
-	var fault string
-	switch cause := invalid.ErrorKind.(type) {
-	case *kind.Pattern:
-		fault = "does not match the pattern " + cause.Want
-	case *kind.Format:
-		fault = "is not a valid " + cause.Want
-	default:
-		fault = cause.LocalizedString(english)
-	}
-	if len(invalid.InstanceLocation) > 0 {
-		fault = strings.Join(invalid.InstanceLocation, ".") + ": " + fault
-	}
-	return append(found, models.Clip(fault, 300))
-}
-
-// compilePattern prefers Go's linear-time engine. Schemas made from JavaScript
-// also use lookarounds, which need a backtracking engine and so a deadline.
-func compilePattern(pattern string) (jsonschema.Regexp, error) {
-	if linear, err := regexp.Compile(pattern); err == nil {
-		return linear, nil
-	}
-	backtracking, err := regexp2.Compile(pattern, regexp2.ECMAScript)
-	if err != nil {
-		return nil, err
-	}
-	backtracking.MatchTimeout = 100 * time.Millisecond
-	return boundedPattern{backtracking}, nil
-}
-
-type boundedPattern struct{ *regexp2.Regexp }
-
-func (p boundedPattern) MatchString(text string) bool {
-	matched, err := p.Regexp.MatchString(text)
-	return matched && err == nil
+	return arguments, flag.Kind() == 't', compiled.validate(arguments)
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
@@ -123,11 +122,14 @@ func (o Object) JSON() jsontext.Value {
 	return append(text, '}')
 }
 
-// Elements splits an array into its values. It returns nil for anything else.
+// Elements splits an array into its values, which share its text. It returns nil for anything else.
 func Elements(array jsontext.Value) []jsontext.Value {
-	var elements []jsontext.Value
-	if array.Kind() != '[' || json.Unmarshal(array, &elements, Lenient) != nil {
+	if array.Kind() != '[' || !array.IsValid(Lenient) {
 		return nil
+	}
+	elements := make([]jsontext.Value, 0, Length(array))
+	for _, element := range Children(array) {
+		elements = append(elements, element)
 	}
 	return elements
 }
