@@ -14,6 +14,9 @@ import (
 
 // Parse returns the root of the only document in text.
 func Parse(text []byte) (root *yaml.Node, err error) {
+	if err := CheckValues(estimateValues(text), len(text)); err != nil {
+		return nil, fmt.Errorf("the file is too dense to be read: %w", err)
+	}
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	for {
 		var document yaml.Node

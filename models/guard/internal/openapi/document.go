@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"math"
 	"math/big"
 	"net/url"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -24,29 +26,50 @@ const (
 	maxDocumentDepth = 200
 	maxAliasGrowth   = 8 << 20
 	maxRefHops       = 32
+	// maxUnindexed spares most objects a map, which would be the greater part of their size.
+	maxUnindexed = 16
 )
 
 // node is a JSON or YAML value. Numbers keep their digits. A nil node reads as absent.
 type node struct {
 	kind   jsontext.Kind
+	size   int32  // with YAML aliases expanded
 	text   string // a scalar as it was written, unquoted
 	number string // a number as JSON
 	keys   []string
-	fields map[string]*node
+	fields *fields
 	items  []*node
 	flaw   error // counts only if the node is used
-	size   int   // with YAML aliases expanded
 }
 
-func newObject() *node { return &node{kind: '{', fields: map[string]*node{}} }
+// fields is an object's values, in the order of its keys.
+type fields struct {
+	values []*node
+	index  map[string]int // nil up to maxUnindexed keys
+}
+
+func newObject() *node { return &node{kind: '{', fields: new(fields)} }
 
 func (n *node) is(kind jsontext.Kind) bool { return n != nil && n.kind == kind }
 
 func (n *node) get(key string) *node {
-	if n == nil {
-		return nil
+	if i := n.position(key); i >= 0 {
+		return n.fields.values[i]
 	}
-	return n.fields[key]
+	return nil
+}
+
+func (n *node) position(key string) int {
+	switch {
+	case !n.is('{'):
+		return -1
+	case n.fields.index == nil:
+		return slices.Index(n.keys, key)
+	}
+	if i, known := n.fields.index[key]; known {
+		return i
+	}
+	return -1
 }
 
 func (n *node) str(key string) string {
@@ -85,32 +108,46 @@ func (n *node) texts(key string) []string {
 }
 
 func (n *node) set(key string, value *node) {
-	if n.fields[key] == nil {
-		n.keys = append(n.keys, key)
+	if i := n.position(key); i >= 0 {
+		n.fields.values[i] = value
+		return
 	}
-	n.fields[key] = value
+	n.keys = append(n.keys, key)
+	n.fields.values = append(n.fields.values, value)
+	if len(n.keys) <= maxUnindexed {
+		return
+	}
+	if n.fields.index == nil {
+		n.fields.index = map[string]int{}
+	}
+	for i := len(n.fields.index); i < len(n.keys); i++ {
+		n.fields.index[n.keys[i]] = i
+	}
 }
 
-func (n *node) json() jsontext.Value {
+func (n *node) json() jsontext.Value { return n.appendJSON(nil) }
+
+func (n *node) appendJSON(text []byte) []byte {
 	switch n.kind {
 	case '{':
-		var object rawjson.Object
-		for _, key := range n.keys {
-			object = append(object, rawjson.Member{Key: key, Value: n.fields[key].json()})
+		text = append(text, '{')
+		for i, key := range n.keys {
+			text = append(append(text, rawjson.String(key)...), ':')
+			text = append(n.fields.values[i].appendJSON(text), ',')
 		}
-		return object.JSON()
+		return append(bytes.TrimSuffix(text, []byte(",")), '}')
 	case '[':
-		var items []jsontext.Value
+		text = append(text, '[')
 		for _, item := range n.items {
-			items = append(items, item.json())
+			text = append(item.appendJSON(text), ',')
 		}
-		return rawjson.Array(items)
+		return append(bytes.TrimSuffix(text, []byte(",")), ']')
 	case '"':
-		return rawjson.String(n.text)
+		return append(text, rawjson.String(n.text)...)
 	case '0':
-		return jsontext.Value(n.number)
+		return append(text, n.number...)
 	}
-	return jsontext.Value(n.kind.String())
+	return append(text, n.kind.String()...)
 }
 
 // lookup follows one $ref, only ever within the document.
@@ -171,6 +208,9 @@ func parse(document []byte) (*node, error) {
 	if !startsAsJSON.Match(text) {
 		return parseYAML(text)
 	}
+	if err := yamldoc.CheckValues(rawjson.CountValues(text), len(text)); err != nil {
+		return nil, fmt.Errorf("the document is too dense to be read: %w", err)
+	}
 	decoder := jsontext.NewDecoder(bytes.NewReader(text), rawjson.Lenient)
 	root, err := readJSON(decoder)
 	offset := decoder.InputOffset()
@@ -195,29 +235,32 @@ func readJSON(decoder *jsontext.Decoder) (*node, error) {
 	case decoder.StackDepth() > maxDocumentDepth:
 		return nil, fmt.Errorf("it nests deeper than %d levels", maxDocumentDepth)
 	case n.kind == '{':
-		n = newObject()
+		n.fields = new(fields)
 	case n.kind != '[':
 		n.text = token.String()
 		n.number = n.text
 		return n, nil
 	}
 	for decoder.PeekKind() != '}' && decoder.PeekKind() != ']' {
-		item, err := readJSON(decoder)
-		if err != nil {
-			return nil, err
-		}
-		if n.kind == '[' {
-			n.items = append(n.items, item)
-			continue
+		var key string
+		if n.kind == '{' {
+			if token, err = decoder.ReadToken(); err != nil {
+				return nil, err
+			}
+			key = token.String()
 		}
 		value, err := readJSON(decoder)
 		if err != nil {
 			return nil, err
 		}
-		if n.get(item.text) != nil {
-			n.flaw = fmt.Errorf("the key %.80q is repeated", item.text)
+		if n.kind == '[' {
+			n.items = append(n.items, value)
+			continue
 		}
-		n.set(item.text, value)
+		if n.get(key) != nil {
+			n.flaw = fmt.Errorf("the key %.80q is repeated", key)
+		}
+		n.set(key, value)
 	}
 	_, err = decoder.ReadToken()
 	return n, err
@@ -228,20 +271,23 @@ func parseYAML(text []byte) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
-	return yamlReader{map[*yaml.Node]*node{}, 4*len(text) + maxAliasGrowth}.read(root, 0)
+	reader := &yamlReader{anchors: map[*yaml.Node]*node{}, textSize: len(text), maxSize: min(4*len(text)+maxAliasGrowth, math.MaxInt32/2)}
+	return reader.read(root, 0)
 }
 
 // yamlReader shares what an alias names, and only counts what it would expand to.
 type yamlReader struct {
-	anchors map[*yaml.Node]*node
-	maxSize int
+	anchors  map[*yaml.Node]*node
+	textSize int
+	maxSize  int
+	merged   int // members that << has copied
 }
 
-func (r yamlReader) read(source *yaml.Node, depth int) (*node, error) {
+func (r *yamlReader) read(source *yaml.Node, depth int) (*node, error) {
 	if depth > maxDocumentDepth {
 		return nil, fmt.Errorf("line %d: the document nests deeper than %d levels", source.Line, maxDocumentDepth)
 	}
-	n := &node{kind: '[', size: 1}
+	var n *node
 	switch source.Kind {
 	case yaml.AliasNode:
 		if n = r.anchors[source.Alias]; n == nil {
@@ -250,20 +296,27 @@ func (r yamlReader) read(source *yaml.Node, depth int) (*node, error) {
 		return n, nil
 	case yaml.ScalarNode:
 		n = yamlScalar(source)
+	default:
+		n = &node{kind: '[', size: 1, items: make([]*node, 0, len(source.Content))}
 	}
 	for _, child := range source.Content {
 		item, err := r.read(child, depth+1)
 		if err != nil {
 			return nil, err
 		}
-		if n.size += item.size; n.size > r.maxSize {
+		if n.size += item.size; int(n.size) > r.maxSize {
 			return nil, fmt.Errorf("line %d: YAML aliases expand the document beyond %d bytes", child.Line, r.maxSize)
 		}
 		n.items = append(n.items, item)
 	}
 	if source.Kind == yaml.MappingNode {
 		n = yamlMapping(source, n)
+		r.merged += max(0, len(n.keys)-len(source.Content)/2)
+		if err := yamldoc.CheckValues(r.merged, r.textSize); err != nil {
+			return nil, fmt.Errorf("line %d: the document merges too much: %w", source.Line, err)
+		}
 	}
+	source.Content = nil // so that the parser's tree is freed while this one grows
 	if source.Anchor != "" {
 		r.anchors[source] = n
 	}
@@ -296,7 +349,7 @@ func yamlMapping(source *yaml.Node, pairs *node) *node {
 }
 
 func yamlScalar(source *yaml.Node) *node {
-	n := &node{kind: '"', text: source.Value, size: len(source.Value) + 2}
+	n := &node{kind: '"', text: source.Value, size: int32(len(source.Value) + 2)}
 	switch source.ShortTag() {
 	case "!!null":
 		n.kind, n.text = 'n', "null"

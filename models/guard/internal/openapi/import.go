@@ -136,9 +136,10 @@ func newImporter(document []byte, blocked []string) (*importer, error) {
 	case root.flaw != nil:
 		return nil, root.flaw
 	case paths != nil:
-		if root.fields["paths"], err = root.resolve(paths); err != nil {
+		if paths, err = root.resolve(paths); err != nil {
 			return nil, fmt.Errorf(`"paths" cannot be read: %w`, err)
 		}
+		root.set("paths", paths)
 	}
 	im := &importer{root: root, swagger: version[0] == '2', modern: strings.HasPrefix(version, "3.1"),
 		defs: map[string]*converted{}, weights: map[*node]int{}}
