@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -12,6 +11,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/behalf-gateway/behalf/models/guard"
+	"github.com/behalf-gateway/behalf/models/jobs"
 )
 
 const methodListen = "subscriptions/listen"
@@ -54,10 +54,11 @@ func (h *Handler) serveStream(w http.ResponseWriter, r *http.Request, caller gua
 // subscribe feeds a modern client's subscription, which the SDK serves until its context ends.
 func subscribe(ctx context.Context, listener *guard.Listener, request *mcp.SubscriptionsListenRequest, serve mcp.MethodHandler) (mcp.Result, error) {
 	ctx, end := context.WithCancel(ctx)
-	var feeding sync.WaitGroup
+	var feeding jobs.Group
 	defer feeding.Wait()
 	defer end()
 	feeding.Go(func() {
+		defer end()
 		for ctx.Err() == nil {
 			select {
 			case <-listener.Changed:

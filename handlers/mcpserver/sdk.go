@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
-	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/behalf-gateway/behalf/models/guard"
+	"github.com/behalf-gateway/behalf/models/jobs"
 	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/models/rawjson"
 )
@@ -25,12 +25,26 @@ func (h *Handler) sdkHandler(instructions string, capabilities *mcp.ServerCapabi
 	server := mcp.NewServer(&mcp.Implementation{Name: "behalf", Title: "Behalf", Version: h.Version}, &mcp.ServerOptions{
 		Instructions: instructions, Capabilities: capabilities,
 	})
-	server.AddReceivingMiddleware(h.answerTools)
+	server.AddReceivingMiddleware(containPanics, h.answerTools)
 	return mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{
 		Stateless: true, JSONResponse: true, PropagateRequestCancellation: true,
 		// The app checks Host itself, and the body was bounded when it was read.
 		DisableLocalhostProtection: true, MaxRequestBodyBytes: -1,
 	})
+}
+
+// containPanics answers a panic with an error. The SDK runs each request on a goroutine of its own, where one would end the server.
+func containPanics(next mcp.MethodHandler) mcp.MethodHandler {
+	return func(ctx context.Context, method string, request mcp.Request) (result mcp.Result, err error) {
+		panicked := jobs.Try(func() error {
+			result, err = next(ctx, method, request)
+			return nil
+		})
+		if panicked != nil {
+			return nil, &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: panicked.Error()}
+		}
+		return result, err
+	}
 }
 
 // answerTools takes lists and calls away from the SDK's own tool table, which is the same for everyone.
@@ -101,7 +115,7 @@ func (h *Handler) call(ctx context.Context, e *exchange) (*rawResult, *jsonrpc.E
 	}
 	if request.OnProgress != nil || request.Ask != nil {
 		open, stop := context.WithCancel(ctx)
-		var keeping sync.WaitGroup
+		var keeping jobs.Group
 		keeping.Go(func() { e.keepOpen(open) })
 		defer keeping.Wait()
 		defer stop()

@@ -16,6 +16,7 @@ import (
 	"github.com/uptrace/bun"
 
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/jobs"
 	"github.com/behalf-gateway/behalf/models/metrics"
 )
 
@@ -163,10 +164,12 @@ func (w *Writer) commit(batch []*write) {
 	defer cancel()
 	for len(batch) > 0 {
 		culprit, applied := -1, false
-		err := w.db.WriteUnchecked(ctx, func(ctx context.Context, tx bun.Tx) (err error) {
-			culprit, err = w.apply(ctx, tx, batch)
-			applied = err == nil
-			return err
+		err := jobs.Try(func() error {
+			return w.db.WriteUnchecked(ctx, func(ctx context.Context, tx bun.Tx) (err error) {
+				culprit, err = w.apply(ctx, tx, batch)
+				applied = err == nil
+				return err
+			})
 		})
 		w.metrics.Commit(len(batch), err)
 		if applied && err != nil {
@@ -237,7 +240,7 @@ func (w *Writer) check(ctx context.Context, tx bun.Tx, item *write, versions map
 	if item.condition == nil {
 		return nil
 	}
-	return item.condition(ctx, tx)
+	return jobs.Try(func() error { return item.condition(ctx, tx) }) // a panic fails this row alone
 }
 
 func (w *Writer) execute(ctx context.Context, tx bun.Tx, insert, finish *sql.Stmt, item *write) (err error) {

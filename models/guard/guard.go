@@ -17,13 +17,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/singleflight"
-
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/approval"
 	"github.com/behalf-gateway/behalf/models/audit"
 	"github.com/behalf-gateway/behalf/models/guard/internal/dispatch"
 	"github.com/behalf-gateway/behalf/models/guard/internal/upstream"
+	"github.com/behalf-gateway/behalf/models/jobs"
 	"github.com/behalf-gateway/behalf/models/metrics"
 	"github.com/behalf-gateway/behalf/models/personal"
 	"github.com/behalf-gateway/behalf/models/ratelimit"
@@ -64,7 +63,7 @@ type Guard struct {
 	serving     atomic.Bool
 	unwritable  atomic.Bool
 	running     runningCalls
-	resuming    singleflight.Group
+	resuming    flights
 
 	callRate  *ratelimit.Window
 	throttled throttledRows
@@ -72,7 +71,7 @@ type Guard struct {
 	announced announcements
 
 	// background holds the loops of Start and the outcomes that are still to be written.
-	background sync.WaitGroup
+	background jobs.Group
 	life       context.Context
 	stop       context.CancelCauseFunc
 }
@@ -124,11 +123,11 @@ func (g *Guard) Start(ctx context.Context) error {
 	return nil
 }
 
-// Every runs a job at an interval until the guard closes.
+// Every runs a job at an interval until the guard closes. A round that panics has failed, and the next one runs.
 func (g *Guard) Every(interval time.Duration, name string, job func(context.Context) error) {
 	g.background.Go(func() {
 		for g.pause(interval) {
-			if err := job(g.life); err != nil && g.life.Err() == nil {
+			if err := jobs.Try(func() error { return job(g.life) }); err != nil && g.life.Err() == nil {
 				g.config.Log.Error("background job failed", "job", name, "error", err)
 				g.config.Metrics.JobFailed(name)
 			}

@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime/debug"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/audit"
+	"github.com/behalf-gateway/behalf/models/jobs"
 	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/models/rawjson"
 )
@@ -60,7 +60,7 @@ func (c *call) recorded(ctx context.Context, detail string, withIntent audit.Con
 		return Reply{}, err
 	}
 	ended, withOutcome := c.safely(ctx, do)
-	c.settle(ended)
+	ended = c.settleSafely(ctx, ended)
 	if err := c.trail.Finish(c.action, withOutcome); err != nil {
 		c.config.Log.Error("a call's outcome could not be recorded", "ref", c.ref, "error", err)
 		c.finishLater(c.action, withOutcome)
@@ -76,15 +76,30 @@ func (c *call) record(ended outcome, with audit.Condition) (Reply, error) {
 	return ended.reply(), c.trail.Insert(c.action, c.version, with)
 }
 
-// safely contains a panic. The MCP library runs calls on its own goroutines, where one would end the server.
+// safely turns a panic into the call's outcome, so that its row does not stay running.
 func (c *call) safely(ctx context.Context, do work) (ended outcome, withOutcome audit.Condition) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			c.config.Log.Error("a call panicked", "ref", c.ref, "cause", cause, "stack", string(debug.Stack()))
-			ended = c.failed(ctx, "The gateway failed while running the tool.", !c.action.Preview)
-		}
-	}()
-	return do(ctx)
+	err := jobs.Try(func() error {
+		ended, withOutcome = do(ctx)
+		return nil
+	})
+	if err != nil {
+		c.config.Log.Error("a call panicked", "ref", c.ref)
+		ended = c.failed(ctx, "The gateway failed while running the tool.", !c.action.Preview)
+	}
+	return ended, withOutcome
+}
+
+// settleSafely is settle for a call whose tool has run. If its result cannot be masked, nobody gets it.
+func (c *call) settleSafely(ctx context.Context, ended outcome) outcome {
+	err := jobs.Try(func() error {
+		c.settle(ended)
+		return nil
+	})
+	if err != nil {
+		ended = c.failed(ctx, "The gateway failed while recording the result.", !c.action.Preview)
+		c.settle(ended)
+	}
+	return ended
 }
 
 func (c *call) execute(ctx context.Context) outcome {

@@ -24,7 +24,7 @@ type snapshot struct {
 }
 
 type snapshotSlot struct {
-	loading sync.Mutex
+	loading flights
 	latest  atomic.Pointer[snapshot]
 }
 
@@ -38,18 +38,48 @@ func (g *Guard) slot(workspaceID string) *snapshotSlot {
 
 // current returns a snapshot that holds every change committed before now, by any process.
 func (g *Guard) current(ctx context.Context, workspaceID string) (*snapshot, error) {
+	slot := g.slot(workspaceID)
+	before := slot.latest.Load()
 	workspace, err := models.GetWorkspace(ctx, g.config.DB, workspaceID)
 	if err != nil {
 		return nil, err
 	}
-	slot := g.slot(workspaceID)
-	slot.loading.Lock()
-	defer slot.loading.Unlock()
-	if cached := slot.latest.Load(); cached != nil && cached.Workspace.Version == workspace.Version {
-		return cached, nil
+	// A later version will do, unless it was here already: then the database has gone back, as after a restore.
+	serves := func(s *snapshot) bool {
+		return s != nil && (s.Workspace.Version == workspace.Version || s != before && s.Workspace.Version > workspace.Version)
 	}
+	for {
+		if cached := slot.latest.Load(); serves(cached) {
+			return cached, nil
+		}
+		// Join the load that is running, or start one. One that was running may have begun before the change.
+		var own *snapshot
+		loading := slot.loading.DoChan("", func() (_ any, err error) {
+			if serves(slot.latest.Load()) {
+				return nil, nil
+			}
+			if own, err = g.load(ctx, workspaceID); err == nil {
+				slot.latest.Store(own)
+			}
+			return nil, err
+		})
+		select {
+		case result := <-loading:
+			if result.Err != nil || own != nil {
+				return own, result.Err
+			}
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// load serves all who wait, so the leaving of the one who started it does not end it.
+func (g *Guard) load(ctx context.Context, workspaceID string) (*snapshot, error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), readTimeout)
+	defer cancel()
 	loaded := &snapshot{maskers: map[string]secrets.Masker{}}
-	err = g.config.DB.Read(ctx, func(ctx context.Context, tx bun.Tx) (err error) {
+	err := g.config.DB.Read(ctx, func(ctx context.Context, tx bun.Tx) (err error) {
 		// A rotation advances every version, so no call after it gets past here with the old key.
 		if err := g.config.DB.HoldKey(ctx, tx); err != nil {
 			return err
@@ -66,7 +96,6 @@ func (g *Guard) current(ctx context.Context, workspaceID string) (*snapshot, err
 		}
 		loaded.anySecret = loaded.anySecret.With(loaded.maskers[connection.ID].Unguessable())
 	}
-	slot.latest.Store(loaded)
 	return loaded, nil
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/uptrace/bun"
 
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/jobs"
 	"github.com/behalf-gateway/behalf/models/netguard"
 	"github.com/behalf-gateway/behalf/models/secrets"
 )
@@ -43,7 +44,7 @@ type Config struct {
 type Sender struct {
 	config    Config
 	busy      sync.Map // the targets that have a goroutine
-	lanes     sync.WaitGroup
+	lanes     jobs.Group
 	mailTurns chan struct{}
 }
 
