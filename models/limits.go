@@ -10,6 +10,7 @@ import (
 // Limits bound what one request or connection may cost.
 type Limits struct {
 	RequestBytes       int
+	BodyTimeout        time.Duration // for a request's body to arrive, besides the time that its size earns
 	JSONDepth          int
 	ResultBytes        int
 	CallTimeout        time.Duration // without progress
@@ -24,10 +25,14 @@ type Limits struct {
 	IdleTimeout        time.Duration // before an unused upstream process is stopped
 }
 
+// DefaultBodyTimeout is Limits.BodyTimeout on every server.
+const DefaultBodyTimeout = 30 * time.Second
+
 // DefaultLimits are the limits that hold unless the operator sets others.
 func DefaultLimits() Limits {
 	return Limits{
 		RequestBytes:       4 << 20,
+		BodyTimeout:        DefaultBodyTimeout,
 		JSONDepth:          64,
 		ResultBytes:        16 << 20,
 		CallTimeout:        120 * time.Second,

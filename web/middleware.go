@@ -8,14 +8,18 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"os"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/labstack/echo/v4"
 	"github.com/labstack/echo/v4/middleware"
 
 	"github.com/behalf-gateway/behalf/handlers/dashboard"
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/ratelimit"
 	"github.com/behalf-gateway/behalf/views"
 )
 
@@ -83,18 +87,30 @@ func (a *App) csrfToken() echo.MiddlewareFunc {
 	})
 }
 
+// maxPublicForm bounds what anyone may send without signing in.
+const maxPublicForm = 64 << 10
+
 // parseForm reads a bounded form before anything else does, so that no handler sees half of one.
-func (a *App) parseForm(pages *dashboard.Services) echo.MiddlewareFunc {
+func (a *App) parseForm(pages *dashboard.Services, needs dashboard.Needs) echo.MiddlewareFunc {
 	return func(next echo.HandlerFunc) echo.HandlerFunc {
 		return func(c echo.Context) error {
-			limit := a.config.Limits.RequestBytes
-			if slices.Contains(uploadRoutes, c.Path()) && pages.IsSignedIn(c) {
+			request, limit := c.Request(), a.config.Limits.RequestBytes
+			isPublic := slices.Contains(needs, dashboard.Public)
+			switch {
+			case !isPublic && !pages.IsSignedIn(c) && request.ContentLength > maxPublicForm:
+				return errSignedOut
+			case isPublic || !pages.IsSignedIn(c):
+				limit = min(limit, maxPublicForm)
+			case slices.Contains(uploadRoutes, c.Path()):
 				limit += a.config.Limits.DocumentBytes
 			}
 			return withForm(c, limit, next)
 		}
 	}
 }
+
+var errSignedOut = echo.NewHTTPError(http.StatusRequestEntityTooLarge,
+	"you are signed out, so this large form was not read: sign in in another tab, then send it again")
 
 // uploadRoutes take an OpenAPI document.
 var uploadRoutes = []string{"/connections", "/connections/:name/address"}
@@ -111,10 +127,33 @@ func withForm(c echo.Context, limit int, next echo.HandlerFunc) error {
 	}
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return echo.NewHTTPError(http.StatusRequestEntityTooLarge, fmt.Sprintf("the form is larger than the limit of %s", models.ByteSize(limit)))
+	} else if errors.Is(err, os.ErrDeadlineExceeded) {
+		// No page can be made, since a failed read ends the request's context.
+		return c.String(http.StatusRequestTimeout, "The form came too slowly, so nothing was changed. Send it again.\n")
 	} else if err != nil {
 		return echo.NewHTTPError(http.StatusBadRequest, "the form or the address is malformed")
 	}
 	return next(c)
+}
+
+// signOnRoutes are open to anyone, and each request stores a session or asks the provider.
+var signOnRoutes = []string{"/login/sso", "/login/sso/callback"}
+
+// signOnsPerMinute leaves room for an office behind one address.
+const signOnsPerMinute = 60
+
+// throttle refuses an address that has made too many requests within a minute.
+func throttle(perMinute int) echo.MiddlewareFunc {
+	requests := ratelimit.New(perMinute, time.Minute)
+	return func(next echo.HandlerFunc) echo.HandlerFunc {
+		return func(c echo.Context) error {
+			if wait := requests.Take(ratelimit.Machine(c.RealIP()), time.Now()); wait > 0 {
+				c.Response().Header().Set("Retry-After", strconv.Itoa(int(wait.Seconds())+1))
+				return echo.NewHTTPError(http.StatusTooManyRequests, "too many attempts came from your address: try again in a minute")
+			}
+			return next(c)
+		}
+	}
 }
 
 // visitorAddress believes X-Forwarded-For only from the operator's proxies. Sign-in is throttled by this address.

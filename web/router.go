@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -36,7 +37,7 @@ func (a *App) route() error {
 	e.IPExtractor = a.visitorAddress()
 	e.Use(middleware.RecoverWithConfig(middleware.RecoverConfig{
 		LogErrorFunc: func(_ echo.Context, err error, stack []byte) error { return fmt.Errorf("panic: %w\n%s", err, stack) },
-	}), a.checkHost, securityHeaders)
+	}), a.bodyDeadline, a.checkHost, securityHeaders)
 
 	e.Match([]string{get, http.MethodHead}, healthPath, echo.WrapHandler(http.HandlerFunc(a.health)))
 	e.GET("/static/:version/*", func(c echo.Context) error {
@@ -87,7 +88,7 @@ func (a *App) mountMCP(e *echo.Echo) {
 
 func (a *App) mountPages(e *echo.Echo, services *dashboard.Services, pages []Page) error {
 	session := echo.WrapMiddleware(services.Sessions.LoadAndSave)
-	browser := []echo.MiddlewareFunc{session, a.sameOrigin, a.parseForm(services), a.csrfToken()}
+	csrf := a.csrfToken()
 	needsOf := map[string]dashboard.Needs{}
 	services.NeedsOf = func(path string) dashboard.Needs { return needsOf[path] }
 	for _, page := range pages {
@@ -96,6 +97,10 @@ func (a *App) mountPages(e *echo.Echo, services *dashboard.Services, pages []Pag
 		}
 		if page.Method == get {
 			needsOf[page.Path] = page.Needs
+		}
+		browser := []echo.MiddlewareFunc{session, a.sameOrigin, a.parseForm(services, page.Needs), csrf}
+		if slices.Contains(signOnRoutes, page.Path) {
+			browser = append(browser, throttle(signOnsPerMinute))
 		}
 		e.Add(page.Method, page.Path, services.Page(page.Needs, page.handle), browser...)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/http"
 	"net/netip"
@@ -13,8 +14,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/accounts"
 	"github.com/behalf-gateway/behalf/models/grants"
+	"github.com/behalf-gateway/behalf/models/jobs"
 	"github.com/behalf-gateway/behalf/models/netguard"
 	"github.com/behalf-gateway/behalf/models/notify"
 	"github.com/behalf-gateway/behalf/web"
@@ -22,6 +25,9 @@ import (
 
 // drainTime is how long running calls get to finish after a signal, before they are cancelled.
 const drainTime = 10 * time.Second
+
+// maxHeaderBytes is what a stranger can make the server hold before any handler is asked.
+const maxHeaderBytes = 64 << 10
 
 // heapFloor is allocated and never touched, so it takes no memory. With it, a small heap is not collected every few hundred calls.
 const heapFloor = 11 << 20
@@ -81,7 +87,9 @@ func (c *serveCommand) serve(ctx context.Context, env *environment, prepare func
 	}
 	defer func() { _ = release() }() // the system releases it at exit anyway
 	log := c.logger()
+	slog.SetDefault(log) // where a panic is written
 	config := web.Config{Address: address, TrustedProxies: c.TrustedProxy, AllowPrivate: c.AllowPrivate, Mailer: mailer, Limits: c.limits(), Log: log, Metrics: c.MetricsListen != ""}
+	config.Limits.BodyTimeout = models.DefaultBodyTimeout
 	if config.HideIssuerSupport = c.HideIssuerSupport; !c.NoClientDocuments {
 		config.Documents = netguard.Policy{}.Transport()
 	}
@@ -98,7 +106,8 @@ func (c *serveCommand) serve(ctx context.Context, env *environment, prepare func
 			return err
 		}
 		server := newServer(app.Handler, log)
-		server.RegisterOnShutdown(app.Guard.EndListeners)
+		server.MaxHeaderBytes = maxHeaderBytes
+		server.RegisterOnShutdown(jobs.Contained(app.Guard.EndListeners))
 		failed := make(chan error, 1)
 		go func() { failed <- server.Serve(listener) }()
 		log.Info("serving", "version", web.Version(), "url", app.BaseURL())

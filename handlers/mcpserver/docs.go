@@ -17,7 +17,7 @@ type Docs struct{ handler *Handler }
 
 // NewDocs returns the endpoint of every site.
 func NewDocs(config Config) Docs {
-	h := &Handler{Config: config}
+	h := newHandler(config)
 	h.sdk = h.sdkHandler(docsInstructions, &mcp.ServerCapabilities{Tools: new(mcp.ToolCapabilities)})
 	return Docs{h}
 }

@@ -9,8 +9,6 @@ package mcpserver
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"log/slog"
 	"net/http"
 	"net/url"
@@ -25,6 +23,7 @@ import (
 	"github.com/behalf-gateway/behalf/models/grants"
 	"github.com/behalf-gateway/behalf/models/guard"
 	"github.com/behalf-gateway/behalf/models/policy"
+	"github.com/behalf-gateway/behalf/models/ratelimit"
 )
 
 const (
@@ -51,11 +50,16 @@ type Handler struct {
 	cancellable cancellable
 	asked       sync.Map // callKey of a request for input → chan guard.Answer
 	levels      sessionLevels
+	room        *ratelimit.Shares // bytes of large requests, by user
+}
+
+func newHandler(config Config) *Handler {
+	return &Handler{Config: config, room: ratelimit.NewShares(largestAtOnce * int64(config.Limits.RequestBytes))}
 }
 
 // New returns the endpoint.
 func New(config Config) *Handler {
-	h := &Handler{Config: config}
+	h := newHandler(config)
 	h.sdk = h.sdkHandler(instructions, &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{ListChanged: true}, Logging: &mcp.LoggingCapabilities{}}) //nolint:staticcheck // Upstreams still log.
 	return h
 }
@@ -83,7 +87,8 @@ func (h *Handler) serve(w http.ResponseWriter, r *http.Request, caller guard.Cal
 		}
 		return
 	}
-	message := h.read(w, r)
+	message, release := h.read(w, r, caller)
+	defer release()
 	switch {
 	case message.fault != nil:
 		h.refuseMalformed(w, r, caller, message)
@@ -137,18 +142,6 @@ func (h *Handler) admit(w http.ResponseWriter, r *http.Request, caller guard.Cal
 		h.writeFailure(w, r, failure)
 	}
 	return err == nil && failure == nil
-}
-
-func (h *Handler) read(w http.ResponseWriter, r *http.Request) message {
-	limit := int64(h.Limits.RequestBytes)
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, limit))
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return unreadable(body, http.StatusRequestEntityTooLarge, jsonrpc.CodeInvalidRequest,
-			fmt.Errorf("the request is larger than the limit of %s", models.ByteSize(limit)))
-	} else if err != nil {
-		return unreadable(body, http.StatusBadRequest, jsonrpc.CodeParseError, errors.New("the request body was cut off"))
-	}
-	return parseMessage(body, h.Limits.JSONDepth)
 }
 
 // refuseMalformed goes through the guard like any call, so that the refusal is on record under its caller.
