@@ -7,7 +7,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
+	"time"
 )
 
 // CopyTo writes one moment of a SQLite database to a new file, while others go on writing.
@@ -39,6 +41,40 @@ func (db *DB) CopyTo(ctx context.Context, path string) error {
 		}
 	}
 	return SyncFolder(filepath.Dir(path))
+}
+
+// SnapshotLifetime is how long the copy from before a migration is kept. It holds whatever the migration encrypted or dropped.
+const SnapshotLifetime = 7 * 24 * time.Hour
+
+const snapshotTime = "20060102-150405.000"
+
+var snapshotName = regexp.MustCompile(`^\.?behalf-schema-\d+-([\d.-]+)\.db(\.partial-\d+)?$`)
+
+// Snapshot is a copy of a SQLite file, made beside it before a migration.
+type Snapshot struct {
+	Path    string
+	TakenAt time.Time
+	// Abandoned marks what a crash left of one.
+	Abandoned bool
+}
+
+// Snapshots lists them.
+func (db *DB) Snapshots() (snapshots []Snapshot, err error) {
+	if db.path == "" {
+		return nil, nil
+	}
+	folder := filepath.Dir(db.path)
+	entries, err := os.ReadDir(folder)
+	for _, entry := range entries {
+		name := snapshotName.FindStringSubmatch(entry.Name())
+		if name == nil {
+			continue
+		}
+		if takenAt, err := time.Parse(snapshotTime, name[1]); err == nil {
+			snapshots = append(snapshots, Snapshot{Path: filepath.Join(folder, name[0]), TakenAt: takenAt, Abandoned: name[2] != ""})
+		}
+	}
+	return snapshots, err
 }
 
 func refuseExisting(path string) error {

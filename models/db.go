@@ -5,10 +5,12 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"net/url"
 	"path/filepath"
 	"regexp"
 	"sync/atomic"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
@@ -20,7 +22,11 @@ import (
 	_ "modernc.org/sqlite" // registers the "sqlite" driver
 )
 
-const maxOpenConnections = 16
+const (
+	maxOpenConnections = 16
+	// busyTimeout is how long SQLite waits for another process's lock.
+	busyTimeout = 5 * time.Second
+)
 
 // Querier is a database or an open transaction.
 type Querier = bun.IDB
@@ -36,20 +42,44 @@ type DB struct {
 	writeTurn chan struct{}
 	// keyCheck is SettingKeyCheck as this process found it. See PinKey.
 	keyCheck atomic.Pointer[string]
+	// refusedAt is when a write last failed because nothing can be stored.
+	refusedAt atomic.Pointer[time.Time]
+	// readOnlyCause is why a SQLite file could be opened only for reading.
+	readOnlyCause error
+	path          string // of a SQLite file
 }
 
-// OpenSQLite opens or creates the file at path.
+// OpenSQLite opens or creates the file at path. On a disk so full that no writer can open it, it opens it for reading.
 func OpenSQLite(path string) (*DB, error) {
+	db, err := openSQLite(path, "_txlock=immediate&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)"+
+		"&_pragma=foreign_keys(1)&_pragma=wal_autocheckpoint(4000)&_pragma=secure_delete(1)")
+	if IsUnwritable(err) {
+		// This keeps the index of the write-ahead log in memory, and not in a file that there is no room for.
+		if reader, readerErr := openSQLite(path, "mode=ro&readonly_shm=1"); readerErr == nil {
+			reader.readOnlyCause = err
+			return reader, nil
+		}
+	}
+	return db, err
+}
+
+func openSQLite(path, options string) (*DB, error) {
 	file := url.URL{Path: filepath.ToSlash(path)}
-	address := "file:" + file.EscapedPath() + "?_txlock=immediate&_pragma=busy_timeout(5000)" +
-		"&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=foreign_keys(1)&_pragma=wal_autocheckpoint(4000)"
+	address := fmt.Sprintf("file:%s?_pragma=busy_timeout(%d)&%s", file.EscapedPath(), busyTimeout.Milliseconds(), options)
 	reads, readsErr := sql.Open("sqlite", address)
 	writes, err := sql.Open("sqlite", address)
 	if err := cmp.Or(readsErr, err); err != nil {
 		return nil, err
 	}
 	dialect := sqlitedialect.New()
-	return &DB{DB: pooled(reads, maxOpenConnections, dialect), writes: pooled(writes, 1, dialect), writeTurn: make(chan struct{}, 1)}, nil
+	db := &DB{
+		DB: pooled(reads, maxOpenConnections, dialect), writes: pooled(writes, 1, dialect),
+		writeTurn: make(chan struct{}, 1), path: path,
+	}
+	if _, err := writes.ExecContext(context.Background(), "SELECT 1 FROM sqlite_schema LIMIT 1"); err != nil {
+		return nil, errors.Join(fmt.Errorf("open the database: %w", err), db.Close())
+	}
+	return db, nil
 }
 
 // OpenPostgres connects to the database at address.
@@ -114,7 +144,12 @@ func (db *DB) WriteUnchecked(ctx context.Context, fn func(context.Context, bun.T
 			return ctx.Err()
 		}
 	}
-	return db.writes.RunInTx(ctx, nil, fn)
+	err := db.writes.RunInTx(ctx, nil, fn)
+	if IsUnwritable(err) {
+		db.refusedAt.Store(new(time.Now()))
+		return fmt.Errorf("nothing can be stored, as on a full disk: %w", cmp.Or(db.readOnlyCause, err))
+	}
+	return err
 }
 
 // WriteOne runs one statement in a write transaction and returns how many rows it changed.

@@ -53,6 +53,15 @@ func (w *Workspace) Retention() Fields {
 	return Fields{"rows": w.KeepRows.String(), "payloads": w.KeepPayloads.String()}
 }
 
+// PayloadCutoff is the moment before which no payload is kept, by either limit. It is zero if all are.
+func (w *Workspace) PayloadCutoff(now time.Time) time.Time {
+	rows, payloads := w.KeepRows.Cutoff(now), w.KeepPayloads.Cutoff(now)
+	if rows.After(payloads) {
+		return rows
+	}
+	return payloads
+}
+
 // SetRetention sets how long rows and their payloads are kept. An empty text leaves that one as it is.
 func (c *Change) SetRetention(ctx context.Context, rows, payloads string) error {
 	w, before := c.Workspace, c.Workspace.Retention()

@@ -102,6 +102,7 @@ func (a *App) build(ctx context.Context) (err error) {
 	if a.Chain, err = chain.Open(ctx, a.DB, a.Key); err != nil {
 		return err
 	}
+	a.Chain.PurgeChats = assistant.Purger{Key: a.Key}.Purge
 	if a.Registry, err = registry.New(registry.Tools, api.Declarations(API)); err != nil {
 		return err
 	}

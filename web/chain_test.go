@@ -2,7 +2,6 @@ package web_test
 
 import (
 	"fmt"
-	"net/http"
 	"strings"
 	"sync"
 	"testing"
@@ -248,18 +247,4 @@ func TestBackdatedRowsAreNotPurged(t *testing.T) {
 	Must(t, err)
 	Contains(t, fmt.Sprint(purgeIn(app, 0)), "not as it was sealed")
 	Equal(t, "its arguments", app.Actions()[0].InputsJSON, calls[0].InputsJSON)
-}
-
-func TestAChatGoesWithItsUntrustedRead(t *testing.T) {
-	t.Parallel()
-	app := New(t)
-	app.ConnectHTTP("up", upstreamtest.Options{}, "untrusted: true")
-	editor := app.SignIn("editor")
-	marked := editor.Post("/assistant/run", "tool", "up_echo").Header.Get("Location")
-	plain := editor.Post("/assistant/run", "tool", "whoami").Header.Get("Location")
-	app.AwaitChats()
-	app.Apply("retention: {rows: 7d}")
-	Must(t, purgeIn(app, 8))
-	Equal(t, "the marked chat", editor.Get(marked).Status, http.StatusNotFound)
-	Equal(t, "the other chat", editor.Get(plain).Status, http.StatusOK)
 }

@@ -39,7 +39,9 @@ func (a *App) problem(ctx context.Context) string {
 		return "the database has a newer key or schema than this server"
 	case err != nil:
 		return "the database does not answer"
-	case !a.Guard.CanWrite():
+	case a.DB.DiskIsFull():
+		return "the database takes no writes: its disk is full"
+	case a.DB.RefusesWrites() || !a.Guard.CanWrite():
 		return "the database takes no writes"
 	}
 	return ""

@@ -68,6 +68,9 @@ func (s Storage) open(ctx context.Context, log *slog.Logger) (db *models.DB, key
 	if err != nil {
 		return nil, nil, errors.Join(fmt.Errorf("open the database: %w", err), db.Close())
 	}
+	if err := db.Rebuild(ctx, migrations.Latest()); err != nil {
+		log.Warn("the database was not rebuilt, so deleted data may be readable in its file; the next start tries again", "error", err)
+	}
 	return db, key, nil
 }
 
@@ -94,7 +97,7 @@ func (s Storage) prepare(ctx context.Context, db *models.DB, key *secrets.Key, l
 		return err
 	}
 	if snapshot != "" {
-		log.Warn("the database was migrated; delete its snapshot once you will not go back", "snapshot", snapshot)
+		log.Warn("the database was migrated; to go back, restore its snapshot", "snapshot", snapshot, "kept", models.FormatDuration(models.SnapshotLifetime))
 	}
 	return key.Bind(ctx, db)
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"strings"
 
@@ -31,11 +32,18 @@ func (c *auditExportCommand) Run(ctx context.Context, env *environment) error {
 		return err
 	}
 	return env.inWorkspace(ctx, func(app *web.App, workspace *models.Workspace) error {
-		export := audit.Export{Log: audit.Log(c.Log), Query: query, CSV: c.Format == "csv", After: c.After, Follow: c.Follow}
-		if err := app.DB.Change(ctx, workspace.ID, operator, func(change *models.Change) error { return export.Record(ctx, change) }); err != nil {
+		export := audit.Export{
+			WorkspaceID: workspace.ID, Reader: operator,
+			Log: audit.Log(c.Log), Query: query, CSV: c.Format == "csv", After: c.After, Follow: c.Follow,
+		}
+		err := app.DB.Change(ctx, workspace.ID, operator, func(change *models.Change) error { return export.Record(ctx, change) })
+		if models.IsUnwritable(err) {
+			// Whoever runs this can read the database anyway, and may need the trail most now.
+			fmt.Fprintln(os.Stderr, "behalf: this export is not in the admin log, because the database takes no writes:", err)
+		} else if err != nil {
 			return err
 		}
-		err := export.Stream(ctx, app.DB, os.Stdout)
+		err = export.Stream(ctx, app.DB, os.Stdout)
 		if c.Follow && errors.Is(ctx.Err(), context.Canceled) {
 			return nil // an interrupt is how following ends
 		}

@@ -3,6 +3,7 @@ package audit
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/uptrace/bun"
@@ -41,10 +42,21 @@ func UntrustedRead(ctx context.Context, q models.Querier, grantID, sessionID str
 	if grantID == "" {
 		query.Where("session_id = ?", sessionID)
 	}
-	if err := query.Scan(ctx); err != nil || len(reads) == 0 || grantID != "" && time.Since(reads[0].CreatedAt) > UntrustedWindow {
+	switch err := query.Scan(ctx); {
+	case err != nil:
 		return "", err
+	case len(reads) == 0 && grantID == "":
+		return purgedRead(ctx, q, sessionID)
+	case len(reads) == 0 || grantID != "" && time.Since(reads[0].CreatedAt) > UntrustedWindow:
+		return "", nil
 	}
 	return reads[0].Ref, nil
+}
+
+// purgedRead is the mark that a chat got when its read's row was purged, or "".
+func purgedRead(ctx context.Context, q models.Querier, sessionID string) (ref string, err error) {
+	err = q.NewRaw("SELECT COALESCE(MAX(untrusted_ref), '') FROM chats WHERE id = ?", strings.TrimPrefix(sessionID, "chat:")).Scan(ctx, &ref)
+	return ref, err
 }
 
 // Preceding returns the last calls that the same grant or chat made before a call, oldest first, without payloads. The call with the ref "also" is always among them.

@@ -24,6 +24,9 @@ import (
 
 // Keeper seals, verifies and purges every workspace's trail.
 type Keeper struct {
+	// PurgeChats erases the copies that chats hold of a workspace's calls, up to the call with this id. Set it before any purge.
+	PurgeChats func(ctx context.Context, db *models.DB, workspaceID string, lastCallID int64, cutoff time.Time) error
+
 	db      *models.DB
 	private ed25519.PrivateKey
 	public  ed25519.PublicKey
@@ -31,6 +34,9 @@ type Keeper struct {
 	sealing sync.Mutex
 	// settled is the id up to which a log is known to be sealed whole.
 	settled map[place]int64
+	purging sync.Mutex
+	// isSnapshot says that db is a copy with an earlier schema.
+	isSnapshot bool
 	// purgeDue belongs to PurgeHourly.
 	purgeDue time.Time
 }

@@ -24,22 +24,55 @@ func (k *Keeper) PurgeHourly(ctx context.Context) error {
 		return nil
 	}
 	k.purgeDue = time.Now().Add(time.Hour)
-	return k.Purge(ctx, models.Now())
+	err := k.Purge(ctx, models.Now())
+	if errors.Is(err, models.ErrLogInUse) {
+		k.purgeDue = time.Now().Add(time.Minute)
+	}
+	return err
 }
 
 // Purge erases, in every workspace, what is past its retention at that moment. It also finishes a purge that was cut off.
 func (k *Keeper) Purge(ctx context.Context, now time.Time) error {
+	k.purging.Lock()
+	defer k.purging.Unlock()
 	failures := k.Seal(ctx) // only sealed rows are purged
 	workspaces, err := models.ListWorkspaces(ctx, k.db)
+	var purged []purgedWorkspace
 	for _, w := range workspaces {
+		done := purgedWorkspace{w, map[*log]extent{}}
 		// The log that a purge's own event goes to comes first.
 		for _, l := range slices.Backward(logs) {
 			p := place{w.ID, l}
-			failures = errors.Join(failures, k.announce(ctx, w, p, now), k.erase(ctx, p))
+			failures = errors.Join(failures, k.announce(ctx, w, p, now))
+			reached, err := k.erase(ctx, p)
+			failures = errors.Join(failures, err)
+			if reached != (extent{}) {
+				done.extents[l] = reached
+			}
 		}
-		failures = errors.Join(failures, k.purgeCards(ctx, w, now))
+		failures = errors.Join(failures, k.purgeCards(ctx, w, now), k.purgeChats(ctx, done, now))
+		if len(done.extents) > 0 {
+			purged = append(purged, done)
+		}
 	}
-	return errors.Join(failures, err)
+	return errors.Join(failures, err, k.purgeSnapshots(ctx, purged, now), k.db.Wipe(ctx))
+}
+
+// extent is how far the purges of a log have gone.
+type extent struct{ blankedID, removedID int64 }
+
+// purgedWorkspace is a workspace with the extent of each log that has ever been purged.
+type purgedWorkspace struct {
+	*models.Workspace
+	extents map[*log]extent
+}
+
+func (k *Keeper) purgeChats(ctx context.Context, w purgedWorkspace, now time.Time) error {
+	reached, purged := w.extents[actions]
+	if !purged {
+		return nil
+	}
+	return k.PurgeChats(ctx, k.db, w.ID, max(reached.blankedID, reached.removedID), w.PayloadCutoff(now))
 }
 
 // announce commits a seal that says how far the log may now be purged, with the admin event that says so.
@@ -109,20 +142,31 @@ func describePurge(count int64, cutoff time.Time) string {
 }
 
 // erase does, in small transactions, what the log's newest seal has announced.
-func (k *Keeper) erase(ctx context.Context, p place) error {
+func (k *Keeper) erase(ctx context.Context, p place) (extent, error) {
 	s, err := k.state(ctx, k.db, p)
 	if err != nil {
-		return err
+		return extent{}, err
 	}
-	if err := k.inSteps(ctx, p, 0, s.RemovedID, p.removeRows); err != nil || p.payloads == "" {
+	announced := extent{s.BlankedID, s.RemovedID}
+	return announced, k.eraseTo(ctx, p, announced)
+}
+
+func (k *Keeper) eraseTo(ctx context.Context, p place, to extent) error {
+	remove := func(ctx context.Context, tx bun.Tx, after, through int64) error {
+		if err := k.markChats(ctx, tx, p, after, through); err != nil {
+			return err
+		}
+		return p.removeRows(ctx, tx, after, through)
+	}
+	if err := k.inSteps(ctx, p, 0, to.removedID, remove); err != nil || p.payloads == "" {
 		return err
 	}
 	var blanked int64
-	err = k.db.NewRaw("SELECT blanked_id FROM purge_progress WHERE workspace_id = ? AND log = ?", p.workspaceID, p.name).Scan(ctx, &blanked)
+	err := k.db.NewRaw("SELECT blanked_id FROM purge_progress WHERE workspace_id = ? AND log = ?", p.workspaceID, p.name).Scan(ctx, &blanked)
 	if ignoreNoRows(err) != nil {
 		return err
 	}
-	return k.inSteps(ctx, p, blanked, s.BlankedID, p.blankPayloads)
+	return k.inSteps(ctx, p, blanked, to.blankedID, p.blankPayloads)
 }
 
 func (k *Keeper) inSteps(ctx context.Context, p place, after, last int64, step func(ctx context.Context, tx bun.Tx, after, through int64) error) error {
@@ -161,16 +205,24 @@ func (p place) blankPayloads(ctx context.Context, tx bun.Tx, after, through int6
 	return err
 }
 
+// markChats moves the mark of an untrusted read from a row that is about to go onto its chat, which that read may have steered.
+func (k *Keeper) markChats(ctx context.Context, tx bun.Tx, p place, after, through int64) error {
+	if p.log != actions {
+		return nil
+	}
+	const reads = " FROM ai_actions WHERE workspace_id = ?0 AND id > ?1 AND id <= ?2 AND untrusted AND grant_id = ''"
+	statement := "UPDATE chats SET untrusted_ref = (SELECT ref" + reads + " AND session_id = 'chat:' || chats.id ORDER BY id DESC LIMIT 1)"
+	if k.isSnapshot {
+		statement = "DELETE FROM chats" // its schema may have no place for the mark
+	}
+	_, err := tx.ExecContext(ctx, statement+" WHERE workspace_id = ?0 AND id IN (SELECT SUBSTR(session_id, 6)"+reads+")", p.workspaceID, after, through)
+	return err
+}
+
 // removeRows is one step of the purge of rows: those with ids in (after, through].
 func (p place) removeRows(ctx context.Context, tx bun.Tx, after, through int64) error {
 	if p.log == actions {
-		// A chat is marked by its row of an untrusted read. Without the row it would go on unmarked, with that content still in it.
-		_, err := tx.ExecContext(ctx, `DELETE FROM chats WHERE workspace_id = ?0 AND id IN (SELECT SUBSTR(session_id, 6) FROM ai_actions
-			WHERE workspace_id = ?0 AND id > ?1 AND id <= ?2 AND untrusted AND grant_id = '')`, p.workspaceID, after, through)
-		if err == nil {
-			err = audit.ForgetCalls(ctx, tx, p.workspaceID, after, through)
-		}
-		if err != nil {
+		if err := audit.ForgetCalls(ctx, tx, p.workspaceID, after, through); err != nil {
 			return err
 		}
 	}
@@ -181,6 +233,11 @@ func (p place) removeRows(ctx context.Context, tx bun.Tx, after, through int64) 
 	return err
 }
 
+const (
+	blankCards  = "UPDATE approvals SET sealed_preview = NULL, sealed_reply = NULL, collected = TRUE"
+	filledCards = " AND (sealed_preview IS NOT NULL OR sealed_reply IS NOT NULL)"
+)
+
 // purgeCards removes ended cards past the limit for rows, and blanks those past the limit for payloads. Each step is an event.
 func (k *Keeper) purgeCards(ctx context.Context, w *models.Workspace, now time.Time) error {
 	for _, kind := range []struct {
@@ -189,7 +246,7 @@ func (k *Keeper) purgeCards(ctx context.Context, w *models.Workspace, now time.T
 		statement, filter string
 	}{
 		{"rows", w.KeepRows.Cutoff(now), "DELETE FROM approvals", ""},
-		{"payloads", w.KeepPayloads.Cutoff(now), "UPDATE approvals SET sealed_preview = NULL, sealed_reply = NULL, collected = TRUE", " AND (sealed_preview IS NOT NULL OR sealed_reply IS NOT NULL)"},
+		{"payloads", w.KeepPayloads.Cutoff(now), blankCards, filledCards},
 	} {
 		for more := !kind.cutoff.IsZero(); more; {
 			var refs []string
