@@ -185,6 +185,7 @@ func BenchmarkChangesUnderLoad(b *testing.B) {
 			for i := range clients {
 				clients[i] = app.Client(fmt.Sprint("member", 2*i)) // some odd ones do not delegate whoami
 			}
+			steady := slowestCall(b, clients, func() { time.Sleep(time.Second) })
 			var slowest time.Duration
 			banned := 2 * callers
 			for b.Loop() {
@@ -197,8 +198,9 @@ func BenchmarkChangesUnderLoad(b *testing.B) {
 				}))
 			}
 			b.ReportMetric(float64(slowest.Milliseconds()), "slowest-ms")
+			b.ReportMetric(float64(steady.Milliseconds()), "without-changes-ms")
 			if slowest >= time.Second {
-				b.Errorf("a call took %s", slowest)
+				b.Errorf("a call took %s, and without changes %s", slowest, steady)
 			}
 		})
 	}
