@@ -4,10 +4,9 @@ package rawjson
 
 import (
 	"bytes"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"io"
 	"strings"
 	"unicode"
@@ -60,7 +59,14 @@ type Keys struct {
 	few   [6]foldedKey
 	count int
 	more  map[string]string // by their folded form
+	// rest holds only hashes, of the keys past maxSpelledKeys. Of the most that fit a request,
+	// two share one about once in a hundred million calls, which refuses that call.
+	rest map[uint64]struct{}
 }
+
+const maxSpelledKeys = 1000
+
+var keySeed = maphash.MakeSeed()
 
 type foldedKey struct{ folded, key string }
 
@@ -78,6 +84,8 @@ func (k *Keys) Add(key string) error {
 		k.few[k.count] = foldedKey{folded, key}
 		k.count++
 		return nil
+	case !seen && len(k.more) == maxSpelledKeys:
+		return k.addHash(folded, key)
 	case !seen:
 		if k.more == nil {
 			k.more = map[string]string{}
@@ -89,6 +97,18 @@ func (k *Keys) Add(key string) error {
 	default:
 		return fmt.Errorf("duplicate keys %.80q and %.80q differ only in case", earlier, key)
 	}
+}
+
+func (k *Keys) addHash(folded, key string) error {
+	hash := maphash.String(keySeed, folded)
+	if _, seen := k.rest[hash]; seen {
+		return fmt.Errorf("duplicate key %.80q, in this or another case", key)
+	}
+	if k.rest == nil {
+		k.rest = map[uint64]struct{}{}
+	}
+	k.rest[hash] = struct{}{}
+	return nil
 }
 
 // Fold maps keys that a case-blind decoder would confuse to one spelling.
@@ -129,16 +149,6 @@ func Explain(err error) error {
 		return errors.New("malformed JSON: it is empty")
 	}
 	return fmt.Errorf("malformed JSON: %w", err)
-}
-
-// Digest identifies a value whatever its key order and spacing. Numbers count as written.
-func Digest(value jsontext.Value) string {
-	canonical := value.Clone()
-	if err := canonical.Canonicalize(jsontext.CanonicalizeRawInts(false), jsontext.CanonicalizeRawFloats(false)); err != nil {
-		canonical = value
-	}
-	sum := sha256.Sum256(canonical)
-	return hex.EncodeToString(sum[:])
 }
 
 // String returns text as a JSON string.
