@@ -153,18 +153,26 @@ func (db *DB) Rebuild(ctx context.Context, version int) error {
 	}
 	var rebuiltAt int
 	var size uint64
-	err := db.QueryRowContext(ctx, "SELECT user_version, page_count * page_size FROM pragma_user_version, pragma_page_count, pragma_page_size").
-		Scan(&rebuiltAt, &size)
+	var used bool
+	err := db.QueryRowContext(ctx, `SELECT user_version, page_count * page_size, EXISTS (SELECT 1 FROM workspaces)
+		FROM pragma_user_version, pragma_page_count, pragma_page_size`).Scan(&rebuiltAt, &size, &used)
 	if err != nil || rebuiltAt == version {
 		return err
 	}
+	if used {
+		if err := db.vacuum(ctx, size); err != nil {
+			return err
+		}
+	}
+	_, err = db.writes.ExecContext(ctx, "PRAGMA user_version = ?", version)
+	return err
+}
+
+func (db *DB) vacuum(ctx context.Context, size uint64) error {
 	if needed := 2 * size; !db.hasRoom(needed) { // a temporary copy, and the log
 		return fmt.Errorf("it needs %d MiB of free space", needed>>20+1)
 	}
 	if _, err := db.writes.ExecContext(ctx, "VACUUM"); err != nil {
-		return err
-	}
-	if _, err := db.writes.ExecContext(ctx, "PRAGMA user_version = ?", version); err != nil {
 		return err
 	}
 	return db.emptyLog(ctx)

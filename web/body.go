@@ -15,7 +15,8 @@ const slowestUpload = 128 << 10
 func (a *App) bodyDeadline(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		if request := c.Request(); request.ContentLength != 0 {
-			body := &timedBody{ReadCloser: request.Body, control: http.NewResponseController(c.Response()), left: a.config.Limits.BodyTimeout}
+			control := http.NewResponseController(c.Response())
+			body := &timedBody{ReadCloser: request.Body, control: control, left: a.config.Limits.BodyTimeout}
 			body.setDeadline() // the server reads a body that the handler leaves
 			timed := *request  // and it looks at the type of its own
 			timed.Body = body

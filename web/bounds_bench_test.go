@@ -92,6 +92,7 @@ func BenchmarkRequestMemory(b *testing.B) {
 	app := New(b)
 	app.ConnectStdio("up", upstreamtest.Options{Result: `{"content":[]}`, Tools: []string{
 		readTool("any", `{"type":"object"}`),
+		readTool("parked", `{"type":"object"}`),
 		readTool("ruled", `{"type":"object"}`),
 		readTool("texts", `{"type":"object","properties":{"v":{"items":{"type":"string"}}}}`),
 		readTool("numbers", `{"type":"object","properties":{"v":{"items":{"type":"integer"}}}}`),
@@ -102,7 +103,9 @@ func BenchmarkRequestMemory(b *testing.B) {
 			"$defs":{"n":{"anyOf":[{"type":"integer"},{"type":"array","items":{"$ref":"#/$defs/n"}}]}}}`),
 		readTool("email", `{"type":"object","properties":{"v":{"pattern":"^(?!\\.)([a-z]\\.)+@$"}}}`),
 	}})
-	app.Apply(`rules: [{name: sized, when: 'tool.name == "up_ruled" && size(args.v) > 0', then: deny}]`)
+	app.Apply(`rules:
+  - {name: sized, when: 'tool.name == "up_ruled" && size(args.v) > 0', then: deny}
+  - {name: parks, when: 'tool.name == "up_parked"', then: approve}`)
 	client := app.Client("editor")
 	call := func(tool, arguments string) string {
 		return `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"up_` + tool + `","arguments":` + arguments + `}}`
@@ -126,6 +129,8 @@ func BenchmarkRequestMemory(b *testing.B) {
 		{"backtracking", "invalid_arguments", func() string { return call("email", `{"v":"`+strings.Repeat("a.", size/2)+`"}`) }},
 		{"rule-on-items", "denied_by_rule", func() string { return call("ruled", list("0")) }},
 		{"rule-on-keys", "denied_by_rule", func() string { return call("ruled", `{"v":`+keys()+`}`) }},
+		{"parked-items", "awaiting_user_approval", func() string { return call("parked", list("0")) }},
+		{"parked-keys", "awaiting_user_approval", func() string { return call("parked", keys()) }},
 		{"json-in-strings", "ok", func() string { return call("any", `{"v":`+jsonInStrings(500, size)+`}`) }},
 		{"batch", "invalid_request", func() string { return `[` + filled(size, "0") + `]` }},
 		{"envelope-keys", "invalid_request", func() string { return `{` + filled(size, `"":0`) + `}` }},

@@ -97,7 +97,8 @@ func (s Storage) prepare(ctx context.Context, db *models.DB, key *secrets.Key, l
 		return err
 	}
 	if snapshot != "" {
-		log.Warn("the database was migrated; to go back, restore its snapshot", "snapshot", snapshot, "kept", models.FormatDuration(models.SnapshotLifetime))
+		log.Warn("the database was migrated; to go back, restore its snapshot",
+			"snapshot", snapshot, "kept", models.FormatDuration(models.SnapshotLifetime))
 	}
 	return key.Bind(ctx, db)
 }

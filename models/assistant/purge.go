@@ -49,8 +49,12 @@ type chatPurge struct {
 // Purge follows a purge of the trail that has reached the call with this id, and the time cutoff.
 // Messages carry no time. One is old enough if a later one answers a purged call, or is in a chat unused since the cutoff.
 func (p Purger) Purge(ctx context.Context, db *models.DB, workspaceID string, lastCallID int64, cutoff time.Time) error {
-	walk := &chatPurge{Assistant: &Assistant{Config: Config{DB: db, Key: p.Key}}, workspaceID: workspaceID, lastCallID: lastCallID, cutoff: cutoff}
-	err := db.NewRaw("SELECT COALESCE(MAX(blanked_id), 0) FROM purge_progress WHERE workspace_id = ? AND log = 'chats'", workspaceID).Scan(ctx, &walk.doneID)
+	walk := &chatPurge{
+		Assistant:   &Assistant{Config: Config{DB: db, Key: p.Key}},
+		workspaceID: workspaceID, lastCallID: lastCallID, cutoff: cutoff,
+	}
+	err := db.NewRaw("SELECT COALESCE(MAX(blanked_id), 0) FROM purge_progress WHERE workspace_id = ? AND log = 'chats'", workspaceID).
+		Scan(ctx, &walk.doneID)
 	for after, more := walk.doneID, true; more && err == nil; {
 		after, more, err = walk.step(ctx, after)
 	}
@@ -60,7 +64,8 @@ func (p Purger) Purge(ctx context.Context, db *models.DB, workspaceID string, la
 func (p *chatPurge) step(ctx context.Context, after int64) (last int64, more bool, err error) {
 	var page []storedEntry
 	err = p.DB.NewRaw(`SELECT m.id, m.chat_id, m.sealed, c.state, c.updated_at FROM chat_messages m CROSS JOIN chats c
-		WHERE c.id = m.chat_id AND c.workspace_id = ? AND m.id > ? ORDER BY m.id LIMIT ?`, p.workspaceID, after, purgeStep).Scan(ctx, &page)
+		WHERE c.id = m.chat_id AND c.workspace_id = ? AND m.id > ? ORDER BY m.id LIMIT ?`,
+		p.workspaceID, after, purgeStep).Scan(ctx, &page)
 	if err != nil || len(page) == 0 {
 		return 0, false, err
 	}

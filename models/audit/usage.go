@@ -55,7 +55,8 @@ func UntrustedRead(ctx context.Context, q models.Querier, grantID, sessionID str
 
 // purgedRead is the mark that a chat got when its read's row was purged, or "".
 func purgedRead(ctx context.Context, q models.Querier, sessionID string) (ref string, err error) {
-	err = q.NewRaw("SELECT COALESCE(MAX(untrusted_ref), '') FROM chats WHERE id = ?", strings.TrimPrefix(sessionID, "chat:")).Scan(ctx, &ref)
+	chatID := strings.TrimPrefix(sessionID, "chat:")
+	err = q.NewRaw("SELECT COALESCE(MAX(untrusted_ref), '') FROM chats WHERE id = ?", chatID).Scan(ctx, &ref)
 	return ref, err
 }
 

@@ -211,11 +211,13 @@ func (k *Keeper) markChats(ctx context.Context, tx bun.Tx, p place, after, throu
 		return nil
 	}
 	const reads = " FROM ai_actions WHERE workspace_id = ?0 AND id > ?1 AND id <= ?2 AND untrusted AND grant_id = ''"
-	statement := "UPDATE chats SET untrusted_ref = (SELECT ref" + reads + " AND session_id = 'chat:' || chats.id ORDER BY id DESC LIMIT 1)"
+	statement := "UPDATE chats SET untrusted_ref = (SELECT ref" + reads +
+		" AND session_id = 'chat:' || chats.id ORDER BY id DESC LIMIT 1)"
 	if k.isSnapshot {
 		statement = "DELETE FROM chats" // its schema may have no place for the mark
 	}
-	_, err := tx.ExecContext(ctx, statement+" WHERE workspace_id = ?0 AND id IN (SELECT SUBSTR(session_id, 6)"+reads+")", p.workspaceID, after, through)
+	statement += " WHERE workspace_id = ?0 AND id IN (SELECT SUBSTR(session_id, 6)" + reads + ")"
+	_, err := tx.ExecContext(ctx, statement, p.workspaceID, after, through)
 	return err
 }
 

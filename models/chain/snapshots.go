@@ -85,7 +85,8 @@ func (k *Keeper) repeat(ctx context.Context, p place, reached extent) error {
 
 // purgeCopiedCards is purgeCards for a snapshot, in which no open card ever ends and no preview is swept.
 func (k *Keeper) purgeCopiedCards(ctx context.Context, w *models.Workspace, now time.Time) error {
-	_, err := k.db.WriteOne(ctx, `DELETE FROM approvals WHERE workspace_id = ?0 AND (ended_at < ?1 OR ended_at IS NULL AND created_at < ?2);
+	_, err := k.db.WriteOne(ctx, `DELETE FROM approvals WHERE workspace_id = ?0
+			AND (ended_at < ?1 OR ended_at IS NULL AND created_at < ?2);
 		`+blankCards+` WHERE workspace_id = ?0 AND ended_at < ?2`+filledCards+`;
 		DELETE FROM previews WHERE workspace_id = ?0 AND expires_at < ?2`, w.ID, w.KeepRows.Cutoff(now), w.PayloadCutoff(now))
 	return err

@@ -3,6 +3,7 @@ package policy
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -135,7 +136,7 @@ func drawSchema(t *rapid.T, depth int, tuples bool) string {
 	}
 	keywords := plainKeywords
 	if depth > 0 {
-		keywords = append(nestingKeywords[:len(nestingKeywords):len(nestingKeywords)], plainKeywords...)
+		keywords = slices.Concat(nestingKeywords, plainKeywords)
 	}
 	name := func(keyword string) string { return strings.Split(keyword, ":")[0] }
 	var text strings.Builder

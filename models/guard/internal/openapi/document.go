@@ -271,7 +271,8 @@ func parseYAML(text []byte) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
-	reader := &yamlReader{anchors: map[*yaml.Node]*node{}, textSize: len(text), maxSize: min(4*len(text)+maxAliasGrowth, math.MaxInt32/2)}
+	maxSize := min(4*len(text)+maxAliasGrowth, math.MaxInt32/2)
+	reader := &yamlReader{anchors: map[*yaml.Node]*node{}, textSize: len(text), maxSize: maxSize}
 	return reader.read(root, 0)
 }
 
