@@ -242,7 +242,7 @@ func serverFields(s Shell, f Form, secretsHint string) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = f.textarea(entry{name: "env", label: "Environment variables", placeholder: "API_KEY=…", hint: "One a line. " + secretsHint + " Besides these, the program gets only PATH and HOME.", rows: rowsFor(f.Get("env")), mono: true, autocomplete: "off"}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = f.textarea(entry{name: "env", label: "Environment variables", placeholder: "API_KEY=…", hint: "One a line. " + secretsHint + " A path among them is one that the program may reach.", rows: rowsFor(f.Get("env")), mono: true, autocomplete: "off"}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -169,6 +169,7 @@ func TestReadersGetOnlyWhatTheReviewerSaw(t *testing.T) {
 	app.Exec("UPDATE pages SET reader_body = NULL")
 	_, err := app.DB.WriteOne(t.Context(), "INSERT INTO page_words VALUES (?, ?, ?, 1, 0)", app.WorkspaceID, []byte("hiddennote"), id)
 	Must(t, err)
+	Must(t, app.DB.Write(t.Context(), content.UpgradePages))
 	check()
 }
 

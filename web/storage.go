@@ -14,6 +14,7 @@ import (
 
 	"github.com/behalf-gateway/behalf/migrations"
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/content"
 	"github.com/behalf-gateway/behalf/models/registry"
 	"github.com/behalf-gateway/behalf/models/secrets"
 )
@@ -91,7 +92,12 @@ func (s Storage) prepare(ctx context.Context, db *models.DB, key *secrets.Key, l
 		}
 		snapshot = path
 		return nil
-	}, func(tx bun.Tx) error { return registry.UpgradeSecrets(ctx, tx, key, log) })
+	}, func(tx bun.Tx) error {
+		if err := registry.UpgradeSecrets(ctx, tx, key, log); err != nil {
+			return err
+		}
+		return content.UpgradePages(ctx, tx)
+	})
 	if err != nil {
 		if snapshot != "" {
 			// Nothing was migrated, and a server that is restarted in a loop must not fill the disk.

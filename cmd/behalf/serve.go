@@ -14,7 +14,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/accounts"
 	"github.com/behalf-gateway/behalf/models/grants"
 	"github.com/behalf-gateway/behalf/models/jobs"
@@ -89,7 +88,6 @@ func (c *serveCommand) serve(ctx context.Context, env *environment, prepare func
 	log := c.logger()
 	slog.SetDefault(log) // where a panic is written
 	config := web.Config{Address: address, TrustedProxies: c.TrustedProxy, AllowPrivate: c.AllowPrivate, Mailer: mailer, Limits: c.limits(), Log: log, Metrics: c.MetricsListen != ""}
-	config.Limits.BodyTimeout = models.DefaultBodyTimeout
 	if config.HideIssuerSupport = c.HideIssuerSupport; !c.NoClientDocuments {
 		config.Documents = netguard.Policy{}.Transport()
 	}

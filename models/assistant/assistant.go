@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"net/netip"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -16,6 +15,7 @@ import (
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/approval"
 	"github.com/behalf-gateway/behalf/models/guard"
+	"github.com/behalf-gateway/behalf/models/jobs"
 	"github.com/behalf-gateway/behalf/models/provider"
 	"github.com/behalf-gateway/behalf/models/secrets"
 )
@@ -44,7 +44,7 @@ type Assistant struct {
 	Config
 	life    context.Context
 	stop    context.CancelCauseFunc
-	running sync.WaitGroup
+	running jobs.Group
 }
 
 // New returns an assistant. A server calls Tend at a short interval; everyone calls Close.

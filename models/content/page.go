@@ -57,8 +57,8 @@ type Page struct {
 	LiveTitle   string         `json:"publishedTitle,omitempty"`
 	LiveBody    string         `json:"publishedBody,omitempty"`
 	LiveAt      time.Time      `bun:",nullzero" json:"publishedAt,omitzero"`
-	// ReaderBody is LiveBody without what its rendering hides. It is nil until it has been worked out.
-	ReaderBody *string `json:"-"`
+	// ReaderBody is LiveBody without what its rendering hides.
+	ReaderBody string `json:"-"`
 
 	OpenSuggestions int `bun:",scanonly" json:"openSuggestions"`
 }
@@ -68,13 +68,10 @@ func (p *Page) IsLive() bool { return !p.LiveAt.IsZero() }
 
 // LiveText is the title and body that readers see, or "".
 func (p *Page) LiveText() string {
-	switch {
-	case !p.IsLive():
+	if !p.IsLive() {
 		return ""
-	case p.ReaderBody == nil:
-		return readerText(p.LiveTitle, markdown.Visible(p.LiveBody))
 	}
-	return readerText(p.LiveTitle, *p.ReaderBody)
+	return readerText(p.LiveTitle, p.ReaderBody)
 }
 
 // NextLiveText is what LiveText would be if the working copy were published.

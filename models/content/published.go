@@ -33,32 +33,24 @@ func liveDocs(q models.Querier, workspaceID string) *bun.SelectQuery {
 	return q.NewSelect().Table("pages").Column("id", "live_title", "live_at").Where("workspace_id = ? AND live_at IS NOT NULL", workspaceID)
 }
 
-// prepareForReaders works out the readers' text, and its index, of each live page that has none yet.
-func prepareForReaders(ctx context.Context, db *models.DB, workspaceID string) error {
-	var ids []string
-	err := db.NewSelect().Table("pages").Column("id").
-		Where("workspace_id = ? AND live_at IS NOT NULL AND reader_body IS NULL", workspaceID).Scan(ctx, &ids)
-	for i := 0; err == nil && i < len(ids); i++ {
-		err = db.Change(ctx, workspaceID, models.Operator(models.SurfaceServer), func(c *models.Change) error {
-			return preparePage(ctx, c, ids[i])
-		})
-	}
-	return err
-}
-
-func preparePage(ctx context.Context, c *models.Change, id string) error {
-	// Read again under the lock: another reader, or a change to the page, may have come first.
-	page, err := GetPage(ctx, c, c.Workspace.ID, id)
-	if models.HasCode(err, models.CodeNotFound) {
-		return nil
-	} else if err != nil || !page.IsLive() || page.ReaderBody != nil {
+// UpgradePages is the part of a migration that works out the readers' text, and its index, of live pages that have none.
+func UpgradePages(ctx context.Context, tx bun.Tx) error {
+	var pages []*Page
+	err := tx.NewSelect().Model(&pages).Column("workspace_id", "id", "live_title", "live_body").
+		Where("live_at IS NOT NULL AND reader_body IS NULL").Scan(ctx)
+	if err != nil {
 		return err
 	}
-	page.ReaderBody = new(markdown.Visible(page.LiveBody))
-	if _, err := c.NewUpdate().Model(page).Column("reader_body").WherePK().Exec(ctx); err != nil {
-		return err
+	for _, page := range pages {
+		page.ReaderBody = markdown.Visible(page.LiveBody)
+		if _, err := tx.NewUpdate().Model(page).Column("reader_body").WherePK().Exec(ctx); err != nil {
+			return err
+		}
+		if err := indexLive(ctx, tx, page); err != nil {
+			return err
+		}
 	}
-	return indexLive(ctx, c, page)
+	return nil
 }
 
 const snippetLength = 200
@@ -67,9 +59,6 @@ var leadingHeadings = regexp.MustCompile(`^(\s*#.*)+`)
 
 // ListDocs returns published pages by title, each with its opening, and how many there are in all.
 func ListDocs(ctx context.Context, db *models.DB, workspaceID string, offset, limit int) (docs []*Doc, total int, err error) {
-	if err := prepareForReaders(ctx, db, workspaceID); err != nil {
-		return nil, 0, err
-	}
 	count, err := liveDocs(db, workspaceID).Count(ctx)
 	if err != nil {
 		return nil, 0, err
@@ -85,14 +74,7 @@ func ListDocs(ctx context.Context, db *models.DB, workspaceID string, offset, li
 }
 
 // GetDoc returns a published page. A draft's id gets the same answer as one that no page has.
-func GetDoc(ctx context.Context, db *models.DB, workspaceID, id string) (*Doc, error) {
-	if err := prepareForReaders(ctx, db, workspaceID); err != nil {
-		return nil, err
-	}
-	return readDoc(ctx, db, workspaceID, id)
-}
-
-func readDoc(ctx context.Context, q models.Querier, workspaceID, id string) (*Doc, error) {
+func GetDoc(ctx context.Context, q models.Querier, workspaceID, id string) (*Doc, error) {
 	doc := new(Doc)
 	err := liveDocs(q, workspaceID).Column("live_body", "reader_body").Where("id = ?", models.Storable(id)).Scan(ctx, doc)
 	doc.Title = markdown.WithoutInvisible(doc.Title)

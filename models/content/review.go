@@ -78,7 +78,7 @@ func Publish(ctx context.Context, c *models.Change, v Verdict) (*Page, error) {
 func (p *Page) goLive(now time.Time) {
 	p.State, p.ScheduledAt = Published, time.Time{}
 	p.LiveTitle, p.LiveBody, p.LiveAt = p.Title, p.Body, now
-	p.ReaderBody = new(markdown.Visible(p.Body))
+	p.ReaderBody = markdown.Visible(p.Body)
 }
 
 // Unpublish withdraws the live revision. The page becomes a draft, so that no agent can schedule it back.
@@ -88,7 +88,7 @@ func Unpublish(ctx context.Context, c *models.Change, v Verdict) (*Page, error) 
 			return models.Conflict("this page is not live")
 		}
 		page.LiveTitle, page.LiveBody, page.LiveAt = "", "", time.Time{}
-		page.ReaderBody = nil
+		page.ReaderBody = ""
 		page.backToDraft()
 		return nil
 	})

@@ -61,7 +61,7 @@ func words(text string) iter.Seq2[int, string] {
 }
 
 // indexLive replaces the page's words by those of its live revision, if it has one.
-func indexLive(ctx context.Context, c *models.Change, page *Page) error {
+func indexLive(ctx context.Context, c models.Querier, page *Page) error {
 	found := map[string]*pageWord{}
 	entry := func(word string, at int) *pageWord {
 		if found[word] == nil {
@@ -69,7 +69,7 @@ func indexLive(ctx context.Context, c *models.Change, page *Page) error {
 		}
 		return found[word]
 	}
-	for at, word := range words(*cmp.Or(page.ReaderBody, new(""))) {
+	for at, word := range words(page.ReaderBody) {
 		row := entry(word, at)
 		row.Weight = min(row.Weight+1, maxBodyWeight)
 	}
@@ -96,15 +96,12 @@ func SearchDocs(ctx context.Context, db *models.DB, workspaceID, query string, l
 	if len(wanted) > MaxQueryWords {
 		return nil, 0, models.Invalid("query", "a search can have at most %d words", MaxQueryWords)
 	}
-	if err := prepareForReaders(ctx, db, workspaceID); err != nil {
-		return nil, 0, err
-	}
 	hits, err := pagesWith(ctx, db, workspaceID, wanted)
 	if total, hits = len(hits), hits[:min(len(hits), limit)]; err != nil {
 		return nil, 0, err
 	}
 	for _, hit := range hits {
-		doc, err := readDoc(ctx, db, workspaceID, hit.PageID)
+		doc, err := GetDoc(ctx, db, workspaceID, hit.PageID)
 		if models.HasCode(err, models.CodeNotFound) {
 			total-- // it was withdrawn this moment
 			continue

@@ -4,6 +4,7 @@ package impact
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/jobs"
 	"github.com/behalf-gateway/behalf/models/policy"
 )
 
@@ -29,10 +31,16 @@ func Measure(ctx context.Context, q models.Querier, before, after *policy.State,
 	states := &comparison{before: before, after: after, now: time.Now()}
 	report := &Report{Warnings: RuleWarnings(before, after), Readers: forReaders(before, after)}
 	var group sync.WaitGroup
-	group.Go(func() { report.Shifts = states.shifts() })
+	var shiftsErr error
+	group.Go(func() {
+		shiftsErr = jobs.Try(func() error {
+			report.Shifts = states.shifts()
+			return nil
+		})
+	})
 	err := states.replay(ctx, q, reader, &report.Replay)
 	group.Wait()
-	return report, err
+	return report, errors.Join(err, shiftsErr)
 }
 
 // RuleWarnings returns the warnings about rules that a change brings, and all those of a rule that it edits.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -33,6 +34,9 @@ func RecordOffer(ctx context.Context, c *models.Change, contacted *models.Connec
 		return err
 	}
 	firstContact := connection.DiscoveredAt.IsZero()
+	if len(added)+len(updated) == 0 && c.Now.Sub(connection.DiscoveredAt) < time.Minute {
+		return nil // each member's new process or session is listed, which need not be a write each time
+	}
 	if _, err := c.ExecContext(ctx, "UPDATE connections SET discovered_at = ? WHERE id = ?", c.Now, connection.ID); err != nil {
 		return err
 	}

@@ -44,7 +44,6 @@ func (p *Pool) record(in *instance, f *failure) (healthChanged bool) {
 			in.retire(ResetEnded)
 		case faultSessionLost:
 			in.retire(ResetEnded)
-			c.latest = nil
 			return false // the start of the next session will tell
 		}
 	}

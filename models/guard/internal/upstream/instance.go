@@ -154,11 +154,8 @@ func (p *Pool) noteStart(in *instance, l *link) {
 	in.link = l
 	in.since = time.Now()
 	in.lastUsed = in.since
+	in.markLatest()
 	c := in.slot.connection
-	// A new process may be a newer program. One more session is with the same server, unless another was lost.
-	if len(in.target.Command) > 0 || !c.hasLatest(in.target.Revision) {
-		in.markLatest()
-	}
 	c.keepsSessions = l.dialect.session != ""
 	c.sessionsAt = in.target.Revision
 }

@@ -11,6 +11,5 @@ DELETE FROM approval_votes WHERE EXISTS (
     WHERE card.ref = approval_votes.ref AND card.state = 'open' AND m.user_id = approval_votes.user_id AND m.created_at > approval_votes.created_at
 );
 
--- The live revision without what its rendering hides. For a page that is live already, it is made at the first read.
+-- The live revision without what its rendering hides. content.UpgradePages fills it in for pages that are live.
 ALTER TABLE pages ADD COLUMN reader_body TEXT;
-CREATE INDEX pages_unprepared ON pages (workspace_id) WHERE live_at IS NOT NULL AND reader_body IS NULL;
