@@ -83,7 +83,9 @@ func TestTheIdlestProcessMakesRoomAndItsMemberIsToldOnce(t *testing.T) {
 	answer := viewer.Call("up_echo", `{"n":1}`)
 	Equal(t, "the tool's own answer", answer.Text(), `{"n":1}`)
 	Contains(t, string(answer.Result().Get("content")), wasReset, "make room")
-	Contains(t, answer.Result().Object("_meta").Text("behalf/reset"), wasReset)
+	for _, place := range []string{"_meta", "structuredContent"} {
+		Contains(t, answer.Result().Object(place).Text("behalf/reset"), wasReset)
+	}
 	Lacks(t, viewer.Call("up_echo", `{}`).Body, wasReset)
 }
 
@@ -176,7 +178,7 @@ func TestThePageShowsTheLineThatAllowsADeniedPath(t *testing.T) {
 	settings := filepath.Join(t.TempDir(), "settings")
 	Must(t, os.WriteFile(settings, nil, 0o600))
 	// The script puts the path together, so that no argument names it.
-	script := fmt.Sprintf(`name=%s; cat "/$name" && exec "$@"`, strings.TrimPrefix(settings, "/"))
+	script := fmt.Sprintf(`cat %s$(echo ings) && exec "$@"`, strings.TrimSuffix(settings, "ings"))
 	command := slices.Concat([]string{"sh", "-c", script, "sh"}, upstreamtest.NewStdio(t, upstreamtest.Options{}).Command)
 	app.Connect("up", "command: "+string(rawjson.Must(command)))
 

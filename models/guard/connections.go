@@ -58,7 +58,7 @@ func (c *call) callUpstream(ctx context.Context) outcome {
 	var reset upstream.Reset
 	ended := c.callConnector(ctx, func(why upstream.Reset) { reset = why })
 	if reset != "" {
-		return withResetNotice(ended, c.decision.Tool.Connection.Name, reset)
+		return c.withResetNotice(ended, reset)
 	}
 	return ended
 }

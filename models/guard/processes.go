@@ -43,13 +43,13 @@ func (g *Guard) Process(connectionID string) Process {
 	return process
 }
 
-// resetKey marks, in a result's _meta, the first call that a member's new process or session served.
+// resetKey marks the result of the first call that a member's new process or session served.
 const resetKey = "behalf/reset"
 
 // withResetNotice tells an agent that it cannot count on what its earlier calls left behind.
-func withResetNotice(ended outcome, connection string, why upstream.Reset) outcome {
+func (c *call) withResetNotice(ended outcome, why upstream.Reset) outcome {
 	notice := fmt.Sprintf("Behalf: your state on %s was reset before this call, because its process or session is a new one: %s. "+
-		"Whatever earlier calls opened, chose or signed in to may be gone.", connection, why)
+		"Whatever earlier calls opened, chose or signed in to may be gone.", c.decision.Tool.Connection.Name, why)
 	switch {
 	case ended.failure != nil:
 		ended.failure.Message += " " + notice
@@ -59,6 +59,9 @@ func withResetNotice(ended outcome, connection string, why upstream.Reset) outco
 		if !asksForInput(ended.result) {
 			content := append(rawjson.Elements(ended.result.Get("content")), textItem(notice))
 			ended.result = ended.result.With("content", rawjson.Array(content))
+		}
+		if marked := markStructured(ended.result, resetKey); c.fitsListing(marked) {
+			ended.result = marked
 		}
 	}
 	return ended

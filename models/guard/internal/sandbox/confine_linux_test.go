@@ -103,7 +103,8 @@ func TestADeniedPathComesWithTheLineThatAllowsIt(t *testing.T) {
 		{"mkdir 'ROOT/outside/a b'", "paths: {read: [ROOT/share/docs], write: [ROOT/outside]}"},
 		{"echo x >>ROOT/share/docs/plan.txt", "paths: {read: [ROOT/share/docs], write: [ROOT/share/docs/plan.txt]}"},
 		{"cat ROOT/share/deep/data/secret.key", ""},
-		{"touch ROOT/share/new", ""},
+		{"mkdir ROOT/share/new", "paths: {read: [ROOT/share/docs], write: [ROOT/share/new]}"},
+		{"ls ROOT", ""},
 	} {
 		output, run, _ := m.sh(Server{Home: "ana", Paths: docs}, c.script)
 		if denial, want := run.Denied(output), strings.ReplaceAll(c.want, "ROOT", m.root); denial == nil || denial.Allow != want {

@@ -21,7 +21,7 @@ type Denial struct {
 // String is a sentence for whoever manages the connection.
 func (d Denial) String() string {
 	if d.Allow == "" {
-		return d.Path + " belongs to Behalf or lies directly beside what does, and no setting allows it."
+		return d.Path + " is or holds what belongs to Behalf, and no path allows that."
 	}
 	return fmt.Sprintf("Its sandbox denied %s. To allow that, the operator gives the connection this line: %s", d.Path, d.Allow)
 }
@@ -83,13 +83,13 @@ func (r *Run) explain(path string, writes bool) *Denial {
 	if r.access.isWithheld(path) {
 		return denial
 	}
-	// What is to be made, or is no file to read, needs the folder that holds it.
-	for !exists(path) {
-		writes = true
+	// What is to be made needs the folder that holds it. Where that cannot be granted whole, the path is made beforehand.
+	writes = writes || !exists(path)
+	for !exists(path) && !r.access.holdsWithheld(filepath.Dir(path)) {
 		path = filepath.Dir(path)
 	}
-	writes = writes || withinAny(path, realPaths(r.access.Read)) && !r.access.holdsWithheld(path)
-	granted := withinAny(path, realPaths(r.access.Write))
+	writes = writes || withinAny(path, realPaths(r.access.Read))
+	granted := exists(path) && withinAny(path, realPaths(r.access.Write))
 	switch {
 	case r.access.holdsWithheld(path):
 		return denial

@@ -100,7 +100,7 @@ func connect(ctx context.Context, t Target, maxResult int, stderr *stderrTail, p
 	l, f := finishHandshake(ctx, s, d, f)
 	if f != nil && f.denial == nil {
 		explained := *f
-		explained.denial = s.run.Denied(stderr.String())
+		explained.denial = s.run.Denied(stderr.unmasked())
 		f = &explained
 	}
 	return l, f

@@ -30,12 +30,13 @@ func (t *stderrTail) Write(chunk []byte) (int, error) {
 	return len(chunk), nil
 }
 
-func (t *stderrTail) String() string {
+func (t *stderrTail) unmasked() string {
 	t.mu.Lock()
-	text := string(t.text)
-	t.mu.Unlock()
-	return printable(lastBytes(t.mask(text), stderrShown))
+	defer t.mu.Unlock()
+	return string(t.text)
 }
+
+func (t *stderrTail) String() string { return printable(lastBytes(t.mask(t.unmasked()), stderrShown)) }
 
 func (t *stderrTail) lastLine() string {
 	text := strings.TrimSpace(t.String())

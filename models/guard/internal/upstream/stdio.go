@@ -109,7 +109,7 @@ func (s *stdioTransport) supervise(stderr *stderrTail) {
 	if line := stderr.lastLine(); line != "" {
 		s.exit.detail += ": " + line
 	}
-	s.exit.denial = s.run.Denied(stderr.String())
+	s.exit.denial = s.run.Denied(stderr.unmasked())
 	_ = s.run.Close() // what it leaves is found again as an orphan's
 }
 
