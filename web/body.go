@@ -1,11 +1,15 @@
 package web
 
 import (
+	"context"
 	"io"
 	"net/http"
 	"time"
 
 	"github.com/labstack/echo/v4"
+
+	"github.com/behalf-gateway/behalf/handlers/dashboard"
+	"github.com/behalf-gateway/behalf/models/ratelimit"
 )
 
 // slowestUpload, in bytes a second, is the pace at which a body earns the time that it takes.
@@ -52,4 +56,28 @@ func (b *timedBody) Read(into []byte) (int, error) {
 		_ = b.control.SetReadDeadline(time.Time{})
 	}
 	return count, err
+}
+
+// largeBodiesAtOnce is how many large forms and /api requests one signed-in user may have in memory.
+const largeBodiesAtOnce = 4
+
+// shareBodies makes a signed-in user's further large requests wait. Anyone else's are refused before they are read.
+func (a *App) shareBodies(pages *dashboard.Services) echo.MiddlewareFunc {
+	shares := ratelimit.NewShares(largeBodiesAtOnce)
+	return func(next echo.HandlerFunc) echo.HandlerFunc {
+		return func(c echo.Context) error {
+			size, userID := c.Request().ContentLength, pages.SessionUser(c)
+			if isSmall := size >= 0 && size <= maxPublicForm; isSmall || userID == "" {
+				return next(c)
+			}
+			patience, cancel := context.WithTimeout(c.Request().Context(), a.config.Limits.BodyTimeout)
+			defer cancel()
+			release, err := shares.Take(patience, userID, 1)
+			if err != nil {
+				return echo.NewHTTPError(http.StatusTooManyRequests, "you have too many large requests running: send this one again when they have ended")
+			}
+			defer release()
+			return next(c)
+		}
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -109,6 +110,31 @@ func TestOneUsersLargeRequestsLeaveRoomForOthers(t *testing.T) {
 	Equal(t, "another user's", app.Client("viewer").Call("up_echo", large).Code(), "ok")
 	hangUp()
 	Eventually(t, "there is room again", func() bool { return editor.Call("up_echo", large).Code() == "ok" })
+}
+
+func TestOneUsersUnfinishedFormsLeaveRoomForOthers(t *testing.T) {
+	t.Parallel()
+	app := New(t, impatient)
+	editor, admin := app.SignIn("editor"), app.SignIn("admin")
+	sending, hangUp := context.WithCancel(t.Context())
+	defer hangUp()
+	for range 4 {
+		body, sender := io.Pipe()
+		request, err := http.NewRequestWithContext(sending, http.MethodPost, app.URL+"/pages", body)
+		Must(t, err)
+		request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+		context.AfterFunc(sending, func() { _ = sender.CloseWithError(context.Canceled) })
+		go func() { _, _ = Send(editor.HTTP, request) }()
+		_, err = sender.Write(make([]byte, 3<<20)) // which earns it time
+		Must(t, err)
+	}
+	large := strings.Repeat("x", 65<<10)
+	Eventually(t, "a fifth is refused", func() bool { return editor.Post("/pages", "body", large).Status == http.StatusTooManyRequests })
+	before := app.Domain()
+	Equal(t, "a valid one", editor.Post("/pages", "title", "Long", "body", large).Status, http.StatusTooManyRequests)
+	Equal(t, "the database", app.Domain(), before)
+	Equal(t, "a small one", editor.Post("/pages", "title", "Short").Status, http.StatusSeeOther)
+	Equal(t, "another user's", admin.Post("/pages", "title", "Long", "body", large).Status, http.StatusSeeOther)
 }
 
 func TestOnlyArgumentsMayHoldManyValues(t *testing.T) {

@@ -96,10 +96,11 @@ func (a *App) parseForm(pages *dashboard.Services, needs dashboard.Needs) echo.M
 		return func(c echo.Context) error {
 			request, limit := c.Request(), a.config.Limits.RequestBytes
 			isPublic := slices.Contains(needs, dashboard.Public)
+			isSignedOut := pages.SessionUser(c) == ""
 			switch {
-			case !isPublic && !pages.IsSignedIn(c) && request.ContentLength > maxPublicForm:
+			case !isPublic && isSignedOut && request.ContentLength > maxPublicForm:
 				return errSignedOut
-			case isPublic || !pages.IsSignedIn(c):
+			case isPublic || isSignedOut:
 				limit = min(limit, maxPublicForm)
 			case slices.Contains(uploadRoutes, c.Path()):
 				limit += a.config.Limits.DocumentBytes

@@ -65,7 +65,7 @@ func (a *App) mountAPI(e *echo.Echo, pages *dashboard.Services) error {
 		}
 		return pages.BrowserSession(c)
 	}
-	services.Mount(e, API, byCookie, echo.WrapMiddleware(pages.Sessions.LoadAndSave))
+	services.Mount(e, API, byCookie, echo.WrapMiddleware(pages.Sessions.LoadAndSave), a.shareBodies(pages))
 
 	inProcess := echo.New()
 	services.Mount(inProcess, API, services.MintedSession)
@@ -89,6 +89,7 @@ func (a *App) mountMCP(e *echo.Echo) {
 func (a *App) mountPages(e *echo.Echo, services *dashboard.Services, pages []Page) error {
 	session := echo.WrapMiddleware(services.Sessions.LoadAndSave)
 	csrf := a.csrfToken()
+	share := a.shareBodies(services)
 	needsOf := map[string]dashboard.Needs{}
 	services.NeedsOf = func(path string) dashboard.Needs { return needsOf[path] }
 	for _, page := range pages {
@@ -98,7 +99,7 @@ func (a *App) mountPages(e *echo.Echo, services *dashboard.Services, pages []Pag
 		if page.Method == get {
 			needsOf[page.Path] = page.Needs
 		}
-		browser := []echo.MiddlewareFunc{session, a.sameOrigin, a.parseForm(services, page.Needs), csrf}
+		browser := []echo.MiddlewareFunc{session, a.sameOrigin, share, a.parseForm(services, page.Needs), csrf}
 		if slices.Contains(signOnRoutes, page.Path) {
 			browser = append(browser, throttle(signOnsPerMinute))
 		}

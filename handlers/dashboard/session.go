@@ -167,7 +167,7 @@ func SwitchWorkspace(v *Visit) error {
 	return models.Forbidden("you are not a member of that workspace")
 }
 
-// IsSignedIn reports whether the request's session names a user. It proves no right.
-func (s *Services) IsSignedIn(c echo.Context) bool {
-	return s.Sessions.Exists(c.Request().Context(), sessionUser)
+// SessionUser is the id of the user whom the request's session names, or "". It proves no right.
+func (s *Services) SessionUser(c echo.Context) string {
+	return s.Sessions.GetString(c.Request().Context(), sessionUser)
 }

@@ -67,8 +67,11 @@ func (t *tender) isDue(connection *models.Connection) bool {
 	if connection.DiscoveredAt.IsZero() || connection.FetchesSpec() && age > documentListAge {
 		return true
 	}
+	if age <= serverListAge {
+		return false
+	}
 	state := t.pool.State(connection.ID)
-	return age > serverListAge && (state.Running || state.Members > 0)
+	return state.Running || state.Members > 0
 }
 
 func (t *tender) retry(ctx context.Context, connection *models.Connection, attempt *contactAttempt) *contactAttempt {

@@ -82,6 +82,7 @@ func (c *sqliteConn) read(sql string, out *table) error {
 	if sqlite3.Xsqlite3_bind_parameter_count(c.tls, stmt) > 0 {
 		return rejection("the statement has placeholders, which would all be NULL: write the values in it")
 	}
+	defer c.shareMemory(stmt)()
 	// The first step may compile the statement again, with other columns.
 	code := sqlite3.Xsqlite3_step(c.tls, stmt)
 	if code != sqlite3.SQLITE_ROW && code != sqlite3.SQLITE_DONE {

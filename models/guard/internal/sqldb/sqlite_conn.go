@@ -29,6 +29,8 @@ const (
 	slot = 8 // bytes in each part of scratch
 	// maxSQLiteValue bounds one string, blob or row, which is built in the gateway's own memory.
 	maxSQLiteValue = 32 << 20
+	// maxSQLiteValues bounds all that one statement holds at once.
+	maxSQLiteValues = 128 << 20
 )
 
 // callback is a top-level function as the translated C code expects a function pointer.
@@ -111,10 +113,21 @@ func (c *sqliteConn) check(code int32) error {
 		return nil
 	case sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_FULL, sqlite3.SQLITE_NOMEM:
 		return &failure{summary: "the database file cannot be used", cause: errors.New(c.message())}
+	case sqlite3.SQLITE_TOOBIG:
+		limit := sqlite3.Xsqlite3_limit(c.tls, c.db, sqlite3.SQLITE_LIMIT_LENGTH, -1)
+		return rejection(fmt.Sprintf("%s: in this statement a value or row may have %d bytes. One with fewer columns may have more", c.message(), limit))
 	case sqlite3.SQLITE_AUTH:
 		return rejection("not authorized: other files, transaction control and pragmas that change settings are not available")
 	}
 	return rejection(c.message())
+}
+
+// shareMemory lowers the limit of one value so that a statement stays within bounds even if it fills each of its
+// registers. SQLite's own limit on memory would be the whole process's, and so the gateway's database's too.
+func (c *sqliteConn) shareMemory(stmt uintptr) (restore func()) {
+	registers := libc.AtomicLoadPInt32(stmt + unsafe.Offsetof(sqlite3.TVdbe{}.FnMem))
+	sqlite3.Xsqlite3_limit(c.tls, c.db, sqlite3.SQLITE_LIMIT_LENGTH, min(maxSQLiteValue, maxSQLiteValues/max(registers, 1)))
+	return func() { sqlite3.Xsqlite3_limit(c.tls, c.db, sqlite3.SQLITE_LIMIT_LENGTH, maxSQLiteValue) }
 }
 
 // exec runs the gateway's own SQL.

@@ -29,6 +29,14 @@ func TestSQLiteReachesNoOtherFile(t *testing.T) {
 	}
 }
 
+func TestOneSQLiteStatementCannotFillTheMemory(t *testing.T) {
+	target := sqliteTarget(t)
+	const large = "length(randomblob(5000000))"
+	expect(t, Options{}, target, "query", "SELECT "+large, "5000000")
+	expect(t, Options{}, target, "query", "SELECT "+strings.Repeat("hex(zeroblob(100)), ", 500)+"'last'", "last")
+	expectRefused(t, target, "query", "fewer columns", "SELECT "+strings.Repeat("randomblob(5000000), ", 40)+"1")
+}
+
 func TestSQLiteFile(t *testing.T) {
 	target := sqliteTarget(t)
 	expect(t, Options{}, target, "execute", "CREATE TRIGGER mark AFTER INSERT ON parts BEGIN UPDATE items SET name = 'x'; SELECT 1; END;")
