@@ -31,7 +31,7 @@ func TestACallIsRefusedWhicheverReadFails(t *testing.T) {
 		}
 		answer := client.Call("up_wipe", confirmed(arguments))
 		Equal(t, "without "+table, answer.Code(), "audit_unavailable")
-		Lacks(t, answer.Body, "SQL", "no such table")
+		Lacks(t, answer.Body, "SQL", "no such table", "/audit/")
 		Equal(t, "effects without "+table, len(up.Calls()), n)
 		app.Exec("ALTER TABLE unreadable RENAME TO " + table)
 		Equal(t, "with "+table+" back", client.Call("up_wipe", confirmed(arguments)).Text(), arguments)

@@ -120,9 +120,13 @@ func TestAHungProcessIsReplacedAndASlowOneIsNot(t *testing.T) {
 
 	ctx, hangUp := context.WithTimeout(t.Context(), time.Second)
 	defer hangUp()
-	impatient.Start(ctx, "up_freeze", `{}`)
-	waiting := slow.Start(t.Context(), "up_wait", forever)
-	Contains(t, hung.Call("up_freeze", `{}`).Text(), "time limit")
+	waiting, frozen := slow.Start(t.Context(), "up_wait", forever), hung.Start(t.Context(), "up_freeze", `{}`)
+	<-impatient.Start(ctx, "up_freeze", `{}`)
+	Eventually(t, "the gateway has noticed", func() bool {
+		return slices.ContainsFunc(app.Actions(), func(a *models.Action) bool { return a.Status == models.StatusCancelled })
+	})
+	next := impatient.Start(t.Context(), "up_env", `{}`)
+	Contains(t, (<-frozen).Text(), "time limit")
 	Contains(t, (<-waiting).Text(), "time limit")
 
 	Equal(t, "the slow one", servedBy(slow), kept)
@@ -130,9 +134,9 @@ func TestAHungProcessIsReplacedAndASlowOneIsNot(t *testing.T) {
 	Equal(t, "the next call", answer.Code(), "ok")
 	Contains(t, answer.Body, wasReset, "stopped answering")
 	Lacks(t, answer.Text(), replaced)
-	Eventually(t, "the one whose caller left first is replaced too", func() bool {
-		return !slices.Contains([]string{"", abandoned}, servedBy(impatient))
-	})
+	answer = <-next
+	Equal(t, "the call after a caller gave up", answer.Code(), "ok")
+	Lacks(t, answer.Text(), abandoned)
 }
 
 func TestOneUsersSlowCallsLeavePlacesForOthers(t *testing.T) {

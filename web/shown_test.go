@@ -163,6 +163,7 @@ func TestReadersGetOnlyWhatTheReviewerSaw(t *testing.T) {
 		Equal(t, "get_doc", docs.Call("get_doc", `{"pageId":"`+id+`"}`).JSON().Text("body"), `Hello , quince\_jam is &lt;b&gt;`)
 	}
 	check()
+	Contains(t, app.SignIn("editor").Get("/pages/"+id).Words(), "left out here and for readers")
 	Equal(t, "its author keeps the source", page(app, id).Body, body)
 
 	// As an earlier release stored it.

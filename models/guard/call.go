@@ -93,7 +93,9 @@ func (c *call) complete(ctx context.Context) Reply {
 	}
 	if err != nil {
 		c.config.Log.Error("a call was refused because it could not be recorded", "ref", c.ref, "error", err)
-		reply = c.failure(policy.CodeAuditUnavailable, "The call could not be recorded, so nothing ran. Try again shortly.").reply()
+		failure := c.failure(policy.CodeAuditUnavailable, "The call could not be recorded, so nothing ran. Try again shortly.")
+		failure.URL = "" // there may be no row to link to
+		reply = failure.reply()
 	} else {
 		reply.Ref, reply.Lacking = c.ref, c.relayed.lacking
 	}

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/guard/internal/sandbox"
 	"github.com/behalf-gateway/behalf/models/guard/internal/upstream"
 	"github.com/behalf-gateway/behalf/models/rawjson"
 )
@@ -23,24 +24,18 @@ type Process struct {
 	Stderr  string // the latest one's last lines, secrets masked
 	// CanConfine is whether this system can confine a process.
 	CanConfine bool
-	// Narrowed is the named folders that hold something of the gateway's.
-	Narrowed []string
-	// Denied is the last path that the sandbox denied, and Allow the line that would allow it, if any does.
-	Denied, Allow string
+	sandbox.Limits
+	// Denial is the last path that the sandbox denied.
+	Denial *sandbox.Denial
 }
 
 // Process reports on the connection's processes. It starts nothing.
 func (g *Guard) Process(connectionID string) Process {
 	state := g.pool.State(connectionID)
-	process := Process{
+	return Process{
 		Running: state.Running, PID: state.PID, Members: state.Members, Stderr: state.Stderr,
-		CanConfine: g.host.Confines, Narrowed: state.Narrowed,
+		CanConfine: g.host.Confines, Limits: state.Limits, Denial: state.Denial,
 	}
-	if state.Denial != nil {
-		process.Denied = state.Denial.Path
-		process.Allow = state.Denial.Allow
-	}
-	return process
 }
 
 // resetKey marks the result of the first call that a member's new process or session served.

@@ -1,18 +1,12 @@
 package markdown
 
 import (
-	"errors"
 	"html"
 	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/JohannesKaufmann/html-to-markdown/v2/converter"
-	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/base"
-	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/commonmark"
-	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/strikethrough"
-	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/table"
 	"github.com/microcosm-cc/bluemonday"
 )
 
@@ -34,41 +28,15 @@ func Visible(source string) string {
 	return rewritten
 }
 
-// maxNesting bounds the rewriter, whose time grows with the depth of lists and quotes times their length.
-const maxNesting = 20
-
-var (
-	container  = regexp.MustCompile(`</?(?:blockquote|ul|ol|em|strong|del)\b`)
-	errTooDeep = errors.New("the text is nested too deeply")
-)
-
-func rewrite(shown string) (string, error) {
-	depth := 0
-	for _, tag := range container.FindAllString(shown, -1) {
-		if tag[1] == '/' {
-			depth--
-		} else if depth++; depth > maxNesting {
-			return "", errTooDeep
-		}
-	}
-	return converter.NewConverter(converter.WithPlugins(
-		base.NewBasePlugin(),
-		commonmark.NewCommonmarkPlugin(
-			commonmark.WithListEndComment(false),
-			commonmark.WithLinkEmptyContentBehavior(commonmark.LinkBehaviorSkip),
-		),
-		strikethrough.NewStrikethroughPlugin(),
-		table.NewTablePlugin(table.WithCellPaddingBehavior(table.CellPaddingBehaviorMinimal)),
-	)).ConvertString(shown)
-}
-
 var (
 	listNumber   = regexp.MustCompile(`(?m)^[ \t>]*\d{1,3}[.)] `)
+	autolink     = regexp.MustCompile(`<(https?://[^\s<>]+)>`)
 	escapedMarks = strings.NewReplacer("&lt;", "<", "&gt;", ">", "&amp;", "&")
 )
 
 // wording is text without the spaces, marks and list numbers in which two spellings of the same Markdown differ.
 func wording(text string) string {
+	text = autolink.ReplaceAllString(text, "[$1]($1)")
 	return strings.Map(func(r rune) rune {
 		if r < utf8.RuneSelf && r != '<' && (unicode.IsSpace(r) || unicode.IsPunct(r) || unicode.IsSymbol(r)) {
 			return -1

@@ -36,6 +36,7 @@ func TestVisibleKeepsASourceThatHidesNothing(t *testing.T) {
 	for _, source := range []string{
 		"",
 		"Title\n=====\n\n_One_ and __two__,\nwrapped. snake_case, 1 < 2 > 0 & ~~three~~.\n",
+		"See <https://example.com/a?b=c>.\n\n- [x] done\n\n```hcl\na = 1\n```\n",
 		"1. a\n1. b\n   * c\n\n> quoted\n\n---\n",
 		"`<!-- shown -->`\n\n```html\n<div>shown</div>\n```\n\n    <b>indented</b>\n",
 		"| a | b |\n|:--|--:|\n| [c](https://example.com/c?d=e&f=g) | d |\n",
@@ -44,6 +45,24 @@ func TestVisibleKeepsASourceThatHidesNothing(t *testing.T) {
 	} {
 		if got := Visible(source); got != source {
 			t.Errorf("%.200q became %.200q", source, got)
+		}
+	}
+}
+
+func TestARewrittenSourceRendersTheSame(t *testing.T) {
+	for _, source := range []string{
+		"| a | b |\n|---|---|\n| `a\\|b` | c \\| d |\n| one<br>two | |",
+		"Write &amp;lt; for `&lt;`, &amp;#60; or R&D.",
+		"- [x] done\n- [a][b]\n\n[b]: https://example.com/",
+		"one<br>two",
+	} {
+		withNote := source + "\n\n<!-- note -->"
+		words := func(source string) string { return strings.Join(strings.Fields(HTML(source)), "") }
+		if got := Visible(withNote); words(got) != words(source) || strings.Contains(got, "note") {
+			t.Errorf("%q became %q", source, got)
+		}
+		if LeavesOut(source) || !LeavesOut(withNote) {
+			t.Errorf("%q is said to leave something out: %t; with a note: %t", source, LeavesOut(source), LeavesOut(withNote))
 		}
 	}
 }

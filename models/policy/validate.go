@@ -29,7 +29,7 @@ const (
 	maxWholeValues = 10_000
 
 	// Work is counted, not timed, so that a busy machine gives the same answer. These are rough prices.
-	workAllowed        = 500 * time.Millisecond
+	workAllowed        = 2 * time.Second
 	workAllowedPerByte = 2 * time.Microsecond
 	workOfSchema       = 500 * time.Nanosecond
 	workOfByte         = 8 * time.Nanosecond

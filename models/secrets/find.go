@@ -77,9 +77,11 @@ var (
 	variable    = regexp.MustCompile(`^(?:\$\{\w+\}|\$[A-Z_][A-Z0-9_]*|\$\(.*)$`)
 	address     = regexp.MustCompile(`[A-Za-z][\w+.-]*://([^\s"/?#]*)([^\s"'?#]*)([^\s"']*)`)
 	urlPassword = regexp.MustCompile(`://[^\s/:@\[]*:(?:(\d*[^\s\d/?#@"',][^\s@"]*(?:@[^\s/?@",]*)*|\d+)@)`)
-	// account matches Go's DSN for MySQL, and curl's --user.
-	account = regexp.MustCompile(`[\w.-]+:(\S+)@(?:tcp|unix)\(|(?:^|\s)(?:-u|--user)[ =]['"]?[^\s:]+:([^\s'"]*[^\s\d'"][^\s'"]*)`)
-	field   = regexp.MustCompile(`[\w+/.~@#%\\-]+={0,2}`)
+	// account matches Oracle's user/password@host, Go's DSN for MySQL, and curl's --user.
+	account = regexp.MustCompile(`(?:^|[=\s]|thin:)\w+/([^\s/@]+)@(?://)?[\w.-]+:\d+[/:]\w|[\w.-]+:(\S+)@(?:tcp|unix)\(|(?:^|\s)(?:-u|--user)[ =]['"]?[^\s:]+:([^\s'"]*[^\s\d'"][^\s'"]*)`)
+	// longCookie leaves out preferences, such as lang=english.
+	longCookie = regexp.MustCompile(`=([^;\s]{10,})`)
+	field      = regexp.MustCompile(`[\w+/.~@#%\\-]+={0,2}`)
 )
 
 // Value finds the credentials in a variable's or a header's value, which may be all of it.
@@ -91,13 +93,18 @@ func (f Finder) Value(name, value string) []Finding {
 	if f.isSecret(name, value) {
 		found = append(found, Finding{span{0, len(value)}, value, name, true})
 	}
+	if strings.EqualFold(name, "Cookie") {
+		for _, match := range longCookie.FindAllStringSubmatchIndex(value, -1) {
+			found = append(found, Finding{span{match[2], match[3]}, value[match[2]:match[3]], name, true})
+		}
+	}
 	return found
 }
 
 func isID(name, value string) bool { return namesID(name) && uuid.MatchString(value) }
 
 func (f Finder) isSecret(name, value string) bool {
-	return value != "" && (f.lists(name) || namesSecret(name) && !isHarmless(value))
+	return value != "" && (f.lists(name) || namesSecret(name) && !isHarmless(name, value))
 }
 
 func (f Finder) lists(name string) bool {

@@ -20,6 +20,8 @@ func TestCredentialsInValues(t *testing.T) {
 
 		"API_KEY «hunter2»", "PGPASSWORD «correct horse»", "githubToken «abcdef»", "X-Api-Key «abcdef»", "Authorization «Bearer abcdef»",
 		"DB_PASS «/x9+Kq»", "API_KEYS «one,two»", "SECRET_KEY_BASE «abcdef»", "Cookie «a=b; c=d»",
+		"SEED_PHRASE «one two three»", "WALLET_MNEMONIC «one two three»", "SERVICE_PASSWORD «winter15.key»", "PASS_THROUGH headers",
+		"ORACLE scott/«summer10»@localhost:1521/orcl", "IMAGE mcp/server@sha256:9f86d081884c7d659a2feaa0c55ad015",
 		"BUILD «" + random + "»", "THING «9f86d081884c7d659a2feaa0c55ad015»", "THING «3f2a9c1e-7b4d-4e8a-9c3f-1a2b3c4d5e6f»",
 		"THING «wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY»", "THING «dGhpcyBpcyBhIHNlY3JldA==»", "AWS_ACCESS_KEY_ID «AKIA" + "IOSFODNN7EXAMPLE»",
 		"DATABASE_URL postgres://app:«hunter2»@db:5432/app?sslmode=require", "REDIS redis://:«p@ss»@cache", "REDIS redis://:«pass/w0rd»@cache", "DB app:«hunter2»@tcp(db)/app",
@@ -94,5 +96,15 @@ func BenchmarkFindInCraftedText(b *testing.B) {
 				Finder{}.Command([]string{text})
 			}
 		})
+	}
+}
+
+func TestALongCookieIsASecretByItself(t *testing.T) {
+	var texts []string
+	for _, finding := range (Finder{}).Value("Cookie", "lang=english; sid=springcookie") {
+		texts = append(texts, finding.Text)
+	}
+	if !slices.Contains(texts, "springcookie") || slices.Contains(texts, "english") {
+		t.Errorf("found %q", texts)
 	}
 }

@@ -57,6 +57,9 @@ func pairOf(first, second byte) uint16 { return uint16(first)<<8 | uint16(second
 
 func indexFinders() (map[uint16][]prefixed, *[1 << 16]bool) {
 	all := []prefixed{{".eyJ", findWebToken}, {"PRIVATE KEY", findPrivateKey}, {"://", findURLPassword}}
+	for _, name := range []string{"secret_access_key", "SECRET_ACCESS_KEY", "SecretAccessKey"} {
+		all = append(all, prefixed{name, findAWSSecret})
+	}
 	for _, f := range formats {
 		for prefix := range strings.FieldsSeq(f.prefixes) {
 			all = append(all, prefixed{prefix, f.find})
@@ -123,6 +126,16 @@ func findWebToken(text []byte, prefix span) span {
 		return span{start + header, claims}
 	}
 	return span{start + header, runEnd(text, claims+1, isTokenByte)}
+}
+
+// findAWSSecret finds the key that goes with an AWS key id. It has no prefix, so it is found by the name before it.
+func findAWSSecret(text []byte, prefix span) span {
+	const length, maxGap = 40, 12
+	start := runEnd(text[:min(len(text), prefix.end+maxGap)], prefix.end, func(c byte) bool { return strings.IndexByte(` =:"'\`, c) >= 0 })
+	if end := runEnd(text[:min(len(text), start+length+1)], start, isBase64); end-start == length {
+		return span{start, end}
+	}
+	return span{}
 }
 
 func isUserInfoByte(c byte) bool { return c > ' ' && !strings.ContainsRune(`"\/<>?#[]{}`, rune(c)) }

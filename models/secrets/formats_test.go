@@ -30,6 +30,7 @@ func TestKnownFormats(t *testing.T) {
 	const begin, end = "-----BEGIN RSA PRIVATE KEY-----", "-----END RSA PRIVATE KEY-----"
 	for _, example := range []string{
 		"id «AKIA" + "IOSFODNN7EXAMPLE», then", `a\n«ASIA` + `IOSFODNN7EXAMPLE»`, "Credential%3D«AKIA" + "IOSFODNN7EXAMPLE»%2F",
+		"aws_secret_access_key = «" + body + "+/Ab»\n", `\"SecretAccessKey\": \"«` + body + `abcd»\"`, "set aws_secret_access_key first",
 		"ASIAN MARKETS", "AKIA" + "IOSFODNN7EXAMPLETOOLONG", "SLOVAKIA1234567890123456",
 		"GH_TOKEN=«ghp_" + body + "»", "token«" + checked + "»s", "tokenghp_" + body, "npm_config_registry",
 		"«github_pat_" + body + "_" + body + "»", "«glpat-" + body + "»", "«xoxb-1-" + body + "»", "«sk_live_" + body + "»",

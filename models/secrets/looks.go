@@ -11,12 +11,12 @@ import (
 var (
 	// secretEndings also count at the end of a longer word, as in PGPASSWORD.
 	secretEndings = strings.Fields(`password passwd passphrase secret token credential authorization cookie
-		apikey accesskey secretkey privatekey authkey appkey licensekey masterkey`)
+		apikey accesskey secretkey privatekey authkey appkey licensekey masterkey mnemonic phrase`)
 	secretWords = strings.Fields("key pass pwd pw auth cred pat jwt bearer signature sig hmac salt pin")
 	// aboutWords end the name of something that describes a secret, as in TOKEN_URL.
 	aboutWords = strings.Fields(`url uri endpoint host port domain file path dir directory folder name id type mode method
 		header ttl timeout expiry lifetime region user username email env var count limit size length scope prefix
-		issuer audience provider enabled format algorithm store helper server version stdin`)
+		issuer audience provider enabled format algorithm store helper server version stdin through`)
 	// plainKeys come before a "key" that opens nothing.
 	plainKeys = strings.Fields("project space issue sort partition primary foreign public cache idempotency object routing")
 	// switchValues are what a variable such as AUTH may be set to.
@@ -57,8 +57,9 @@ func isAmong(words []string, word string) bool {
 }
 
 // isHarmless reports whether a value is no secret even under a secret's name: a setting, or the file that holds one.
-func isHarmless(value string) bool {
-	return slices.Contains(switchValues, strings.ToLower(value)) || pathStart.MatchString(value) || keyFile.MatchString(value)
+func isHarmless(name, value string) bool {
+	isKeyFile := keyFile.MatchString(value) && !strings.Contains(strings.ToLower(name), "pass")
+	return slices.Contains(switchValues, strings.ToLower(value)) || pathStart.MatchString(value) || isKeyFile
 }
 
 // looksRandom reports whether text has a stretch of at least this many letters and digits that are not words.

@@ -141,7 +141,7 @@ func (s *Service) RefuseLeaver(ctx context.Context, user *models.User) error {
 		return err
 	}
 	return models.Forbidden("the sign-on provider no longer vouches for you, so you are suspended: " +
-		"sign on there again, and your clients work as before. If you cannot, ask the operator to run `behalf sso unlink`")
+		"sign on there again, and your clients work as before. If you cannot, ask the operator to unlink your account")
 }
 
 // FindLeavers asks about everyone who was not asked about for an hour, since a token made by hand never refreshes.

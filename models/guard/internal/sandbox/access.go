@@ -47,8 +47,14 @@ func (a access) makeMissing(outputs, writable []string) error {
 	return nil
 }
 
+// hasExtension tells a file from a folder, where neither exists yet.
+func hasExtension(path string) bool {
+	extension := filepath.Ext(path)
+	return extension != "" && extension != filepath.Base(path)
+}
+
 func makeEmpty(path string) error {
-	if extension := filepath.Ext(path); extension == "" || extension == filepath.Base(path) {
+	if !hasExtension(path) {
 		return os.MkdirAll(path, 0o777)
 	}
 	file, err := os.OpenFile(path, os.O_CREATE|os.O_WRONLY, 0o666)

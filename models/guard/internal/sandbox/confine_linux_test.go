@@ -105,6 +105,7 @@ func TestADeniedPathComesWithTheLineThatAllowsIt(t *testing.T) {
 		{"cat ROOT/share/deep/data/secret.key", ""},
 		{"mkdir ROOT/share/new", "paths: {read: [ROOT/share/docs], write: [ROOT/share/new]}"},
 		{"ls ROOT", ""},
+		{"touch ROOT/share/notes.txt.1f.tmp", ""},
 	} {
 		output, run, _ := m.sh(Server{Home: "ana", Paths: docs}, c.script)
 		if denial, want := run.Denied(output), strings.ReplaceAll(c.want, "ROOT", m.root); denial == nil || denial.Allow != want {
@@ -130,5 +131,31 @@ func TestAnOutputThatIsNotThereYetCanBeWritten(t *testing.T) {
 	}
 	if exists(m.root + "/outside/typo.json") {
 		t.Error("a missing input was made up")
+	}
+}
+
+func TestAFileWithAFolderOfItsOwnCanBeSavedOver(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t)
+	must(t, os.Mkdir(m.root+"/memory", 0o700))
+	const save = "echo x >$MEMORY_FILE_PATH.tmp && mv $MEMORY_FILE_PATH.tmp $MEMORY_FILE_PATH && cat $MEMORY_FILE_PATH"
+	in := func(folder string) Server {
+		return Server{Home: "ana", Env: map[string]string{"MEMORY_FILE_PATH": m.root + folder + "/memory.jsonl"}}
+	}
+	if output, run, err := m.sh(in("/memory"), save); err != nil || run.Limits.Lone != nil {
+		t.Errorf("alone in its folder: %v, %+v: %s", err, run.Limits.Lone, output)
+	}
+	for _, trick := range []string{"ln -sf ROOT/outside/file.txt $MEMORY_FILE_PATH", "echo '#!ROOT/outside/file.txt' >$MEMORY_FILE_PATH && chmod +x $MEMORY_FILE_PATH"} {
+		if output, _, err := m.sh(in("/memory"), "rm $MEMORY_FILE_PATH && "+trick); err != nil {
+			t.Fatal(output, err)
+		}
+		if _, _, err := m.sh(in("/memory"), "cat ROOT/outside/file.txt"); err == nil {
+			t.Errorf("after %s, the next process reaches that file", trick)
+		}
+		must(t, os.Remove(m.root+"/memory/memory.jsonl"))
+	}
+	_, run, err := m.sh(in("/outside"), save)
+	if want := "paths: {write: [" + m.root + "/outside]}"; err == nil || run.Limits.Lone == nil || run.Limits.Lone.Allow != want {
+		t.Errorf("among other files: %v, %+v, want %s", err, run.Limits.Lone, want)
 	}
 }

@@ -21,7 +21,7 @@ type Denial struct {
 // String is a sentence for whoever manages the connection.
 func (d Denial) String() string {
 	if d.Allow == "" {
-		return d.Path + " is or holds what belongs to Behalf, and no path allows that."
+		return d.Path + " is Behalf's own, or needs a folder that holds what is, so no path allows it."
 	}
 	return fmt.Sprintf("Its sandbox denied %s. To allow that, the operator gives the connection this line: %s", d.Path, d.Allow)
 }
@@ -31,8 +31,10 @@ var (
 	// databaseComplaint is SQLite's, which names no path. It writes a journal beside the database.
 	databaseComplaint = regexp.MustCompile(`unable to open database file|attempt to write a readonly database`)
 	writing           = regexp.MustCompile(`(?i)\b(mkdir|mkdtemp|writ(e|ing)|creat(e|ing)|rename|unlink|rmdir|connect|touch|remove)\b`)
-	quotedPath        = regexp.MustCompile(`['"‘\x60](/[^'"’\x60]+)['"’\x60]`)
-	barePath          = regexp.MustCompile(`(?:^|[\s(=]|unix://)(/[^\s'":,()]+)`)
+	// fleeting is a file that is made anew each time, so that granting it beforehand is no use.
+	fleeting   = regexp.MustCompile(`\.(tmp|temp|lock|swp|part)$|-(journal|wal|shm)$`)
+	quotedPath = regexp.MustCompile(`['"‘\x60](/[^'"’\x60]+)['"’\x60]`)
+	barePath   = regexp.MustCompile(`(?:^|[\s(=]|unix://)(/[^\s'":,()]+)`)
 )
 
 // Denied finds the last denied path in a server's error or stderr. The kernel tells only the server, so this reads its words.
@@ -91,7 +93,7 @@ func (r *Run) explain(path string, writes bool) *Denial {
 	writes = writes || withinAny(path, realPaths(r.access.Read))
 	granted := exists(path) && withinAny(path, realPaths(r.access.Write))
 	switch {
-	case r.access.holdsWithheld(path):
+	case r.access.holdsWithheld(path) || !exists(path) && fleeting.MatchString(path):
 		return denial
 	case granted:
 		return nil

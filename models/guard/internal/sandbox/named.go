@@ -13,7 +13,7 @@ import (
 // named is the paths in a server's arguments and variables.
 type named struct {
 	read, write []string
-	// outputs are those of write that do not exist yet.
+	// outputs are those of write that the server is likely to make or to save over.
 	outputs []string
 	// relative is whether one of them starts from the gateway's working folder.
 	relative bool
@@ -24,6 +24,7 @@ var (
 	searchVariable = regexp.MustCompile(`^(PATH|(PYTHON|NODE_|CLASS|LD_LIBRARY_|GEM_)PATH|(JAVA|PYTHON)_?HOME|VIRTUAL_ENV|CONDA_PREFIX)$`)
 	// outputSetting is a flag or variable whose path the server is likely to create.
 	outputSetting = regexp.MustCompile(`(?i)(^|[-_])(out|output|log|logs|cache|data|db|database|memory|store)($|[-_])`)
+	databaseFile  = regexp.MustCompile(`\.(db|sqlite3?|duckdb)$`)
 	fileURL       = regexp.MustCompile(`(?i)\b(file|sqlite3?|duckdb):(//)?/`)
 	otherURL      = regexp.MustCompile(`(?i)\b[a-z][a-z0-9+.-]*://[^\s?]*`)
 	pathSeparator = regexp.MustCompile(`[\s"'=,:;?&|<>()\[\]{}]+`)
@@ -48,6 +49,10 @@ func findNamed(arguments []string, env map[string]string, searchPath []string) n
 }
 
 func (n *named) add(setting, value string) {
+	if isOutput(setting, value) {
+		n.addOutput(value)
+		return
+	}
 	for _, path := range pathsIn(value) {
 		n.relative = n.relative || !filepath.IsAbs(path)
 		path, err := filepath.Abs(path)
@@ -61,11 +66,34 @@ func (n *named) add(setting, value string) {
 			n.write = append(n.write, path)
 		}
 	}
+}
+
+func isOutput(setting, value string) bool {
 	parent := filepath.Dir(value)
-	if outputSetting.MatchString(setting) && filepath.IsAbs(value) && !exists(value) && isFolder(parent) && !isRoot(parent) && !withinAny(parent, systemFolders) {
-		n.outputs = append(n.outputs, value)
-		n.write = append(n.write, value)
+	if !filepath.IsAbs(value) || !isFolder(parent) || isRoot(parent) || withinAny(parent, systemFolders) || scriptName.MatchString(value) {
+		return false
 	}
+	return outputSetting.MatchString(setting) || databaseFile.MatchString(value) && exists(value)
+}
+
+func (n *named) addOutput(path string) {
+	// A server that may save over a file may also have left a link in its place, to be granted the target.
+	if _, err := os.Readlink(path); err == nil && hasExtension(path) {
+		return
+	}
+	n.outputs = append(n.outputs, path)
+	n.write = append(n.write, path)
+	if hasExtension(path) && !isFolder(path) && hasOwnFolder(path) {
+		n.write = append(n.write, filepath.Dir(path))
+	}
+}
+
+// hasOwnFolder reports whether a file's folder holds nothing else but its journal or temporary copies.
+// Many programs write those beside a file to save it, and such a folder gives away nothing more.
+func hasOwnFolder(file string) bool {
+	entries, err := os.ReadDir(filepath.Dir(file))
+	isOther := func(entry os.DirEntry) bool { return !strings.HasPrefix(entry.Name(), filepath.Base(file)) }
+	return err == nil && !isTooWide(filepath.Dir(file)) && !slices.ContainsFunc(entries, isOther)
 }
 
 // addPrograms covers a program that another starts by its name, as in `sh -c "server --flag"`.

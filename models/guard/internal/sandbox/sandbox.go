@@ -51,9 +51,8 @@ type Server struct {
 
 // Run is a server that is ready to start. Close it once it has ended.
 type Run struct {
-	Cmd *exec.Cmd
-	// Narrowed is the named folders that hold something of the gateway's, and so are granted entry by entry.
-	Narrowed []string
+	Cmd    *exec.Cmd
+	Limits Limits
 
 	confined bool
 	paths    models.Paths
@@ -87,10 +86,10 @@ func (h *Host) Prepare(s Server) (*Run, error) {
 		}
 	}
 	if run.confined {
-		run.Narrowed = slices.DeleteFunc(reached, func(path string) bool { return !run.access.holdsWithheld(path) })
 		if err := run.access.makeMissing(named.outputs, s.Paths.Write); err != nil {
 			return nil, err
 		}
+		run.Limits = run.limits(reached, named.outputs)
 	}
 
 	home, err := makeHome(root, s, run.access.isWithheld)

@@ -75,6 +75,8 @@ func (p *Pool) endCall(in *instance, result jsontext.Value, f *failure, answered
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	in.lastUsed = time.Now()
+	in.calls--
+	in.doubted = !answered
 	if answered {
 		in.answered = in.lastUsed
 	}
@@ -164,7 +166,7 @@ const maxAttempts = 3
 func (p *Pool) do(ctx context.Context, t Target, readOnly bool, op operation) *failure {
 	mayHaveRun := false
 	for attempt := 1; ; attempt++ {
-		in, f := p.started(ctx, t)
+		in, f := p.responsive(ctx, t)
 		if f == nil {
 			f = p.attempt(ctx, in, op)
 		}
@@ -211,8 +213,6 @@ func (p *Pool) attempt(ctx context.Context, in *instance, op operation) *failure
 		return interrupted(in.ctx, f.mayHaveRun)
 	case timedOut:
 		p.replaceIfHung(in, began)
-	case ctx.Err() != nil:
-		p.checkLater(in, began)
 	}
 	return f
 }

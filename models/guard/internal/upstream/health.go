@@ -54,8 +54,15 @@ func (p *Pool) record(in *instance, f *failure) (healthChanged bool) {
 // noteDenial keeps a denied path for the connection's page. The caller holds Pool.mu.
 func (in *instance) noteDenial(denial *sandbox.Denial) {
 	if denial != nil {
-		in.slot.connection.denial = &sandbox.Denial{Path: shorten(in.target.mask(denial.Path)), Allow: shorten(in.target.mask(denial.Allow))}
+		in.slot.connection.denial = in.target.maskDenial(denial)
 	}
+}
+
+func (t Target) maskDenial(denial *sandbox.Denial) *sandbox.Denial {
+	if denial == nil {
+		return nil
+	}
+	return &sandbox.Denial{Path: shorten(t.mask(denial.Path)), Allow: shorten(t.mask(denial.Allow))}
 }
 
 func (h *health) update(t Target, f *failure) (changed bool) {

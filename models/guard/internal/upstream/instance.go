@@ -29,7 +29,8 @@ type instance struct {
 
 	// When a call was last answered, and a request last timed out.
 	answered, timedOut time.Time
-	awaitsCheck        bool
+	calls              int  // that it has been sent, and whose callers still wait
+	doubted            bool // since a caller left it without an answer
 }
 
 // launch starts an instance in the background, so that it depends on no caller's context.
@@ -140,7 +141,8 @@ func (p *Pool) prepare(in *instance) (*sandbox.Run, error) {
 	}
 	p.locked(func() {
 		c := in.slot.connection
-		c.narrowed = run.Narrowed
+		c.limits = run.Limits
+		c.limits.Lone = t.maskDenial(run.Limits.Lone)
 		if c.firstStart == in {
 			c.denial = nil // it was of another revision's paths
 		}

@@ -34,10 +34,10 @@ type connection struct {
 	// freed is closed, and replaced, whenever a process falls idle or ends.
 	freed chan struct{}
 
-	health   health
-	stderr   *stderrTail
-	denial   *sandbox.Denial
-	narrowed []string
+	health health
+	stderr *stderrTail
+	denial *sandbox.Denial
+	limits sandbox.Limits
 }
 
 // slot is one owner's place on a connection. It outlives its instances.
@@ -79,7 +79,7 @@ func (p *Pool) state(id string) (state State, stderr *stderrTail) {
 	if c == nil {
 		return state, nil
 	}
-	state = State{Members: len(c.owned()), Denial: c.denial, Narrowed: c.narrowed}
+	state = State{Members: len(c.owned()), Denial: c.denial, Limits: c.limits}
 	if s := c.slots[""]; s != nil && s.current != nil && s.current.link != nil {
 		state.Running = true
 		state.PID = s.current.link.pid()

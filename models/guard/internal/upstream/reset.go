@@ -17,6 +17,7 @@ func (p *Pool) beginCall(in *instance, c *Call) {
 	var lost Reset
 	p.locked(func() {
 		in.served = true
+		in.calls++
 		if c.OnReset != nil {
 			lost = in.slot.lost
 			in.slot.lost = ""

@@ -102,9 +102,9 @@ type State struct {
 	Since time.Time
 	// Stderr is the masked end of what the latest process wrote, unless it had its owner's credentials. It is kept after exit.
 	Stderr string
-	// Denial is the last path that a process was denied, and Narrowed the last one's sandbox.Run.Narrowed.
-	Denial   *sandbox.Denial
-	Narrowed []string
+	// Denial is the last path that a process was denied, and Limits are the latest one's.
+	Denial *sandbox.Denial
+	Limits sandbox.Limits
 }
 
 // The homes of processes without an owner.
