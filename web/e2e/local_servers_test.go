@@ -68,9 +68,6 @@ func TestTwoMembersCannotSeeEachOthersBrowser(t *testing.T) {
 
 func TestTheFilesystemServerServesWhatLiesBesideTheKey(t *testing.T) {
 	t.Parallel()
-	if runtime.GOOS != "linux" {
-		t.Skip("needs Landlock")
-	}
 	filesystem := nodeFile(t, ".bin/mcp-server-filesystem")
 	share := t.TempDir()
 	data, note := filepath.Join(share, "data"), filepath.Join(share, "note.txt")
@@ -78,7 +75,11 @@ func TestTheFilesystemServerServesWhatLiesBesideTheKey(t *testing.T) {
 	i := install(t)
 	i.env = append(i.env, "BEHALF_DATA="+data, "BEHALF_DATABASE_URL=", "BEHALF_SECRET_KEY=")
 	s := i.demo()
-	s.feed(localServer("files", fmt.Sprintf("command: [%q, %q]", filesystem, share)), "apply", "-")
+	_, warning, err := s.try(localServer("files", fmt.Sprintf("command: [%q, %q]", filesystem, share)), "apply", "-")
+	Must(t, err)
+	if strings.Contains(warning, "cannot confine") {
+		t.Skip("needs Landlock")
+	}
 
 	viewer := s.client(s.token("viewer", "reader"))
 	call := func(tool, path string) string {
