@@ -74,15 +74,27 @@ func becomeServer(arguments []string) error {
 	return fmt.Errorf("exec %s: %w", program, syscall.Exec(program, command, os.Environ()))
 }
 
+func capabilities() (header unix.CapUserHeader, held [2]unix.CapUserData, err error) {
+	header.Version = unix.LINUX_CAPABILITY_VERSION_3
+	err = unix.Capget(&header, &held[0])
+	return header, held, err
+}
+
+// hasPrivileges reports whether a server would be root, or would keep a right that can make it so.
+func hasPrivileges() bool {
+	_, held, err := capabilities()
+	return err != nil || os.Getuid() == 0 || os.Geteuid() == 0 || held[0].Permitted&keptCapabilities != 0
+}
+
+const keptCapabilities = 1<<unix.CAP_CHOWN | 1<<unix.CAP_DAC_OVERRIDE | 1<<unix.CAP_FOWNER | 1<<unix.CAP_SETGID | 1<<unix.CAP_SETUID
+
 // dropCapabilities leaves root only its rights over files and users. The others reach around Landlock, into the kernel's
 // or the gateway's memory. Landlock has set no_new_privs, so exec gives none back.
 func dropCapabilities() error {
-	const kept = 1<<unix.CAP_CHOWN | 1<<unix.CAP_DAC_OVERRIDE | 1<<unix.CAP_FOWNER | 1<<unix.CAP_SETGID | 1<<unix.CAP_SETUID
-	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
-	var held [2]unix.CapUserData
-	if err := unix.Capget(&header, &held[0]); err != nil {
+	header, held, err := capabilities()
+	if err != nil {
 		return err
 	}
-	left := [2]unix.CapUserData{{Effective: held[0].Effective & kept, Permitted: held[0].Permitted & kept}}
+	left := [2]unix.CapUserData{{Effective: held[0].Effective & keptCapabilities, Permitted: held[0].Permitted & keptCapabilities}}
 	return unix.Capset(&header, &left[0])
 }

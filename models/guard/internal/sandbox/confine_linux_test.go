@@ -3,9 +3,13 @@ package sandbox
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/behalf-gateway/behalf/models"
 )
@@ -91,6 +95,48 @@ func TestAServerReachesOnlyWhatIsItsOwnOrNamed(t *testing.T) {
 	}
 	if _, _, err := m.sh(Server{Home: "bob", Unconfined: true}, "cat ROOT/share/deep/data/secret.key"); err != nil {
 		t.Errorf("without the sandbox: %v", err)
+	}
+}
+
+// unprivileged makes a command that is run by someone other than root.
+func unprivileged(t *testing.T, command ...string) *exec.Cmd {
+	cmd := exec.CommandContext(t.Context(), command[0], command[1:]...)
+	cmd.Dir, cmd.SysProcAttr = "/", &syscall.SysProcAttr{}
+	if os.Geteuid() == 0 {
+		cmd.SysProcAttr.Credential = &syscall.Credential{Uid: 65534, Gid: 65534}
+	}
+	return cmd
+}
+
+func TestAnUnprivilegedServerCanSetUpASandboxOfItsOwn(t *testing.T) {
+	t.Parallel()
+	const mapUser = "unshare --map-root-user true" // as Chromium does
+	if !canConfine() || unprivileged(t, "sh", "-c", mapUser).Run() != nil {
+		t.Skip("needs Landlock, unshare and user namespaces")
+	}
+	neighbour := unprivileged(t, "sleep", "60")
+	must(t, neighbour.Start())
+	t.Cleanup(func() { _ = neighbour.Wait() }) // the test's context has killed it
+	other := fmt.Sprint("/proc/", neighbour.Process.Pid)
+	check := func(cmd *exec.Cmd, allowed bool) {
+		t.Helper()
+		script := cmd.Args[2]
+		confine(cmd, access{Read: systemPaths(), Homes: t.TempDir()})
+		output, err := cmd.CombinedOutput()
+		if denied := strings.Contains(string(output), "Permission denied"); (err == nil) != allowed || denied == allowed {
+			t.Errorf("%s: allowed should be %t, but got %v: %s", script, allowed, err, output)
+		}
+	}
+	check(unprivileged(t, "sh", "-c", mapUser), true)
+	check(unprivileged(t, "sh", "-c", "true >>"+other+"/mem"), false)
+	check(unprivileged(t, "sh", "-c", "unshare --map-root-user cat "+other+"/environ"), false)
+	check(unprivileged(t, "sh", "-c", "unshare --map-root-user ls /var"), false)
+	if os.Geteuid() == 0 {
+		const rename = "echo server >/proc/self/comm"
+		check(exec.CommandContext(t.Context(), "sh", "-c", rename), false)
+		capable := unprivileged(t, "sh", "-c", rename)
+		capable.SysProcAttr.AmbientCaps = []uintptr{unix.CAP_SETUID}
+		check(capable, false)
 	}
 }
 

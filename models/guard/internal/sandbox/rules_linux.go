@@ -42,6 +42,11 @@ func (a access) rules(version int) []landlock.Rule {
 			set.add(opened, writeRights)
 		}
 	}
+	// Chromium's own sandbox needs /proc/self/uid_map, and no rule can name a process that is yet to start.
+	// A privileged server could reach the kernel's settings this way, and Chromium has no sandbox for root anyway.
+	if opened, found := openPath("/proc", 0); found && !hasPrivileges() {
+		set.add(opened, ll.AccessFSWriteFile|ll.AccessFSTruncate)
+	}
 	for _, path := range a.Write {
 		set.grant(path, writeRights, 0)
 	}
