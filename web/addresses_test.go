@@ -60,6 +60,18 @@ func TestAnEnvironmentMustBeChosen(t *testing.T) {
 	Equal(t, "chosen", app.Connection("up").Environment, models.Production)
 }
 
+func TestTheAdminLogKeepsNoQuery(t *testing.T) {
+	t.Parallel()
+	app, api := New(t), newShelves(t)
+	app.Connect("lib", "kind: openapi", "url: "+api.URL+"?k=hush-one", "spec: "+api.URL+"/spec.yaml?k=hush-two")
+	app.Apply("connections: [{name: lib, url: '" + api.URL + "?k=hush-three'}]")
+	Equal(t, "the new url", app.Connection("lib").URL, api.URL+"?k=hush-three")
+	events, err := audit.SearchEvents(t.Context(), app.DB, app.WorkspaceID, Operator, audit.Query{}, audit.Page{Size: 50})
+	Must(t, err)
+	Contains(t, fmt.Sprint(events), "connection.update", api.URL+"?[masked]", "/spec.yaml?[masked]")
+	Lacks(t, fmt.Sprint(events), "hush")
+}
+
 // The database is what the release that kept addresses as plain text made of applied.yaml.
 func TestAnUpgradeEncryptsTheCredentialsInAddresses(t *testing.T) {
 	t.Parallel()

@@ -59,6 +59,13 @@ func hideAddresses(connection *models.Connection) (hidden RealAddresses) {
 // Editable is a stored address as a file or a form has it, with KeepSecret for each credential.
 func Editable(stored string) string { return strings.ReplaceAll(stored, secrets.Masked, KeepSecret) }
 
+var urlQuery = regexp.MustCompile(`(://[^?\s]*\?)\S*`)
+
+// withoutQuery is an address for the admin log. That is sealed, so a secret that looks harmless could never be taken out again.
+func withoutQuery(address string) string {
+	return urlQuery.ReplaceAllString(address, "$1"+secrets.Masked)
+}
+
 // wordBreak joins a command into one text. No word holds it.
 const wordBreak = "\x00"
 

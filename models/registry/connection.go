@@ -229,7 +229,7 @@ func forgetUpstream(ctx context.Context, c *models.Change, connection *models.Co
 func ConnectionFields(connection *models.Connection) models.Fields {
 	fields := models.Fields{
 		"kind": string(connection.Kind), "environment": string(connection.Environment), "prefix": connection.Prefix, "record": string(connection.Record),
-		"address": connection.Address(), "secrets": strings.Join(slices.Concat(connection.EnvNames, connection.HeaderNames), ", "),
+		"address": withoutQuery(connection.Address()), "secrets": strings.Join(slices.Concat(connection.EnvNames, connection.HeaderNames), ", "),
 		"accept_tools": strconv.FormatBool(connection.AcceptTools), "disabled": strconv.FormatBool(connection.Disabled), "untrusted": strconv.FormatBool(connection.Untrusted),
 		"max_calls": strconv.Itoa(connection.MaxCalls), "identity": string(models.IdentityShared),
 	}
@@ -242,7 +242,7 @@ func ConnectionFields(connection *models.Connection) models.Fields {
 	case models.KindSQL:
 		fields["read_only"] = strconv.FormatBool(connection.ReadOnly)
 	case models.KindOpenAPI:
-		fields["spec"], fields["operations"] = strings.TrimSpace(fmt.Sprintf("%s %.12s", connection.Spec, connection.SpecDigest)), string(rawjson.Must(connection.Operations))
+		fields["spec"], fields["operations"] = strings.TrimSpace(fmt.Sprintf("%s %.12s", withoutQuery(connection.Spec), connection.SpecDigest)), string(rawjson.Must(connection.Operations))
 	}
 	return fields
 }
