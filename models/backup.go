@@ -50,6 +50,11 @@ const snapshotTime = "20060102-150405.000"
 
 var snapshotName = regexp.MustCompile(`^\.?behalf-schema-\d+-([\d.-]+)\.db(\.partial-\d+)?$`)
 
+// NewSnapshotName names the copy of a database that is at that schema version.
+func NewSnapshotName(version int) string {
+	return fmt.Sprintf("behalf-schema-%d-%s.db", version, Now().Format(snapshotTime))
+}
+
 // Snapshot is a copy of a SQLite file, made beside it before a migration.
 type Snapshot struct {
 	Path    string

@@ -25,14 +25,11 @@ type Limits struct {
 	IdleTimeout        time.Duration // before an unused upstream process is stopped
 }
 
-// DefaultBodyTimeout is Limits.BodyTimeout on every server.
-const DefaultBodyTimeout = 30 * time.Second
-
 // DefaultLimits are the limits that hold unless the operator sets others.
 func DefaultLimits() Limits {
 	return Limits{
 		RequestBytes:       4 << 20,
-		BodyTimeout:        DefaultBodyTimeout,
+		BodyTimeout:        30 * time.Second,
 		JSONDepth:          64,
 		ResultBytes:        16 << 20,
 		CallTimeout:        120 * time.Second,

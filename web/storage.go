@@ -86,7 +86,7 @@ func (s Storage) prepare(ctx context.Context, db *models.DB, key *secrets.Key, l
 			return err
 		}
 		// Another connection makes the copy, while the migration's lock keeps every writer out.
-		path := filepath.Join(s.Dir, fmt.Sprintf("behalf-schema-%d-%s.db", version, models.Now().Format("20060102-150405.000")))
+		path := filepath.Join(s.Dir, models.NewSnapshotName(version))
 		if err := db.CopyTo(ctx, path); err != nil {
 			return fmt.Errorf("it was not migrated, for want of a snapshot: %w", err)
 		}

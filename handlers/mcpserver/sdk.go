@@ -36,10 +36,7 @@ func (h *Handler) sdkHandler(instructions string, capabilities *mcp.ServerCapabi
 // containPanics answers a panic with an error. The SDK runs each request on a goroutine of its own, where one would end the server.
 func containPanics(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, request mcp.Request) (result mcp.Result, err error) {
-		panicked := jobs.Try(func() error {
-			result, err = next(ctx, method, request)
-			return nil
-		})
+		panicked := jobs.Run(func() { result, err = next(ctx, method, request) })
 		if panicked != nil {
 			return nil, &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: panicked.Error()}
 		}

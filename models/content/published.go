@@ -58,12 +58,12 @@ const snippetLength = 200
 var leadingHeadings = regexp.MustCompile(`^(\s*#.*)+`)
 
 // ListDocs returns published pages by title, each with its opening, and how many there are in all.
-func ListDocs(ctx context.Context, db *models.DB, workspaceID string, offset, limit int) (docs []*Doc, total int, err error) {
-	count, err := liveDocs(db, workspaceID).Count(ctx)
+func ListDocs(ctx context.Context, q models.Querier, workspaceID string, offset, limit int) (docs []*Doc, total int, err error) {
+	count, err := liveDocs(q, workspaceID).Count(ctx)
 	if err != nil {
 		return nil, 0, err
 	}
-	err = liveDocs(db, workspaceID).ColumnExpr("SUBSTR(reader_body, 1, ?) AS reader_body", 3*snippetLength).
+	err = liveDocs(q, workspaceID).ColumnExpr("SUBSTR(reader_body, 1, ?) AS reader_body", 3*snippetLength).
 		OrderExpr("LOWER(live_title), id").Offset(int64(offset)).Limit(int64(limit)).Scan(ctx, &docs)
 	for _, doc := range docs {
 		doc.Title = markdown.WithoutInvisible(doc.Title)

@@ -86,7 +86,7 @@ func indexLive(ctx context.Context, c models.Querier, page *Page) error {
 }
 
 // SearchDocs returns the best of the published pages that hold every word of the query, and how many there are in all.
-func SearchDocs(ctx context.Context, db *models.DB, workspaceID, query string, limit int) (docs []*Doc, total int, err error) {
+func SearchDocs(ctx context.Context, q models.Querier, workspaceID, query string, limit int) (docs []*Doc, total int, err error) {
 	var wanted []string
 	for _, word := range words(query) {
 		if !slices.Contains(wanted, word) {
@@ -96,12 +96,12 @@ func SearchDocs(ctx context.Context, db *models.DB, workspaceID, query string, l
 	if len(wanted) > MaxQueryWords {
 		return nil, 0, models.Invalid("query", "a search can have at most %d words", MaxQueryWords)
 	}
-	hits, err := pagesWith(ctx, db, workspaceID, wanted)
+	hits, err := pagesWith(ctx, q, workspaceID, wanted)
 	if total, hits = len(hits), hits[:min(len(hits), limit)]; err != nil {
 		return nil, 0, err
 	}
 	for _, hit := range hits {
-		doc, err := GetDoc(ctx, db, workspaceID, hit.PageID)
+		doc, err := GetDoc(ctx, q, workspaceID, hit.PageID)
 		if models.HasCode(err, models.CodeNotFound) {
 			total-- // it was withdrawn this moment
 			continue

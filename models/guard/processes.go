@@ -33,7 +33,7 @@ type Process struct {
 func (g *Guard) Process(connectionID string) Process {
 	state := g.pool.State(connectionID)
 	return Process{
-		Running: state.Running, PID: state.PID, Members: state.Members, Stderr: state.Stderr,
+		Running: state.Running, PID: state.PID, Members: state.Members, Stderr: g.pool.Stderr(connectionID),
 		CanConfine: g.host.Confines, Limits: state.Limits, Denial: state.Denial,
 	}
 }
@@ -49,11 +49,9 @@ func (c *call) withResetNotice(ended outcome, why upstream.Reset) outcome {
 	case ended.failure != nil:
 		ended.failure.Message += " " + notice
 	case ended.result != nil:
-		meta := ended.result.Object("_meta").With(resetKey, rawjson.String(notice))
-		ended.result = ended.result.With("_meta", meta.JSON())
+		ended.result = withMeta(ended.result, resetKey, rawjson.String(notice))
 		if !asksForInput(ended.result) {
-			content := append(rawjson.Elements(ended.result.Get("content")), textItem(notice))
-			ended.result = ended.result.With("content", rawjson.Array(content))
+			ended.result = withText(ended.result, notice)
 		}
 		if marked := markStructured(ended.result, resetKey); c.fitsListing(marked) {
 			ended.result = marked

@@ -87,12 +87,20 @@ func (g *Guard) keptResult(runRef string, sealed []byte) (rawjson.Object, error)
 
 // replayed hands over an earlier run's result. The mark goes in a last text item, which models read, and in _meta, which programs do.
 func replayed(result rawjson.Object, metaKey string, mark jsontext.Value) outcome {
-	content := append(rawjson.Elements(result.Get("content")), textItem(string(mark)))
-	result = result.With("content", rawjson.Array(content)).With("_meta", result.Object("_meta").With(metaKey, mark).JSON())
+	result = withMeta(withText(result, string(mark)), metaKey, mark)
 	if result.IsTrue("isError") {
 		return outcome{status: models.StatusErrored, result: result, body: mark, code: policy.CodeToolError}
 	}
 	return outcome{status: models.StatusAutoRun, result: result, body: mark}
+}
+
+func withText(result rawjson.Object, text string) rawjson.Object {
+	content := append(rawjson.Elements(result.Get("content")), textItem(text))
+	return result.With("content", rawjson.Array(content))
+}
+
+func withMeta(result rawjson.Object, key string, value jsontext.Value) rawjson.Object {
+	return result.With("_meta", result.Object("_meta").With(key, value).JSON())
 }
 
 // markStructured repeats a result's mark in structuredContent, which is all that some clients show.

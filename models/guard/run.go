@@ -78,10 +78,7 @@ func (c *call) record(ended outcome, with audit.Condition) (Reply, error) {
 
 // safely turns a panic into the call's outcome, so that its row does not stay running.
 func (c *call) safely(ctx context.Context, do work) (ended outcome, withOutcome audit.Condition) {
-	err := jobs.Try(func() error {
-		ended, withOutcome = do(ctx)
-		return nil
-	})
+	err := jobs.Run(func() { ended, withOutcome = do(ctx) })
 	if err != nil {
 		c.config.Log.Error("a call panicked", "ref", c.ref)
 		ended = c.failed(ctx, "The gateway failed while running the tool.", !c.action.Preview)
@@ -91,10 +88,7 @@ func (c *call) safely(ctx context.Context, do work) (ended outcome, withOutcome 
 
 // settleSafely is settle for a call whose tool has run. If its result cannot be masked, nobody gets it.
 func (c *call) settleSafely(ctx context.Context, ended outcome) outcome {
-	err := jobs.Try(func() error {
-		c.settle(ended)
-		return nil
-	})
+	err := jobs.Run(func() { c.settle(ended) })
 	if err != nil {
 		ended = c.failed(ctx, "The gateway failed while recording the result.", !c.action.Preview)
 		c.settle(ended)

@@ -33,10 +33,7 @@ func Measure(ctx context.Context, q models.Querier, before, after *policy.State,
 	var group sync.WaitGroup
 	var shiftsErr error
 	group.Go(func() {
-		shiftsErr = jobs.Try(func() error {
-			report.Shifts = states.shifts()
-			return nil
-		})
+		shiftsErr = jobs.Run(func() { report.Shifts = states.shifts() })
 	})
 	err := states.replay(ctx, q, reader, &report.Replay)
 	group.Wait()

@@ -25,14 +25,17 @@ func Try(work func() error) (err error) {
 	return work()
 }
 
+// Run is Try for work that has no error of its own.
+func Run(work func()) error {
+	return Try(func() error {
+		work()
+		return nil
+	})
+}
+
 // Contained returns a function that runs work and survives its panic, for time.AfterFunc and the like.
 func Contained(work func()) func() {
-	return func() {
-		_ = Try(func() error {
-			work()
-			return nil
-		})
-	}
+	return func() { _ = Run(work) }
 }
 
 // Go runs work on a goroutine of its own.

@@ -92,7 +92,7 @@ func (p *Pool) report(c *connection) {
 			err = change.target.present(change.failure)
 		}
 		if p.options.OnHealth != nil {
-			jobs.Contained(func() { p.options.OnHealth(c.id, err) })()
+			_ = jobs.Run(func() { p.options.OnHealth(c.id, err) }) // a panic is logged
 		}
 		p.mu.Lock()
 	}

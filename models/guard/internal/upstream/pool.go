@@ -64,20 +64,12 @@ func NewPool(o Options) *Pool {
 }
 
 // State reports on a connection's processes or sessions without starting one.
-func (p *Pool) State(id string) State {
-	state, stderr := p.state(id)
-	if stderr != nil {
-		state.Stderr = stderr.String()
-	}
-	return state
-}
-
-func (p *Pool) state(id string) (state State, stderr *stderrTail) {
+func (p *Pool) State(id string) (state State) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	c := p.connections[id]
 	if c == nil {
-		return state, nil
+		return state
 	}
 	state = State{Members: len(c.owned()), Denial: c.denial, Limits: c.limits}
 	if s := c.slots[""]; s != nil && s.current != nil && s.current.link != nil {
@@ -87,7 +79,21 @@ func (p *Pool) state(id string) (state State, stderr *stderrTail) {
 	if c.latest != nil && c.latest.isCurrent() {
 		state.Since = c.latest.since
 	}
-	return state, c.stderr
+	return state
+}
+
+// Stderr is the masked end of what the latest process wrote, unless it had its owner's credentials. It is kept after exit.
+func (p *Pool) Stderr(id string) string {
+	var tail *stderrTail
+	p.locked(func() {
+		if c := p.connections[id]; c != nil {
+			tail = c.stderr
+		}
+	})
+	if tail == nil {
+		return ""
+	}
+	return tail.String()
 }
 
 // StopUnless fails the running calls of each process or session that should no longer run, and ends it.

@@ -80,7 +80,7 @@ func (r *request) hear(m *message, respond func(frame []byte)) {
 		q.waiting.Add(1)
 		jobs.Go(func() {
 			var answer Answer // which declines, if asking panics
-			jobs.Contained(func() { answer = q.ask(q.ctx, m.Method, m.Params) })()
+			_ = jobs.Run(func() { answer = q.ask(q.ctx, m.Method, m.Params) })
 			q.alive()
 			q.waiting.Done()
 			respond(m.answerWith(answer))

@@ -198,7 +198,7 @@ func TestChildGetsOnlyItsOwnEnvironment(t *testing.T) {
 	}, upstream.Options{})
 	equal(t, "the gateway's key in the environment", strings.Contains(c.text("env", ""), "the gateway's"), false)
 	c.Close()
-	equal(t, "masked key in stderr", strings.Contains(c.State("c").Stderr, "KEY=***"), true)
+	equal(t, "masked key in stderr", strings.Contains(c.Stderr("c"), "KEY=***"), true)
 }
 
 func init() {

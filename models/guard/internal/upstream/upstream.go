@@ -100,8 +100,6 @@ type State struct {
 	Members int
 	// Since is when the one that would be listed began, or zero if it has ended.
 	Since time.Time
-	// Stderr is the masked end of what the latest process wrote, unless it had its owner's credentials. It is kept after exit.
-	Stderr string
 	// Denial is the last path that a process was denied, and Limits are the latest one's.
 	Denial *sandbox.Denial
 	Limits sandbox.Limits
