@@ -22,8 +22,9 @@ import (
 // How many times its own size an input may cost.
 const (
 	maxMemoryFactor = 20
-	// maxDocumentFactor is higher, since a document is held as a tree, and one in YAML twice.
-	maxDocumentFactor = 60
+	// A document is held as a tree, and one in YAML also as its parser's.
+	maxJSONFactor = 25
+	maxYAMLFactor = 55
 )
 
 // heldMemory is what the Go runtime has from the system, garbage included.
@@ -158,18 +159,24 @@ func BenchmarkDocumentMemory(b *testing.B) {
 	for _, shape := range []struct {
 		name     string
 		read     bool
+		factor   float64
 		document func() string
 	}{
-		{"yaml-list", false, func() string { return lines("- 0\n") }},
-		{"yaml-flow-list", false, func() string { return yamlHead + " [" + filled(size, "0") + "]" }},
-		{"yaml-densest", true, func() string { return lines("- abcde\n") }},
-		{"json-list", false, func() string { return jsonHead + filled(size, "0") + "]}" }},
-		{"json-densest", true, func() string { return jsonHead + filled(size, `{"a":"abcdef"}`) + "]}" }},
+		{"yaml-list", false, maxMemoryFactor, func() string { return lines("- 0\n") }},
+		{"yaml-flow-list", false, maxMemoryFactor, func() string { return yamlHead + " [" + filled(size, "0") + "]" }},
+		{"yaml-words", true, maxYAMLFactor, func() string { return lines("- abcde\n") }},
+		{"yaml-wide", true, maxYAMLFactor, func() string { return yamlHead + " " + strings.ReplaceAll(filled(size, "key#: abcde"), ",", "\n ") }},
+		{"json-list", false, maxMemoryFactor, func() string { return jsonHead + filled(size, "0") + "]}" }},
+		{"json-objects", true, maxJSONFactor, func() string { return jsonHead + filled(size, `{"a":"abcdef"}`) + "]}" }},
+		{"json-nested", true, maxJSONFactor, func() string {
+			return jsonHead + filled(size, strings.Repeat(`{"abc":`, 50)+"0"+strings.Repeat("}", 50)) + "]}"
+		}},
+		{"json-wide", true, maxJSONFactor, func() string { return jsonHead + "{" + filled(size, `"#":0`) + "}]}" }},
 	} {
 		b.Run(shape.name, func(b *testing.B) {
 			document := shape.document()
 			var err error
-			measureMemory(b, len(document), maxDocumentFactor, func() { _, err = app.Guard.ReadDocument(strings.NewReader(document)) })
+			measureMemory(b, len(document), shape.factor, func() { _, err = app.Guard.ReadDocument(strings.NewReader(document)) })
 			Equal(b, fmt.Sprint("read, with the error ", err), err == nil, shape.read)
 		})
 	}

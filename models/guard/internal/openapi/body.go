@@ -80,7 +80,7 @@ func (im *importer) swaggerBody(s source, declared []*node) (*body, input, error
 	if s.node.get("consumes") == nil {
 		consumes = im.root.texts("consumes")
 	}
-	fields, required := newObject(), &node{kind: '['}
+	fields, required := newObject(), newList()
 	mediaType := formType
 	if len(consumes) > 0 && !slices.Contains(consumes, formType) && slices.Contains(consumes, multipartType) {
 		mediaType = multipartType
@@ -95,14 +95,14 @@ func (im *importer) swaggerBody(s source, declared []*node) (*body, input, error
 		case in == "formData" && !im.blocks(name):
 			fields.set(name, p)
 			if p.isTrue("required") {
-				required.items = append(required.items, p.get("name"))
+				required.add(p.get("name"))
 			}
 			if p.str("type") == "file" {
 				mediaType = multipartType
 			}
 		}
 	}
-	if len(fields.keys) == 0 {
+	if len(fields.names()) == 0 {
 		return nil, input{}, nil
 	}
 	if fields.get("") != nil {
@@ -112,7 +112,7 @@ func (im *importer) swaggerBody(s source, declared []*node) (*body, input, error
 	schema.set("properties", fields)
 	schema.set("required", required)
 	schema.set("additionalProperties", &node{kind: 'f'})
-	return im.describeBody(mediaType, input{schema: schema, required: len(required.items) > 0}, fields)
+	return im.describeBody(mediaType, input{schema: schema, required: len(required.items()) > 0}, fields)
 }
 
 func (im *importer) describeBody(mediaType string, in input, encoding *node) (*body, input, error) {

@@ -133,8 +133,8 @@ func newImporter(document []byte, blocked []string) (*importer, error) {
 		return nil, errors.New(`this is not an OpenAPI document: it has no "openapi" or "swagger" version at the top`)
 	case !knownVersion.MatchString(version):
 		return nil, fmt.Errorf("the document's version is %.20q: only Swagger 2 and OpenAPI 3.0 and 3.1 are read", version)
-	case root.flaw != nil:
-		return nil, root.flaw
+	case root.flaw() != nil:
+		return nil, root.flaw()
 	case paths != nil:
 		if paths, err = root.resolve(paths); err != nil {
 			return nil, fmt.Errorf(`"paths" cannot be read: %w`, err)

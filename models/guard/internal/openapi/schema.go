@@ -100,14 +100,14 @@ func (c *converter) convert(n *node, s scope) jsontext.Value {
 	if c.spend(2); c.err != nil || !n.is('{') {
 		return jsontext.Value("{}")
 	}
-	c.fail(n.flaw)
+	c.fail(n.flaw())
 	if s.siblings == nil {
 		shape, err := c.shape(n)
 		c.fail(err)
 		s.siblings, s.hides = shape.properties, s.hides && slices.ContainsFunc(shape.names(), c.blocks)
 	}
 	var out rawjson.Object
-	for _, key := range n.keys {
+	for _, key := range n.names() {
 		// Before 3.1, what stands beside a $ref constrains nothing.
 		if !c.modern && n.get("$ref") != nil && !slices.Contains([]string{"description", "readOnly", "writeOnly", "format"}, key) {
 			continue
@@ -138,20 +138,20 @@ func (c *converter) applicator(n *node, key string, s scope) jsontext.Value {
 	case "allOf":
 		return c.convertAll(c.allOf(n), s)
 	case "anyOf", "oneOf":
-		return c.convertAll(value.items, s)
+		return c.convertAll(value.items(), s)
 	case "prefixItems":
-		return c.convertAll(value.items, inner)
+		return c.convertAll(value.items(), inner)
 	case "not", "if", "then", "else":
 		return c.convert(value, inner)
 	case "items", "contains", "propertyNames", "additionalProperties", "unevaluatedProperties", "unevaluatedItems":
 		if value.is('[') {
-			return c.convertAll(value.items, inner)
+			return c.convertAll(value.items(), inner)
 		}
 		return c.convert(value, inner)
 	case "properties", "patternProperties", "dependentSchemas":
-		c.fail(value.flaw)
+		c.fail(value.flaw())
 		var members rawjson.Object
-		for _, name := range value.keys {
+		for _, name := range value.names() {
 			if c.spend(len(name) + 4); s.hides && c.blocks(name) || key == "patternProperties" && !compiles(name) {
 				continue
 			}
@@ -194,7 +194,7 @@ func (c *converter) assertion(n *node, key string, s scope) jsontext.Value {
 	case "enum", "const":
 		allowed := literal(n, value)
 		c.fail(rawjson.Check(allowed))
-		if key == "const" || len(value.items) > 0 {
+		if key == "const" || len(value.items()) > 0 {
 			return allowed
 		}
 	case "default":
@@ -206,9 +206,9 @@ func (c *converter) assertion(n *node, key string, s scope) jsontext.Value {
 	case "readOnly", "writeOnly", "deprecated", "uniqueItems":
 		keep = value.is('t')
 	case "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf":
-		keep = value.is('0') && rawjson.Check(value.json()) == nil && (key != "multipleOf" || value.number != "0" && value.number[0] != '-')
+		keep = value.is('0') && rawjson.Check(value.json()) == nil && (key != "multipleOf" || value.number() != "0" && value.number()[0] != '-')
 	case "minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties", "minContains", "maxContains":
-		keep = value.is('0') && wholeNumber.MatchString(value.number)
+		keep = value.is('0') && wholeNumber.MatchString(value.number())
 	case "dependentRequired":
 		keep = value.is('{')
 	}
@@ -246,7 +246,7 @@ func literal(schema, value *node) jsontext.Value {
 		return rawjson.String(value.text)
 	}
 	var items []jsontext.Value
-	for _, item := range value.items {
+	for _, item := range value.items() {
 		items = append(items, literal(schema, item))
 	}
 	return rawjson.Array(items)

@@ -86,7 +86,7 @@ func (im *importer) allOf(child *node) []*node {
 			continue
 		}
 		parts[i] = newObject()
-		for _, key := range parent.keys {
+		for _, key := range parent.names() {
 			if key != "oneOf" && key != "anyOf" {
 				parts[i].set(key, parent.get(key))
 			}
