@@ -223,3 +223,18 @@ func TestOnlyTheOperatorWidensWhatAServerReaches(t *testing.T) {
 	}
 	Equal(t, "the database", app.Domain(), before)
 }
+
+func TestThePageSaysWhatALineThatAllowsWritingGivesAway(t *testing.T) {
+	t.Parallel()
+	app := New(t)
+	if !app.Guard.Process("").CanConfine {
+		t.Skip("needs Landlock")
+	}
+	folder := t.TempDir()
+	Must(t, os.WriteFile(filepath.Join(folder, "other.txt"), nil, 0o600))
+	command := upstreamtest.NewStdio(t, upstreamtest.Options{}).Command
+	app.Connect("up", "command: "+string(rawjson.Must(command)), "env: {MEMORY_FILE_PATH: "+filepath.Join(folder, "memory.json")+"}")
+	page := app.SignIn("admin").Get("/connections/up").Words()
+	Contains(t, page, "paths: {write: ["+folder+"]}", "would then share what they write there")
+	Lacks(t, page, "way out of its sandbox")
+}

@@ -140,6 +140,25 @@ func TestAnUnprivilegedServerCanSetUpASandboxOfItsOwn(t *testing.T) {
 	}
 }
 
+func TestALineThatAllowsWritingSaysWhatItGivesAway(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t)
+	tools := writeTree(t, "bin/tool")
+	server := Server{Home: "ana", Env: map[string]string{"PATH": tools + "/bin:" + os.Getenv("PATH")}, Paths: models.Paths{Read: []string{m.root + "/share/docs"}}}
+	for script, want := range map[string]string{
+		"cat ROOT/outside/file.txt":       "",
+		"touch ROOT/outside/new.txt":      sharesWrites,
+		"touch ROOT/share/docs/new.txt":   sharesWrites,
+		"touch ${PATH%%:*}/state.json":    opensPrograms,
+		"touch ${PATH%%/bin*}/state.json": opensPrograms,
+	} {
+		output, run, _ := m.sh(server, script)
+		if denial := run.Denied(output); denial == nil || denial.Caution != want || !strings.HasSuffix(denial.String(), want) {
+			t.Errorf("%s: got %+v from %q, want %q", script, denial, output, want)
+		}
+	}
+}
+
 func TestADeniedPathComesWithTheLineThatAllowsIt(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t)

@@ -16,14 +16,22 @@ type Denial struct {
 	Path string
 	// Allow is the connection's line in the apply file that would allow it. It is empty for a path that is never allowed.
 	Allow string
+	// Caution is what that line would give away, if it lets the server write.
+	Caution string
 }
+
+const (
+	sharesWrites  = "Members' processes would then share what they write there."
+	opensPrograms = sharesWrites + " The server could also change the programs or system files there, which can be a way out of its sandbox: have it write elsewhere if you can."
+)
 
 // String is a sentence for whoever manages the connection.
 func (d Denial) String() string {
 	if d.Allow == "" {
 		return d.Path + " is Behalf's own, or needs a folder that holds what is, so no path allows it."
 	}
-	return fmt.Sprintf("Its sandbox denied %s. To allow that, the operator gives the connection this line: %s", d.Path, d.Allow)
+	advice := fmt.Sprintf("Its sandbox denied %s. To allow that, the operator gives the connection this line in the apply file: %s", d.Path, d.Allow)
+	return strings.TrimSpace(advice + "\n" + d.Caution)
 }
 
 var (
@@ -101,11 +109,21 @@ func (r *Run) explain(path string, writes bool) *Denial {
 	allowed := models.Paths{Read: slices.Clone(r.paths.Read), Write: slices.Clone(r.paths.Write)}
 	if writes {
 		allowed.Write = append(allowed.Write, path)
+		denial.Caution = r.cautionForWriting(path)
 	} else {
 		allowed.Read = append(allowed.Read, path)
 	}
 	denial.Allow = pathsLine(allowed)
 	return denial
+}
+
+func (r *Run) cautionForWriting(path string) string {
+	// What a server reads without being given it by paths is the system, or a program.
+	programs := realPaths(slices.DeleteFunc(slices.Clone(r.access.Read), func(read string) bool { return slices.Contains(r.paths.Read, read) }))
+	if withinAny(path, programs) || holdsAny(path, programs) {
+		return opensPrograms
+	}
+	return sharesWrites
 }
 
 var plainPath = regexp.MustCompile(`^[\w/.+@-]+$`)

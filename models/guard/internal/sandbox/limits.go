@@ -23,7 +23,7 @@ func (r *Run) limits(reached, outputs []string) (limits Limits) {
 	}
 	for _, path := range outputs {
 		if denial := r.explain(filepath.Dir(path), true); denial != nil && !isFolder(path) {
-			limits.Lone = &Denial{Path: path, Allow: denial.Allow}
+			limits.Lone = &Denial{Path: path, Allow: denial.Allow, Caution: denial.Caution}
 		}
 	}
 	return limits

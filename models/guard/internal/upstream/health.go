@@ -62,7 +62,7 @@ func (t Target) maskDenial(denial *sandbox.Denial) *sandbox.Denial {
 	if denial == nil {
 		return nil
 	}
-	return &sandbox.Denial{Path: shorten(t.mask(denial.Path)), Allow: shorten(t.mask(denial.Allow))}
+	return &sandbox.Denial{Path: shorten(t.mask(denial.Path)), Allow: shorten(t.mask(denial.Allow)), Caution: denial.Caution}
 }
 
 func (h *health) update(t Target, f *failure) (changed bool) {
