@@ -19,7 +19,7 @@ func MaxValues(size int) int { return min(max(size/bytesPerValue, alwaysAllowed)
 // CheckValues refuses a document of this many bytes that holds too many values.
 func CheckValues(values, size int) error {
 	if limit := MaxValues(size); values > limit {
-		return fmt.Errorf("it holds about %d values, and a file of its size may hold %d: leave out its longest lists", values, limit)
+		return fmt.Errorf("it holds up to %d values, and a file of its size may hold %d: leave out its longest lists", values, limit)
 	}
 	return nil
 }

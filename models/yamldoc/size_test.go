@@ -34,7 +34,7 @@ func TestTheEstimateCoversWhatIsParsed(t *testing.T) {
 
 func TestOnlyADenseFileIsRefused(t *testing.T) {
 	_, err := Parse([]byte(strings.Repeat("- 0\n", alwaysAllowed+1)))
-	if err == nil || !strings.Contains(err.Error(), "about 200001 values") {
+	if err == nil || !strings.Contains(err.Error(), "up to 200001 values") {
 		t.Errorf("a long list of digits: %v", err)
 	}
 	for _, ordinary := range []string{
