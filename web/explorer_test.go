@@ -28,9 +28,12 @@ func TestTheIndexFindsWhatAFullReadDoes(t *testing.T) {
 	all := app.Actions()
 	member, err := models.LoadActor(t.Context(), app.DB, app.WorkspaceID, all[9].UserID, models.SurfaceBrowser)
 	Must(t, err)
+	// An age would name one moment for the full read, and a later one for the index.
+	ago := func(age time.Duration) string { return time.Now().Add(-age).UTC().Format(time.RFC3339) }
 	terms := []string{
 		"user:MEMBER1@example.com", "user:member*2@*", "-user:member3*", `client:"client 2"`, "grant:" + all[40].GrantID, all[700].SessionID, "tool:c1_*", "tool:c2_tool_1", "-connection:c3",
-		"env:production", "-status:auto_run", "outcome:refused", "gate:6", all[300].Ref, "ref:" + all[500].Ref, "file77", "file7*", "reports/file12.md", "-reports", "tool_3", "since:30h", "until:5h",
+		"env:production", "-status:auto_run", "outcome:refused", "gate:6", all[300].Ref, "ref:" + all[500].Ref, "file77", "file7*", "reports/file12.md", "-reports", "tool_3",
+		"since:" + ago(30*time.Hour), "until:" + ago(5*time.Hour),
 	}
 	rapid.Check(t, func(rt *rapid.T) {
 		reader, text := rapid.SampledFrom([]models.Actor{Operator, Operator, member}).Draw(rt, "reader"), strings.Join(rapid.SliceOfN(rapid.SampledFrom(terms), 1, 2).Draw(rt, "terms"), " ")

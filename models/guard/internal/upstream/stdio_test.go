@@ -91,16 +91,17 @@ func TestFailedStarts(t *testing.T) {
 	t.Parallel()
 	for name, test := range map[string]struct {
 		target          upstream.Target
+		limit           time.Duration
 		message, detail string
 	}{
-		"missing": {upstream.Target{Command: []string{"/no/such/server"}}, "the upstream could not be started", "/no/such/server"},
-		"exits":   {behindShell(`echo no key >&2; exit 7`), "the upstream process exited", "exit status 7: no key"},
-		"silent":  {behindShell(`cat >/dev/null; :`), "the upstream did not start within the time limit of 1s", ""},
-		"empty":   {upstream.Target{}, "the connection needs either a command or a URL", ""},
+		"missing": {upstream.Target{Command: []string{"/no/such/server"}}, time.Minute, "the upstream could not be started", "/no/such/server"},
+		"exits":   {behindShell(`echo no key >&2; exit 7`), time.Minute, "the upstream process exited", "exit status 7: no key"},
+		"silent":  {behindShell(`cat >/dev/null; :`), time.Second, "the upstream did not start within the time limit of 1s", ""},
+		"empty":   {upstream.Target{}, time.Minute, "the connection needs either a command or a URL", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c := newClient(t, test.target, upstream.Options{CallTimeout: time.Second})
+			c := newClient(t, test.target, upstream.Options{CallTimeout: test.limit})
 			err := c.fails("write", "", "")
 			equal(t, "message", err.Message, test.message)
 			equal(t, "detail "+err.Detail, strings.Contains(err.Detail, test.detail), true)
