@@ -219,6 +219,31 @@ func TestOneLoadServesAllWhoWaitAndNoneGetsAnOlderState(t *testing.T) {
 	Equal(t, "loads", watch.loads.Load(), 2)
 }
 
+func TestALoadThatBeganEarlierFailsNobodyWhoCameLater(t *testing.T) {
+	t.Parallel()
+	app, watch, ctx := watchedApp(t)
+	const waiters = 20
+	var waiting sync.WaitGroup
+	var served atomic.Int64
+	watch.during.Store(new(func() {
+		asked := watch.asked.Load()
+		for range waiters {
+			waiting.Go(func() {
+				if _, err := app.Guard.State(ctx, app.WorkspaceID); err == nil {
+					served.Add(1)
+				}
+			})
+		}
+		Eventually(t, "all have read the version", func() bool { return watch.asked.Load() == asked+waiters })
+		panic("in a load")
+	}))
+	_, err := app.Guard.State(ctx, app.WorkspaceID)
+	Equal(t, "its starter got an error", err != nil, true)
+	waiting.Wait()
+	Equal(t, "those who came later and were served", served.Load(), waiters)
+	Equal(t, "loads", watch.loads.Load(), 2)
+}
+
 func TestADatabaseThatWentBackIsLoadedAgain(t *testing.T) {
 	t.Parallel()
 	app := New(t)

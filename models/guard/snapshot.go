@@ -48,13 +48,15 @@ func (g *Guard) current(ctx context.Context, workspaceID string) (*snapshot, err
 	serves := func(s *snapshot) bool {
 		return s != nil && (s.Workspace.Version == workspace.Version || s != before && s.Workspace.Version > workspace.Version)
 	}
-	for {
+	for round := 1; ; round++ {
 		if cached := slot.latest.Load(); serves(cached) {
 			return cached, nil
 		}
 		// Join the load that is running, or start one. One that was running may have begun before the change.
 		var own *snapshot
+		beganEarlier := round == 1
 		loading := slot.loading.DoChan("", func() (_ any, err error) {
+			beganEarlier = false
 			if serves(slot.latest.Load()) {
 				return nil, nil
 			}
@@ -65,8 +67,12 @@ func (g *Guard) current(ctx context.Context, workspaceID string) (*snapshot, err
 		})
 		select {
 		case result := <-loading:
-			if result.Err != nil || own != nil {
-				return own, result.Err
+			if own != nil {
+				return own, nil
+			}
+			// What failed an earlier load may have been over before this call came.
+			if result.Err != nil && !beganEarlier {
+				return nil, result.Err
 			}
 		case <-ctx.Done():
 			return nil, ctx.Err()
