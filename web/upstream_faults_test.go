@@ -8,8 +8,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -121,12 +119,11 @@ func TestAnAnswerWithoutEndFailsOnlyItsCall(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			app := New(t, func(c *web.Config) { c.Limits.ResultBytes, c.Limits.CallTimeout = 64<<10, 3*time.Second })
-			sound, err := url.Parse(upstreamtest.NewHTTP(t, upstreamtest.Options{Modern: true}).URL)
-			Must(t, err)
+			sound := upstreamtest.ProxyTo(t, upstreamtest.NewHTTP(t, upstreamtest.Options{Modern: true}).URL)
 			var sent, open atomic.Int64
 			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 				if r.Header.Get("Mcp-Name") != "write" {
-					httputil.NewSingleHostReverseProxy(sound).ServeHTTP(w, r)
+					sound.ServeHTTP(w, r)
 					return
 				}
 				_, _ = io.Copy(io.Discard, r.Body)

@@ -2,8 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"io"
-	"log"
 	"maps"
 	"net"
 	"net/http/httptest"
@@ -18,6 +16,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/behalf-gateway/behalf/models/guard/upstreamtest"
 	. "github.com/behalf-gateway/behalf/web/webtest"
 )
 
@@ -92,11 +91,11 @@ connections:
 	token := s.token("editor", "conformance")
 	gateway, err := url.Parse(s.url)
 	Must(t, err)
-	proxy := httptest.NewServer(&httputil.ReverseProxy{FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0), Rewrite: func(r *httputil.ProxyRequest) {
+	proxy := httptest.NewServer(upstreamtest.Proxy(func(r *httputil.ProxyRequest) {
 		r.SetURL(gateway)
 		r.Out.Host = r.In.Host
 		r.Out.Header.Set("Authorization", "Bearer "+token)
-	}})
+	}))
 	t.Cleanup(proxy.Close)
 	return proxy.URL + "/mcp"
 }

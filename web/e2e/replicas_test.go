@@ -35,12 +35,12 @@ func newPair(t *testing.T) *pair {
 	NeedPostgres(t)
 	p := &pair{installation: install(t), up: NewHeld(t)}
 	var turn atomic.Int64
-	proxy := httptest.NewUnstartedServer(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
+	proxy := httptest.NewUnstartedServer(upstreamtest.Proxy(func(r *httputil.ProxyRequest) {
 		target, _ := url.Parse([]*server{p.a, p.b}[turn.Add(1)%2].url) // it has answered already
 		r.SetURL(target)
 		r.SetXForwarded()
 		r.Out.Host = r.In.Host
-	}})
+	}))
 	t.Cleanup(proxy.Close)
 	p.proxy = &server{installation: p.installation, url: "http://" + proxy.Listener.Addr().String()}
 	p.a, p.b = p.launch(), p.launch()

@@ -5,8 +5,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -29,9 +27,7 @@ type Held struct {
 func NewHeld(t testing.TB) *Held {
 	released := make(chan struct{})
 	h := &Held{HTTPServer: upstreamtest.NewHTTP(t, upstreamtest.Options{Modern: true}), Release: sync.OnceFunc(func() { close(released) })}
-	target, err := url.Parse(h.HTTPServer.URL)
-	Must(t, err)
-	forward := &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(target) }}
+	forward := upstreamtest.ProxyTo(t, h.HTTPServer.URL)
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body) // the server behind refuses half a body
 		if bytes.Contains(body, []byte(`"held"`)) {

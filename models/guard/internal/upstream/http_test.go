@@ -6,8 +6,6 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -29,7 +27,7 @@ type posted struct {
 // intercept puts a handler in front of a legacy upstream. What it leaves unhandled goes through.
 func intercept(t *testing.T, handle func(http.ResponseWriter, posted) (handled bool)) *client {
 	t.Helper()
-	behind := proxyTo(t, upstreamtest.NewHTTP(t, upstreamtest.Options{}))
+	behind := upstreamtest.ProxyTo(t, upstreamtest.NewHTTP(t, upstreamtest.Options{}).URL)
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		p := posted{body: string(body)}
@@ -41,15 +39,6 @@ func intercept(t *testing.T, handle func(http.ResponseWriter, posted) (handled b
 	}))
 	t.Cleanup(front.Close)
 	return newClient(t, upstream.Target{URL: front.URL}, upstream.Options{})
-}
-
-func proxyTo(t *testing.T, server *upstreamtest.HTTPServer) http.Handler {
-	t.Helper()
-	u, err := url.Parse(server.URL)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return httputil.NewSingleHostReverseProxy(u)
 }
 
 // answerFirstCall gives the first tools/call a fixed response, with its id in place of $id.
@@ -119,8 +108,8 @@ func TestRestartGoesUnnoticed(t *testing.T) {
 
 func TestUpstreamMayComeBackInTheOtherEra(t *testing.T) {
 	eras := []http.Handler{
-		proxyTo(t, upstreamtest.NewHTTP(t, upstreamtest.Options{})),
-		proxyTo(t, upstreamtest.NewHTTP(t, upstreamtest.Options{Modern: true})),
+		upstreamtest.ProxyTo(t, upstreamtest.NewHTTP(t, upstreamtest.Options{}).URL),
+		upstreamtest.ProxyTo(t, upstreamtest.NewHTTP(t, upstreamtest.Options{Modern: true}).URL),
 	}
 	var era atomic.Int32
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { eras[era.Load()%2].ServeHTTP(w, r) }))
@@ -161,7 +150,7 @@ func TestRedirectIsNotFollowed(t *testing.T) {
 func TestConnectionsAreKeptAlive(t *testing.T) {
 	for _, sse := range []bool{false, true} {
 		var dials atomic.Int32
-		front := httptest.NewUnstartedServer(proxyTo(t, upstreamtest.NewHTTP(t, upstreamtest.Options{SSE: sse})))
+		front := httptest.NewUnstartedServer(upstreamtest.ProxyTo(t, upstreamtest.NewHTTP(t, upstreamtest.Options{SSE: sse}).URL))
 		front.Config.ConnState = func(_ net.Conn, state http.ConnState) {
 			if state == http.StateNew {
 				dials.Add(1)
