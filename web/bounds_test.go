@@ -92,7 +92,7 @@ func TestSignOnIsThrottled(t *testing.T) {
 
 func TestOneUsersLargeRequestsLeaveRoomForOthers(t *testing.T) {
 	t.Parallel()
-	app := New(t, impatient, func(c *web.Config) { c.Limits.RequestBytes = 100 << 10 })
+	app := New(t, func(c *web.Config) { c.Limits.RequestBytes, c.Limits.BodyTimeout = 100<<10, 2*time.Second })
 	up := app.ConnectHTTP("up", upstreamtest.Options{})
 	editor := app.Client("editor")
 	editor.Version = Modern

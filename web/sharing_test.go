@@ -112,16 +112,20 @@ func TestMoreMembersThanProcessesAreAllServedAtOnce(t *testing.T) {
 func TestAHungProcessIsReplacedAndASlowOneIsNot(t *testing.T) {
 	t.Parallel()
 	app := New(t, func(c *web.Config) { c.Limits.CallTimeout = 2 * time.Second })
-	app.ConnectStdio("up", upstreamtest.Options{Tools: readTools("env", "wait", "freeze")})
+	server := app.ConnectStdio("up", upstreamtest.Options{Tools: readTools("env", "wait", "freeze")})
 	slow, hung, impatient := app.Client("editor"), app.Client("viewer"), app.Client("admin")
 	app.Apply("connections: [{name: up, access: {'role:editor': edit, 'role:viewer': view, 'role:admin': view}}]")
 	impatient.Version = Modern
 	kept, replaced, abandoned := servedBy(slow), servedBy(hung), servedBy(impatient)
 
-	ctx, hangUp := context.WithTimeout(t.Context(), time.Second)
+	ctx, hangUp := context.WithCancel(t.Context())
 	defer hangUp()
+	before := len(server.Calls())
+	left := impatient.Start(ctx, "up_freeze", `{}`)
+	Eventually(t, "the call has arrived", func() bool { return len(server.Calls()) > before })
+	hangUp()
+	<-left
 	waiting, frozen := slow.Start(t.Context(), "up_wait", forever), hung.Start(t.Context(), "up_freeze", `{}`)
-	<-impatient.Start(ctx, "up_freeze", `{}`)
 	Eventually(t, "the gateway has noticed", func() bool {
 		return slices.ContainsFunc(app.Actions(), func(a *models.Action) bool { return a.Status == models.StatusCancelled })
 	})

@@ -115,6 +115,7 @@ func (c *child) dispatch(r *request) {
 	case !c.server.options.Modern && !c.initialized && strings.HasPrefix(r.Method, "tools/"):
 		c.notify(r.error(codeInvalidRequest, "not initialized"))
 	case r.Params.Name == "freeze":
+		c.record(Received{Tool: r.Params.Name})
 		time.Sleep(time.Hour) // in the loop that reads, as a server with one thread would
 	default:
 		ctx, done := c.server.track(context.Background(), string(r.ID))

@@ -119,6 +119,9 @@ func (p *Pool) run(in *instance, stderr *stderrTail) {
 
 func (p *Pool) connect(in *instance, stderr *stderrTail) (*link, *failure) {
 	limit := p.options.CallTimeout
+	if len(in.target.Command) > 0 {
+		limit = p.options.StartTimeout
+	}
 	ctx, cancel := context.WithTimeoutCause(in.ctx, limit, timeoutError{"start", limit})
 	defer cancel()
 	return connect(ctx, in.target, p.options.MaxResultBytes, stderr, hooks{

@@ -54,6 +54,7 @@ type slot struct {
 func NewPool(o Options) *Pool {
 	o.IdleTimeout = cmp.Or(o.IdleTimeout, 10*time.Minute)
 	o.CallTimeout = cmp.Or(o.CallTimeout, 120*time.Second)
+	o.StartTimeout = cmp.Or(o.StartTimeout, max(o.CallTimeout, 2*time.Minute))
 	o.MaxResultBytes = cmp.Or(o.MaxResultBytes, 16<<20)
 	o.MaxTools = cmp.Or(o.MaxTools, 5000)
 	if o.OnToolsChanged == nil {

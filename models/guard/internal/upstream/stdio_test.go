@@ -101,7 +101,7 @@ func TestFailedStarts(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c := newClient(t, test.target, upstream.Options{CallTimeout: test.limit})
+			c := newClient(t, test.target, upstream.Options{StartTimeout: test.limit})
 			err := c.fails("write", "", "")
 			equal(t, "message", err.Message, test.message)
 			equal(t, "detail "+err.Detail, strings.Contains(err.Detail, test.detail), true)
@@ -110,6 +110,14 @@ func TestFailedStarts(t *testing.T) {
 			c.wantHealth("down")
 		})
 	}
+}
+
+func TestAShortCallLimitDoesNotCutAStartShort(t *testing.T) {
+	t.Parallel()
+	server := upstreamtest.NewStdio(t, upstreamtest.Options{})
+	c := newClient(t, behindShell(`sleep 0.3; exec "$@"`, server.Command...), upstream.Options{CallTimeout: 100 * time.Millisecond})
+	c.fails("wait", forever, "did not answer within the time limit of 100ms")
+	equal(t, "starts", len(server.PIDs()), 1)
 }
 
 func TestKilledLeaderLeavesNoOrphan(t *testing.T) {

@@ -23,8 +23,10 @@ import (
 type Options struct {
 	// IdleTimeout is how long a process or session may go unused before it is stopped.
 	IdleTimeout time.Duration
-	// CallTimeout bounds a call that reports no progress, a start-up, and a whole listing.
-	CallTimeout    time.Duration
+	// CallTimeout bounds a call that reports no progress, the first contact with a URL, and a whole listing.
+	CallTimeout time.Duration
+	// StartTimeout bounds a process's start, which may include its download. The default is never under two minutes.
+	StartTimeout   time.Duration
 	MaxResultBytes int
 	MaxTools       int
 	// MaxProcesses bounds the processes that one connection runs for its members.
