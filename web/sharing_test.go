@@ -105,8 +105,9 @@ func TestMoreMembersThanProcessesAreAllServedAtOnce(t *testing.T) {
 	for _, answer := range answers {
 		Equal(t, "a call", (<-answer).Code(), "ok")
 	}
-	alive := slices.DeleteFunc(process.PIDs(), func(pid int) bool { return !upstreamtest.Alive(pid) })
-	Equal(t, "processes left", len(alive), 3)
+	Eventually(t, "three processes are left, once no listing runs", func() bool {
+		return len(slices.DeleteFunc(process.PIDs(), func(pid int) bool { return !upstreamtest.Alive(pid) })) == 3
+	})
 }
 
 func TestAHungProcessIsReplacedAndASlowOneIsNot(t *testing.T) {

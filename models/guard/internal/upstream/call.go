@@ -88,6 +88,8 @@ func (p *Pool) ListTools(ctx context.Context, t Target) ([]jsontext.Value, error
 	var tools []jsontext.Value
 	t = p.listedBy(t)
 	f := p.do(ctx, t, true, func(ctx context.Context, in *instance, _ *time.Timer) (f *failure) {
+		p.locked(func() { in.listings++ })
+		defer p.locked(func() { in.listings-- })
 		tools, f = listPages(ctx, in.link, p.options.MaxTools)
 		return f
 	})

@@ -23,6 +23,7 @@ type instance struct {
 	since        time.Time
 
 	users    int
+	listings int       // among the users
 	served   bool      // a call, and so may hold state
 	lastUsed time.Time // by a call; a listing does not keep it running
 	idle     *time.Timer
@@ -101,8 +102,8 @@ func (p *Pool) run(in *instance, stderr *stderrTail) {
 	in.startFailure = nil
 	p.noteStart(in, l)
 	p.observe(in, nil)
-	markReady()
 	p.release(in)
+	markReady()
 
 	// A legacy session is always watched, or a request on its GET stream would wait in vain.
 	if l.dialect.announces && (!in.target.OwnCredentials || !l.dialect.modern()) {

@@ -105,7 +105,8 @@ func (p *Pool) makeRoom(c *connection, t Target) (leaving *instance, hasRoom boo
 	if len(running) < p.options.MaxProcesses {
 		return nil, true
 	}
-	idle := slices.DeleteFunc(running, func(in *instance) bool { return in.users > 0 })
+	// A listing only borrows a member's process, and finishes before it stops.
+	idle := slices.DeleteFunc(running, func(in *instance) bool { return in.users > in.listings })
 	if len(idle) == 0 {
 		return nil, false
 	}
