@@ -2,10 +2,13 @@ package web_test
 
 import (
 	"context"
+	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -30,7 +33,7 @@ func TestAProcessStartsAfterTheGatesAndStopsWhenIdle(t *testing.T) {
 	Equal(t, "refused", viewer.Call("up_write", `{}`).Code(), "no_connection_access")
 	Equal(t, "starts after a list and a refusal", len(process.PIDs()), 1)
 	Equal(t, "allowed", viewer.Call("up_echo", `{}`).Code(), "ok")
-	Equal(t, "starts after a call", len(process.PIDs()), 2)
+	Equal(t, "a call started it again", len(process.PIDs()) > 1, true) // so may the listing that follows a start
 }
 
 func TestAProcessGetsOnlyItsOwnEnvironment(t *testing.T) {
@@ -91,6 +94,38 @@ func TestAConnectionThatWasDownAtFirstIsDiscoveredLater(t *testing.T) {
 	Equal(t, "tools while down", len(namesFrom(client.List(), "late_")), 0)
 	server.Up()
 	Eventually(t, "its tools are listed", func() bool { return len(namesFrom(client.List(), "late_")) > 0 })
+}
+
+func TestASlowFirstContactIsNotMadeTwice(t *testing.T) {
+	t.Parallel()
+	app := New(t)
+	behind := upstreamtest.ProxyTo(t, upstreamtest.NewHTTP(t, upstreamtest.Options{Modern: true}).URL)
+	var listings atomic.Int64
+	slow, release := context.WithCancel(t.Context())
+	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Mcp-Method") == "tools/list" {
+			listings.Add(1)
+			<-slow.Done()
+		}
+		behind.ServeHTTP(w, r)
+	}))
+	t.Cleanup(front.Close)
+	defer release()
+	applied := make(chan error, 1)
+	go func() {
+		applied <- app.TryApply("connections: [{name: slow, environment: staging, url: '"+front.URL+"'}]", false)
+	}()
+	Eventually(t, "the first contact has begun", func() bool { return listings.Load() > 0 })
+
+	// Once the upkeep has come round to a later connection, it has passed this one.
+	later := upstreamtest.NewHTTP(t, upstreamtest.Options{})
+	later.Down()
+	app.Connect("later", "url: "+later.URL)
+	later.Up()
+	Eventually(t, "the later one is listed", func() bool { return !app.Connection("later").DiscoveredAt.IsZero() })
+	release()
+	Must(t, <-applied)
+	Equal(t, "listings", listings.Load(), 1)
 }
 
 func TestAWriteWithNoAnswerIsUnknownAndNotSentAgain(t *testing.T) {

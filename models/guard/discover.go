@@ -30,6 +30,8 @@ func (g *Guard) Discover(ctx context.Context, row *models.Connection, actor mode
 	if connection == nil || connection.Disabled {
 		return models.Conflict("%s is disabled: enable it first", row.Name)
 	}
+	g.contacts.begin(connection.ID)
+	defer g.contacts.end(connection.ID)
 	lister := snap.Lister(connection)
 	if connection.Kind == models.KindOpenAPI && !connection.FetchesSpec() {
 		lister = nil // nothing is asked of the API

@@ -64,6 +64,7 @@ type Guard struct {
 	snapshots  sync.Map // workspace id → *snapshotSlot
 	// listedSince is, by connection id, when the process or session whose tools were last listed began.
 	listedSince sync.Map
+	contacts    contacts
 	serving     atomic.Bool
 	unwritable  atomic.Bool
 	running     runningCalls

@@ -3,7 +3,6 @@ package guard
 import (
 	"context"
 	"errors"
-	"sync/atomic"
 	"time"
 
 	"github.com/behalf-gateway/behalf/models"
@@ -34,22 +33,26 @@ type revision struct {
 type contactAttempt struct {
 	due   time.Time
 	delay time.Duration
-	busy  atomic.Bool
 }
 
 func newTender(g *Guard) *tender { return &tender{Guard: g} }
 
 func (t *tender) tend(ctx context.Context) error {
+	// Asked before the rows are read, which then show what any other contact found.
+	underWay := t.contacts.underWay()
 	connections, err := models.EnabledConnections(ctx, t.config.DB)
 	if err != nil {
 		return err
 	}
 	attempts := map[revision]*contactAttempt{}
 	for _, connection := range connections {
-		if t.isDue(connection) {
-			key := revision{connection.ID, connection.Revision}
+		key := revision{connection.ID, connection.Revision}
+		switch due := t.isDue(connection); {
+		case due && underWay[connection.ID] > 0:
+			attempts[key] = t.attempts[key]
+		case due:
 			attempts[key] = t.retry(ctx, connection, t.attempts[key])
-		} else if t.restarted(connection.ID) {
+		case t.restarted(connection.ID):
 			t.background.Go(func() { t.rediscover(ctx, connection) })
 		}
 	}
@@ -78,15 +81,12 @@ func (t *tender) retry(ctx context.Context, connection *models.Connection, attem
 	if attempt == nil {
 		return &contactAttempt{due: time.Now().Add(firstContactGrace), delay: firstContactGrace}
 	}
-	if time.Now().Before(attempt.due) || !attempt.busy.CompareAndSwap(false, true) {
+	if time.Now().Before(attempt.due) {
 		return attempt
 	}
 	attempt.due = time.Now().Add(attempt.delay)
 	attempt.delay = min(2*attempt.delay, maxContactDelay)
-	t.background.Go(func() {
-		defer attempt.busy.Store(false)
-		t.rediscover(ctx, connection)
-	})
+	t.background.Go(func() { t.rediscover(ctx, connection) })
 	return attempt
 }
 
