@@ -105,9 +105,8 @@ func TestMoreMembersThanProcessesAreAllServedAtOnce(t *testing.T) {
 	for _, answer := range answers {
 		Equal(t, "a call", (<-answer).Code(), "ok")
 	}
-	Eventually(t, "three processes are left, once no listing runs", func() bool {
-		return len(slices.DeleteFunc(process.PIDs(), func(pid int) bool { return !upstreamtest.Alive(pid) })) == 3
-	})
+	alive := slices.DeleteFunc(process.PIDs(), func(pid int) bool { return !upstreamtest.Alive(pid) })
+	Equal(t, "processes left", len(alive), 3)
 }
 
 func TestAHungProcessIsReplacedAndASlowOneIsNot(t *testing.T) {

@@ -32,8 +32,11 @@ func TestAProcessStartsAfterTheGatesAndStopsWhenIdle(t *testing.T) {
 	Equal(t, "listed", len(viewer.List().Tools()["up_echo"]) > 0, true)
 	Equal(t, "refused", viewer.Call("up_write", `{}`).Code(), "no_connection_access")
 	Equal(t, "starts after a list and a refusal", len(process.PIDs()), 1)
+	// A running call keeps the process from idling out, so the listing that follows a start needs none of its own.
+	viewer.Start(t.Context(), "up_wait", forever)
+	Eventually(t, "the call has arrived", func() bool { return len(process.Calls()) == 1 })
 	Equal(t, "allowed", viewer.Call("up_echo", `{}`).Code(), "ok")
-	Equal(t, "a call started it again", len(process.PIDs()) > 1, true) // so may the listing that follows a start
+	Equal(t, "starts after a call", len(process.PIDs()), 2)
 }
 
 func TestAProcessGetsOnlyItsOwnEnvironment(t *testing.T) {
