@@ -180,6 +180,15 @@ func (w *loadWatch) AfterQuery(ctx context.Context, event *bun.QueryEvent) {
 	}
 }
 
+// queue starts this many readers of the state, and returns once each has read the version.
+func (w *loadWatch) queue(t *testing.T, waiting *sync.WaitGroup, readers int64, read func()) {
+	asked := w.asked.Load()
+	for range readers {
+		waiting.Go(read)
+	}
+	Eventually(t, "all have read the version", func() bool { return w.asked.Load() == asked+readers })
+}
+
 // watchedApp is not started, so that no job loads the state.
 func watchedApp(t *testing.T) (*App, *loadWatch, context.Context) {
 	app := New(t)
@@ -201,15 +210,11 @@ func TestOneLoadServesAllWhoWaitAndNoneGetsAnOlderState(t *testing.T) {
 	var sawBan atomic.Int64
 	watch.during.Store(new(func() {
 		app.Ban("editor")
-		asked := watch.asked.Load()
-		for range waiters {
-			waiting.Go(func() {
-				if state, err := app.Guard.State(ctx, app.WorkspaceID); err == nil && len(state.Bans[editor]) == 1 {
-					sawBan.Add(1)
-				}
-			})
-		}
-		Eventually(t, "all have read the version", func() bool { return watch.asked.Load() == asked+waiters })
+		watch.queue(t, &waiting, waiters, func() {
+			if state, err := app.Guard.State(ctx, app.WorkspaceID); err == nil && len(state.Bans[editor]) == 1 {
+				sawBan.Add(1)
+			}
+		})
 		app.Ban("viewer") // so the next load finds another version than any of them read
 	}))
 	_, err := app.Guard.State(ctx, app.WorkspaceID)
@@ -226,15 +231,11 @@ func TestALoadThatBeganEarlierFailsNobodyWhoCameLater(t *testing.T) {
 	var waiting sync.WaitGroup
 	var served atomic.Int64
 	watch.during.Store(new(func() {
-		asked := watch.asked.Load()
-		for range waiters {
-			waiting.Go(func() {
-				if _, err := app.Guard.State(ctx, app.WorkspaceID); err == nil {
-					served.Add(1)
-				}
-			})
-		}
-		Eventually(t, "all have read the version", func() bool { return watch.asked.Load() == asked+waiters })
+		watch.queue(t, &waiting, waiters, func() {
+			if _, err := app.Guard.State(ctx, app.WorkspaceID); err == nil {
+				served.Add(1)
+			}
+		})
 		panic("in a load")
 	}))
 	_, err := app.Guard.State(ctx, app.WorkspaceID)

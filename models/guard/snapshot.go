@@ -48,13 +48,12 @@ func (g *Guard) current(ctx context.Context, workspaceID string) (*snapshot, err
 	serves := func(s *snapshot) bool {
 		return s != nil && (s.Workspace.Version == workspace.Version || s != before && s.Workspace.Version > workspace.Version)
 	}
-	for round := 1; ; round++ {
+	for beganEarlier := true; ; beganEarlier = false {
 		if cached := slot.latest.Load(); serves(cached) {
 			return cached, nil
 		}
 		// Join the load that is running, or start one. One that was running may have begun before the change.
 		var own *snapshot
-		beganEarlier := round == 1
 		loading := slot.loading.DoChan("", func() (_ any, err error) {
 			beganEarlier = false
 			if serves(slot.latest.Load()) {

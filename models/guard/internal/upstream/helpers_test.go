@@ -67,12 +67,20 @@ func (c *client) call(ctx context.Context, tool, arguments string) (jsontext.Val
 	return c.Call(ctx, c.target, upstream.Call{Tool: tool, Arguments: jsontext.Value(arguments)})
 }
 
-// active returns the revision of everything that is starting or running.
-func (c *client) active() (revisions []int64) {
+// targets returns the target of everything that is starting or running.
+func (c *client) targets() (targets []upstream.Target) {
 	c.StopUnless(func(target upstream.Target) bool {
-		revisions = append(revisions, target.Revision)
+		targets = append(targets, target)
 		return true
 	})
+	return targets
+}
+
+// active returns their revisions.
+func (c *client) active() (revisions []int64) {
+	for _, target := range c.targets() {
+		revisions = append(revisions, target.Revision)
+	}
 	return revisions
 }
 

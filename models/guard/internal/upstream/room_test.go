@@ -40,14 +40,8 @@ func TestAListingDoesNotMakeAnotherMemberGiveWay(t *testing.T) {
 	})
 	c.target.Owner = "new"
 	called := c.start(t.Context(), "echo", "")
-	var owners []string
 	eventually(t, "room", func() bool {
-		owners = nil
-		c.StopUnless(func(target upstream.Target) bool {
-			owners = append(owners, target.Owner)
-			return true
-		})
-		return slices.Contains(owners, "new")
+		return slices.ContainsFunc(c.targets(), func(target upstream.Target) bool { return target.Owner == "new" })
 	})
 	signal(t, idle, syscall.SIGCONT)
 
