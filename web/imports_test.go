@@ -18,6 +18,9 @@ const module = "github.com/behalf-gateway/behalf/"
 // layers are in import order: a package may import only from its own layer and later ones.
 var layers = []string{"cmd/", "web/", "handlers/", "views/", "models/assistant/", "models/guard/", "models/"}
 
+// purePackages are those of ours that policy may import.
+var purePackages = []string{"models", "models/rawjson", "models/httpargs"}
+
 func layerOf(pkg string) int {
 	if pkg == "models" {
 		return len(layers)
@@ -42,7 +45,7 @@ func brokenRule(pkg, imported string) string {
 		return "the domain knows nothing of Echo, templ or scs"
 	case under(pkg, "handlers/", "views/") && under(imported, "database/", "github.com/uptrace/", "github.com/jackc/"):
 		return "handlers and views hold no SQL"
-	case pkg == "models/policy" && (under(imported, "context/", "os/", "net/", "database/", "github.com/uptrace/") || isOurs && ours != "models" && ours != "models/rawjson"):
+	case pkg == "models/policy" && (under(imported, "context/", "os/", "net/", "database/", "github.com/uptrace/") || isOurs && !slices.Contains(purePackages, ours)):
 		return "policy does no I/O"
 	case isOurs && under(ours, "web/webtest/", "models/guard/upstreamtest/") && pkg != "web/webtest":
 		return "test support stays out of the product"

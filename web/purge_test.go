@@ -185,7 +185,7 @@ func TestAChatKeepsItsMarkWhenItsUntrustedReadIsPurged(t *testing.T) {
 
 	for path, want := range map[string]string{marked: read, plain: ""} {
 		Equal(t, "the chat", editor.Get(path).Status, http.StatusOK)
-		mark, err := audit.UntrustedRead(t.Context(), app.DB, "", "chat:"+filepath.Base(path))
+		mark, err := audit.UntrustedRead(t.Context(), app.DB, "", "chat:"+filepath.Base(path), "")
 		Must(t, err)
 		Equal(t, "its mark", mark, want)
 	}

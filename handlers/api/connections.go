@@ -53,7 +53,7 @@ func GetConnection(r *Request, in ConnectionName) (ConnectionDetail, error) {
 			continue
 		}
 		detail := ConnectionDetail{Connection: r.describe(connection), Health: "unknown"}
-		for _, tool := range policy.Reach(policy.FactsOf(r.State, r.Actor.UserID, r.toolSurface(), time.Now())) {
+		for _, tool := range policy.ListFor(r.State, r.Actor.UserID, r.toolSurface(), time.Now()) {
 			if tool.Connection == connection {
 				detail.Tools = append(detail.Tools, tool.Name)
 			}

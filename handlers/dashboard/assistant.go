@@ -73,9 +73,7 @@ func DeleteChat(v *Visit) error {
 }
 
 func (v *Visit) ownTools() []*policy.Tool {
-	facts := policy.FactsOf(v.State, v.Actor.UserID, models.SurfaceAssistant, time.Now())
-	facts.Unpaused = true
-	return policy.Reach(facts)
+	return policy.ListFor(v.State, v.Actor.UserID, models.SurfaceAssistant, time.Now())
 }
 
 // ToolForm lists the tools that the visitor can run, or shows the form of one.

@@ -32,5 +32,7 @@ func Overview(v *Visit) (err error) {
 
 // reachOf is the tools that a member's MCP clients are shown.
 func (v *Visit) reachOf(userID string) []*policy.Tool {
-	return policy.Reach(policy.FactsOf(v.State, userID, models.SurfaceMCP, time.Now()))
+	now := time.Now()
+	tools, _ := policy.List(policy.NewFacts(v.State, v.State.AnyClient(userID, models.SurfaceMCP, now), now))
+	return tools
 }

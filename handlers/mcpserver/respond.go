@@ -19,7 +19,7 @@ const metadataPath = "/.well-known/oauth-protected-resource"
 
 // refusesRequest reports whether the failure is answered with an HTTP status, as those of gates 1 to 4 are.
 func refusesRequest(failure *guard.Failure) bool {
-	return failure != nil && failure.Gate >= policy.GateToken && failure.Gate <= policy.GatePlan
+	return failure != nil && failure.Gate.JudgesCaller()
 }
 
 func (h *Handler) writeFailure(w http.ResponseWriter, r *http.Request, failure *guard.Failure) {

@@ -36,11 +36,15 @@ func ToolsUsed(ctx context.Context, q models.Querier, workspaceID, userID string
 const UntrustedWindow = time.Hour
 
 // UntrustedRead returns the ref of the latest read of untrusted content that still marks a grant, or with none a chat, or "".
-func UntrustedRead(ctx context.Context, q models.Querier, grantID, sessionID string) (string, error) {
+// With before, only the reads that came before the call of that ref count.
+func UntrustedRead(ctx context.Context, q models.Querier, grantID, sessionID, before string) (string, error) {
 	var reads []models.Action
 	query := q.NewSelect().Model(&reads).Column("ref", "created_at").Where("untrusted AND grant_id = ?", grantID).OrderExpr("id DESC").Limit(1)
 	if grantID == "" {
 		query.Where("session_id = ?", sessionID)
+	}
+	if before != "" {
+		query.Where("id < (SELECT id FROM ai_actions WHERE ref = ?)", before)
 	}
 	switch err := query.Scan(ctx); {
 	case err != nil:

@@ -46,15 +46,14 @@ type call struct {
 	ref     string
 	started time.Time
 
-	counted    bool // against the user's rate
-	retryAfter time.Duration
-	waited     bool           // for the call that this one replays
-	errand     *errand        // set if the gateway makes this call for a card
-	resumes    *approval.Card // set if this is a card's own call
-	preview    CardPreview
-	previewOf  string // the digest of the call that preview is of
-	relayed    relayed
-	cause      string // why the upstream failed, masked, for the log
+	inquiry   inquiry
+	waited    bool           // for the call that this one replays
+	errand    *errand        // set if the gateway makes this call for a card
+	resumes   *approval.Card // set if this is a card's own call
+	preview   CardPreview
+	previewOf string // the digest of the call that preview is of
+	relayed   relayed
+	cause     string // why the upstream failed, masked, for the log
 
 	// These belong to the latest decision.
 	snap     *snapshot
@@ -77,7 +76,11 @@ func (g *Guard) Call(ctx context.Context, request Request) Reply {
 }
 
 func (g *Guard) newCall(request Request) *call {
-	return &call{Guard: g, Request: request, ref: models.NewCallRef(), started: models.Now()}
+	asked := inquiry{caller: request.Caller, call: policy.Call{Tool: request.Tool, Arguments: request.Arguments, Malformed: request.Malformed}}
+	if request.Mirrored != nil {
+		asked.call.Headers = request.Mirrored.Values
+	}
+	return &call{Guard: g, Request: request, inquiry: asked, ref: models.NewCallRef(), started: models.Now()}
 }
 
 func (c *call) complete(ctx context.Context) Reply {
@@ -114,57 +117,17 @@ func (c *call) decide(ctx context.Context) (err error) {
 	} else {
 		return err
 	}
-	facts, err := c.facts(ctx, c.snap, c.Caller)
+	ruled, err := c.decider.decide(ctx, c.snap, &c.inquiry)
 	if err != nil {
 		return err
 	}
-	facts.Tool, facts.Arguments, facts.Malformed = c.Tool, c.Arguments, c.Malformed
-	facts.RetryAfter = c.countAgainstRate(facts)
-	if card := c.resumes; card != nil {
-		// What the agent read after it chose the arguments cannot have steered them.
-		facts.Card, facts.ReadUntrusted = new(card.Clearance()), card.UntrustedRef != ""
-	} else if c.snap.WatchesUntrusted() && c.Caller.Surface != models.SurfaceReader {
-		read, err := audit.UntrustedRead(ctx, c.config.DB, c.Caller.GrantID, c.Caller.SessionID)
-		if facts.ReadUntrusted = read != ""; err != nil {
-			return err
-		}
-	}
-	c.decision, c.permit = policy.Decide(facts), nil
-	if c.decision.Outcome != policy.Refuse && c.decision.Confirming && c.Caller.Surface == models.SurfaceMCP {
-		// Only now are the arguments known to be sound, and worth looking up.
-		if c.permit, err = approval.Latest(ctx, c.config.DB, c.Caller.GrantID, c.digest()); err != nil {
-			return err
-		}
-		facts.Previewed = c.permit != nil
-		c.decision = policy.Decide(facts)
-		if c.decision.Needs != nil && c.permit != nil && c.permit.RunRef == "" {
-			c.permit = nil // a preview is no approval
-		}
-	}
-	c.describe(facts)
-	if c.resumes != nil || c.Caller.Surface == models.SurfaceReader {
-		return nil
-	}
-	return c.findCard(ctx)
+	c.decision, c.permit, c.card = ruled.Decision, ruled.permit, ruled.card
+	c.describe(ruled.facts.Caller())
+	return nil
 }
-
-// countAgainstRate counts the call once, and only if its caller is admitted:
-// a revoked token must not use up its user's allowance.
-func (c *call) countAgainstRate(facts policy.Facts) time.Duration {
-	if facts.State.Workspace.Plan != models.PlanStandard {
-		return 0
-	}
-	facts.Question, facts.Untraced = policy.AskAdmission, true
-	if !c.counted && policy.Decide(facts).Outcome == policy.Allow {
-		c.counted, c.retryAfter = true, c.callRate.Take(c.rateKey(), facts.Now)
-	}
-	return c.retryAfter
-}
-
-func (c *call) rateKey() string { return c.Caller.WorkspaceID + c.Caller.UserID }
 
 // describe prepares the call's row from its decision.
-func (c *call) describe(facts policy.Facts) {
+func (c *call) describe(facts policy.Caller) {
 	c.action = &models.Action{
 		Ref: c.ref, WorkspaceID: c.Caller.WorkspaceID, CreatedAt: c.started, UserID: c.Caller.UserID,
 		GrantID: c.Caller.GrantID, SessionID: c.Caller.SessionID, Source: c.Caller.Surface,
@@ -172,7 +135,7 @@ func (c *call) describe(facts policy.Facts) {
 	}
 	if facts.Grant != nil {
 		c.action.UserEmail, c.action.Client = facts.Grant.Email, facts.Grant.Client
-	} else if member := facts.State.Members[c.Caller.UserID]; member != nil {
+	} else if member := c.snap.Members[c.Caller.UserID]; member != nil {
 		c.action.UserEmail = member.User.Email
 	}
 	if c.Caller.Surface == models.SurfaceAssistant {
@@ -194,7 +157,7 @@ func (c *call) describe(facts policy.Facts) {
 			c.action.Connection, c.action.Environment = connection.Name, connection.Environment
 		}
 	}
-	admitted := c.decision.Outcome != policy.Refuse || c.decision.Gate > policy.GatePlan
+	admitted := c.decision.Outcome != policy.Refuse || !c.decision.Gate.JudgesCaller()
 	c.action.ToolName = models.Clip(models.Storable(c.redactor.MaskText(c.Tool)), maxStoredToolName)
 	if admitted && c.Malformed == "" {
 		c.action.InputsJSON, c.action.InputsExact = c.storedArguments()
@@ -245,9 +208,7 @@ func (g *Guard) recordingOf(card *approval.Card) models.Recording {
 
 // answer acts on the decision. It returns an error only if nothing was recorded and nothing ran.
 func (c *call) answer(ctx context.Context) (Reply, error) {
-	switch header := c.mismatch(); {
-	case header != "":
-		return c.refuseHeader(header)
+	switch {
 	case c.decision.Outcome != policy.Refuse && c.errand != nil:
 		return c.runErrand(ctx)
 	case c.decision.Outcome != policy.Refuse && c.RequestState != "":
@@ -269,7 +230,7 @@ func (c *call) answer(ctx context.Context) (Reply, error) {
 	case c.isStrangerAtDoor():
 		c.ref = ""
 		return c.refusal().reply(), nil
-	case c.decision.Gate <= policy.GatePlan:
+	case c.decision.Gate.JudgesCaller():
 		return c.throttle()
 	default:
 		return c.refuse()
@@ -288,7 +249,8 @@ func (g *Guard) actionURL(ref string) string { return g.config.BaseURL + "/audit
 
 func (c *call) refusal() *Failure {
 	failure := c.failure(c.decision.Code, c.decision.Message)
-	failure.Gate, failure.RetryAfter = c.decision.Gate, c.retryAfter
+	failure.Gate, failure.RetryAfter = c.decision.Gate, c.inquiry.retryAfter
+	failure.HeaderMismatch = c.decision.Gate == policy.GateHeaders
 	return failure
 }
 
@@ -316,7 +278,7 @@ func (c *call) throttle() (Reply, error) {
 
 // likeness is what the refusals that share a row have in common.
 func (c *call) likeness() likeness {
-	like := likeness{caller: c.rateKey(), code: c.decision.Code}
+	like := likeness{caller: c.Caller.userKey(), code: c.decision.Code}
 	if c.decision.Code == policy.CodeRateLimited {
 		return like
 	}

@@ -8,7 +8,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/behalf-gateway/behalf/models"
-	"github.com/behalf-gateway/behalf/models/audit"
 	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/models/rawjson"
 )
@@ -25,48 +24,46 @@ type Caller struct {
 	// A caller on reader is no user. They come through a part of the site, and may have a cookie or a grant.
 	Via    models.ReaderSource
 	Reader models.Reader
+
+	// anyClient stands for the user rather than one of their clients. Only a question has such a caller.
+	anyClient bool
 }
 
 // holder is what previews, cards and allowances belong to: the grant, or on assistant the chat.
 func (c Caller) holder() string { return cmp.Or(c.GrantID, c.SessionID) }
 
-func (g *Guard) facts(ctx context.Context, snap *snapshot, caller Caller) (facts policy.Facts, err error) {
-	facts = policy.Facts{State: snap.State, Now: time.Now(), Surface: caller.Surface, UserID: caller.UserID, TokenExpiresAt: caller.TokenExpiresAt, Holder: caller.holder()}
-	if caller.GrantID != "" {
-		facts.Grant, err = snap.grant(ctx, g.config.DB, caller.GrantID)
-	}
-	if facts.Reader = caller.Reader; facts.Grant != nil {
-		facts.Reader = facts.Grant.AsReader()
-	}
-	return facts, err
-}
+// userKey names the user, or on reader the site, among all workspaces'.
+func (c Caller) userKey() string { return c.WorkspaceID + c.UserID }
 
 func (g *Guard) currentFacts(ctx context.Context, caller Caller) (policy.Facts, error) {
 	snap, err := g.current(ctx, caller.WorkspaceID)
 	if err != nil {
 		return policy.Facts{}, err
 	}
-	return g.facts(ctx, snap, caller)
+	return g.decider.facts(ctx, snap, caller)
 }
 
-// Admit passes a request that is not a call through gates 1 to 4. It returns nil if they admit it.
+// Admit passes a request that is not a call through the gates that judge its caller. It returns nil if they admit it.
 func (g *Guard) Admit(ctx context.Context, caller Caller) (*Failure, error) {
-	facts, err := g.currentFacts(ctx, caller)
+	snap, err := g.current(ctx, caller.WorkspaceID)
 	if err != nil {
 		return nil, err
 	}
-	facts.Question = policy.AskAdmission
+	facts, err := g.decider.facts(ctx, snap, caller)
+	if err != nil {
+		return nil, err
+	}
 	decision := policy.Decide(facts)
 	if decision.Outcome == policy.Allow {
 		return nil, nil
 	}
-	return &Failure{Code: decision.Code, Message: decision.Message, URL: g.home(facts), Gate: decision.Gate}, nil
+	return &Failure{Code: decision.Code, Message: decision.Message, URL: g.home(snap, caller), Gate: decision.Gate}, nil
 }
 
 // home is the first page of the dashboard, or for a reader of the site.
-func (g *Guard) home(facts policy.Facts) string {
-	if facts.Surface == models.SurfaceReader {
-		return g.config.BaseURL + models.SitePath(facts.State.Workspace.Name)
+func (g *Guard) home(snap *snapshot, caller Caller) string {
+	if caller.Surface == models.SurfaceReader {
+		return g.config.BaseURL + models.SitePath(snap.Workspace.Name)
 	}
 	return g.config.BaseURL + "/"
 }
@@ -77,7 +74,8 @@ func (g *Guard) Tools(ctx context.Context, caller Caller) ([]*policy.Tool, error
 	if err != nil {
 		return nil, err
 	}
-	return policy.Reach(facts), nil
+	tools, _ := policy.List(facts)
+	return tools, nil
 }
 
 // List returns their definitions as a JSON array, as MCP clients get them.
@@ -102,15 +100,16 @@ type Question struct {
 // Redecide says what the gates would make of a past call now, under its own grant. Arguments that were not stored whole are left out of the question.
 func (g *Guard) Redecide(ctx context.Context, past *models.Action) (policy.Decision, error) {
 	caller := Caller{WorkspaceID: past.WorkspaceID, UserID: past.UserID, Surface: past.Source, GrantID: past.GrantID, SessionID: past.SessionID}
-	facts, err := g.currentFacts(ctx, caller)
+	return g.ask(ctx, caller, policy.Call{Tool: past.ToolName, Arguments: jsontext.Value(past.InputsJSON)}, !past.InputsExact)
+}
+
+func (g *Guard) ask(ctx context.Context, caller Caller, call policy.Call, withoutArguments bool) (policy.Decision, error) {
+	snap, err := g.current(ctx, caller.WorkspaceID)
 	if err != nil {
 		return policy.Decision{}, err
 	}
-	read, err := audit.UntrustedRead(ctx, g.config.DB, caller.GrantID, caller.SessionID)
-	if facts.Question, facts.Tool, facts.ReadUntrusted = policy.AskTool, past.ToolName, read != ""; past.InputsExact {
-		facts.Question, facts.Arguments = policy.AskCall, jsontext.Value(past.InputsJSON)
-	}
-	return policy.Decide(facts), err
+	ruled, err := g.decider.decide(ctx, snap, &inquiry{purpose: forQuestion, caller: caller, call: call, withoutArguments: withoutArguments})
+	return ruled.Decision, err
 }
 
 // Explain decides a call as Call would, for a client with a full grant. It runs and records nothing.
@@ -118,17 +117,11 @@ func (g *Guard) Explain(ctx context.Context, question Question) (policy.Decision
 	if err := models.OneOf("surface", question.Surface, models.SurfaceMCP, models.SurfaceAssistant, models.SurfaceReader); err != nil {
 		return policy.Decision{}, err
 	}
-	state, err := g.State(ctx, question.WorkspaceID)
-	if err != nil {
-		return policy.Decision{}, err
-	}
-	facts := policy.FactsOf(state, question.UserID, question.Surface, time.Now())
-	facts.Question, facts.Tool = policy.AskTool, question.Tool
 	if question.Arguments != nil {
 		if err := rawjson.CheckSyntax(question.Arguments, g.config.Limits.JSONDepth); err != nil {
 			return policy.Decision{}, models.Invalid("args", "the arguments cannot be read: %s", err)
 		}
-		facts.Question, facts.Arguments = policy.AskCall, question.Arguments
 	}
-	return policy.Decide(facts), nil
+	caller := Caller{WorkspaceID: question.WorkspaceID, UserID: question.UserID, Surface: question.Surface, anyClient: true}
+	return g.ask(ctx, caller, policy.Call{Tool: question.Tool, Arguments: question.Arguments}, question.Arguments == nil)
 }

@@ -83,7 +83,7 @@ func (c *call) runErrand(ctx context.Context) (Reply, error) {
 func (c *call) send(ctx context.Context, task errand, tool string, arguments jsontext.Value) Reply {
 	read := c.newCall(Request{Caller: c.Caller, Tool: tool, Arguments: arguments})
 	task.echoes = c.redactor.Echoes
-	read.errand, read.counted = &task, true
+	read.errand, read.inquiry.purpose = &task, forCardRead
 	return read.complete(ctx)
 }
 

@@ -78,16 +78,16 @@ func mayRead(state *policy.State, reader models.Actor, card *approval.Card, prev
 	case tool.Connection.Name != card.Connection || !tool.Connection.Access.LevelOf(reader).Includes(models.LevelView):
 		return false
 	}
-	facts := policy.FactsOf(state.Undelegated(reader.UserID), reader.UserID, card.Source, time.Now())
+	own, now := state.Undelegated(reader.UserID), time.Now()
+	facts := policy.NewFacts(own, own.AnyClient(reader.UserID, card.Source, now), now)
 	facts.Unpaused = true
 	if tool.Effect == models.EffectRead {
 		// The call is itself the read. Its arguments are gone once it has run, so a rule that needs them counts against.
-		facts.Question, facts.Tool = policy.AskTool, tool.Name
-		decision := policy.Decide(facts)
+		decision := policy.Decide(facts.AboutTool(tool.Name))
 		return decision.Outcome == policy.Allow && decision.Unsure == nil
 	}
-	facts.Tool, facts.Arguments = preview.ReadTool, preview.ReadArguments
-	return preview.ReadTool == "" || policy.Decide(facts).Outcome == policy.Allow
+	read := policy.Call{Tool: preview.ReadTool, Arguments: preview.ReadArguments}
+	return preview.ReadTool == "" || policy.Decide(facts.AboutCall(read)).Outcome == policy.Allow
 }
 
 func (g *Guard) cardFor(ctx context.Context, workspaceID string, reader models.Actor, ref string) (*CardView, error) {

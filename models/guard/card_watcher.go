@@ -21,7 +21,7 @@ type cardWatcher struct {
 }
 
 type watchedCard struct {
-	version int64 // at which the gates last let it wait
+	waits   validity // of the decision that let it wait
 	triedAt time.Time
 }
 
@@ -38,14 +38,17 @@ func (w *cardWatcher) watch(ctx context.Context) error {
 		case live.State == approval.Running && live.RunStatus != models.StatusRunning: // a run that ends as it should ends its card in the same commit
 			failure = w.endLostRun(ctx, live)
 		case live.State != approval.Open:
-		case !known || last.version != live.Version || time.Now().After(live.ExpiresAt):
-			_, failure = w.review(ctx, live.WorkspaceID, live.Ref)
+		case !known || !last.waits.holds(live.Version) || time.Now().After(live.ExpiresAt):
+			var waiting *call
+			if waiting, failure = w.review(ctx, live.WorkspaceID, live.Ref); waiting != nil {
+				last.waits = validity{waiting.snap.Workspace.Version, waiting.decision.Until}
+			}
 		case time.Since(last.triedAt) > resumeInterval:
 			last.triedAt = time.Now()
 			w.resuming.DoChan(live.Ref, func() (any, error) { return nil, w.resume(ctx, live.WorkspaceID, live.Ref) })
 		}
 		if err = errors.Join(err, failure); failure == nil {
-			seen[live.Ref] = watchedCard{live.Version, last.triedAt}
+			seen[live.Ref] = last
 		}
 	}
 	w.seen = seen

@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -110,13 +108,6 @@ func (c *call) callMCP(ctx context.Context, r *reach, onReset func(upstream.Rese
 }
 
 func (c *call) callAPI(ctx context.Context, r *reach) (jsontext.Value, error) {
-	// The tool's definition may be older than the block.
-	arguments, _ := rawjson.ParseObject(c.decision.Arguments) // gate 8 has read them
-	for _, argument := range arguments {
-		if slices.ContainsFunc(r.Operations.Block, func(name string) bool { return strings.EqualFold(name, argument.Key) }) {
-			return nil, &upstream.Error{Message: "The argument " + argument.Key + " is blocked on this connection."}
-		}
-	}
 	limit := c.config.Limits.CallTimeout
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()

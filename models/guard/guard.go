@@ -70,7 +70,7 @@ type Guard struct {
 	running     runningCalls
 	resuming    flights
 
-	callRate  *ratelimit.Window
+	decider   decider
 	throttled throttledRows
 	listeners listeners
 	announced announcements
@@ -93,7 +93,7 @@ func New(ctx context.Context, config Config) (*Guard, error) {
 	}
 	g := &Guard{
 		config: config, trail: trail,
-		callRate: ratelimit.New(models.StandardCallsPerMinute, time.Minute),
+		decider: decider{config.DB, ratelimit.New(models.StandardCallsPerMinute, time.Minute), config.Limits.OpenCards},
 	}
 	g.life, g.stop = context.WithCancelCause(context.WithoutCancel(ctx))
 	g.host = sandbox.NewHost(config.ServerHomes, config.PrivatePaths)

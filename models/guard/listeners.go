@@ -8,17 +8,12 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/behalf-gateway/behalf/models/policy"
 )
 
-const (
-	// MaxListeners bounds the streams that one user keeps open on one replica.
-	MaxListeners = 32
-	// relistInterval is how soon a listener hears of what time alone changes, such as a delegation that expires.
-	relistInterval = 15 * time.Second
-)
+// MaxListeners bounds the streams that one user keeps open on one replica.
+const MaxListeners = 32
 
 // ErrTooManyListeners refuses a stream over MaxListeners.
 var ErrTooManyListeners = fmt.Errorf("your user has reached the limit of %d open streams", MaxListeners)
@@ -27,15 +22,14 @@ var ErrTooManyListeners = fmt.Errorf("your user has reached the limit of %d open
 type Listener struct {
 	// Changed yields when the list differs from what it last was.
 	Changed chan struct{}
-	// Ended is closed when gates 1 to 4 refuse the caller, or the server shuts down.
+	// Ended is closed when the gates refuse the caller as a whole, or the server shuts down.
 	Ended <-chan struct{}
 	// Close must be called when the stream ends.
 	Close func()
 
-	caller   Caller
-	version  int64
-	listedAt time.Time
-	digest   [sha256.Size]byte
+	caller Caller
+	listed validity
+	digest [sha256.Size]byte
 }
 
 // listeners is this replica's open streams, by workspace.
@@ -47,13 +41,17 @@ type listeners struct {
 
 // Listen follows the caller's list from now on.
 func (g *Guard) Listen(ctx context.Context, caller Caller) (*Listener, error) {
-	facts, err := g.currentFacts(ctx, caller)
+	snap, err := g.current(ctx, caller.WorkspaceID)
+	if err != nil {
+		return nil, err
+	}
+	facts, err := g.decider.facts(ctx, snap, caller)
 	if err != nil {
 		return nil, err
 	}
 	life, end := context.WithCancel(g.life)
 	l, all := &Listener{Changed: make(chan struct{}, 1), Ended: life.Done(), caller: caller}, &g.listeners
-	l.relist(facts)
+	l.relist(snap, facts)
 	l.Close = func() {
 		end()
 		all.mu.Lock()
@@ -95,12 +93,13 @@ func (g *Guard) EndListeners() {
 }
 
 // relist reports whether the list has changed.
-func (l *Listener) relist(facts policy.Facts) bool {
+func (l *Listener) relist(snap *snapshot, facts policy.Facts) bool {
 	hash, before := sha256.New(), l.digest
-	for _, tool := range policy.Reach(facts) {
+	tools, until := policy.List(facts)
+	for _, tool := range tools {
 		hash.Write(tool.Listing())
 	}
-	l.version, l.listedAt, l.digest = facts.State.Workspace.Version, facts.Now, [sha256.Size]byte(hash.Sum(nil))
+	l.listed, l.digest = validity{snap.Workspace.Version, until}, [sha256.Size]byte(hash.Sum(nil))
 	return l.digest != before
 }
 
@@ -124,14 +123,13 @@ func (g *Guard) tellListeners(ctx context.Context) error {
 }
 
 func (g *Guard) tell(ctx context.Context, snap *snapshot, l *Listener) error {
-	facts, err := g.facts(ctx, snap, l.caller)
+	facts, err := g.decider.facts(ctx, snap, l.caller)
 	if err != nil {
 		return err
 	}
-	facts.Question, facts.Untraced = policy.AskAdmission, true
-	if policy.Decide(facts).Outcome != policy.Allow {
+	if !policy.Admits(facts) {
 		l.Close()
-	} else if (l.version != snap.Workspace.Version || facts.Now.Sub(l.listedAt) > relistInterval) && l.relist(facts) {
+	} else if !l.listed.holds(snap.Workspace.Version) && l.relist(snap, facts) {
 		select {
 		case l.Changed <- struct{}{}:
 		default: // the last change has yet to be sent, and stands for this one too

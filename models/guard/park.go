@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -18,30 +17,8 @@ import (
 	"github.com/behalf-gateway/behalf/models/registry"
 )
 
-// findCard looks for a card of exactly this call. It does so for any write, not only one that
-// would park: a rule may have stopped matching, and a repeat must not then run beside its card.
-func (c *call) findCard(ctx context.Context) error {
-	d := c.decision
-	if c.card = nil; d.Outcome == policy.Refuse || c.errand != nil || d.Tool.Effect == models.EffectRead && d.Needs == nil {
-		return nil
-	}
-	ref, err := approval.Pending(ctx, c.config.DB, c.Caller.holder(), c.digest())
-	if ref != "" {
-		c.card, err = approval.Get(ctx, c.config.DB, c.Caller.WorkspaceID, ref)
-	}
-	return err
-}
-
 // park is gate 12: it opens a card, and answers at once.
 func (c *call) park(ctx context.Context) (Reply, error) {
-	if err := c.roomForCard(ctx, c.config.DB); errors.Is(err, audit.ErrStale) {
-		failure := c.failure(policy.CodeTooManyCards, fmt.Sprintf("Your user has reached the limit of %d open cards. Some must be decided or withdrawn first.", c.config.Limits.OpenCards))
-		failure.Gate = policy.GateApproval
-		c.decision.Trace[len(c.decision.Trace)-1] = policy.Step{Gate: policy.GateApproval, Verdict: policy.Refused, Detail: "The user has too many open cards."}
-		return c.record(outcome{status: models.StatusErrored, failure: failure}, nil)
-	} else if err != nil {
-		return Reply{}, err
-	}
 	if c.previewOf != c.digest() {
 		var failure *Failure
 		if c.preview, failure = c.cardPreview(ctx, c.ref); failure != nil {
@@ -50,7 +27,7 @@ func (c *call) park(ctx context.Context) (Reply, error) {
 		}
 		c.previewOf = c.digest()
 	}
-	untrusted, err := audit.UntrustedRead(ctx, c.config.DB, c.Caller.GrantID, c.Caller.SessionID)
+	untrusted, err := audit.UntrustedRead(ctx, c.config.DB, c.Caller.GrantID, c.Caller.SessionID, "")
 	if err != nil {
 		return Reply{}, err
 	}
@@ -201,8 +178,7 @@ func (g *Guard) ownCard(ctx context.Context, session Session, ref string) (*appr
 	if err != nil {
 		return nil, err
 	}
-	facts.Question, facts.Tool = policy.AskListing, card.ToolName
-	if decision := policy.Decide(facts); decision.Outcome == policy.Refuse {
+	if decision := policy.Decide(facts.AboutListing(card.ToolName)); decision.Outcome == policy.Refuse {
 		return nil, &models.Error{Code: models.Code(decision.Code), Message: "This client may no longer use " + card.ToolName + ", so it is not told about the card"}
 	}
 	return card, nil

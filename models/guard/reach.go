@@ -91,7 +91,7 @@ func (g *Guard) mcpTarget(r *reach) upstream.Target {
 }
 
 func (g *Guard) apiTarget(r *reach) openapi.Target {
-	return openapi.Target{URL: r.URL, OwnAccount: r.Identity.IsPersonal(), Headers: r.Headers, Blocked: r.Operations.Block, Transport: g.transports[r.ByOperator], MaxResultBytes: g.config.Limits.ResultBytes}
+	return openapi.Target{URL: r.URL, OwnAccount: r.Identity.IsPersonal(), Headers: r.Headers, Transport: g.transports[r.ByOperator], MaxResultBytes: g.config.Limits.ResultBytes}
 }
 
 func (g *Guard) database(r *reach, application string) (sqldb.Options, sqldb.Target, error) {

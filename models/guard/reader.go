@@ -9,9 +9,9 @@ import (
 const maxReaderInputs = 1024
 
 // describeReader prepares the row of a call on reader.
-func (c *call) describeReader(facts policy.Facts) {
+func (c *call) describeReader(facts policy.Caller) {
 	c.action.Via, c.action.UserEmail, c.reader = c.Caller.Via, facts.Reader.Email, facts.Reader
-	c.siteURL = c.home(facts)
+	c.siteURL = c.home(c.snap, c.Caller)
 	c.redactor.Limit = min(c.redactor.Limit, maxReaderInputs)
 }
 

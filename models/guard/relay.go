@@ -71,26 +71,12 @@ func (c *call) relay(masker secrets.Masker) upstream.Relay {
 	return relay
 }
 
-// mismatch names a header that disagrees with the arguments. A proxy in front may have acted on it.
-func (c *call) mismatch() string {
-	if c.Mirrored == nil || c.decision.Outcome == policy.Refuse {
-		return ""
-	}
-	return upstream.Mismatch(c.Mirrored, c.decision.Tool.Schema.JSON, c.decision.Arguments)
-}
-
 // refuseRequest refuses a call that the gates would allow, for what came with it.
 func (c *call) refuseRequest(reason, advice string) (Reply, error) {
 	failure := c.failure(policy.CodeInvalidRequest, reason+" "+advice)
 	failure.Gate = policy.GateRun
 	c.decision.Trace = append(c.decision.Trace, policy.Step{Gate: policy.GateRun, Verdict: policy.Refused, Detail: reason})
 	return c.record(outcome{status: models.StatusErrored, failure: failure}, nil)
-}
-
-func (c *call) refuseHeader(name string) (Reply, error) {
-	reply, err := c.refuseRequest("The header "+name+" does not match its argument.", "Nothing ran. List the tools again, and send both alike.")
-	reply.Failure.HeaderMismatch = true
-	return reply, err
 }
 
 func (r *relayed) keep(answer jsontext.Value) {

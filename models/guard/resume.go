@@ -145,7 +145,7 @@ func (g *Guard) review(ctx context.Context, workspaceID, ref string) (*call, err
 		return nil, err
 	}
 	c := g.newCall(Request{Caller: callerOf(card), Tool: card.ToolName, Arguments: arguments})
-	c.resumes, c.counted = card, true
+	c.resumes, c.inquiry.card, c.inquiry.purpose = card, card, forCard
 	if err := c.decide(ctx); err != nil {
 		return nil, err
 	}

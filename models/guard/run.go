@@ -46,7 +46,7 @@ type work func(context.Context) (outcome, audit.Condition)
 
 // recorded is gate 13: record the intent, do the work, record the outcome, reply.
 func (c *call) recorded(ctx context.Context, detail string, withIntent audit.Condition, do work) (Reply, error) {
-	ctx, finished := c.running.add(ctx, c.Caller, c.Tool, c.snap.Workspace.Version)
+	ctx, finished := c.running.add(ctx, c.whileRunning(), validity{c.snap.Workspace.Version, c.decision.Until})
 	defer finished()
 	c.action.Status, c.action.Untrusted = models.StatusRunning, c.decision.Tool.IsUntrusted() && c.errand == nil
 	c.action.Trace = append(c.decision.Trace, policy.Step{Gate: policy.GateRun, Verdict: policy.Passed, Detail: detail}).String()

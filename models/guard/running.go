@@ -13,9 +13,8 @@ import (
 const watchInterval = 200 * time.Millisecond
 
 type runningCall struct {
-	caller  Caller
-	tool    string
-	version int64 // at which it was last allowed
+	inquiry inquiry
+	allowed validity
 	cancel  context.CancelCauseFunc
 }
 
@@ -27,9 +26,9 @@ type runningCalls struct {
 	active   sync.WaitGroup
 }
 
-func (r *runningCalls) add(ctx context.Context, caller Caller, tool string, version int64) (_ context.Context, finished func()) {
+func (r *runningCalls) add(ctx context.Context, asked inquiry, allowed validity) (_ context.Context, finished func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	call := &runningCall{caller, tool, version, cancel}
+	call := &runningCall{asked, allowed, cancel}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.refusing != nil {
@@ -55,7 +54,8 @@ func (r *runningCalls) byWorkspace() map[string][]*runningCall {
 	defer r.mu.Unlock()
 	calls := map[string][]*runningCall{}
 	for call := range r.calls {
-		calls[call.caller.WorkspaceID] = append(calls[call.caller.WorkspaceID], call)
+		workspaceID := call.inquiry.caller.WorkspaceID
+		calls[workspaceID] = append(calls[workspaceID], call)
 	}
 	return calls
 }
@@ -85,17 +85,26 @@ func (g *Guard) recheckRunning(ctx context.Context) error {
 }
 
 func (g *Guard) recheck(ctx context.Context, snap *snapshot, call *runningCall) error {
-	if call.version == snap.Workspace.Version {
+	if call.allowed.holds(snap.Workspace.Version) {
 		return nil
 	}
-	facts, err := g.facts(ctx, snap, call.caller)
+	ruled, err := g.decider.decide(ctx, snap, &call.inquiry)
 	if err != nil {
 		return err
 	}
-	facts.Question, facts.Tool, facts.TokenExpiresAt = policy.AskTool, call.tool, time.Time{}
-	if decision := policy.Decide(facts); decision.Outcome == policy.Refuse {
-		call.cancel(errors.New("access changed while it ran. " + decision.Message))
+	if ruled.Outcome == policy.Refuse {
+		call.cancel(errors.New("access changed while it ran. " + ruled.Message))
 	}
-	call.version = snap.Workspace.Version
+	call.allowed = validity{snap.Workspace.Version, ruled.Until}
 	return nil
+}
+
+// whileRunning is how the gates are asked about the call once it runs. A token may end under it; its grant may not.
+func (c *call) whileRunning() inquiry {
+	caller := c.inquiry.caller
+	caller.TokenExpiresAt = time.Time{}
+	return inquiry{
+		purpose: forRunning, caller: caller, ref: c.ref, card: c.inquiry.card,
+		call: policy.Call{Tool: c.decision.Tool.Name, Arguments: c.decision.Arguments, Checked: true},
+	}
 }

@@ -85,6 +85,13 @@ type comparison struct {
 	now           time.Time
 }
 
+// facts sets pauses aside: a change is judged by what it does once agents are resumed.
+func (c *comparison) facts(state *policy.State, caller policy.Caller) policy.Facts {
+	facts := policy.NewFacts(state, caller, c.now)
+	facts.Untraced, facts.Unpaused = true, true
+	return facts
+}
+
 // Headline is the report in one sentence.
 func (r *Report) Headline() string {
 	reach := slices.DeleteFunc([]string{

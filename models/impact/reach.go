@@ -124,16 +124,16 @@ func (c *comparison) shiftOf(userID string, tools []string) *Shift {
 	var states [2][2]policy.Facts // before and after, by surface
 	for i, state := range []*policy.State{c.before, c.after} {
 		for j, surface := range policy.MemberSurfaces {
-			states[i][j] = policy.FactsOf(state, userID, surface, c.now)
-			states[i][j].Question, states[i][j].Untraced, states[i][j].Unpaused = policy.AskListing, true, true
+			states[i][j] = c.facts(state, state.AnyClient(userID, surface, c.now))
 		}
 	}
 	shift := new(Shift)
 	for _, tool := range tools {
 		var gained, lost []models.Surface
 		for j, surface := range policy.MemberSurfaces {
-			states[0][j].Tool, states[1][j].Tool = tool, tool
-			if had, has := policy.Decide(states[0][j]).Outcome == policy.Allow, policy.Decide(states[1][j]).Outcome == policy.Allow; has && !had {
+			had := policy.Decide(states[0][j].AboutListing(tool)).Outcome == policy.Allow
+			has := policy.Decide(states[1][j].AboutListing(tool)).Outcome == policy.Allow
+			if has && !had {
 				gained = append(gained, surface)
 			} else if had && !has {
 				lost = append(lost, surface)

@@ -154,20 +154,24 @@ func narrowedGrants(ctx context.Context, q models.Querier, workspaceID string) (
 }
 
 // decide asks both states about the call, as if its grant were still live.
-func (c *comparison) decide(call pastCall, scopes map[string]models.Scope, question policy.Question) (before, after policy.Decision) {
-	facts := policy.FactsOf(c.before, call.userID, call.surface, c.now)
-	if facts.Grant != nil {
-		facts.Grant.ID, facts.Grant.Client = call.grantID, call.client
+func (c *comparison) decide(call pastCall, scopes map[string]models.Scope, withArguments bool) (before, after policy.Decision) {
+	caller := c.before.AnyClient(call.userID, call.surface, c.now)
+	if grant := caller.Grant; grant != nil {
+		grant.ID, grant.Client = call.grantID, call.client
 		if scope, narrowed := scopes[call.grantID]; narrowed {
-			facts.Grant.Scope = scope
+			grant.Scope = scope
 		}
 	}
-	facts.Question, facts.Tool, facts.Arguments = question, call.tool, jsontext.Value(call.arguments)
-	facts.Checked = call.gate == 0 || call.gate > policy.GateArguments
-	facts.Previewed, facts.Untraced, facts.Unpaused, facts.ReadUntrusted = !call.preview, true, true, call.tainted[0]
-	before = policy.Decide(facts)
-	facts.State, facts.ReadUntrusted = c.after, call.tainted[1]
-	return before, policy.Decide(facts)
+	checked := call.gate == 0 || policy.GateArguments.Precedes(call.gate)
+	ask := func(state *policy.State, tainted bool) policy.Decision {
+		facts := c.facts(state, caller)
+		facts.History = policy.History{Previewed: !call.preview, ReadUntrusted: tainted}
+		if !withArguments {
+			return policy.Decide(facts.AboutTool(call.tool))
+		}
+		return policy.Decide(facts.AboutCall(policy.Call{Tool: call.tool, Arguments: jsontext.Value(call.arguments), Checked: checked}))
+	}
+	return ask(c.before, call.tainted[0]), ask(c.after, call.tainted[1])
 }
 
 func alike(a, b policy.Decision) bool {
@@ -179,7 +183,7 @@ type decisions struct{ before, after policy.Decision }
 
 // touches returns those decisions if the change could matter to them, and otherwise nil.
 func (c *comparison) touches(call pastCall, scopes map[string]models.Scope) *decisions {
-	before, after := c.decide(call, scopes, policy.AskTool)
+	before, after := c.decide(call, scopes, false)
 	if !mayDiffer(before, after) {
 		return nil
 	}
@@ -200,7 +204,7 @@ func (c *comparison) judge(call pastCall, ofTool *decisions, scopes map[string]m
 		return listedCall{call.id, before.Word(), CannotTell}, true
 	}
 	if call.gate != 0 || before.Unsure != nil || after.Unsure != nil || before.Outcome == policy.Confirm || after.Outcome == policy.Confirm {
-		before, after = c.decide(call, scopes, policy.AskCall)
+		before, after = c.decide(call, scopes, true)
 	}
 	switch {
 	case alike(before, after):

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -61,7 +62,7 @@ func (c Clearance) Unseen(needs []models.Need) *models.Need {
 }
 
 func (e *evaluation) clearedBy(c Clearance) bool {
-	have, want := e.State.Tally(c, e.UserID, e.Now)
+	have, want := e.state.Tally(c, e.caller.UserID, e.now)
 	return want > 0 && have == want && c.Unseen(e.decision.Needs) == nil
 }
 
@@ -69,32 +70,37 @@ func (e *evaluation) allowance() *models.Allowance {
 	if slices.ContainsFunc(e.decision.Needs, func(need models.Need) bool { return !need.AllowHour }) {
 		return nil
 	}
-	for _, a := range e.State.Allowances {
-		if a.Holder == e.Holder && e.Now.Before(a.ExpiresAt) && a.Binding == e.decision.Tool.Binding() && e.clearedBy(Clearance{a.Needs, a.Approvers}) {
+	for _, a := range e.state.Allowances {
+		isForCall := a.Holder == e.caller.Holder && a.Binding == e.decision.Tool.Binding()
+		if isForCall && e.now.Before(a.ExpiresAt) && e.clearedBy(Clearance{a.Needs, a.Approvers}) {
 			return a
 		}
 	}
 	return nil
 }
 
-// approval is gate 12.
-func (e *evaluation) approval() {
-	switch {
-	case e.Card != nil && e.clearedBy(*e.Card):
-		e.note(Passed, "Approved by ", models.Plural(len(e.Card.Approvers), "member"))
-		return
-	case e.Card == nil && e.decision.Needs == nil:
-		e.note(Skipped, "None needed")
-		return
-	case e.Card == nil:
-		if e.decision.Allowance = e.allowance(); e.decision.Allowance != nil {
-			e.note(Passed, "Allowed for an hour on card ", e.decision.Allowance.Ref)
-			return
-		}
+func checkApproval(e *evaluation) {
+	card := e.History.Card
+	if card == nil && e.decision.Needs != nil {
+		e.decision.Allowance = e.allowance()
 	}
-	e.decision.Outcome = Approve
-	if !e.Untraced {
-		e.note(Held, "Waits for ", Who(e.decision.Needs))
+	switch allowance := e.decision.Allowance; {
+	case card != nil && e.clearedBy(*card):
+		e.note(Passed, "Approved by ", models.Plural(len(card.Approvers), "member"))
+	case card == nil && e.decision.Needs == nil:
+		e.note(Skipped, "None needed")
+	case allowance != nil:
+		e.changesAt(allowance.ExpiresAt)
+		e.note(Passed, "Allowed for an hour on card ", allowance.Ref)
+	case e.History.CardLimit > 0:
+		limit := strconv.Itoa(e.History.CardLimit)
+		e.refuse(CodeTooManyCards, EndCards, "The user has too many open cards.").
+			tell("Your user has reached the limit of ", limit, " open cards. Some must be decided or withdrawn first.")
+	default:
+		e.decision.Outcome = Approve
+		if !e.Untraced {
+			e.note(Held, "Waits for ", Who(e.decision.Needs))
+		}
 	}
 }
 

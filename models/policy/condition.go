@@ -41,7 +41,7 @@ var (
 )
 
 func (e *evaluation) source() *Connection  { return cmp.Or(e.decision.Tool.Connection, noConnection) }
-func (e *evaluation) grant() *models.Grant { return cmp.Or(e.Grant, noGrant) }
+func (e *evaluation) grant() *models.Grant { return cmp.Or(e.caller.Grant, noGrant) }
 
 // AssistantClient is the client's name in calls from the assistant.
 const AssistantClient = "Assistant"
@@ -64,9 +64,9 @@ var Variables = []Variable{
 		return types.NewStringList(types.DefaultTypeAdapter, models.NamesOf(e.member.Roles))
 	}},
 	textVariable("client.name", "Chosen by the client or its user, so not proof", func(e *evaluation) string { return e.grant().Client }),
-	textVariable("surface", "mcp or assistant", func(e *evaluation) models.Surface { return e.Surface }, "mcp", "assistant"),
+	textVariable("surface", "mcp or assistant", func(e *evaluation) models.Surface { return e.caller.Surface }, "mcp", "assistant"),
 	textVariable("grant.id", "Empty on assistant", func(e *evaluation) string { return e.grant().ID }),
-	{untrustedVariable, "It read untrusted content in the last hour, or in this chat", cel.BoolType, nil, func(e *evaluation) ref.Val { return types.Bool(e.ReadUntrusted) }},
+	{untrustedVariable, "It read untrusted content in the last hour, or in this chat", cel.BoolType, nil, func(e *evaluation) ref.Val { return types.Bool(e.History.ReadUntrusted) }},
 	{argsVariable, "The arguments. Guard one that may be missing with has(args.path)", cel.MapType(cel.StringType, cel.DynType), nil, (*evaluation).argumentValues},
 }
 
@@ -116,7 +116,7 @@ func (e *evaluation) ResolveName(name string) (any, bool) {
 func (*evaluation) Parent() cel.Activation { return nil }
 
 func (e *evaluation) argumentValues() ref.Val {
-	if e.Question != AskCall {
+	if e.question != askCall {
 		return types.NewErr("the arguments are not known")
 	}
 	if e.celArguments == nil {

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"fmt"
 	"testing"
 	"time"
@@ -20,18 +21,21 @@ var (
 // verdictCases holds, for each answer, the changes to the scene that must lead to it.
 var verdictCases = map[string]map[string]change{
 	"allow": {
-		"nothing is in the way":     func(*scene) {},
-		"a ban has just ended":      func(s *scene) { s.ban("ana", noon) },
-		"someone else is banned":    func(s *scene) { s.ban("bo", forGood) },
-		"a read while writes pause": func(s *scene) { s.state.Workspace.Pause, s.name = models.PauseWrites, "files_read" },
-		"a read on a reads grant":   func(s *scene) { s.grant.Scope, s.name = readsOnly, "files_read" },
-		"a built-in tool":           func(s *scene) { s.name = "list_pages" },
-		"a rule does not match":     func(s *scene) { s.deny(`args.path == "b"`) },
-		"a preview was confirmed":   func(s *scene) { s.tool.Confirm, s.arguments, s.previewed = ConfirmLocal, confirming, true },
-		"no preview in a chat":      func(s *scene) { s.tool.Confirm, s.surface = ConfirmLocal, models.SurfaceAssistant },
-		"a card has its approvals":  func(s *scene) { s.clearedBy("bo", "cy") },
-		"an allowance holds":        func(s *scene) { s.allowUntil("g", inAnHour) },
-		"an ungated tool":           func(s *scene) { s.deny("true"); s.tool.Ungated, s.grant.Scope = true, models.Scope{} },
+		"nothing is in the way":          func(*scene) {},
+		"a ban has just ended":           func(s *scene) { s.ban("ana", noon) },
+		"someone else is banned":         func(s *scene) { s.ban("bo", forGood) },
+		"a read while writes pause":      func(s *scene) { s.state.Workspace.Pause, s.name = models.PauseWrites, "files_read" },
+		"a read on a reads grant":        func(s *scene) { s.grant.Scope, s.name = readsOnly, "files_read" },
+		"a built-in tool":                func(s *scene) { s.name = "list_pages" },
+		"a rule does not match":          func(s *scene) { s.deny(`args.path == "b"`) },
+		"a preview was confirmed":        func(s *scene) { s.tool.Confirm, s.arguments, s.previewed = ConfirmLocal, confirming, true },
+		"no preview in a chat":           func(s *scene) { s.tool.Confirm, s.surface = ConfirmLocal, models.SurfaceAssistant },
+		"a card has its approvals":       func(s *scene) { s.clearedBy("bo", "cy") },
+		"an allowance holds":             func(s *scene) { s.allowUntil("g", inAnHour) },
+		"an ungated tool":                func(s *scene) { s.deny("true"); s.tool.Ungated, s.grant.Scope = true, models.Scope{} },
+		"a header agrees":                func(s *scene) { s.headers = map[string][]string{"Mcp-Param-Path": {"=?base64?YQ==?="}} },
+		"a blocked name, deeper down":    func(s *scene) { s.files.Operations.Block, s.arguments = []string{"sudo"}, `{"notes":{"sudo":1}}` },
+		"no card is needed at the limit": func(s *scene) { s.cardLimit = 20 },
 		"an own account": func(s *scene) {
 			s.files.Identity.Mode = models.IdentitySecret
 			s.files.Accounts["ana"] = new(models.PersonalCredential)
@@ -93,6 +97,19 @@ var verdictCases = map[string]map[string]change{
 		"a key twice":   func(s *scene) { s.arguments = `{"path":"a","path":"b"}` },
 		"before a rule": func(s *scene) { s.deny("true"); s.arguments = `[]` },
 	},
+	"14 invalid_request": {
+		"a header differs":    func(s *scene) { s.headers = map[string][]string{"Mcp-Param-Path": {"b"}} },
+		"a header is missing": func(s *scene) { s.headers = map[string][]string{} },
+		"before a preview":    func(s *scene) { s.headers, s.tool.Confirm = map[string][]string{}, ConfirmLocal },
+	},
+	"15 invalid_arguments": {
+		"an argument": func(s *scene) { s.files.Operations.Block = []string{"PATH"} },
+		"a key of the body": func(s *scene) {
+			s.files.Operations.Block, s.arguments = []string{"run_as"}, `{"body":{"Run-As[0]":"x"}}`
+		},
+		"before it's parked": func(s *scene) { s.files.Operations.Block = []string{"path"}; s.approve("true", 1) },
+	},
+	"12 too_many_open_cards": {"at the limit": func(s *scene) { s.approve("true", 1); s.cardLimit = 20 }},
 	"9 denied_by_rule": {
 		"by an argument":     func(s *scene) { s.deny(`args.path == "a"`) },
 		"a rule that fails":  func(s *scene) { s.approve(`args.absent == 1`, 1) },
@@ -165,7 +182,8 @@ func TestTheListHoldsWhatSomeCallCouldUse(t *testing.T) {
 	} {
 		s := newScene()
 		c.change(s)
-		if got := namesOf(Reach(s.facts())); got != c.want {
+		tools, _ := List(s.facts())
+		if got := namesOf(tools); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
 	}
@@ -176,6 +194,7 @@ func TestGatesKeepTheirIDs(t *testing.T) {
 	for id, want := range map[Gate]string{
 		1: "Token and grant", 2: "Bans", 3: "Membership", 4: "Plan", 5: "Tool", 6: "Delegation", 7: "Connection access",
 		8: "Arguments", 9: "Rules", 10: "Confirmation", 11: "Role", 12: "Approval", 13: "Record and run",
+		14: "Mirrored headers", 15: "Blocked arguments",
 	} {
 		if id.Name() != want {
 			t.Errorf("gate %d is %q, want %q", id, id.Name(), want)
@@ -188,5 +207,111 @@ func TestWhatRunsLacksTheConfirmationFlag(t *testing.T) {
 	s.tool.Confirm, s.arguments, s.previewed = ConfirmLocal, confirming, true
 	if got := string(Decide(s.facts()).Arguments); got != `{"path":"a"}` {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestADecisionSaysUntilWhenItHolds(t *testing.T) {
+	delegateUntil := func(s *scene, end time.Time) {
+		s.member.Delegation = &models.Delegation{Scope: models.Everything(), ExpiresAt: end}
+	}
+	const never = time.Duration(0)
+	for name, c := range map[string]struct {
+		change change
+		want   time.Duration
+	}{
+		"the grant":          {func(*scene) {}, 24 * time.Hour},
+		"the token":          {func(s *scene) { s.tokenEnds = inAnHour }, time.Hour},
+		"the delegation":     {func(s *scene) { delegateUntil(s, inAnHour) }, time.Hour},
+		"a later delegation": {func(s *scene) { delegateUntil(s, noon.Add(48*time.Hour)) }, 24 * time.Hour},
+		"an allowance":       {func(s *scene) { s.allowUntil("g", inAnHour) }, time.Hour},
+		"a ban":              {func(s *scene) { s.ban("ana", inAnHour) }, time.Hour},
+		"the rate":           {func(s *scene) { s.retryAfter = time.Second }, time.Second},
+		"a chat":             {func(s *scene) { s.surface = models.SurfaceAssistant }, never},
+	} {
+		s := newScene()
+		c.change(s)
+		first := Decide(s.facts())
+		if c.want == never != first.Until.IsZero() || c.want != never && !first.Until.Equal(noon.Add(c.want)) {
+			t.Errorf("%s: it holds until %s", name, first.Until)
+		}
+		s.now = cmp.Or(first.Until, noon.AddDate(10, 0, 0)).Add(-1)
+		if last := Decide(s.facts()); verdictOf(last) != verdictOf(first) {
+			t.Errorf("%s: it went from %s to %s before its end", name, verdictOf(first), verdictOf(last))
+		}
+	}
+}
+
+func TestARefusalNamesAllThatItsGateObjectsTo(t *testing.T) {
+	for want, change := range map[string]change{
+		"[{admit client }]":              func(s *scene) { s.state.Listings["client_1"] = false },
+		"[{admit client } {reconnect }]": func(s *scene) { s.state.Listings["client_1"], s.grant.RevokedAt = false, noon },
+		"[{lift server ban } {lift ban }]": func(s *scene) {
+			s.state.Bans["ana"] = []*models.Ban{{}}
+			s.ban("ana", forGood)
+		},
+		"[{invite } {reconnect }]":   func(s *scene) { delete(s.state.Members, "ana") },
+		"[{resume } {resume files}]": func(s *scene) { s.state.Workspace.Pause, s.files.Pause = models.PauseAll, models.PauseWrites },
+		"[{enable connection } {accept tool } {show tool }]": func(s *scene) {
+			s.files.Disabled, s.tool.State, s.tool.Surfaces = true, models.ToolChanged, nil
+		},
+		"[{use other surface }]": func(s *scene) { s.tool.Surfaces, s.tool.Possible = nil, nil },
+		"[{widen grant }]":       func(s *scene) { s.grant.Scope = readsOnly },
+		"[{renew delegation }]":  func(s *scene) { s.member.Delegation = &models.Delegation{Scope: models.Everything(), ExpiresAt: noon} },
+		"[{renew delegation } {delegate } {widen grant }]": func(s *scene) {
+			s.member.Delegation, s.grant.Scope = &models.Delegation{ExpiresAt: noon}, readsOnly
+		},
+		"[{give access } {connect account }]":         func(s *scene) { s.files.Access, s.files.Identity.Mode = nil, models.IdentitySecret },
+		"[{change rule rule 1} {change rule rule 3}]": func(s *scene) { s.deny("true"); s.deny("false"); s.deny("args.absent") },
+	} {
+		s := newScene()
+		change(s)
+		if got := fmt.Sprint(Decide(s.facts()).Remedies); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func TestEveryRemedyHasItsOwnWords(t *testing.T) {
+	kinds := map[string]RemedyKind{}
+	for _, cases := range verdictCases {
+		for name, change := range cases {
+			s := newScene()
+			change(s)
+			decision := Decide(s.facts())
+			if refused := decision.Outcome == Refuse; refused != (len(decision.Remedies) > 0) {
+				t.Errorf("%s: %s has the remedies %v", name, verdictOf(decision), decision.Remedies)
+			}
+			for _, remedy := range decision.Remedies {
+				fix := s.facts().Fix(remedy, "ana@example.com")
+				if other, taken := kinds[fix.Change]; taken && other != remedy.Kind || fix.Who == "" {
+					t.Errorf("%s: %q is worded as %+v", name, remedy.Kind, fix)
+				}
+				kinds[fix.Change] = remedy.Kind
+			}
+		}
+	}
+}
+
+func TestATraceNamesAnArgumentsFaultWithoutItsValue(t *testing.T) {
+	for arguments, want := range map[string]string{
+		`{"path":5551234}`:              "path: got number, want string",
+		`{"id":5551234}`:                "id: must be at most 999999",
+		`{"body":{"zip":5551234}}`:      "body.zip: got number, want string",
+		`{"body":{"jo@example.com":1}}`: "body.*: got number, want string",
+		`{"id":5551234e1000}`:           "a number has more than 1000 digits or an exponent over 999",
+	} {
+		s := newScene()
+		s.arguments = arguments
+		if got := Decide(s.facts()).Trace.Last().Detail; got != "The arguments do not fit the tool's schema: "+want+"." {
+			t.Errorf("%s: got %q", arguments, got)
+		}
+	}
+}
+
+func TestOnlyTheGatesAfterARefusalAreUnreached(t *testing.T) {
+	for gate, want := range map[Gate]string{GateRole: "[12 13]", GateBlocked: "[9 10 11 12 13]", GateRun: "[]"} {
+		if got := fmt.Sprint(Trace{{Gate: gate}}.Unreached()); got != want {
+			t.Errorf("after gate %d: got %s, want %s", gate, got, want)
+		}
 	}
 }

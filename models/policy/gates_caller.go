@@ -6,77 +6,89 @@ import (
 	"github.com/behalf-gateway/behalf/models"
 )
 
-// This file holds gates 1 to 4: may this caller use the surface at all?
-
-func (e *evaluation) token() {
-	switch grant := e.Grant; {
-	case e.Surface == models.SurfaceAssistant:
-		e.note(Passed, "Signed in to the dashboard")
-	case e.Surface == models.SurfaceReader:
-		e.site()
-	case grant == nil || grant.UserID != e.UserID || grant.Reader != "" || grant.WorkspaceID != e.State.Workspace.ID:
-		e.refuse(CodeInvalidToken, "The token names no grant of this user.").tell("This token has no grant.", reconnect)
-	default:
-		e.liveGrant()
-	}
-}
+// This file holds the gates that ask whether a caller may use their surface at all.
 
 const reconnect = " Connect the client again to get a new token."
 
-// site stands in for gates 1 to 3 on reader.
-func (e *evaluation) site() {
-	switch workspace := e.State.Workspace; {
+func checkToken(e *evaluation) {
+	switch grant := e.caller.Grant; {
+	case e.caller.Surface == models.SurfaceAssistant:
+		e.note(Passed, "Signed in to the dashboard")
+	case e.caller.Surface == models.SurfaceReader:
+		checkSite(e)
+	case grant == nil || grant.UserID != e.caller.UserID || grant.Reader != "" || grant.WorkspaceID != e.state.Workspace.ID:
+		e.refuse(CodeInvalidToken, Reconnect, "The token names no grant of this user.").
+			tell("This token has no grant.", reconnect)
+	default:
+		checkGrant(e)
+	}
+}
+
+// checkSite stands in for token, bans and membership on reader.
+func checkSite(e *evaluation) {
+	switch workspace := e.state.Workspace; {
 	case !workspace.PagesOn:
-		e.refuse(CodeInvalidToken, "Pages is off.").tell("This site is closed.")
+		e.refuse(CodeInvalidToken, OpenSite, "Pages is off.").tell("This site is closed.")
 	case workspace.Site.Public:
 		e.note(Passed, "The site is public")
-	case !workspace.Site.Admits(e.Reader):
-		e.refuse(CodeInvalidToken, "The site is limited to its listed domains.").tell("This site is for readers at its listed email domains. Sign in with such an address.")
-	case e.Grant != nil:
-		e.liveGrant()
+	case !workspace.Site.Admits(e.caller.Reader):
+		e.refuse(CodeInvalidToken, OpenSite, "The site is limited to its listed domains.").
+			tell("This site is for readers at its listed email domains. Sign in with such an address.")
+	case e.caller.Grant != nil:
+		checkGrant(e)
 	default:
 		e.note(Passed, "Signed in at a listed domain")
 	}
 }
 
-func (e *evaluation) liveGrant() {
-	switch grant := e.Grant; {
+func checkGrant(e *evaluation) {
+	grant, tokenEnd := e.caller.Grant, e.caller.TokenExpiresAt
+	// A block comes first: while it stands, connecting again would not help.
+	if barred := e.state.Listings.Bars(e.state.Workspace, grant.ClientID, grant.Client); barred != "" {
+		e.refuse(CodeInvalidToken, AdmitClient, barred).tell(barred, " Ask an admin of the workspace.")
+	}
+	switch {
 	case !grant.RevokedAt.IsZero():
-		e.refuse(CodeInvalidToken, "The grant was revoked.").tell("This token was revoked.", reconnect)
-	case !e.Now.Before(grant.ExpiresAt):
-		e.refuse(CodeInvalidToken, "The grant has expired.").tell("This token has expired.", reconnect)
-	case !e.TokenExpiresAt.IsZero() && !e.Now.Before(e.TokenExpiresAt):
-		e.refuse(CodeInvalidToken, "The token has expired.").tell("This token has expired.", reconnect)
-	case e.State.Listings.Bars(e.State.Workspace, grant.ClientID, grant.Client) != "":
-		barred := e.State.Listings.Bars(e.State.Workspace, grant.ClientID, grant.Client)
-		e.refuse(CodeInvalidToken, barred).tell(barred, " Ask an admin of the workspace.")
+		e.refuse(CodeInvalidToken, Reconnect, "The grant was revoked.").tell("This token was revoked.", reconnect)
+	case !e.now.Before(grant.ExpiresAt):
+		e.refuse(CodeInvalidToken, Reconnect, "The grant has expired.").tell("This token has expired.", reconnect)
+	case !tokenEnd.IsZero() && !e.now.Before(tokenEnd):
+		e.refuse(CodeInvalidToken, Reconnect, "The token has expired.").tell("This token has expired.", reconnect)
 	case grant.ID == "":
 		e.note(Passed, "Assuming a live grant")
 	default:
+		e.changesAt(grant.ExpiresAt)
+		e.changesAt(tokenEnd)
 		e.note(Passed, "Grant is live")
 	}
 }
 
-func (e *evaluation) ban() {
-	ban := e.State.ActiveBan(e.UserID, e.Now)
-	if ban == nil {
-		e.note(Passed, "None active")
-		return
+func checkBans(e *evaluation) {
+	for _, ban := range e.state.Bans[e.caller.UserID] {
+		if !ban.ActiveAt(e.now) {
+			continue
+		}
+		scope, remedy := "this workspace", LiftBan
+		if ban.WorkspaceID == "" {
+			scope, remedy = "the whole server", LiftServerBan
+		}
+		e.changesAt(ban.ExpiresAt)
+		e.refuse(CodeUserBanned, remedy, "Banned from ", scope, " ", ban.Until(), ".").
+			tell("Your user is banned ", ban.Until(), ". Ask an admin of the workspace.")
 	}
-	scope, until := "this workspace", ban.Until()
-	if ban.WorkspaceID == "" {
-		scope = "the whole server"
-	}
-	e.refuse(CodeUserBanned, "Banned from ", scope, " ", until, ".").tell("Your user is banned ", until, ". Ask an admin of the workspace.")
+	e.note(Passed, "None active")
 }
 
-func (e *evaluation) membership() {
+func checkMembership(e *evaluation) {
 	switch {
 	case e.member == nil:
-		e.refuse(CodeNoMembership, "The user is not a member of this workspace.").
+		e.refuse(CodeNoMembership, Invite, "The user is not a member of this workspace.").
 			tell("Your user is not a member of the workspace that this token is for. Ask an admin for an invite.")
+		if e.caller.Grant != nil {
+			e.also(Reconnect) // a token does not come back with its member
+		}
 	case e.member.Suspended:
-		e.refuse(CodeUserSuspended, "Suspended until their next sign-on: the provider no longer vouches for them.").
+		e.refuse(CodeUserSuspended, SignOn, "Suspended until their next sign-on: the provider no longer vouches for them.").
 			tell("Your user is suspended because their single sign-on has ended. ",
 				"Ask them to sign on to Behalf again in a browser; this client then works as before.")
 	case !e.Untraced:
@@ -84,51 +96,49 @@ func (e *evaluation) membership() {
 	}
 }
 
-func (e *evaluation) plan() {
-	const resume = " Try again after an admin resumes them."
-	workspace := e.State.Workspace
-	if workspace.Plan != models.PlanStandard && workspace.Plan != models.PlanUnlimited {
-		e.refuse(CodeIneligibleTier, "The workspace has no plan that admits agents.").
+func checkPlan(e *evaluation) {
+	plan := e.state.Workspace.Plan
+	if plan != models.PlanStandard && plan != models.PlanUnlimited {
+		e.refuse(CodeIneligibleTier, SetPlan, "The workspace has no plan that admits agents.").
 			tell("This workspace has no plan that admits agents. Ask the operator to set one.")
-		return
 	}
-	if paused := e.paused(); paused != "" && !e.Unpaused {
-		e.refuse(CodeWorkspacePaused, paused).tell(paused, resume)
-		return
+	if !e.Unpaused {
+		checkPauses(e)
 	}
-	if e.RetryAfter > 0 {
+	if wait := e.History.RetryAfter; wait > 0 {
 		allowance, who := strconv.Itoa(models.StandardCallsPerMinute), "Your user"
-		if e.Surface == models.SurfaceReader {
+		if e.caller.Surface == models.SurfaceReader {
 			who = "This site" // its readers share one allowance, which is no member's
 		}
-		e.refuse(CodeRateLimited, "Over the standard plan's ", allowance, " calls a minute.").
+		e.changesAt(e.now.Add(wait))
+		e.refuse(CodeRateLimited, Wait, "Over the standard plan's ", allowance, " calls a minute.").
 			tell(who, " is over the limit of ", allowance, " calls a minute. Wait, then try again.")
-		return
 	}
-	e.note(Passed, string(workspace.Plan), ", not paused")
+	e.note(Passed, string(plan), ", not paused")
 }
 
-// paused names the pause that holds this call, or returns "".
-func (e *evaluation) paused() string {
-	workspace := e.State.Workspace
-	if workspace.Pause == models.PauseAll {
-		return "Agents are paused in this workspace."
+func checkPauses(e *evaluation) {
+	const resume = " Try again after an admin resumes them."
+	pause := func(paused, connection string) {
+		e.refuse(CodeWorkspacePaused, Resume, paused).of(connection).tell(paused, resume)
+	}
+	if e.state.Workspace.Pause == models.PauseAll {
+		pause("Agents are paused in this workspace.", "")
 	}
 	// A partial pause must not reveal that a hidden tool exists.
-	if e.Question == AskListing || e.hidden() != "" {
-		return ""
-	}
 	tool := e.decision.Tool
-	writes := tool.Effect != models.EffectRead
-	switch {
-	case workspace.Pause == models.PauseWrites && writes:
-		return "Agents' writes are paused in this workspace."
-	case tool.Connection == nil:
-		return ""
-	case tool.Connection.Pause == models.PauseAll:
-		return "Agents are paused on " + tool.Connection.Name + "."
-	case tool.Connection.Pause == models.PauseWrites && writes:
-		return "Agents' writes are paused on " + tool.Connection.Name + "."
+	if e.question == askListing || tool == nil || !tool.isOfferedOn(e.caller.Surface) {
+		return
 	}
-	return ""
+	writes := tool.Effect != models.EffectRead
+	if e.state.Workspace.Pause == models.PauseWrites && writes {
+		pause("Agents' writes are paused in this workspace.", "")
+	}
+	switch connection := tool.Connection; {
+	case connection == nil:
+	case connection.Pause == models.PauseAll:
+		pause("Agents are paused on "+connection.Name+".", connection.Name)
+	case connection.Pause == models.PauseWrites && writes:
+		pause("Agents' writes are paused on "+connection.Name+".", connection.Name)
+	}
 }

@@ -6,37 +6,33 @@ import (
 	"github.com/behalf-gateway/behalf/models"
 )
 
-// FactsOf describes a user rather than one of their clients: on mcp it assumes a live grant that narrows nothing.
-func FactsOf(state *State, userID string, surface models.Surface, now time.Time) Facts {
-	facts := Facts{State: state, Now: now, Surface: surface, UserID: userID}
-	if surface == models.SurfaceMCP {
-		facts.Grant = &models.Grant{WorkspaceID: state.Workspace.ID, UserID: userID, Scope: models.Everything(), ExpiresAt: now.Add(time.Hour)}
-	} else if member := state.Members[userID]; member != nil && surface == models.SurfaceReader {
-		facts.Reader = models.Reader{Email: member.User.Email, ProvenAt: now}
-	}
-	return facts
-}
-
-// MayEnter reports whether a visitor may read the site's pages.
+// MayEnter reports whether a visitor may read the site's pages, which a pause of agents does not close.
 func MayEnter(state *State, reader models.Reader, now time.Time) bool {
-	return Decide(Facts{Question: AskEntry, State: state, Now: now, Surface: models.SurfaceReader, Reader: reader, Untraced: true}).Outcome == Allow
+	facts := NewFacts(state, Caller{Surface: models.SurfaceReader, Reader: reader}, now)
+	facts.question, facts.Untraced = askEntry, true
+	return Decide(facts).Outcome == Allow
 }
 
-// Reach returns the tools that the caller is shown, in the state's order.
-func Reach(facts Facts) []*Tool {
-	facts.Question, facts.Untraced = AskListing, true
-	var tools []*Tool
-	for _, tool := range facts.State.Tools {
-		facts.Tool = tool.Name
-		if Decide(facts).Outcome == Allow {
+// List returns the tools that the caller is shown, in the state's order, and the earliest Until of their decisions.
+func List(facts Facts) (tools []*Tool, until time.Time) {
+	facts.Untraced = true
+	for _, tool := range facts.state.Tools {
+		decision := Decide(facts.AboutListing(tool.Name))
+		if decision.Outcome == Allow {
 			tools = append(tools, tool)
 		}
+		until = earliest(until, decision.Until)
 	}
-	return tools
+	return tools, until
 }
 
-// MemberSurfaces are where a member's agents call from.
-var MemberSurfaces = []models.Surface{models.SurfaceMCP, models.SurfaceAssistant}
+// ListFor is List for any client of a member's, whether or not agents are paused.
+func ListFor(state *State, userID string, surface models.Surface, now time.Time) []*Tool {
+	facts := NewFacts(state, state.AnyClient(userID, surface, now), now)
+	facts.Unpaused = true
+	tools, _ := List(facts)
+	return tools
+}
 
 // Reachable is a tool with the surfaces on which a member's agents are shown it.
 type Reachable struct {
@@ -48,9 +44,7 @@ type Reachable struct {
 func ReachOf(state *State, userID string, now time.Time) []Reachable {
 	on := map[*Tool][]models.Surface{}
 	for _, surface := range MemberSurfaces {
-		facts := FactsOf(state, userID, surface, now)
-		facts.Unpaused = true
-		for _, tool := range Reach(facts) {
+		for _, tool := range ListFor(state, userID, surface, now) {
 			on[tool] = append(on[tool], surface)
 		}
 	}

@@ -90,26 +90,23 @@ func whyFailed(err error) string {
 	return "an argument is not of the type or size that it expects"
 }
 
-// rules is gate 9. Every rule is asked, so one that denies wins over any that asks for approval.
-func (e *evaluation) rules() {
-	if e.decision.Tool.Ungated || len(e.State.Rules) == 0 {
+// checkRules asks every rule, so one that denies wins over any that asks for approval.
+func checkRules(e *evaluation) {
+	if e.decision.Tool.Ungated || len(e.state.Rules) == 0 {
 		e.note(Skipped, "None apply")
 		return
 	}
 	var marking []string
-	for _, rule := range e.State.Rules {
+	for _, rule := range e.state.Rules {
 		switch matched, err := rule.matches(e); {
-		case err != nil && e.Question != AskCall && rule.uses[argsVariable]:
+		case err != nil && e.question != askCall && rule.uses[argsVariable]:
 			e.decision.Unsure = append(e.decision.Unsure, rule)
 		case err != nil:
-			e.decision.Rule = rule.Name
-			e.refuse(CodeDeniedByRule, `The rule "`, rule.Name, `" failed: `, whyFailed(err), ".").
+			e.refuse(CodeDeniedByRule, ChangeRule, `The rule "`, rule.Name, `" failed: `, whyFailed(err), ".").of(rule.Name).
 				tell(`The rule "`, rule.Name, `" could not be evaluated, so the call is refused: `, whyFailed(err), ". Ask an admin.")
-			return
 		case matched && rule.Verdict != models.VerdictApprove:
-			e.decision.Rule = rule.Name
-			e.refuse(CodeDeniedByRule, `The rule "`, rule.Name, `" denies it.`).tell(`The rule "`, rule.Name, `" denies this call. Do not try another way round it; ask an admin if it is needed.`)
-			return
+			e.refuse(CodeDeniedByRule, ChangeRule, `The rule "`, rule.Name, `" denies it.`).of(rule.Name).
+				tell(`The rule "`, rule.Name, `" denies this call. Do not try another way round it; ask an admin if it is needed.`)
 		case matched:
 			e.decision.Needs, marking = append(e.decision.Needs, rule.Need()), append(marking, rule.Name)
 		}

@@ -43,7 +43,9 @@ func (s *State) Warnings(rule *Rule, now time.Time) (warnings []string) {
 
 // toolLacking returns a tool that the rule's other conditions do not rule out, and that does not require the argument.
 func (s *State) toolLacking(rule *Rule, field string) *Tool {
-	e := evaluation{Facts: Facts{Question: AskTool, Surface: models.SurfaceMCP, ReadUntrusted: true}, member: &Member{Member: &models.Member{User: new(models.User)}}}
+	facts := NewFacts(s, Caller{Surface: models.SurfaceMCP}, time.Time{}).AboutTool("")
+	facts.History.ReadUntrusted = true
+	e := evaluation{Facts: facts, member: &Member{Member: &models.Member{User: new(models.User)}}}
 	aboutCaller := rule.uses["user.email"] || rule.uses["user.roles"] || rule.uses["client.name"] || rule.uses["surface"]
 	for _, tool := range s.Tools {
 		e.decision.Tool = tool

@@ -28,6 +28,8 @@ type scene struct {
 	retryAfter                 time.Duration
 	previewed, readUntrusted   bool
 	card                       *Clearance
+	cardLimit                  int
+	headers                    map[string][]string
 }
 
 func newScene() *scene {
@@ -69,11 +71,12 @@ func (s *scene) addMember(name string, role *models.Role) *Member {
 }
 
 func (s *scene) addTool(name string, connection *Connection, effect models.Effect) *Tool {
-	const schema = `{"type":"object","properties":{"path":{"type":"string"},"id":{"type":"integer","maximum":999999},
+	const schema = `{"type":"object","properties":{"path":{"type":"string","x-mcp-header":"Path"},
+		"id":{"type":"integer","maximum":999999},
 		"body":{"properties":{"zip":{"type":"string"}},"additionalProperties":{"type":"string"}}}}`
 	tool := &Tool{
 		ID: name, Name: name, Connection: connection, State: models.ToolAccepted, Effect: effect, Risk: models.RiskLow,
-		Surfaces: MemberSurfaces, Schema: NewSchema(jsontext.Value(schema)),
+		Surfaces: MemberSurfaces, Possible: MemberSurfaces, Schema: NewSchema(jsontext.Value(schema)),
 	}
 	s.state.Tools = append(s.state.Tools, tool)
 	s.state.ToolsByName[name] = tool
@@ -115,18 +118,22 @@ func (s *scene) ban(userID string, end time.Time) {
 }
 
 func (s *scene) facts() Facts {
-	facts := Facts{
-		State: s.state, Now: s.now, Surface: s.surface, UserID: "ana", TokenExpiresAt: s.tokenEnds, Holder: "g",
-		Tool: s.name, Arguments: jsontext.Value(s.arguments), Malformed: s.malformed,
-		RetryAfter: s.retryAfter, Previewed: s.previewed, ReadUntrusted: s.readUntrusted, Card: s.card,
-	}
+	caller := Caller{Surface: s.surface, UserID: "ana", Holder: "g", TokenExpiresAt: s.tokenEnds}
 	if s.surface == models.SurfaceMCP {
-		facts.Grant = s.grant
+		caller.Grant = s.grant
+	}
+	facts := NewFacts(s.state, caller, s.now)
+	facts.History = History{
+		RetryAfter: s.retryAfter, Previewed: s.previewed, ReadUntrusted: s.readUntrusted, Card: s.card, CardLimit: s.cardLimit,
 	}
 	if s.arguments == "" {
-		facts.Question = AskTool
+		return facts.AboutTool(s.name)
 	}
-	return facts
+	call := Call{Tool: s.name, Arguments: jsontext.Value(s.arguments), Malformed: s.malformed}
+	if s.headers != nil {
+		call.Headers = func(name string) []string { return s.headers[name] }
+	}
+	return facts.AboutCall(call)
 }
 
 // verdictOf is the outcome, or the gate and code of a refusal.

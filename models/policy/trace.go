@@ -10,39 +10,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// Gate is a step of the pipeline, by its number.
-type Gate int
-
-// The gates, in order.
-const (
-	GateToken Gate = iota + 1
-	GateBan
-	GateMembership
-	GatePlan
-	GateTool
-	GateDelegation
-	GateConnection
-	GateArguments
-	GateRules
-	GateConfirmation
-	GateRole
-	GateApproval
-	GateRun
-)
-
-var gateNames = [...]string{
-	"", "Token and grant", "Bans", "Membership", "Plan", "Tool", "Delegation", "Connection access",
-	"Arguments", "Rules", "Confirmation", "Role", "Approval", "Record and run",
-}
-
-// Name is the gate's name on pages and in explanations.
-func (g Gate) Name() string {
-	if g < 0 || int(g) >= len(gateNames) {
-		return ""
-	}
-	return gateNames[g]
-}
-
 // Code says why a call was refused or failed. Codes are part of the public contract.
 type Code string
 
@@ -130,13 +97,10 @@ func ParseTrace(stored string) (Trace, error) {
 	return trace, nil
 }
 
-// Unreached lists the gates after the trace's last step.
-func (t Trace) Unreached() []Gate {
-	var gates []Gate
-	for _, entry := range pipeline {
-		if len(t) == 0 || entry.gate > t[len(t)-1].Gate {
-			gates = append(gates, entry.gate)
-		}
+// Last is the step at which the trace ends.
+func (t Trace) Last() Step {
+	if len(t) == 0 {
+		return Step{}
 	}
-	return gates
+	return t[len(t)-1]
 }

@@ -6,14 +6,11 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
-	"golang.org/x/text/language"
-	"golang.org/x/text/message"
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/rawjson"
@@ -24,7 +21,6 @@ import (
 // parts is made here, over the text. It stops at the last fault that is reported, or when its work is used up.
 
 const (
-	maxReportedFaults = 5
 	// maxWholeValues bounds the arguments that are left to the library.
 	maxWholeValues = 10_000
 
@@ -45,7 +41,7 @@ type validation struct {
 	schema *compiledSchema
 	work   time.Duration // that is left
 	path   []step
-	faults []string
+	faults faults
 	// stopped is why there is no verdict. Once it is set, no result counts.
 	stopped error
 }
@@ -89,7 +85,7 @@ func (c *compiledSchema) validate(arguments jsontext.Value) error {
 	case errors.Is(v.stopped, errDynamic):
 		return c.validateWhole(arguments)
 	case len(v.faults) > 0:
-		return errors.New(strings.Join(v.faults, "; "))
+		return v.faults
 	case v.stopped != nil:
 		return v.stopped
 	case !fits:
@@ -116,37 +112,9 @@ func (c *compiledSchema) validateWhole(arguments jsontext.Value) (err error) {
 		return err
 	}
 	if invalid, ok := errors.AsType[*jsonschema.ValidationError](c.validator.Validate(value)); ok {
-		return errors.New(strings.Join(appendFaults(nil, nil, invalid), "; "))
+		return faults(nil).with(nil, invalid)
 	}
 	return nil
-}
-
-var english = message.NewPrinter(language.English)
-
-func appendFaults(found, location []string, invalid *jsonschema.ValidationError) []string {
-	for _, cause := range invalid.Causes {
-		found = appendFaults(found, location, cause)
-	}
-	if len(invalid.Causes) > 0 || len(found) >= maxReportedFaults {
-		return found
-	}
-	var fault string
-	switch cause := invalid.ErrorKind.(type) {
-	case *kind.Pattern:
-		fault = "does not match the pattern " + cause.Want
-	case *kind.Format:
-		fault = "is not a valid " + cause.Want
-	default:
-		fault = cause.LocalizedString(english)
-	}
-	return append(found, locate(slices.Concat(location, invalid.InstanceLocation), fault))
-}
-
-func locate(location []string, fault string) string {
-	if len(location) > 0 {
-		fault = strings.Join(location, ".") + ": " + fault
-	}
-	return models.Clip(fault, 300)
 }
 
 func (v *validation) location() []string {
@@ -168,15 +136,15 @@ func (v *validation) wantsFaults(at visit) bool {
 // fault notes why the value does not fit, and returns false.
 func (v *validation) fault(at visit, cause jsonschema.ErrorKind) bool {
 	if v.wantsFaults(at) {
-		v.faults = appendFaults(v.faults, v.location(), &jsonschema.ValidationError{ErrorKind: cause})
+		v.faults = v.faults.with(v.location(), &jsonschema.ValidationError{ErrorKind: cause})
 	}
 	return false
 }
 
 // refuse is fault in words that the library lacks.
-func (v *validation) refuse(at visit, fault string) bool {
+func (v *validation) refuse(at visit, text string) bool {
 	if v.wantsFaults(at) {
-		v.faults = append(v.faults, locate(v.location(), fault))
+		v.faults = append(v.faults, fault{v.location(), text})
 	}
 	return false
 }

@@ -49,8 +49,8 @@ func (v *validation) assert(s *jsonschema.Schema, at visit) bool {
 	switch shape := at.value.Kind(); {
 	case shape != '{' && shape != '[':
 		if s.Format != nil && s.Format.Name == "regex" && len(at.value) > maxRegexArgument {
-			fault := fmt.Sprintf("is over %s, too long to be checked as a regex", models.ByteSize(maxRegexArgument))
-			return v.stop(errors.New(locate(v.location(), fault)))
+			text := fmt.Sprintf("is over %s, too long to be checked as a regex", models.ByteSize(maxRegexArgument))
+			return v.stop(faults{{v.location(), text}})
 		}
 		v.read(at.value)
 		value = scalar(at.value)
@@ -70,7 +70,7 @@ func (v *validation) assert(s *jsonschema.Schema, at visit) bool {
 	}
 	invalid, failed := errors.AsType[*jsonschema.ValidationError](own.Validate(value))
 	if failed && v.wantsFaults(at) {
-		v.faults = appendFaults(v.faults, v.location(), invalid)
+		v.faults = v.faults.with(v.location(), invalid)
 	}
 	return !failed
 }
@@ -104,7 +104,7 @@ func (v *validation) matches(pattern jsonschema.Regexp, text string) bool {
 	start := time.Now()
 	matched, err := bounded.match(text)
 	if err != nil {
-		return v.stop(errors.New(locate(v.location(), err.Error())))
+		return v.stop(faults{{v.location(), err.Error()}})
 	}
 	// Only the clock can price this work. A match that ended took no longer than its timeout: the rest was waiting.
 	v.spend(min(time.Since(start), matchTimeout))

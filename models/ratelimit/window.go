@@ -33,15 +33,30 @@ func (w *Window) Take(key string, now time.Time) (wait time.Duration) {
 		maps.DeleteFunc(w.events, func(_ string, times []time.Time) bool { return !times[len(times)-1].After(start) })
 		w.sweptAt = now
 	}
-	times := w.events[key]
+	times, wait := w.since(key, start)
+	if wait == 0 {
+		w.events[key] = append(times, now)
+	}
+	return wait
+}
+
+// Wait returns what Take would, and counts nothing.
+func (w *Window) Wait(key string, now time.Time) time.Duration {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	_, wait := w.since(key, now.Add(-w.period))
+	return wait
+}
+
+func (w *Window) since(key string, start time.Time) (times []time.Time, wait time.Duration) {
+	times = w.events[key]
 	for len(times) > 0 && !times[0].After(start) {
 		times = times[1:]
 	}
 	if len(times) >= w.limit {
-		return times[0].Sub(start)
+		return times, times[0].Sub(start)
 	}
-	w.events[key] = append(times, now)
-	return 0
+	return times, 0
 }
 
 // Refund takes back the key's latest event.

@@ -37,7 +37,7 @@ func Check(value jsontext.Value) error {
 		case token.Kind() == '}':
 			objects = objects[:len(objects)-1]
 		case token.Kind() == '0' && isOutsized(token.String()):
-			return fmt.Errorf("the number %.20s… has more than %d digits or an exponent over 999", token.String(), maxDigits)
+			return fmt.Errorf("a number has more than %d digits or an exponent over 999", maxDigits)
 		case kind == '{' && length%2 == 0:
 			if err := objects[len(objects)-1].Add(token.String()); err != nil {
 				return err

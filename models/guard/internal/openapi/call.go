@@ -34,8 +34,6 @@ type Target struct {
 	URL string
 	// Headers go with every request, and no argument can change them.
 	Headers map[string]string
-	// Blocked names parameters that must not come as the keys of a body either, where many frameworks also read them.
-	Blocked []string
 	// Transport is required, since it decides which addresses may be dialled.
 	Transport http.RoundTripper
 	// MaxResultBytes takes a default if it is zero.
@@ -57,9 +55,6 @@ func Call(ctx context.Context, t Target, definition, arguments jsontext.Value) (
 	var given rawjson.Object
 	if !isNull(arguments) {
 		given, err = rawjson.ParseObject(arguments)
-	}
-	if err == nil {
-		err = refuseBlocked(given.Object("body"), t.Blocked)
 	}
 	var r *request
 	if err == nil {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/behalf-gateway/behalf/models/httpargs"
 	"github.com/behalf-gateway/behalf/models/rawjson"
 )
 
@@ -144,14 +145,14 @@ func newImporter(document []byte, blocked []string) (*importer, error) {
 	im := &importer{root: root, swagger: version[0] == '2', modern: strings.HasPrefix(version, "3.1"),
 		defs: map[string]*converted{}, weights: map[*node]int{}}
 	for _, name := range blocked {
-		im.blocked = append(im.blocked, canonical(name))
+		im.blocked = append(im.blocked, httpargs.Canonical(name))
 	}
 	slices.Sort(im.blocked)
 	im.blocked = slices.Compact(im.blocked)
 	return im, nil
 }
 
-func (im *importer) blocks(name string) bool { return among(im.blocked, name) }
+func (im *importer) blocks(name string) bool { return httpargs.Names(im.blocked).Has(name) }
 
 var methods = []string{"get", "head", "post", "put", "patch", "delete", "options", "trace"}
 

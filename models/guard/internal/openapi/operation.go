@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/behalf-gateway/behalf/models/httpargs"
 	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/models/rawjson"
 )
@@ -207,14 +208,14 @@ func (im *importer) fence(op *operation) {
 	open := op.Body != nil && (op.Body.Open || slices.ContainsFunc(op.Body.Fields, func(p parameter) bool { return p.Style == "deepObject" }))
 	for _, p := range op.Parameters {
 		if p.In == "query" || p.In == "cookie" {
-			others = append(others, canonical(p.Name))
+			others = append(others, httpargs.Canonical(p.Name))
 		}
 		open = open || p.Style == "deepObject"
 	}
 	slices.Sort(others)
 	for i, p := range op.Parameters {
 		if p.Style != "deepObject" {
-			op.Parameters[i].Keys = slices.DeleteFunc(p.Keys, func(key string) bool { return key != p.Name && among(others, key) })
+			op.Parameters[i].Keys = slices.DeleteFunc(p.Keys, func(key string) bool { return key != p.Name && httpargs.Names(others).Has(key) })
 		}
 	}
 	if open {

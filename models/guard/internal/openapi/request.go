@@ -18,6 +18,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/behalf-gateway/behalf/models/httpargs"
 	"github.com/behalf-gateway/behalf/models/rawjson"
 )
 
@@ -34,13 +35,13 @@ var reservedHeader = regexp.MustCompile(`^(authorization|cookie|host|accept|acce
 	`|via|forwarded(-.*)?|x-forwarded(-.*)?|x-original-.*|x-rewrite-url|x-host|(x-real|x-client|true-client|cf-connecting|client)-ip` +
 	`|x-http-method|x-(http-)?method-override)$`)
 
-func isReservedHeader(name string) bool { return reservedHeader.MatchString(canonical(name)) }
+func isReservedHeader(name string) bool { return reservedHeader.MatchString(httpargs.Canonical(name)) }
 
 // build writes the request. Its errors refuse an argument, and are for the agent.
 func (op *operation) build(base *url.URL, fixed map[string]string, arguments rawjson.Object) (*request, error) {
 	r := &request{method: op.Method, header: http.Header{"Accept": {"application/json, */*;q=0.8"}}}
-	own := canonicalNames(slices.Collect(maps.Keys(fixed)))
-	baseQuery := canonicalNames(slices.Collect(maps.Keys(base.Query())))
+	own := httpargs.NewNames(slices.Collect(maps.Keys(fixed))...)
+	baseQuery := httpargs.NewNames(slices.Collect(maps.Keys(base.Query()))...)
 	var query, cookies []pair
 	segments := map[string]string{}
 	for _, p := range op.Parameters {
@@ -53,7 +54,7 @@ func (op *operation) build(base *url.URL, fixed map[string]string, arguments raw
 		case isNull(value):
 		case p.In == "header":
 			err = r.setHeader(p, value, own)
-		case p.In == "cookie" && among(own, "cookie"):
+		case p.In == "cookie" && own.Has("cookie"):
 			err = errOwn
 		case p.In == "cookie":
 			more, err = p.pairs(value, op.Blocked, escape)
@@ -61,7 +62,7 @@ func (op *operation) build(base *url.URL, fixed map[string]string, arguments raw
 		default:
 			more, err = p.pairs(value, op.Blocked, escape)
 			query = append(query, more...)
-			if slices.ContainsFunc(more, func(p pair) bool { name, _ := url.QueryUnescape(p.name); return among(baseQuery, name) }) {
+			if slices.ContainsFunc(more, func(p pair) bool { name, _ := url.QueryUnescape(p.name); return baseQuery.Has(name) }) {
 				err = errOwn
 			}
 		}
@@ -77,7 +78,7 @@ func (op *operation) build(base *url.URL, fixed map[string]string, arguments raw
 		r.header.Set("Cookie", joinPairs(cookies, "; "))
 	}
 	if value := arguments.Get("body"); op.Body != nil && value != nil {
-		blocked := canonicalNames(slices.Concat(op.Blocked, baseQuery))
+		blocked := httpargs.NewNames(slices.Concat(op.Blocked, baseQuery)...)
 		if err := r.setBody(op.Body, value, blocked); err != nil {
 			return nil, fmt.Errorf("body: %w", err)
 		}
@@ -91,25 +92,7 @@ func (op *operation) build(base *url.URL, fixed map[string]string, arguments raw
 	return r, nil
 }
 
-func refuseBlocked(body rawjson.Object, blocked []string) error {
-	names := canonicalNames(slices.Clone(blocked))
-	for _, member := range body {
-		if among(names, member.Key) {
-			return fmt.Errorf("body: the key %.80q is blocked", member.Key)
-		}
-	}
-	return nil
-}
-
 var errOwn = errors.New("the connection sets it, so a call cannot")
-
-func canonicalNames(names []string) []string {
-	for i, name := range names {
-		names[i] = canonical(name)
-	}
-	slices.Sort(names)
-	return names
-}
 
 func (op *operation) address(base *url.URL, segments map[string]string, query []pair) (*url.URL, error) {
 	values := placeholder.FindAllString(op.Path, -1)
@@ -136,8 +119,8 @@ func (op *operation) address(base *url.URL, segments map[string]string, query []
 	return address, nil
 }
 
-func (r *request) setHeader(p parameter, value jsontext.Value, own []string) error {
-	if isReservedHeader(p.Name) || among(own, p.Name) {
+func (r *request) setHeader(p parameter, value jsontext.Value, own httpargs.Names) error {
+	if isReservedHeader(p.Name) || own.Has(p.Name) {
 		return errOwn
 	}
 	text, err := p.join(value, verbatim)
@@ -148,7 +131,7 @@ func (r *request) setHeader(p parameter, value jsontext.Value, own []string) err
 	return err
 }
 
-func (r *request) setBody(b *body, value jsontext.Value, blocked []string) (err error) {
+func (r *request) setBody(b *body, value jsontext.Value, blocked httpargs.Names) (err error) {
 	if b.Encoding != "json" && isNull(value) {
 		return nil
 	}
@@ -183,7 +166,7 @@ type part struct {
 
 var openFieldName = regexp.MustCompile(`^[\pL\pN][\pL\pN_.:\[\] -]*$`) // not _method and its like
 
-func (r *request) setForm(b *body, value jsontext.Value, blocked []string) error {
+func (r *request) setForm(b *body, value jsontext.Value, blocked httpargs.Names) error {
 	object, err := rawjson.ParseObject(value)
 	if err != nil {
 		return err
@@ -197,7 +180,7 @@ func (r *request) setForm(b *body, value jsontext.Value, blocked []string) error
 		field := parameter{Name: member.Key}
 		if i := slices.IndexFunc(b.Fields, func(p parameter) bool { return p.Name == member.Key }); i >= 0 {
 			field = b.Fields[i]
-		} else if !b.Open || !openFieldName.MatchString(member.Key) || among(blocked, member.Key) {
+		} else if !b.Open || !openFieldName.MatchString(member.Key) || blocked.Has(member.Key) {
 			return fmt.Errorf("the field %.80q is not declared, or is blocked", member.Key)
 		}
 		more, err := field.parts(member.Value, blocked, esc)
@@ -218,7 +201,7 @@ func (r *request) setForm(b *body, value jsontext.Value, blocked []string) error
 }
 
 // parts writes a field by its style. Without one, an array repeats the field and an object is JSON.
-func (p parameter) parts(value jsontext.Value, blocked []string, esc func(string) string) ([]part, error) {
+func (p parameter) parts(value jsontext.Value, blocked httpargs.Names, esc func(string) string) ([]part, error) {
 	if isNull(value) {
 		return nil, nil
 	}

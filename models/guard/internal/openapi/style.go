@@ -10,23 +10,9 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/behalf-gateway/behalf/models/httpargs"
 	"github.com/behalf-gateway/behalf/models/rawjson"
 )
-
-// canonical gives one spelling to names that servers confuse.
-func canonical(name string) string {
-	return separators.Replace(rawjson.Fold(strings.TrimSpace(name)))
-}
-
-var separators = strings.NewReplacer("_", "-", ".", "-", " ", "-")
-
-// among reports whether sorted canonical names hold name, or the "a" of a name such as "a[b]".
-func among(names []string, name string) bool {
-	stem, _, _ := strings.Cut(strings.TrimLeft(name, "[]"), "[")
-	_, whole := slices.BinarySearch(names, canonical(name))
-	_, part := slices.BinarySearch(names, canonical(strings.TrimRight(stem, "]")))
-	return whole || part
-}
 
 func escape(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }
 
@@ -104,7 +90,7 @@ func asMedia(mediaType string, value jsontext.Value) string {
 }
 
 // pairs writes a value for a query, a form or cookies.
-func (p parameter) pairs(value jsontext.Value, blocked []string, esc func(string) string) ([]pair, error) {
+func (p parameter) pairs(value jsontext.Value, blocked httpargs.Names, esc func(string) string) ([]pair, error) {
 	if !p.spreads() {
 		text, err := p.join(value, esc)
 		if value.Kind() == '[' && p.MediaType == "" && len(rawjson.Elements(value)) == 0 {
@@ -151,9 +137,9 @@ func repeated(name string, value jsontext.Value, esc func(string) string) ([]pai
 	return pairs, err
 }
 
-func bracketed(prefix string, member rawjson.Member, blocked []string, esc func(string) string) ([]pair, error) {
+func bracketed(prefix string, member rawjson.Member, blocked httpargs.Names, esc func(string) string) ([]pair, error) {
 	name := prefix + "[" + member.Key + "]"
-	if member.Key == "" || strings.ContainsAny(member.Key, "[]\x00") || slices.Contains(blocked, canonical(name)) {
+	if member.Key == "" || strings.ContainsAny(member.Key, "[]\x00") || slices.Contains(blocked, httpargs.Canonical(name)) {
 		return nil, fmt.Errorf("the key %.80q would name another parameter", member.Key)
 	}
 	if member.Value.Kind() != '{' {

@@ -1,0 +1,83 @@
+package policy
+
+import (
+	"strconv"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/httpargs"
+	"github.com/behalf-gateway/behalf/models/rawjson"
+)
+
+// This file holds the gates that read a call's arguments. A trace names an argument, and never quotes its value.
+
+func checkArguments(e *evaluation) {
+	if e.question == askTool {
+		e.note(Skipped, "No arguments given")
+		return
+	}
+	tool := e.decision.Tool
+	if e.call.Checked && tool.Confirm == ConfirmNone {
+		e.decision.Arguments = e.call.Arguments
+		e.note(Passed, "Fit the schema")
+		return
+	}
+	checked, confirming, err := tool.Schema.Check(e.call.Arguments, tool.Confirm != ConfirmNone)
+	if err != nil {
+		e.refuse(CodeInvalidArguments, CorrectCall, "The arguments do not fit the tool's schema: ", tool.Schema.forTrace(err), ".").
+			tell("The arguments were refused: ", err.Error(), ". Correct them and call again.")
+		return
+	}
+	e.decision.Arguments, e.decision.Confirming = checked, confirming
+	e.note(Passed, "Fit the schema")
+}
+
+// checkHeaders refuses a header that disagrees with its argument. A proxy in front may have acted on it.
+func checkHeaders(e *evaluation) {
+	if e.call.Headers == nil {
+		return
+	}
+	header := httpargs.Mismatch(e.call.Headers, e.decision.Tool.Schema.JSON, e.decision.Arguments)
+	if header != "" {
+		reason := "The header " + header + " does not match its argument."
+		e.refuse(CodeInvalidRequest, CorrectCall, reason).tell(reason, " Nothing ran. List the tools again, and send both alike.")
+	}
+}
+
+// checkBlocked holds even for a tool whose definition is older than the block. It also looks
+// at the keys of a body, since many frameworks read parameters there too.
+func checkBlocked(e *evaluation) {
+	connection := e.decision.Tool.Connection
+	if connection == nil || len(connection.Operations.Block) == 0 || e.question == askTool {
+		return
+	}
+	blocked := httpargs.NewNames(connection.Operations.Block...)
+	name := ""
+	for key, value := range rawjson.Children(e.decision.Arguments) {
+		if blocked.Has(key) {
+			name = key
+		} else if key == "body" {
+			name = firstKeyAmong(value, blocked)
+		}
+		if name != "" {
+			reason := "The argument " + quoted(name) + " is blocked on " + connection.Name + "."
+			e.refuse(CodeInvalidArguments, CorrectCall, reason).tell(reason, " Nothing was sent. Call again without it.")
+			return
+		}
+	}
+}
+
+func firstKeyAmong(object jsontext.Value, names httpargs.Names) string {
+	if object.Kind() != '{' {
+		return ""
+	}
+	for key := range rawjson.Children(object) {
+		if names.Has(key) {
+			return key
+		}
+	}
+	return ""
+}
+
+func quoted(name string) string { return strconv.Quote(models.Clip(name, 80)) }

@@ -1,0 +1,220 @@
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"net/url"
+	"strings"
+
+	"github.com/behalf-gateway/behalf/models"
+)
+
+// RemedyKind is a change that takes an objection away.
+type RemedyKind string
+
+// The remedies, in the order of the gates that name them. The last two are for calls that failed past the gates.
+const (
+	Reconnect        RemedyKind = "reconnect"
+	AdmitClient      RemedyKind = "admit client"
+	OpenSite         RemedyKind = "open site"
+	LiftBan          RemedyKind = "lift ban"
+	LiftServerBan    RemedyKind = "lift server ban"
+	Invite           RemedyKind = "invite"
+	SignOn           RemedyKind = "sign on"
+	SetPlan          RemedyKind = "set plan"
+	Resume           RemedyKind = "resume"
+	Wait             RemedyKind = "wait"
+	CorrectName      RemedyKind = "correct name"
+	EnableConnection RemedyKind = "enable connection"
+	AcceptTool       RemedyKind = "accept tool"
+	ShowTool         RemedyKind = "show tool"
+	UseOtherSurface  RemedyKind = "use other surface"
+	RenewDelegation  RemedyKind = "renew delegation"
+	Delegate         RemedyKind = "delegate"
+	WidenGrant       RemedyKind = "widen grant"
+	GiveAccess       RemedyKind = "give access"
+	VerifyAddress    RemedyKind = "verify address"
+	ConnectAccount   RemedyKind = "connect account"
+	CorrectCall      RemedyKind = "correct call"
+	ChangeRule       RemedyKind = "change rule"
+	GiveRole         RemedyKind = "give role"
+	EndCards         RemedyKind = "end cards"
+	RestoreDatabase  RemedyKind = "restore database"
+	TestConnection   RemedyKind = "test connection"
+)
+
+// Remedy is one thing that must change for a call to pass a gate.
+type Remedy struct {
+	Kind RemedyKind
+	// Subject names the rule to change, or the connection to resume.
+	Subject string
+}
+
+// Fix is a remedy in words: what to change, who may, and the page on which they do it, if there is one.
+type Fix struct {
+	Remedy
+	Change, Who  string
+	Path, Button string
+}
+
+// Fix words a remedy for the facts' caller, whose address is email.
+func (f Facts) Fix(remedy Remedy, email string) Fix {
+	w := fixWriter{Facts: f, remedy: remedy, email: email, tool: f.state.ToolsByName[f.call.Tool]}
+	for _, write := range []func() Fix{w.ofCaller, w.ofCall, w.ofTool, w.ofConnection} {
+		if fix := write(); fix.Change != "" {
+			return fix
+		}
+	}
+	return w.fix("Check the tool's name. A built-in tool of Pages exists only while Pages is on", "The agent, or "+email).
+		at("/tools", "Open tools")
+}
+
+type fixWriter struct {
+	Facts
+	remedy Remedy
+	email  string
+	tool   *Tool // nil if none has the call's name
+}
+
+func (w fixWriter) fix(change, who string) Fix {
+	return Fix{Remedy: w.remedy, Change: change, Who: who}
+}
+
+func (f Fix) at(path, button string) Fix {
+	f.Path, f.Button = path, button
+	return f
+}
+
+func (w fixWriter) ofCaller() Fix {
+	switch w.remedy.Kind {
+	case Reconnect:
+		return w.fix("Connect the client again, for a new token", w.email).at("/connect", "Connect a client")
+	case AdmitClient:
+		return w.fix("Unblock the client, and allow it if only listed clients are admitted", w.holders(models.ClientsManage)).
+			at("/clients/apps", "Open allowed and blocked")
+	case OpenSite:
+		return w.fix("Turn Pages on, and list the reader's domain or make the site public", w.holders(models.SettingsManage)).
+			at("/settings", "Open settings")
+	case LiftBan:
+		return w.fix("Lift the ban, or wait until it ends", w.holders(models.BansManage)).
+			at("/bans?q="+url.QueryEscape(w.email), "Open bans")
+	case LiftServerBan:
+		return w.fix("Lift the ban on the whole server with behalf unban --server, or wait until it ends", "The operator")
+	case Invite:
+		return w.fix("Invite "+w.email+" to this workspace", w.holders(models.MembersManage)).at("/invites", "Open invites")
+	case SignOn:
+		return w.fix("Sign on through the provider again. The same tokens then work", w.email)
+	case SetPlan:
+		return w.fix("Give the workspace a plan that admits agents", "The operator").at("/settings", "Open settings")
+	case Resume:
+		return w.fix("Resume agents on "+cmp.Or(w.remedy.Subject, "the workspace"), w.holders(models.ClientsManage)).
+			at("/clients", "Open pauses")
+	case Wait:
+		return w.fix("Wait a minute, or move the workspace to the unlimited plan", "The agent, or the operator")
+	}
+	return Fix{}
+}
+
+func (w fixWriter) ofCall() Fix {
+	switch w.remedy.Kind {
+	case CorrectCall:
+		return w.fix("Correct the call as its message says", "The agent, or "+w.email)
+	case ChangeRule:
+		rule := "that the trace names"
+		if w.remedy.Subject != "" {
+			rule = `"` + w.remedy.Subject + `"`
+		}
+		return w.fix("Change the call, or the rule "+rule, w.holders(models.RulesManage)).at("/rules", "Open rules")
+	case EndCards:
+		return w.fix("Decide or withdraw some of the user's open cards", w.email+", or their approvers").
+			at("/approvals?show=waiting", "Open approvals")
+	case RestoreDatabase:
+		return w.fix("Restore the database", "The operator")
+	}
+	return Fix{}
+}
+
+func (w fixWriter) ofTool() Fix {
+	tool, userID := w.tool, w.caller.UserID
+	if tool == nil {
+		return Fix{}
+	}
+	switch w.remedy.Kind {
+	case ShowTool:
+		return w.fix("Make "+tool.Name+" visible on "+string(w.caller.Surface), w.holders(models.ToolsManage)).
+			at("/tools?q="+url.QueryEscape(tool.Name), "Open tools")
+	case UseOtherSurface:
+		const never = "Call it from %s: this tool can never be put on %s"
+		return w.fix(fmt.Sprintf(never, models.SurfaceNames(tool.Possible), w.caller.Surface), w.email)
+	case RenewDelegation:
+		return w.fix("Give the delegation a later expiry, or none", w.delegator()).at("/delegation/members/"+userID, "Open the list")
+	case Delegate:
+		return w.fix("Delegate "+tool.Name, w.delegator()).at("/delegation/members/"+userID, "Open the list")
+	case WidenGrant:
+		return w.fix("Connect the client again, with a grant that includes "+tool.Name+". A grant cannot be widened", w.email+" alone").
+			at("/connect", "Connect a client")
+	case GiveRole:
+		change := "Give " + w.email + " a role with the " + string(tool.Permission) + " permission"
+		return w.fix(change, w.holders(models.MembersManage)).at("/members/"+userID, "Open the member")
+	}
+	return Fix{}
+}
+
+func (w fixWriter) ofConnection() Fix {
+	if w.tool == nil || w.tool.Connection == nil {
+		return Fix{}
+	}
+	connection := w.tool.Connection
+	page := "/connections/" + connection.Name
+	switch w.remedy.Kind {
+	case EnableConnection:
+		return w.fix("Enable "+connection.Name, w.holders(models.ConnectionsManage)).at(page, "Open the connection")
+	case AcceptTool:
+		return w.fix("Review and accept "+w.tool.Name, w.holders(models.ToolsManage)).at(page, "Open the review")
+	case GiveAccess:
+		who := w.whoCan(func(m *Member) bool {
+			entry := connection.Access.Best(m.User.ID, m.Roles)
+			return m.Permissions.Has(models.ConnectionsManage) || entry != nil && entry.Level == models.LevelOwn
+		})
+		change := fmt.Sprintf("Give %s %s on %s", w.email, w.tool.NeededLevel(), connection.Name)
+		return w.fix(change, who).at(page+"#access", "Open access list")
+	case VerifyAddress:
+		return w.fix("Verify the address with behalf user verify, or change the connection's identity domain", "The operator")
+	case ConnectAccount:
+		verb := "Connect"
+		if connection.Accounts[w.caller.UserID] != nil {
+			verb = "Reconnect"
+		}
+		return w.fix(verb+" their own account to "+connection.Name+", under Your accounts", w.email+" alone")
+	case TestConnection:
+		return w.fix("Read the connection's last error, and test it", w.holders(models.ConnectionsManage)).
+			at(page, "Open the connection")
+	}
+	return Fix{}
+}
+
+func (w fixWriter) delegator() string {
+	if member := w.state.Members[w.caller.UserID]; member != nil && member.List().Locked {
+		return w.email + ", once the list is unlocked by " + w.holders(models.DelegationManage)
+	}
+	return w.email + " alone"
+}
+
+func (w fixWriter) holders(permission models.Permission) string {
+	return w.whoCan(func(m *Member) bool { return m.Permissions.Has(permission) })
+}
+
+// whoCan names some of the members who pass the test and can sign in.
+func (w fixWriter) whoCan(test func(*Member) bool) string {
+	const named = 3
+	var emails []string
+	for _, member := range w.state.Roster {
+		if test(member) && !member.Suspended && w.state.ActiveBan(member.User.ID, w.now) == nil {
+			emails = append(emails, member.User.Email)
+		}
+	}
+	if len(emails) > named {
+		return fmt.Sprintf("%s and %d more", strings.Join(emails[:named], ", "), len(emails)-named)
+	}
+	return cmp.Or(strings.Join(emails, ", "), "The operator, on the command line")
+}
