@@ -17,9 +17,9 @@ import (
 	"github.com/behalf-gateway/behalf/models/assistant"
 	"github.com/behalf-gateway/behalf/models/audit"
 	"github.com/behalf-gateway/behalf/models/chain"
-	"github.com/behalf-gateway/behalf/models/content"
 	"github.com/behalf-gateway/behalf/models/grants"
 	"github.com/behalf-gateway/behalf/models/guard"
+	"github.com/behalf-gateway/behalf/models/jobs"
 	"github.com/behalf-gateway/behalf/models/metrics"
 	"github.com/behalf-gateway/behalf/models/notify"
 	"github.com/behalf-gateway/behalf/models/personal"
@@ -63,6 +63,7 @@ type App struct {
 	Assistant *assistant.Assistant
 	SSO       *sso.Service
 	Links     *readers.Links
+	Jobs      *jobs.Runner
 	// Handler serves every route. Call Start first.
 	Handler http.Handler
 	// InProcessAPI is the same /api routes for the guard's one-request sessions. It is never served.
@@ -71,7 +72,9 @@ type App struct {
 	Monitor http.Handler
 
 	config      Config
+	trail       *audit.Writer
 	started     bool
+	unwritable  atomic.Bool // the last heartbeat was not stored
 	draining    atomic.Bool
 	superseded  chan error
 	crossOrigin *http.CrossOriginProtection
@@ -112,15 +115,19 @@ func (a *App) build(ctx context.Context) (err error) {
 		a.Monitor = a.monitor(counts)
 	}
 	a.Personal = &personal.Keeper{DB: a.DB, Key: a.Key, BaseURL: a.BaseURL(), AllowPrivate: a.config.AllowPrivate}
-	a.Guard, err = guard.New(ctx, guard.Config{
+	if a.trail, err = audit.NewWriter(ctx, a.DB, counts); err != nil {
+		return err
+	}
+	a.Jobs = jobs.NewRunner(func(job string, err error) {
+		a.config.Log.Error("background job failed", "job", job, "error", err)
+		counts.JobFailed(job)
+	})
+	a.Guard = guard.New(guard.Config{
 		OwnDatabase: filepath.Join(a.config.Storage.Dir, DatabaseFile),
 		ServerHomes: a.config.Storage.serverHomes(), PrivatePaths: a.config.Storage.privatePaths(),
 		Personal: a.Personal, AllowPrivate: a.config.AllowPrivate, Metrics: counts,
-		DB: a.DB, Key: a.Key, Registry: a.Registry, Limits: a.config.Limits, BaseURL: a.BaseURL(), Log: a.config.Log,
+		DB: a.DB, Key: a.Key, Trail: a.trail, Registry: a.Registry, Limits: a.config.Limits, BaseURL: a.BaseURL(), Log: a.config.Log,
 	})
-	if err != nil {
-		return err
-	}
 	a.Assistant = assistant.New(assistant.Config{
 		DB: a.DB, Key: a.Key, Guard: a.Guard, Limits: a.config.Limits, AllowPrivate: a.config.AllowPrivate, Log: a.config.Log,
 	})
@@ -150,23 +157,11 @@ func (a *App) Start(ctx context.Context) error {
 	if err := a.config.Address.Remember(ctx, a.DB); err != nil {
 		return err
 	}
-	if err := a.Guard.Start(ctx); err != nil {
+	heart, err := a.trail.Recover(ctx)
+	if err != nil {
 		return err
 	}
-	a.Guard.Every(500*time.Millisecond, "publish scheduled pages", func(ctx context.Context) error { return content.PublishDue(ctx, a.DB) })
-	a.Guard.Every(10*time.Minute, "sweep browser sessions", models.SessionStore{DB: a.DB}.Sweep)
-	a.Guard.Every(500*time.Millisecond, "send notifications", a.Notifier.SendDue)
-	a.Guard.Every(500*time.Millisecond, "index the trail", func(ctx context.Context) error { return audit.Index(ctx, a.DB) })
-	a.Guard.Every(200*time.Millisecond, "tend chats", a.Assistant.Tend)
-	a.Guard.Every(time.Second, "reload signing keys", a.Tokens.Reload)
-	a.Guard.Every(10*time.Minute, "sweep OAuth", a.OAuth.Sweep)
-	a.Guard.Every(10*time.Minute, "sweep readers' links", a.Links.Sweep)
-	a.Guard.Every(10*time.Minute, "sweep question counts", a.Assistant.SweepQuestions)
-	a.Guard.Every(10*time.Minute, "look for leavers", a.SSO.FindLeavers)
-	a.Guard.Every(10*time.Minute, "sweep notifications", a.Notifier.Sweep)
-	a.Guard.Every(time.Second, "seal the trail", a.Chain.Seal)
-	a.Guard.Every(time.Second, "purge the trail", a.Chain.PurgeHourly)
-	a.Guard.Every(time.Second, "watch the key and the schema", a.watchDatabase)
+	a.schedule(heart)
 	a.started = true
 	return nil
 }
@@ -178,7 +173,9 @@ func (a *App) Close() error {
 		a.Assistant.Close()
 	}
 	if a.Guard != nil {
-		err = a.Guard.Close()
+		a.Jobs.Stop()
+		a.Guard.Close()
+		err = a.trail.Close()
 	}
 	if a.Notifier != nil {
 		a.Notifier.Wait()

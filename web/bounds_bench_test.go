@@ -176,7 +176,7 @@ func BenchmarkDocumentMemory(b *testing.B) {
 		b.Run(shape.name, func(b *testing.B) {
 			document := shape.document()
 			var err error
-			measureMemory(b, len(document), shape.factor, func() { _, err = app.Guard.ReadDocument(strings.NewReader(document)) })
+			measureMemory(b, len(document), shape.factor, func() { _, err = app.Guard.Connections.ReadDocument(strings.NewReader(document)) })
 			Equal(b, fmt.Sprint("read, with the error ", err), err == nil, shape.read)
 		})
 	}

@@ -266,7 +266,7 @@ func TestAPanicEndsOnlyItsOwnWork(t *testing.T) {
 	Must(t, err)
 
 	var rounds atomic.Int64
-	app.Guard.Every(time.Millisecond, "faulty", func(context.Context) error {
+	app.Jobs.Every(time.Millisecond, "faulty", func(context.Context) error {
 		if rounds.Add(1) == 1 {
 			panic("in a job")
 		}

@@ -149,7 +149,7 @@ func (a *App) applyToDemo(ctx context.Context, workspaceID, text string) error {
 	err = a.DB.Change(ctx, workspaceID, operator, func(c *models.Change) error { return file.Apply(ctx, c, a.Key, a.Registry, false) })
 	for _, entry := range file.Connections {
 		if err == nil {
-			err = a.Guard.Discover(ctx, &models.Connection{WorkspaceID: workspaceID, Name: entry.Name}, operator)
+			err = a.Guard.Connections.Discover(ctx, &models.Connection{WorkspaceID: workspaceID, Name: entry.Name}, operator)
 		}
 	}
 	return err

@@ -41,7 +41,7 @@ func (a *App) problem(ctx context.Context) string {
 		return "the database does not answer"
 	case a.DB.DiskIsFull():
 		return "the database takes no writes: its disk is full"
-	case a.DB.RefusesWrites() || !a.Guard.CanWrite():
+	case a.DB.RefusesWrites() || a.unwritable.Load():
 		return "the database takes no writes"
 	}
 	return ""

@@ -163,7 +163,7 @@ func TestAdminsHearOnceThatAConnectionFails(t *testing.T) {
 	for outage := 1; outage <= 2; outage++ {
 		server.Down()
 		for range 3 {
-			Equal(t, "a failure", app.Guard.Discover(t.Context(), app.Connection("up"), Operator) != nil, true)
+			Equal(t, "a failure", app.Guard.Connections.Discover(t.Context(), app.Connection("up"), Operator) != nil, true)
 		}
 		app.AwaitNotices()
 		Equal(t, "posts and mails", fmt.Sprint(len(hook.Posts()), len(mail.To("admin")), len(mail.To("plumber")), len(mail.Mails())), fmt.Sprint(outage, outage, outage, 2*outage))

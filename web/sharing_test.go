@@ -65,7 +65,7 @@ func TestAStatelessServerCostsOneRequestForEachCall(t *testing.T) {
 	before := server.Requests()
 	Equal(t, "the second member", viewer.Call("up_echo", `{}`).Code(), "ok")
 	Equal(t, "requests for the second", server.Requests()-before, 1)
-	Equal(t, "links of members' own", app.Guard.Process(app.Connection("up").ID).Members, 0)
+	Equal(t, "links of members' own", app.Guard.Connections.Process(app.Connection("up").ID).Members, 0)
 }
 
 func TestTheIdlestProcessMakesRoomAndItsMemberIsToldOnce(t *testing.T) {
@@ -180,7 +180,7 @@ func TestAMembersProcessAndFolderEndWithTheirMembership(t *testing.T) {
 func TestThePageShowsTheLineThatAllowsADeniedPath(t *testing.T) {
 	t.Parallel()
 	app := New(t)
-	if !app.Guard.Process("").CanConfine {
+	if !app.Guard.Connections.Process("").CanConfine {
 		t.Skip("needs Landlock")
 	}
 	settings := filepath.Join(t.TempDir(), "settings")
@@ -231,7 +231,7 @@ func TestOnlyTheOperatorWidensWhatAServerReaches(t *testing.T) {
 func TestThePageSaysWhatALineThatAllowsWritingGivesAway(t *testing.T) {
 	t.Parallel()
 	app := New(t)
-	if !app.Guard.Process("").CanConfine {
+	if !app.Guard.Connections.Process("").CanConfine {
 		t.Skip("needs Landlock")
 	}
 	folder := t.TempDir()

@@ -31,7 +31,7 @@ func (c *applyCommand) Run(ctx context.Context, env *environment) error {
 		return err
 	}
 	return env.withApp(ctx, web.Config{Limits: c.limits()}, func(app *web.App) error {
-		if err := file.Resolve(filepath.Dir(c.File), app.Guard.ReadDocument); err != nil {
+		if err := file.Resolve(filepath.Dir(c.File), app.Guard.Connections.ReadDocument); err != nil {
 			return fmt.Errorf("%s: %w (nothing was changed)", c.File, err)
 		}
 		name := env.Workspace
@@ -155,7 +155,7 @@ func discover(ctx context.Context, app *web.App, workspaceID string, file *confi
 		if connection.Disabled {
 			continue
 		}
-		if err := app.Guard.Discover(ctx, connection, operator); models.HasCode(err, models.CodeConflict) {
+		if err := app.Guard.Connections.Discover(ctx, connection, operator); models.HasCode(err, models.CodeConflict) {
 			fmt.Fprintf(os.Stderr, "behalf: warning: %s is saved, but its tools could not be listed: %s\n", entry.Name, err)
 			continue
 		} else if err != nil {

@@ -11,5 +11,5 @@ type CardRef struct {
 
 // CheckApproval waits for the card of a call that the same grant parked.
 func CheckApproval(r *Request, in CardRef) (guard.CardAnswer, error) {
-	return r.Guard.AwaitCard(r.ctx, r.Session, in.Ref)
+	return r.Guard.Cards.Await(r.ctx, r.Session, in.Ref)
 }

@@ -82,7 +82,7 @@ func (v *Visit) connected(connection *policy.Connection, err error) error {
 	}
 	if len(connection.Tools) == 0 || connection.Identity.ListAs == v.Actor.Email {
 		// Why a listing failed is for the connection's managers, on its page.
-		if err := v.Guard.Discover(v.ctx, connection.Connection, models.Operator(models.SurfaceServer)); err != nil {
+		if err := v.Guard.Connections.Discover(v.ctx, connection.Connection, models.Operator(models.SurfaceServer)); err != nil {
 			return v.warn(connection.AccountPath(), "Your account is saved, but the tools of "+connection.Name+" could not be listed. Check it, or tell an admin.")
 		}
 	}

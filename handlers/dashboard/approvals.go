@@ -30,14 +30,14 @@ func (v *Visit) showApprovals(ref string, reveal bool, form views.Form) (err err
 	if page.Total, err = approval.Count(v.ctx, v.DB, v.workspaceID(), v.Actor, filter); err != nil {
 		return err
 	}
-	if page.Cards, err = v.Guard.Inbox(v.ctx, v.workspaceID(), v.Actor, filter); err != nil {
+	if page.Cards, err = v.Guard.Cards.Inbox(v.ctx, v.workspaceID(), v.Actor, filter); err != nil {
 		return err
 	}
 	if ref == "" && len(page.Cards) > 0 {
 		ref = page.Cards[0].Ref
 	}
 	if ref != "" {
-		if page.Open, err = v.Guard.ViewCard(v.ctx, v.workspaceID(), v.Actor, ref, reveal); err != nil {
+		if page.Open, err = v.Guard.Cards.View(v.ctx, v.workspaceID(), v.Actor, ref, reveal); err != nil {
 			return err
 		}
 	}
@@ -53,7 +53,7 @@ func WaitingCount(v *Visit) error { return v.render(views.WaitingCount(v.shell()
 // DecideCard approves, rejects or withdraws a card.
 func DecideCard(v *Visit) error {
 	decide, known := map[string]func(context.Context, string, models.Actor, guard.Verdict) error{
-		"approve": v.Guard.Approve, "reject": v.Guard.Reject, "withdraw": v.Guard.Withdraw,
+		"approve": v.Guard.Cards.Approve, "reject": v.Guard.Cards.Reject, "withdraw": v.Guard.Cards.Withdraw,
 	}[v.FormValue("decision")]
 	if !known {
 		return models.Invalid("decision", "the decision must be approve, reject or withdraw")

@@ -34,7 +34,7 @@ func (v *Visit) showChat(form views.Form) error {
 		page.Chat, err = v.Assistant.Open(v.ctx, v.workspaceID(), v.Actor.UserID, v.Param("id"))
 	}
 	if err == nil && page.Chat != nil && page.Chat.State == assistant.Waiting {
-		page.Card, err = v.Guard.ViewCard(v.ctx, v.workspaceID(), v.Actor, page.Chat.CardRef, false)
+		page.Card, err = v.Guard.Cards.View(v.ctx, v.workspaceID(), v.Actor, page.Chat.CardRef, false)
 	}
 	if err != nil {
 		return err

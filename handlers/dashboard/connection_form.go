@@ -96,7 +96,7 @@ func (v *Visit) connectionSpec(name string) (spec registry.ConnectionSpec, err e
 	if file, about, err := v.Request().FormFile("document"); err == nil {
 		defer func() { _ = file.Close() }() // only read
 		spec.Spec = about.Filename
-		if spec.Document, err = v.Guard.ReadDocument(file); err != nil {
+		if spec.Document, err = v.Guard.Connections.ReadDocument(file); err != nil {
 			return spec, err
 		}
 	}

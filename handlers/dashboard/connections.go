@@ -57,7 +57,7 @@ func (v *Visit) showConnection(form views.Form) error {
 		return err
 	}
 	page := views.ConnectionPage{
-		ConnectionRow: row, Form: form, Paging: v.paging(), Process: v.Guard.Process(row.ID), Roles: v.State.Roles,
+		ConnectionRow: row, Form: form, Paging: v.paging(), Process: v.Guard.Connections.Process(row.ID), Roles: v.State.Roles,
 		Manages: row.Level == models.LevelOwn || v.Actor.Can(models.ConnectionsManage),
 	}
 	reviews, err := v.toolReviews(v.DB, row.ID)
@@ -107,7 +107,7 @@ func TestConnection(v *Visit) error {
 // contact discovers the connection's tools, and goes to its page, which shows how that went.
 func (v *Visit) contact(connection *models.Connection, saved string) error {
 	path := "/connections/" + connection.Name
-	switch err := v.Guard.Discover(v.ctx, connection, v.Actor); {
+	switch err := v.Guard.Connections.Discover(v.ctx, connection, v.Actor); {
 	case err == nil:
 		return v.done(path, strings.TrimSpace(saved+" Its tools are listed below."))
 	case models.HasCode(err, models.CodeConflict):

@@ -62,7 +62,8 @@ func (s *Services) BrowserSession(c echo.Context) (guard.Session, error) {
 	if err := v.loadUser(); err != nil {
 		return guard.Session{}, err
 	}
-	return guard.Session{WorkspaceID: s.Sessions.GetString(v.ctx, sessionWorkspace), UserID: v.User.ID, Surface: models.SurfaceBrowser}, nil
+	origin := guard.Origin{WorkspaceID: s.Sessions.GetString(v.ctx, sessionWorkspace), UserID: v.User.ID, Surface: models.SurfaceBrowser}
+	return guard.Session{Origin: origin}, nil
 }
 
 func (v *Visit) toLogin() error {

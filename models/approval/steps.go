@@ -18,11 +18,14 @@ import (
 // AllowanceLifetime is how long an allowance lasts.
 const AllowanceLifetime = time.Hour
 
-// move changes the card if it is still as the condition says, and otherwise reports audit.ErrStale.
+// ErrMoved says that a card is no longer as a step needs it: someone else has taken one first.
+var ErrMoved = fmt.Errorf("the card has moved on: %w", audit.ErrUnmet)
+
+// move changes the card if it is still as the condition says.
 func (c *Card) move(ctx context.Context, update *bun.UpdateQuery, from State) error {
 	moved, err := models.RowsChanged(update.Model((*Card)(nil)).Where("ref = ? AND state = ?", c.Ref, from).Exec(ctx))
 	if err == nil && moved == 0 {
-		return audit.ErrStale
+		return ErrMoved
 	}
 	return err
 }

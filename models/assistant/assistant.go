@@ -140,7 +140,7 @@ func (a *Assistant) Stop(ctx context.Context, workspaceID string, actor models.A
 }
 
 func (a *Assistant) withdraw(ctx context.Context, workspaceID string, actor models.Actor, ref string) error {
-	if err := a.Guard.Withdraw(ctx, workspaceID, actor, guard.Verdict{Ref: ref}); !models.HasCode(err, models.CodeConflict) {
+	if err := a.Guard.Cards.Withdraw(ctx, workspaceID, actor, guard.Verdict{Ref: ref}); !models.HasCode(err, models.CodeConflict) {
 		return err
 	}
 	return nil // it has ended by itself
@@ -182,7 +182,7 @@ func (a *Assistant) takeUp(ctx context.Context, chat *Chat) error {
 	if err != nil || card.EndedAt.IsZero() {
 		return err
 	}
-	reply, err := a.Guard.Collect(ctx, card)
+	reply, err := a.Guard.Cards.Collect(ctx, card)
 	if err != nil {
 		return err
 	}

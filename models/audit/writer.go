@@ -29,16 +29,19 @@ const (
 	timeLayout = "2006-01-02 15:04:05.999999-07:00"
 )
 
-// ErrStale says that the state a decision relied on has changed. Nothing was written.
+// ErrStale says that the workspace's version is no longer the one that a decision relied on. Nothing was written.
 var ErrStale = errors.New("the decision is out of date")
+
+// ErrUnmet is wrapped by the error with which a Condition declines its row. Nothing was written.
+var ErrUnmet = errors.New("the row's condition was not met")
 
 // ErrUnconfirmed marks a commit that failed or whose answer was lost. The row may be there.
 var ErrUnconfirmed = errors.New("the commit was not confirmed")
 
 var errClosed = errors.New("the trail is closed")
 
-// Condition is checked, or written, in the same transaction as a row. If it
-// returns ErrStale, which it must do before writing anything, the row is left out.
+// Condition is checked, or written, in the same transaction as a row. If its error
+// wraps ErrUnmet, which it must return before writing anything, the row is left out.
 type Condition func(context.Context, bun.Tx) error
 
 type write struct {
@@ -46,7 +49,7 @@ type write struct {
 	finishes  bool
 	version   int64
 	condition Condition
-	stale     bool
+	leftOut   error // why, if it was
 	done      chan error
 }
 
@@ -72,7 +75,7 @@ func NewWriter(ctx context.Context, db *models.DB, metrics *metrics.Metrics) (*W
 		record_count, duration_ms, inputs_exact, trace, inputs_json, result_json, replay_of, untrusted)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24, $25, $26, $27)`)
 	w.finish, finishErr = db.PrepareWrite(ctx, `UPDATE ai_actions SET status = $1, error = $2, gate = $3, record_count = $4,
-		duration_ms = $5, result_json = $6, approval_ref = $7, untrusted = $8 WHERE ref = $9 AND status = 'running'`)
+		duration_ms = $5, result_json = $6, approval_ref = $7, untrusted = $8, trace = $9 WHERE ref = $10 AND status = 'running'`)
 	if err := errors.Join(versionErr, insertErr, finishErr); err != nil {
 		return nil, err
 	}
@@ -182,8 +185,8 @@ func (w *Writer) commit(batch []*write) {
 			continue
 		}
 		for _, item := range batch {
-			if err == nil && item.stale {
-				item.done <- ErrStale
+			if err == nil && item.leftOut != nil {
+				item.done <- item.leftOut
 			} else {
 				item.done <- err
 			}
@@ -211,7 +214,9 @@ func (w *Writer) apply(ctx context.Context, tx bun.Tx, batch []*write) (culprit 
 	insert, finish := tx.StmtContext(ctx, w.insert), tx.StmtContext(ctx, w.finish)
 	for i, item := range batch {
 		err := w.check(ctx, tx, item, versions)
-		if item.stale = errors.Is(err, ErrStale); item.stale {
+		item.leftOut = nil
+		if errors.Is(err, ErrStale) || errors.Is(err, ErrUnmet) {
+			item.leftOut = err
 			continue
 		}
 		if err == nil {
@@ -249,7 +254,7 @@ func (w *Writer) execute(ctx context.Context, tx bun.Tx, insert, finish *sql.Stm
 		return w.executeReader(ctx, tx, item)
 	}
 	if item.finishes {
-		_, err = finish.ExecContext(ctx, string(a.Status), a.Error, a.Gate, a.RecordCount, a.DurationMS, a.ResultJSON, a.ApprovalRef, a.Untrusted, a.Ref)
+		_, err = finish.ExecContext(ctx, string(a.Status), a.Error, a.Gate, a.RecordCount, a.DurationMS, a.ResultJSON, a.ApprovalRef, a.Untrusted, a.Trace, a.Ref)
 		return err
 	}
 	_, err = insert.ExecContext(ctx, a.Ref, a.WorkspaceID, w.replicaID, a.CreatedAt.UTC().Format(timeLayout), a.UserID, a.UserEmail,

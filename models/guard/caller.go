@@ -36,7 +36,7 @@ func (c Caller) holder() string { return cmp.Or(c.GrantID, c.SessionID) }
 func (c Caller) userKey() string { return c.WorkspaceID + c.UserID }
 
 func (g *Guard) currentFacts(ctx context.Context, caller Caller) (policy.Facts, error) {
-	snap, err := g.current(ctx, caller.WorkspaceID)
+	snap, err := g.states.Current(ctx, caller.WorkspaceID)
 	if err != nil {
 		return policy.Facts{}, err
 	}
@@ -45,7 +45,7 @@ func (g *Guard) currentFacts(ctx context.Context, caller Caller) (policy.Facts, 
 
 // Admit passes a request that is not a call through the gates that judge its caller. It returns nil if they admit it.
 func (g *Guard) Admit(ctx context.Context, caller Caller) (*Failure, error) {
-	snap, err := g.current(ctx, caller.WorkspaceID)
+	snap, err := g.states.Current(ctx, caller.WorkspaceID)
 	if err != nil {
 		return nil, err
 	}
@@ -57,15 +57,7 @@ func (g *Guard) Admit(ctx context.Context, caller Caller) (*Failure, error) {
 	if decision.Outcome == policy.Allow {
 		return nil, nil
 	}
-	return &Failure{Code: decision.Code, Message: decision.Message, URL: g.home(snap, caller), Gate: decision.Gate}, nil
-}
-
-// home is the first page of the dashboard, or for a reader of the site.
-func (g *Guard) home(snap *snapshot, caller Caller) string {
-	if caller.Surface == models.SurfaceReader {
-		return g.config.BaseURL + models.SitePath(snap.Workspace.Name)
-	}
-	return g.config.BaseURL + "/"
+	return &Failure{Code: decision.Code, Message: decision.Message, URL: g.config.home(snap, caller), Gate: decision.Gate}, nil
 }
 
 // Tools returns the tools that the caller could use.
@@ -104,7 +96,7 @@ func (g *Guard) Redecide(ctx context.Context, past *models.Action) (policy.Decis
 }
 
 func (g *Guard) ask(ctx context.Context, caller Caller, call policy.Call, withoutArguments bool) (policy.Decision, error) {
-	snap, err := g.current(ctx, caller.WorkspaceID)
+	snap, err := g.states.Current(ctx, caller.WorkspaceID)
 	if err != nil {
 		return policy.Decision{}, err
 	}

@@ -1,21 +1,17 @@
 package guard
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/behalf-gateway/behalf/models"
-	"github.com/behalf-gateway/behalf/models/approval"
-	"github.com/behalf-gateway/behalf/models/audit"
+	"github.com/behalf-gateway/behalf/models/guard/internal/connector"
 	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/models/rawjson"
 	"github.com/behalf-gateway/behalf/models/registry"
-	"github.com/behalf-gateway/behalf/models/secrets"
 )
 
 // PreviewKind says how far a card's account of the effect can be trusted.
@@ -56,129 +52,71 @@ type CardPreview struct {
 	stamp     string
 }
 
-// errand is a read that the gateway makes for a card, under its requester's grant.
-type errand struct {
-	cardRef string
-	dryRun  bool
-	echoes  secrets.Masker // the card's masked arguments, which the read may take under other names
+// sendForCard makes a call of its own for this call's card, under the same grant. It is gated and recorded.
+func (c *call) sendForCard(ctx context.Context, why purpose, tool string, arguments jsontext.Value) (Reply, connector.Effect) {
+	sent := newCall(c.guard, Request{Caller: c.request.Caller, Tool: tool, Arguments: arguments}, why)
+	sent.parent = c
+	reply := sent.complete(ctx)
+	return reply, sent.effect
 }
 
-// runErrand answers an errand that the gates have not refused. It never parks or previews in its turn.
-func (c *call) runErrand(ctx context.Context) (Reply, error) {
-	c.action.Preview, c.action.ApprovalRef = true, c.errand.cardRef
-	if c.errand.dryRun {
-		return c.recorded(ctx, recordedBeforeDryRun, nil, func(ctx context.Context) (outcome, audit.Condition) {
-			if c.decision.Tool.Connection != nil {
-				return c.estimateRows(ctx), nil
-			}
-			return c.callRoute(ctx, true), nil
-		})
-	}
-	if c.decision.Outcome != policy.Allow || c.decision.Tool.Effect != models.EffectRead {
-		return c.record(outcome{status: models.StatusErrored, failure: c.failure(policy.CodeForbidden, "This read would itself need a confirmation or an approval.")}, nil)
-	}
-	return c.run(ctx)
-}
-
-func (c *call) send(ctx context.Context, task errand, tool string, arguments jsontext.Value) Reply {
-	read := c.newCall(Request{Caller: c.Caller, Tool: tool, Arguments: arguments})
-	task.echoes = c.redactor.Echoes
-	read.errand, read.inquiry.purpose = &task, forCardRead
-	return read.complete(ctx)
-}
-
-// cardPreview finds out what the call would do. The failure is that of a dry run.
-func (c *call) cardPreview(ctx context.Context, cardRef string) (CardPreview, *Failure) {
-	tool, arguments := c.decision.Tool, c.decision.Arguments
+// cardPreview finds out what the call would do. The failure is that of an exact dry run.
+func (c *call) cardPreview(ctx context.Context) (CardPreview, *Failure) {
+	tool, arguments := c.ruling.Tool, c.ruling.Arguments
 	masked := c.redactor.Mask(arguments)
 	preview := CardPreview{Kind: FromArguments, Headline: registry.Headline(tool, masked), At: models.Now()}
 	var failure *Failure
-	var unmasked string
+	var readText string
 	if read, mapped := registry.BeforeCall(tool, arguments); read != nil {
-		reply := c.send(ctx, errand{cardRef: cardRef}, read.Name, mapped)
-		ofRead := c.redactor
-		useSettings(&ofRead, read)
-		preview.Kind, preview.ReadTool, preview.ReadArguments, preview.After = FromRead, read.Name, ofRead.Mask(mapped), registry.AfterText(tool, masked)
-		unmasked = reply.Text()
-		reply.Result, _ = rawjson.ParseObject(c.redactor.MaskResult(ofRead.MaskResult(reply.Result.JSON()))) // masking keeps it an object
-		switch {
-		case reply.Failure != nil:
-			unmasked = ""
-			preview.Kind, preview.Problem = FromArguments, reply.Failure.Message
-		case reply.Result.IsTrue("isError"):
-			preview.Problem = reply.Text()
-		default:
-			preview.Before = reply.Text()
-		}
-	} else if source := tool.Connection; source != nil && source.Kind == models.KindSQL && !source.IsSQLite() && tool.Effect != models.EffectRead {
-		// An estimate moves with the statistics, so it is no part of the stamp.
-		estimate := c.send(ctx, errand{cardRef: cardRef, dryRun: true}, tool.Name, arguments).Result.Get(estimateKey)
-		if estimate.Kind() == '0' && json.Unmarshal(estimate, &preview.Rows) == nil {
-			preview.Kind = FromPlanner
-		}
-	} else if tool.Connection == nil && tool.Effect != models.EffectRead {
-		reply := c.send(ctx, errand{cardRef: cardRef, dryRun: true}, tool.Name, arguments)
-		var dry models.Preview
-		if failure = reply.Failure; failure == nil && json.Unmarshal(reply.Result.Get("structuredContent"), &dry) != nil {
-			failure = c.failure(policy.CodeUpstreamError, "The gateway could not finish the dry run.")
-		}
-		if failure != nil {
-			preview.Problem = failure.Message
-		}
-		preview.Kind, preview.Headline, preview.Changes = FromDryRun, cmp.Or(models.OneLine(c.redactor.MaskText(dry.Headline)), preview.Headline), dry.Changes
+		preview.After = registry.AfterText(tool, masked)
+		readText = c.addRead(ctx, &preview, read, mapped)
+	} else if accuracy := c.guard.fleet.Accuracy(tool); accuracy != connector.NoPreview {
+		failure = c.addDryRun(ctx, &preview, accuracy)
 	}
-	preview.stamp = stampOf(preview.Changes, unmasked, preview.Problem)
-	preview.Before, preview.Problem = models.Clip(preview.Before, maxBeforeText), models.Clip(c.redactor.MaskText(preview.Problem), 2000)
+	// An estimate moves with the statistics, so it is no part of the stamp.
+	preview.stamp = connector.Stamp(preview.Changes, readText, preview.Problem)
+	mask := c.redactor.MaskText
+	preview.Before, preview.Problem = models.Clip(preview.Before, maxBeforeText), models.Clip(mask(preview.Problem), 2000)
 	for i, change := range preview.Changes {
-		preview.Changes[i] = models.Transition{Subject: c.redactor.MaskText(change.Subject), Before: c.redactor.MaskText(change.Before), After: c.redactor.MaskText(change.After)}
+		preview.Changes[i] = models.Transition{Subject: mask(change.Subject), Before: mask(change.Before), After: mask(change.After)}
 	}
 	return preview, failure
 }
 
-func argumentsPlace(ref string) string { return "arguments of card " + ref }
-func previewPlace(ref string) string   { return "preview of card " + ref }
-
-// echoedResult is the masked text of a result that repeats a masked argument, or else "".
-func (c *call) echoedResult(ended outcome) string {
-	result := ended.reply().Result.JSON()
-	if bytes.Equal(c.redactor.Echoes.JSON(result), result) {
+// addRead shows what is there now. It returns the read's text as it was before the trail's masks.
+func (c *call) addRead(ctx context.Context, preview *CardPreview, read *policy.Tool, arguments jsontext.Value) string {
+	reply, _ := c.sendForCard(ctx, forCardRead, read.Name, arguments)
+	ofRead := c.redactor
+	useSettings(&ofRead, read)
+	preview.ReadTool, preview.ReadArguments = read.Name, ofRead.Mask(arguments)
+	if reply.Failure != nil {
+		preview.Problem = reply.Failure.Message
 		return ""
 	}
-	masked, _ := rawjson.ParseObject(c.redactor.MaskResult(result)) // masking keeps it an object
-	return cmp.Or(Reply{Result: masked}.Text(), secrets.Masked)
+	masked, _ := rawjson.ParseObject(c.redactor.MaskResult(ofRead.MaskResult(reply.Result.JSON()))) // masking keeps it an object
+	preview.Kind = FromRead
+	if masked.IsTrue("isError") {
+		preview.Problem = Reply{Result: masked}.Text()
+	} else {
+		preview.Before = Reply{Result: masked}.Text()
+	}
+	return reply.Text()
 }
 
-// lastingPreview is what an ended card keeps of its preview: no more of any text than the trail would.
-func (g *Guard) lastingPreview(card *approval.Card, result string) []byte {
-	preview, err := g.openPreview(card)
-	if err != nil {
+func (c *call) addDryRun(ctx context.Context, preview *CardPreview, accuracy connector.Accuracy) *Failure {
+	reply, effect := c.sendForCard(ctx, forCardDryRun, c.ruling.Tool.Name, c.ruling.Arguments)
+	if accuracy == connector.Estimated {
+		if reply.Failure == nil && effect.Rows != nil {
+			preview.Kind, preview.Rows = FromPlanner, *effect.Rows
+		}
 		return nil
 	}
-	switch g.recordingOf(card) {
-	case models.RecordMetadata:
-		return g.sealPreview(card.Ref, CardPreview{Kind: FromArguments, Headline: card.Title, Unrecorded: true})
-	case models.RecordArguments:
-		return g.sealPreview(card.Ref, CardPreview{Kind: FromArguments, Headline: preview.Headline, Unrecorded: true})
+	preview.Kind = FromDryRun
+	if reply.Failure != nil {
+		preview.Problem = reply.Failure.Message
+		return reply.Failure
 	}
-	limit := g.config.Limits.TrailPayloadBytes
-	preview.Result = models.Clip(result, limit)
-	if preview.Before = models.Clip(preview.Before, limit); preview.After != nil {
-		preview.After = new(models.Clip(*preview.After, limit))
-	}
-	for i, change := range preview.Changes {
-		preview.Changes[i].Before, preview.Changes[i].After = models.Clip(change.Before, limit), models.Clip(change.After, limit)
-	}
-	return g.sealPreview(card.Ref, preview)
-}
-
-func (g *Guard) openPreview(card *approval.Card) (preview CardPreview, err error) {
-	plain, err := g.config.Key.Open(card.SealedPreview, previewPlace(card.Ref))
-	if err == nil {
-		err = json.Unmarshal(plain, &preview, rawjson.Lenient)
-	}
-	return preview, err
-}
-
-func (g *Guard) sealPreview(ref string, preview CardPreview) []byte {
-	return g.config.Key.Seal(rawjson.Must(preview), previewPlace(ref))
+	preview.Headline = cmp.Or(models.OneLine(c.redactor.MaskText(effect.Headline)), preview.Headline)
+	preview.Changes = effect.Changes
+	return nil
 }

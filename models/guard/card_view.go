@@ -11,6 +11,8 @@ import (
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/approval"
 	"github.com/behalf-gateway/behalf/models/audit"
+	"github.com/behalf-gateway/behalf/models/guard/internal/connector"
+	"github.com/behalf-gateway/behalf/models/guard/internal/snapshot"
 	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/models/rawjson"
 )
@@ -28,7 +30,7 @@ type CardView struct {
 	Have, Want int
 	IsLast     bool
 
-	// The rest is set by ViewCard only.
+	// The rest is set by View only.
 	Preview CardPreview
 	// Withheld is true if the preview and the result hold data that this member could not read themselves.
 	Withheld  bool
@@ -41,7 +43,7 @@ type CardView struct {
 // KeepsEffect reports whether the card still has its preview and result to show.
 func (v *CardView) KeepsEffect() bool { return len(v.SealedPreview) > 0 && !v.Preview.Unrecorded }
 
-func (g *Guard) summarise(snap *snapshot, reader models.Actor, card *approval.Card) (*CardView, error) {
+func (cs *Cards) summarise(snap *snapshot.Snapshot, reader models.Actor, card *approval.Card) (*CardView, error) {
 	now := time.Now()
 	view := &CardView{Card: card, Headline: card.Title, MayDecide: snap.MayDecide(reader.UserID, card.Needs, card.UserID, now)}
 	view.IsParty = view.MayDecide || reader.UserID == card.UserID
@@ -53,7 +55,7 @@ func (g *Guard) summarise(snap *snapshot, reader models.Actor, card *approval.Ca
 		return view, nil
 	}
 	var err error
-	view.Preview, err = g.openPreview(card)
+	view.Preview, err = cs.openPreview(card)
 	if view.Withheld = !mayRead(snap.State, reader, card, view.Preview); !view.Withheld || view.Preview.Kind != FromDryRun {
 		view.Headline = view.Preview.Headline
 	}
@@ -90,16 +92,16 @@ func mayRead(state *policy.State, reader models.Actor, card *approval.Card, prev
 	return preview.ReadTool == "" || policy.Decide(facts.AboutCall(read)).Outcome == policy.Allow
 }
 
-func (g *Guard) cardFor(ctx context.Context, workspaceID string, reader models.Actor, ref string) (*CardView, error) {
-	snap, err := g.current(ctx, workspaceID)
+func (cs *Cards) cardFor(ctx context.Context, workspaceID string, reader models.Actor, ref string) (*CardView, error) {
+	snap, err := cs.guard.states.Current(ctx, workspaceID)
 	if err != nil {
 		return nil, err
 	}
-	card, err := approval.Get(ctx, g.config.DB, workspaceID, ref)
+	card, err := approval.Get(ctx, cs.db, workspaceID, ref)
 	if err != nil {
 		return nil, err
 	}
-	view, err := g.summarise(snap, reader, card)
+	view, err := cs.summarise(snap, reader, card)
 	if err == nil && !view.IsParty && !reader.Can(models.AuditRead) {
 		return nil, approval.ErrNoCard
 	}
@@ -107,22 +109,22 @@ func (g *Guard) cardFor(ctx context.Context, workspaceID string, reader models.A
 }
 
 // Inbox lists cards for a member.
-func (g *Guard) Inbox(ctx context.Context, workspaceID string, reader models.Actor, filter approval.Filter) ([]*CardView, error) {
-	snap, err := g.current(ctx, workspaceID)
+func (cs *Cards) Inbox(ctx context.Context, workspaceID string, reader models.Actor, filter approval.Filter) ([]*CardView, error) {
+	snap, err := cs.guard.states.Current(ctx, workspaceID)
 	if err != nil {
 		return nil, err
 	}
-	cards, err := approval.List(ctx, g.config.DB, workspaceID, reader, filter)
+	cards, err := approval.List(ctx, cs.db, workspaceID, reader, filter)
 	views := make([]*CardView, len(cards))
 	for i := 0; err == nil && i < len(cards); i++ {
-		views[i], err = g.summarise(snap, reader, cards[i])
+		views[i], err = cs.summarise(snap, reader, cards[i])
 	}
 	return views, err
 }
 
-// ViewCard returns a card in full. With reveal, values that were masked for their key are shown, on the record.
-func (g *Guard) ViewCard(ctx context.Context, workspaceID string, reader models.Actor, ref string, reveal bool) (*CardView, error) {
-	view, err := g.cardFor(ctx, workspaceID, reader, ref)
+// View returns a card in full. With reveal, values that were masked for their key are shown, on the record.
+func (cs *Cards) View(ctx context.Context, workspaceID string, reader models.Actor, ref string, reveal bool) (*CardView, error) {
+	view, err := cs.cardFor(ctx, workspaceID, reader, ref)
 	if err != nil {
 		return nil, err
 	}
@@ -130,15 +132,15 @@ func (g *Guard) ViewCard(ctx context.Context, workspaceID string, reader models.
 		if !view.IsParty || view.State != approval.Open {
 			return nil, models.Forbidden("only the requester and the approvers of an open card can reveal its arguments")
 		}
-		err := g.config.DB.Change(ctx, workspaceID, reader, func(c *models.Change) error {
+		err := cs.db.Change(ctx, workspaceID, reader, func(c *models.Change) error {
 			return c.Note(ctx, "approval.reveal", view.Ref, nil, models.Fields{"user": view.UserEmail, "tool": view.ToolName})
 		})
 		if err != nil {
 			return nil, err
 		}
 	}
-	if parked, err := audit.ActionByRef(ctx, g.config.DB, view.Ref); err == nil {
-		if view.Preceding, err = audit.Preceding(ctx, g.config.DB, parked, view.UntrustedRef, precedingCalls); err != nil {
+	if parked, err := audit.ActionByRef(ctx, cs.db, view.Ref); err == nil {
+		if view.Preceding, err = audit.Preceding(ctx, cs.db, parked, view.UntrustedRef, precedingCalls); err != nil {
 			return nil, err
 		}
 		if view.IsParty {
@@ -150,19 +152,19 @@ func (g *Guard) ViewCard(ctx context.Context, workspaceID string, reader models.
 	if !view.IsParty {
 		return view, nil
 	}
-	return view, g.openPayloads(ctx, view, reveal)
+	return view, cs.openPayloads(ctx, view, reveal)
 }
 
-func (g *Guard) openPayloads(ctx context.Context, view *CardView, reveal bool) error {
-	snap, err := g.current(ctx, view.WorkspaceID)
+func (cs *Cards) openPayloads(ctx context.Context, view *CardView, reveal bool) error {
+	snap, err := cs.guard.states.Current(ctx, view.WorkspaceID)
 	if err != nil {
 		return err
 	}
-	redactor := g.redactorFor(snap, view.UserID, snap.ToolsByName[view.ToolName])
+	redactor := trailRedactor(cs.guard.config, snap, view.UserID, snap.ToolsByName[view.ToolName])
 	if view.Preview.Result != "" {
-		view.Result = &Reply{Result: textResult(jsontext.Value(view.Preview.Result))}
+		view.Result = &Reply{Result: connector.TextResult(view.Preview.Result)}
 	} else if view.State == approval.Done && !view.Withheld && view.KeepsEffect() {
-		result, err := g.keptResult(view.RunRef, view.SealedReply)
+		result, err := keptResult(cs.guard.config, view.RunRef, view.SealedReply, newFilter(nil))
 		if result, _ = rawjson.ParseObject(redactor.MaskResult(result.JSON())); err != nil {
 			return err
 		}
@@ -171,7 +173,7 @@ func (g *Guard) openPayloads(ctx context.Context, view *CardView, reveal bool) e
 	if len(view.SealedArguments) == 0 {
 		return nil
 	}
-	whole, err := g.config.Key.Open(view.SealedArguments, argumentsPlace(view.Ref))
+	whole, err := cs.key.Open(view.SealedArguments, argumentsPlace(view.Ref))
 	// A connection's own secrets are never shown, whoever asks.
 	if view.Arguments = redactor.Masker.JSON(whole); !reveal {
 		masked := redactor.Learn(whole)

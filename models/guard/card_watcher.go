@@ -14,10 +14,10 @@ import (
 // resumeInterval is how often a card with approvals is tried, in case a failure or a crash came between the last one and its run.
 const resumeInterval = 5 * time.Second
 
-// cardWatcher ends the cards that have expired, that a change of access has touched, or whose run was lost in a crash.
+// cardWatcher ends the cards that have expired, that have lost their access, or whose run was lost in a crash.
 type cardWatcher struct {
-	*Guard
-	seen map[string]watchedCard // by ref
+	cards *Cards
+	seen  map[string]watchedCard // by ref
 }
 
 type watchedCard struct {
@@ -26,7 +26,7 @@ type watchedCard struct {
 }
 
 func (w *cardWatcher) watch(ctx context.Context) error {
-	cards, err := approval.ListLive(ctx, w.config.DB)
+	cards, err := approval.ListLive(ctx, w.cards.db)
 	seen := make(map[string]watchedCard, len(cards))
 	for _, live := range cards {
 		var failure error
@@ -40,12 +40,12 @@ func (w *cardWatcher) watch(ctx context.Context) error {
 		case live.State != approval.Open:
 		case !known || !last.waits.holds(live.Version) || time.Now().After(live.ExpiresAt):
 			var waiting *call
-			if waiting, failure = w.review(ctx, live.WorkspaceID, live.Ref); waiting != nil {
-				last.waits = validity{waiting.snap.Workspace.Version, waiting.decision.Until}
+			if waiting, failure = w.cards.review(ctx, live.WorkspaceID, live.Ref); waiting != nil {
+				last.waits = validity{waiting.snap.Workspace.Version, waiting.ruling.Until}
 			}
 		case time.Since(last.triedAt) > resumeInterval:
 			last.triedAt = time.Now()
-			w.resuming.DoChan(live.Ref, func() (any, error) { return nil, w.resume(ctx, live.WorkspaceID, live.Ref) })
+			w.cards.resuming.Join(live.Ref, func() error { return w.cards.resume(live.WorkspaceID, live.Ref) })
 		}
 		if err = errors.Join(err, failure); failure == nil {
 			seen[live.Ref] = last
@@ -56,13 +56,13 @@ func (w *cardWatcher) watch(ctx context.Context) error {
 }
 
 func (w *cardWatcher) endLostRun(ctx context.Context, live approval.Live) error {
-	card, err := approval.Get(ctx, w.config.DB, live.WorkspaceID, live.Ref)
+	card, err := approval.Get(ctx, w.cards.db, live.WorkspaceID, live.Ref)
 	if err != nil {
 		return err
 	}
-	if _, err := w.current(ctx, live.WorkspaceID); err != nil { // for what its connection records
+	if _, err := w.cards.guard.states.Current(ctx, live.WorkspaceID); err != nil { // for what its connection records
 		return err
 	}
-	ending := approval.Ending{State: approval.Done, SealedPreview: w.lastingPreview(card, "")}
-	return ignoreStale(w.config.DB.Write(ctx, func(ctx context.Context, tx bun.Tx) error { return card.End(ctx, tx, ending) }))
+	ending := approval.Ending{State: approval.Done, SealedPreview: w.cards.lastingPreview(card, "")}
+	return ignoreMoved(w.cards.db.Write(ctx, func(ctx context.Context, tx bun.Tx) error { return card.End(ctx, tx, ending) }))
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/approval"
 	"github.com/behalf-gateway/behalf/models/audit"
+	"github.com/behalf-gateway/behalf/models/guard/internal/snapshot"
 	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/models/ratelimit"
 	"github.com/behalf-gateway/behalf/models/rawjson"
@@ -58,7 +59,7 @@ type decider struct {
 }
 
 // facts returns what is known of a caller before any call.
-func (d *decider) facts(ctx context.Context, snap *snapshot, caller Caller) (_ policy.Facts, err error) {
+func (d *decider) facts(ctx context.Context, snap *snapshot.Snapshot, caller Caller) (_ policy.Facts, err error) {
 	now := time.Now()
 	if caller.anyClient {
 		return policy.NewFacts(snap.State, snap.AnyClient(caller.UserID, caller.Surface, now), now), nil
@@ -68,13 +69,13 @@ func (d *decider) facts(ctx context.Context, snap *snapshot, caller Caller) (_ p
 		Holder: caller.holder(), TokenExpiresAt: caller.TokenExpiresAt,
 	}
 	if caller.GrantID != "" {
-		known.Grant, err = snap.grant(ctx, d.db, caller.GrantID)
+		known.Grant, err = snap.Grant(ctx, d.db, caller.GrantID)
 	}
 	return policy.NewFacts(snap.State, known, now), err
 }
 
 // decide reads as much of the caller's history as the call can depend on, and asks the gates.
-func (d *decider) decide(ctx context.Context, snap *snapshot, in *inquiry) (ruling, error) {
+func (d *decider) decide(ctx context.Context, snap *snapshot.Snapshot, in *inquiry) (ruling, error) {
 	facts, err := d.facts(ctx, snap, in.caller)
 	if err != nil {
 		return ruling{}, err
@@ -127,7 +128,7 @@ func (d *decider) retryAfter(in *inquiry, facts policy.Facts) time.Duration {
 }
 
 // readUntrusted leaves out what the agent read after it chose the arguments, which cannot have steered them.
-func (d *decider) readUntrusted(ctx context.Context, snap *snapshot, in *inquiry) (bool, error) {
+func (d *decider) readUntrusted(ctx context.Context, snap *snapshot.Snapshot, in *inquiry) (bool, error) {
 	if in.card != nil {
 		return in.card.UntrustedRef != "", nil
 	}

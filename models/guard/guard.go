@@ -1,4 +1,4 @@
-// Package guard is the one pipeline between agents and tools.
+// Package guard is the one pipeline between agents and tools. call.go has its order.
 //
 // A call is decided by policy.Decide against a cached snapshot of its workspace.
 // Its row is committed only if that snapshot is still current; otherwise it is decided
@@ -13,19 +13,18 @@ import (
 	"log/slog"
 	"net/http"
 	"net/netip"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/behalf-gateway/behalf/models"
-	"github.com/behalf-gateway/behalf/models/approval"
 	"github.com/behalf-gateway/behalf/models/audit"
-	"github.com/behalf-gateway/behalf/models/guard/internal/dispatch"
-	"github.com/behalf-gateway/behalf/models/guard/internal/sandbox"
-	"github.com/behalf-gateway/behalf/models/guard/internal/upstream"
+	"github.com/behalf-gateway/behalf/models/guard/internal/connector"
+	"github.com/behalf-gateway/behalf/models/guard/internal/connector/builtin"
+	"github.com/behalf-gateway/behalf/models/guard/internal/fleet"
+	"github.com/behalf-gateway/behalf/models/guard/internal/snapshot"
 	"github.com/behalf-gateway/behalf/models/jobs"
 	"github.com/behalf-gateway/behalf/models/metrics"
 	"github.com/behalf-gateway/behalf/models/personal"
+	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/models/ratelimit"
 	"github.com/behalf-gateway/behalf/models/registry"
 	"github.com/behalf-gateway/behalf/models/secrets"
@@ -35,6 +34,7 @@ import (
 type Config struct {
 	DB       *models.DB
 	Key      *secrets.Key
+	Trail    *audit.Writer
 	Registry *registry.Registry
 	Limits   models.Limits
 	Personal *personal.Keeper
@@ -53,108 +53,100 @@ type Config struct {
 
 // Guard lists and runs tools on behalf of callers.
 type Guard struct {
-	config     Config
-	trail      *audit.Writer
-	pool       *upstream.Pool
-	host       *sandbox.Host
-	transports map[bool]*http.Transport // to APIs, by whether the operator set the address
-	turns      turns
-	working    sync.Map // connection id → whether it worked when its health was last saved
-	dispatcher dispatch.Dispatcher
-	snapshots  sync.Map // workspace id → *snapshotSlot
-	// listedSince is, by connection id, when the process or session whose tools were last listed began.
-	listedSince sync.Map
-	contacts    contacts
-	serving     atomic.Bool
-	unwritable  atomic.Bool
-	running     runningCalls
-	resuming    flights
+	Cards       *Cards
+	Connections *Connections
 
-	decider   decider
-	throttled throttledRows
+	config  Config
+	states  *snapshot.Cache
+	decider decider
+	fleet   *fleet.Fleet
+	builtIn *builtin.Connector
+
+	running   runningCalls
 	listeners listeners
-	announced announcements
-
-	// background holds the loops of Start and the outcomes that are still to be written.
-	background jobs.Group
-	life       context.Context
-	stop       context.CancelCauseFunc
+	repeats   sharedRows
+	// unwritten is the outcomes that the trail has yet to take.
+	unwritten jobs.Group
+	life      context.Context
+	stop      context.CancelCauseFunc
 }
 
-const drainInterval = 20 * time.Millisecond
+// The types of internal packages that others need to name.
+type (
+	// Connections discovers connections' tools, and reports on their processes.
+	Connections = fleet.Upkeep
+	// Process is what this replica knows of a connection's processes or sessions.
+	Process = fleet.Process
+	// Session is whom one API request acts for.
+	Session = builtin.Session
+	// Origin is the caller in a Session.
+	Origin = connector.Origin
+	// Progress is a running tool's report.
+	Progress = connector.Progress
+	// Answer is a caller's JSON-RPC result or error.
+	Answer = connector.Answer
+)
+
+const (
+	// watchInterval is how soon a change, made by any process, reaches running calls, open cards and listeners.
+	watchInterval = 200 * time.Millisecond
+	drainInterval = 20 * time.Millisecond
+)
 
 var errShutdown = errors.New("the gateway is shutting down")
 
-// New returns a guard. A server also calls Start; everyone calls Close.
-func New(ctx context.Context, config Config) (*Guard, error) {
-	trail, err := audit.NewWriter(ctx, config.DB, config.Metrics)
+// New returns a guard. A server also calls Schedule; everyone calls Close.
+func New(config Config) *Guard {
+	g := &Guard{
+		config:  config,
+		states:  &snapshot.Cache{DB: config.DB, Key: config.Key, Registry: config.Registry},
+		decider: decider{config.DB, ratelimit.New(models.StandardCallsPerMinute, time.Minute), config.Limits.OpenCards},
+		builtIn: &builtin.Connector{Registry: config.Registry, MaxResultBytes: config.Limits.ResultBytes},
+	}
+	g.life, g.stop = context.WithCancelCause(context.Background())
+	g.fleet = fleet.New(fleet.Config{
+		DB: config.DB, Key: config.Key, States: g.states, BuiltIn: g.builtIn, Personal: config.Personal,
+		Limits: config.Limits, Log: config.Log, AllowPrivate: config.AllowPrivate, OwnDatabase: config.OwnDatabase,
+		ServerHomes: config.ServerHomes, PrivatePaths: config.PrivatePaths,
+	})
+	g.Cards = &Cards{guard: g, db: config.DB, key: config.Key}
+	g.Connections = g.fleet.Upkeep
+	return g
+}
+
+// Schedule has the runner carry lost access to what is under way, and keep connections up to date.
+func (g *Guard) Schedule(runner *jobs.Runner) {
+	runner.Every(watchInterval, "recheck running calls", g.recheckRunning)
+	runner.Every(watchInterval, "tell listeners", g.tellListeners)
+	runner.Every(watchInterval, "watch cards", (&cardWatcher{cards: g.Cards}).watch)
+	g.Connections.Schedule(runner)
+}
+
+// State returns the workspace's present state, as the gates see it. It must not be modified.
+func (g *Guard) State(ctx context.Context, workspaceID string) (*policy.State, error) {
+	snap, err := g.states.Current(ctx, workspaceID)
 	if err != nil {
 		return nil, err
 	}
-	g := &Guard{
-		config: config, trail: trail,
-		decider: decider{config.DB, ratelimit.New(models.StandardCallsPerMinute, time.Minute), config.Limits.OpenCards},
-	}
-	g.life, g.stop = context.WithCancelCause(context.WithoutCancel(ctx))
-	g.host = sandbox.NewHost(config.ServerHomes, config.PrivatePaths)
-	g.pool = upstream.NewPool(upstream.Options{
-		IdleTimeout: config.Limits.IdleTimeout, CallTimeout: config.Limits.CallTimeout,
-		MaxResultBytes: config.Limits.ResultBytes, MaxTools: config.Limits.ToolsPerConnection, OnHealth: g.saveHealth,
-		MaxProcesses: config.Limits.PersonalProcesses, Host: g.host, OnToolsChanged: g.announced.add,
-	})
-	g.transports = map[bool]*http.Transport{true: g.addressPolicy(true).Transport(), false: g.addressPolicy(false).Transport()}
-	return g, nil
+	return snap.State, nil
 }
 
-// Start settles what a crash left running, and begins the guard's upkeep.
-func (g *Guard) Start(ctx context.Context) error {
-	heart, err := g.trail.Recover(ctx)
-	if err != nil {
-		return err
-	}
-	g.serving.Store(true)
-	g.Every(watchInterval, "recheck running calls", g.recheckRunning)
-	g.Every(watchInterval, "tell listeners", g.tellListeners)
-	g.Every(time.Second, "list changed tools", g.listAnnounced)
-	g.Every(watchInterval, "watch cards", (&cardWatcher{Guard: g}).watch)
-	g.Every(time.Minute, "sweep cards", func(ctx context.Context) error { return approval.SweepCards(ctx, g.config.DB) })
-	g.Every(audit.BeatInterval, "heartbeat", func(ctx context.Context) error {
-		// It is the one write that an idle server makes, so its outcome says whether the database takes writes.
-		err := heart.Beat(ctx)
-		g.unwritable.Store(err != nil)
-		return err
-	})
-	g.Every(time.Minute, "sweep previews", func(ctx context.Context) error { return approval.SweepPermits(ctx, g.config.DB) })
-	g.Every(time.Second, "tend connections", newTender(g).tend)
-	return nil
+// UseAPI gives the guard the routes that built-in tools dispatch to. Call it before any call.
+func (g *Guard) UseAPI(api http.Handler) { g.builtIn.API = api }
+
+// Redeem returns the session that the guard minted for this request to this route. It works once.
+func (g *Guard) Redeem(request *http.Request, route string) (Session, bool) {
+	return g.builtIn.Redeem(request, route)
 }
 
-// Every runs a job at an interval until the guard closes. A round that panics has failed, and the next one runs.
-func (g *Guard) Every(interval time.Duration, name string, job func(context.Context) error) {
-	g.background.Go(func() {
-		for g.pause(interval) {
-			if err := jobs.Try(func() error { return job(g.life) }); err != nil && g.life.Err() == nil {
-				g.config.Log.Error("background job failed", "job", name, "error", err)
-				g.config.Metrics.JobFailed(name)
-			}
-		}
-	})
-}
-
-// pause waits, and reports whether the guard is still open.
-func (g *Guard) pause(length time.Duration) bool {
-	select {
-	case <-g.life.Done():
-		return false
-	case <-time.After(length):
-		return true
-	}
-}
+// CheckShown refuses a change that differs from the dry run that was confirmed or approved. A route asks inside its
+// transaction, so that nothing can come between the check and the commit.
+func CheckShown(ctx context.Context, done models.Preview) error { return builtin.CheckShown(ctx, done) }
 
 // Drain lets running calls finish until ctx ends, also those that no request waits for, such as an approved
 // card's. It then cancels the rest, and returns once their outcomes are recorded. No call runs after it.
 func (g *Guard) Drain(ctx context.Context) {
-	for ctx.Err() == nil && len(g.running.byWorkspace()) > 0 {
+	for ctx.Err() == nil && g.Running() > 0 {
 		time.Sleep(drainInterval)
 	}
 	g.cancelCalls()
@@ -165,13 +157,9 @@ func (g *Guard) cancelCalls() {
 	g.running.drain(errShutdown)
 }
 
-// Close cancels running calls, records their outcomes and ends every upstream process.
-func (g *Guard) Close() error {
+// Close cancels running calls, records their outcomes and ends every upstream process. Stop the runner first.
+func (g *Guard) Close() {
 	g.cancelCalls()
-	g.background.Wait()
-	g.pool.Close()
-	for _, transport := range g.transports {
-		transport.CloseIdleConnections()
-	}
-	return g.trail.Close()
+	g.unwritten.Wait()
+	g.fleet.Close()
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/behalf-gateway/behalf/models/guard/internal/snapshot"
 	"github.com/behalf-gateway/behalf/models/policy"
 )
 
@@ -41,7 +42,7 @@ type listeners struct {
 
 // Listen follows the caller's list from now on.
 func (g *Guard) Listen(ctx context.Context, caller Caller) (*Listener, error) {
-	snap, err := g.current(ctx, caller.WorkspaceID)
+	snap, err := g.states.Current(ctx, caller.WorkspaceID)
 	if err != nil {
 		return nil, err
 	}
@@ -93,7 +94,7 @@ func (g *Guard) EndListeners() {
 }
 
 // relist reports whether the list has changed.
-func (l *Listener) relist(snap *snapshot, facts policy.Facts) bool {
+func (l *Listener) relist(snap *snapshot.Snapshot, facts policy.Facts) bool {
 	hash, before := sha256.New(), l.digest
 	tools, until := policy.List(facts)
 	for _, tool := range tools {
@@ -113,7 +114,7 @@ func (g *Guard) tellListeners(ctx context.Context) error {
 		if len(listening) == 0 {
 			continue
 		}
-		snap, err := g.current(ctx, workspaceID)
+		snap, err := g.states.Current(ctx, workspaceID)
 		for i := 0; err == nil && i < len(listening); i++ {
 			err = g.tell(ctx, snap, listening[i])
 		}
@@ -122,7 +123,7 @@ func (g *Guard) tellListeners(ctx context.Context) error {
 	return errors.Join(failures...)
 }
 
-func (g *Guard) tell(ctx context.Context, snap *snapshot, l *Listener) error {
+func (g *Guard) tell(ctx context.Context, snap *snapshot.Snapshot, l *Listener) error {
 	facts, err := g.decider.facts(ctx, snap, l.caller)
 	if err != nil {
 		return err

@@ -7,11 +7,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/behalf-gateway/behalf/models"
-	"github.com/behalf-gateway/behalf/models/guard/internal/upstream"
-	"github.com/behalf-gateway/behalf/models/policy"
+	"github.com/behalf-gateway/behalf/models/guard/internal/connector"
 	"github.com/behalf-gateway/behalf/models/rawjson"
-	"github.com/behalf-gateway/behalf/models/secrets"
 )
 
 // Relay is what an MCP caller can be asked and told while its call runs. The zero value declines every request for input.
@@ -31,9 +28,6 @@ type Relay struct {
 	Mirrored http.Header
 }
 
-// Answer is a caller's JSON-RPC result or error. With neither, the request is declined.
-type Answer struct{ Result, Error jsontext.Value }
-
 // relayed is what passed between the upstream and the caller during one call.
 type relayed struct {
 	continues *round // the round that this call answers
@@ -43,40 +37,35 @@ type relayed struct {
 	answers []jsontext.Value // for the trail
 }
 
-// relay connects the upstream's requests and logs to the caller, with the connection's secrets masked.
-func (c *call) relay(masker secrets.Masker) upstream.Relay {
-	relay := upstream.Relay{Caller: c.Caller.holder(), Capabilities: c.Capabilities, Rounds: c.Rounds, LogLevel: c.LogLevel}
+// relay connects the upstream's requests and logs to the caller, and keeps the caller's answers for the trail.
+func (c *call) relay() connector.Relay {
+	offered := c.request.Relay
+	relay := connector.Relay{
+		Caller: c.request.Caller.holder(), Capabilities: offered.Capabilities, Rounds: offered.Rounds,
+		OnLog: offered.OnLog, LogLevel: offered.LogLevel,
+	}
 	// Answers that come without our state were not asked for, and are left out.
 	if round := c.relayed.continues; round != nil {
-		if relay.State, relay.Responses = round.State, c.Responses; c.Responses != nil {
-			c.relayed.keep(c.Responses)
-		}
+		relay.State, relay.Responses = round.State, offered.Responses
 	}
-	if c.Rounds {
-		relay.OnLacking = func(required jsontext.Value) { c.relayed.lacking = masker.JSON(required) }
+	if relay.Responses != nil {
+		c.relayed.keep(relay.Responses)
 	}
-	if c.OnLog != nil {
-		relay.OnLog = func(params jsontext.Value) { c.OnLog(masker.JSON(params)) }
+	if offered.Rounds {
+		relay.OnLacking = func(required jsontext.Value) { c.relayed.lacking = required }
 	}
-	if c.Ask != nil {
-		relay.Ask = func(ctx context.Context, method string, params jsontext.Value) upstream.Answer {
-			params = masker.JSON(params)
-			answer := c.Ask(ctx, method, params)
+	if offered.Ask != nil {
+		relay.Ask = func(ctx context.Context, method string, params jsontext.Value) Answer {
+			answer := offered.Ask(ctx, method, params)
 			if answer.Result != nil {
-				c.relayed.keep(rawjson.Object{{Key: "method", Value: rawjson.String(method)}, {Key: "params", Value: params}, {Key: "result", Value: answer.Result}}.JSON())
+				c.relayed.keep(rawjson.Object{
+					{Key: "method", Value: rawjson.String(method)}, {Key: "params", Value: params}, {Key: "result", Value: answer.Result},
+				}.JSON())
 			}
-			return upstream.Answer(answer)
+			return answer
 		}
 	}
 	return relay
-}
-
-// refuseRequest refuses a call that the gates would allow, for what came with it.
-func (c *call) refuseRequest(reason, advice string) (Reply, error) {
-	failure := c.failure(policy.CodeInvalidRequest, reason+" "+advice)
-	failure.Gate = policy.GateRun
-	c.decision.Trace = append(c.decision.Trace, policy.Step{Gate: policy.GateRun, Verdict: policy.Refused, Detail: reason})
-	return c.record(outcome{status: models.StatusErrored, failure: failure}, nil)
 }
 
 func (r *relayed) keep(answer jsontext.Value) {

@@ -10,7 +10,8 @@ import (
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/approval"
-	"github.com/behalf-gateway/behalf/models/audit"
+	"github.com/behalf-gateway/behalf/models/guard/internal/connector"
+	"github.com/behalf-gateway/behalf/models/jobs"
 	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/models/rawjson"
 )
@@ -28,14 +29,13 @@ const (
 	approvalKey = "behalf/approval"
 )
 
-// replay answers a repeated confirmation with the first one's outcome.
-func (c *call) replay(ctx context.Context) (Reply, error) {
-	permit := c.permit
+// prepareReplay answers a repeated confirmation with the first one's outcome.
+func (c *call) prepareReplay(ctx context.Context) (task, error) {
+	permit := c.ruling.permit
 	if permit.RunStatus == models.StatusRunning && !c.waited {
-		// The gates must hold when the outcome is handed over, not only when the wait began.
 		c.waited = true
-		c.awaitRun(ctx)
-		return Reply{}, audit.ErrStale
+		c.awaitRun(ctx, permit)
+		return task{}, errWaited
 	}
 	mark := rawjson.Must(struct {
 		Replay  bool      `json:"replay"`
@@ -43,46 +43,50 @@ func (c *call) replay(ctx context.Context) (Reply, error) {
 		RanAt   time.Time `json:"ranAt"`
 		Message string    `json:"message"`
 	}{true, permit.RunRef, permit.RunAt.UTC(), replayMessage})
-	result, err := c.keptResult(permit.RunRef, permit.SealedReply)
+	result, err := keptResult(c.guard.config, permit.RunRef, permit.SealedReply, c.filter)
 	if err != nil {
-		return Reply{}, err
+		return task{}, err
 	}
-	if asksForInput(result) && !c.Rounds {
+	if asksForInput(result) && !c.request.Rounds {
 		result = c.failure(policy.CodeUpstreamError, "The confirmed call waits for input, which this caller cannot give.").reply().Result
 	}
 	ended, err := c.repeated(replayed(result, replayKey, mark), replayKey, permit.RunRef)
-	if err != nil {
-		return Reply{}, err
-	}
-	c.action.ReplayOf, c.action.Untrusted = permit.RunRef, c.decision.Tool.IsUntrusted()
-	c.decision.Trace = append(c.decision.Trace, policy.Step{Gate: policy.GateRun, Verdict: policy.Skipped, Detail: "Not run again: a replay of " + permit.RunRef})
-	return c.record(ended, nil)
+	c.action.ReplayOf, c.action.Untrusted = permit.RunRef, c.ruling.Tool.IsUntrusted()
+	c.noteNotRun(policy.Skipped, "Not run again: a replay of "+permit.RunRef)
+	return task{answer: ended}, err
 }
 
-func (c *call) awaitRun(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, c.config.Limits.CallTimeout)
+func (c *call) awaitRun(ctx context.Context, permit *approval.Permit) {
+	g := c.guard
+	ctx, cancel := context.WithTimeout(ctx, g.config.Limits.CallTimeout)
 	defer cancel()
-	for c.permit.RunStatus == models.StatusRunning && c.pause(replayPollInterval) {
-		if c.permit.Reload(ctx, c.config.DB) != nil {
+	for permit.RunStatus == models.StatusRunning && jobs.Sleep(g.life, replayPollInterval) {
+		if permit.Reload(ctx, g.config.DB) != nil {
 			return
 		}
 	}
 }
 
-// keptResult opens the reply that was kept of an earlier run.
-func (g *Guard) keptResult(runRef string, sealed []byte) (rawjson.Object, error) {
+func replyPlace(ref string) string { return "reply of " + ref }
+
+func (c *call) sealReply(ended outcome) []byte {
+	return c.guard.config.Key.Seal(ended.reply().Result.JSON(), replyPlace(c.ref))
+}
+
+// keptResult opens the reply that was kept of an earlier run. It passes the filter again, which may since hide more.
+func keptResult(config Config, runRef string, sealed []byte, exit *filter) (rawjson.Object, error) {
 	if len(sealed) == 0 {
 		failure := Failure{
-			Code: policy.CodeUpstreamError, Ref: runRef, URL: g.actionURL(runRef),
+			Code: policy.CodeUpstreamError, Ref: runRef, URL: config.actionURL(runRef),
 			Message: "The call has no known outcome: it is still running, or was cut off. Check its effect before calling it again.",
 		}
 		return failure.reply().Result, nil
 	}
-	reply, err := g.config.Key.Open(sealed, replyPlace(runRef))
+	reply, err := config.Key.Open(sealed, replyPlace(runRef))
 	if err != nil {
 		return nil, err
 	}
-	return rawjson.ParseObject(reply)
+	return rawjson.ParseObject(exit.result(reply))
 }
 
 // replayed hands over an earlier run's result. The mark goes in a last text item, which models read, and in _meta, which programs do.
@@ -95,7 +99,7 @@ func replayed(result rawjson.Object, metaKey string, mark jsontext.Value) outcom
 }
 
 func withText(result rawjson.Object, text string) rawjson.Object {
-	content := append(rawjson.Elements(result.Get("content")), textItem(text))
+	content := append(rawjson.Elements(result.Get("content")), connector.TextItem(text))
 	return result.With("content", rawjson.Array(content))
 }
 
@@ -136,7 +140,7 @@ func (c *call) repeated(earlier outcome, key, runRef string) (outcome, error) {
 }
 
 func (c *call) fitsListing(result rawjson.Object) bool {
-	listed, _ := rawjson.ParseObject(c.decision.Tool.Listing()) // the registry made it from an object
+	listed, _ := rawjson.ParseObject(c.ruling.Tool.Listing()) // the registry made it from an object
 	schema, structured := listed.Get("outputSchema"), result.Get("structuredContent")
 	if schema == nil || structured == nil {
 		return true
@@ -147,12 +151,12 @@ func (c *call) fitsListing(result rawjson.Object) bool {
 
 // wroteSince reports whether the caller's grant has written to the tool's system after that run.
 func (c *call) wroteSince(runRef string) (bool, error) {
-	if c.Caller.GrantID == "" {
+	if c.request.Caller.GrantID == "" {
 		return false, nil // a chat does nothing else while it waits for an outcome
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), readTimeout)
 	defer cancel()
-	names, err := approval.ToolsRunAfter(ctx, c.config.DB, c.Caller.GrantID, c.action.Connection, runRef)
+	names, err := approval.ToolsRunAfter(ctx, c.guard.config.DB, c.request.Caller.GrantID, c.action.Connection, runRef)
 	return slices.ContainsFunc(names, func(name string) bool {
 		tool := c.snap.ToolsByName[name]
 		return tool == nil || tool.Effect != models.EffectRead
@@ -161,15 +165,15 @@ func (c *call) wroteSince(runRef string) (bool, error) {
 
 // overtaken is an error with no structuredContent, which every client shows and no outputSchema applies to.
 func (c *call) overtaken(earlier outcome, runRef string) outcome {
-	failure := rawjson.Must(c.failure(codeConflict, fmt.Sprintf(
+	failure := rawjson.Must(c.failure(policy.CodeConflict, fmt.Sprintf(
 		"Nothing ran now. This call ran earlier, as %s, and you have made other changes since, which may have replaced "+
 			"what it did. Its outcome from then follows. To run it again, repeat it once more.", runRef)))
 	content := rawjson.Elements(earlier.result.Get("content"))
 	if structured := earlier.result.Get("structuredContent"); structured != nil && len(content) == 1 {
-		content = slices.Insert(content, 0, textItem(string(structured))) // the one item is the mark
+		content = slices.Insert(content, 0, connector.TextItem(string(structured))) // the one item is the mark
 	}
-	content = slices.Insert(content, 0, textItem(string(failure)))
+	content = slices.Insert(content, 0, connector.TextItem(string(failure)))
 	result := earlier.result.Without("structuredContent").
 		With("content", rawjson.Array(content)).With("isError", jsontext.Value("true"))
-	return outcome{status: models.StatusErrored, result: result, body: failure, code: codeConflict}
+	return outcome{status: models.StatusErrored, result: result, body: failure, code: policy.CodeConflict}
 }

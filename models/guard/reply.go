@@ -7,6 +7,9 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/guard/internal/connector"
+	"github.com/behalf-gateway/behalf/models/guard/internal/snapshot"
 	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/models/rawjson"
 )
@@ -37,33 +40,28 @@ type Failure struct {
 }
 
 func (f *Failure) reply() Reply {
-	return Reply{Failure: f, Result: textResult(rawjson.Must(f)).With("isError", jsontext.Value("true"))}
+	return Reply{Failure: f, Result: connector.TextResult(string(rawjson.Must(f))).With("isError", jsontext.Value("true"))}
 }
 
-// textResult is a tool result whose one text item is this JSON.
-func textResult(body jsontext.Value) rawjson.Object {
-	return rawjson.Object{{Key: "content", Value: rawjson.Array([]jsontext.Value{textItem(string(body))})}}
-}
-
-func textItem(text string) jsontext.Value {
-	return rawjson.Object{{Key: "type", Value: jsontext.Value(`"text"`)}, {Key: "text", Value: rawjson.String(text)}}.JSON()
-}
-
-// countRecords estimates how many things a result holds: the length of its one list, or else 1.
-func countRecords(body jsontext.Value) int64 {
-	lists := []jsontext.Value{body}
-	if object, err := rawjson.ParseObject(body); err == nil {
-		lists = nil
-		for _, member := range object {
-			if member.Value.Kind() == '[' {
-				lists = append(lists, member.Value)
-			}
-		}
+func (c *call) failure(code policy.Code, message string) *Failure {
+	config := c.guard.config
+	failure := &Failure{Code: code, Message: message, Ref: c.ref, URL: config.actionURL(c.ref)}
+	if c.request.Caller.Surface == models.SurfaceReader {
+		failure.URL = config.home(c.snap, c.request.Caller)
+	} else if code == policy.CodeNotConnected {
+		failure.URL = config.BaseURL + c.ruling.Tool.Connection.AccountPath()
 	}
-	if len(lists) != 1 || lists[0].Kind() != '[' {
-		return 1
+	return failure
+}
+
+func (c Config) actionURL(ref string) string { return c.BaseURL + "/audit/" + ref }
+
+// home is the first page of the dashboard, or for a reader of the site.
+func (c Config) home(snap *snapshot.Snapshot, caller Caller) string {
+	if caller.Surface == models.SurfaceReader {
+		return c.BaseURL + models.SitePath(snap.Workspace.Name)
 	}
-	return int64(len(rawjson.Elements(lists[0])))
+	return c.BaseURL + "/"
 }
 
 // Text is the result's text items, one after another. Other content is named by its type.

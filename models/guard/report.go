@@ -20,7 +20,7 @@ func (c *call) report(ctx context.Context, reply Reply) {
 	if code != policy.CodeAuditUnavailable && c.action.Status != "" {
 		status, code = c.action.Status, policy.Code(c.action.Error)
 	}
-	c.config.Metrics.Call(c.Caller.Surface, status, string(code), c.started)
+	c.guard.config.Metrics.Call(c.request.Caller.Surface, status, string(code), c.started)
 
 	level, message := slog.LevelDebug, "a call was answered"
 	switch {
@@ -31,14 +31,14 @@ func (c *call) report(ctx context.Context, reply Reply) {
 	case code == policy.CodeUpstreamError || c.cause != "":
 		level, message = slog.LevelWarn, "a call failed"
 	}
-	if !c.config.Log.Enabled(ctx, level) {
+	if !c.guard.config.Log.Enabled(ctx, level) {
 		return
 	}
 	fields := []slog.Attr{
-		slog.String("ref", c.ref), slog.String("surface", string(c.Caller.Surface)), slog.String("status", string(status)),
+		slog.String("ref", c.ref), slog.String("surface", string(c.request.Caller.Surface)), slog.String("status", string(status)),
 		slog.String("code", string(code)), slog.Int64("ms", time.Since(c.started).Milliseconds()),
 	}
-	if tool := c.decision.Tool; tool != nil {
+	if tool := c.ruling.Tool; tool != nil {
 		fields = append(fields, slog.String("tool", tool.Name), slog.String("connection", c.action.Connection))
 	}
 	if level > slog.LevelDebug && reply.Failure != nil {
@@ -49,15 +49,5 @@ func (c *call) report(ctx context.Context, reply Reply) {
 		}
 		fields = append(fields, slog.String("error", cause))
 	}
-	c.config.Log.LogAttrs(ctx, level, message, fields...)
+	c.guard.config.Log.LogAttrs(ctx, level, message, fields...)
 }
-
-// Running is how many calls of this process are between intent and outcome.
-func (g *Guard) Running() int {
-	g.running.mu.Lock()
-	defer g.running.mu.Unlock()
-	return len(g.running.calls)
-}
-
-// CanWrite reports whether the last heartbeat was stored.
-func (g *Guard) CanWrite() bool { return !g.unwritable.Load() }

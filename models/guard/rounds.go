@@ -9,8 +9,7 @@ import (
 	"github.com/uptrace/bun"
 
 	"github.com/behalf-gateway/behalf/models"
-	"github.com/behalf-gateway/behalf/models/audit"
-	"github.com/behalf-gateway/behalf/models/policy"
+	"github.com/behalf-gateway/behalf/models/guard/internal/fleet"
 	"github.com/behalf-gateway/behalf/models/rawjson"
 )
 
@@ -30,52 +29,43 @@ func (r Reply) AsksForInput() bool { return asksForInput(r.Result) }
 
 func asksForInput(result rawjson.Object) bool { return result.Text("resultType") == "input_required" }
 
+func requestStateOf(result jsontext.Value) jsontext.Value {
+	members, _ := rawjson.ParseObject(result) // anything else has none
+	return members.Get("requestState")
+}
+
 // roundPlace binds a round to its user, grant, tool and exact arguments: it opens for no other call.
 func (c *call) roundPlace() string {
-	return "round of " + c.Caller.UserID + " " + c.Caller.GrantID + " " + c.digest()
+	return "round of " + c.request.Caller.UserID + " " + c.request.Caller.GrantID + " " + c.ruling.digest()
 }
 
-func (c *call) permitID() int64 {
-	if c.permit == nil {
-		return 0
-	}
-	return c.permit.ID
-}
-
-// endRound hands the caller an input_required result, with our state around the upstream's. That is taken unmasked, as it must go back whole.
-func (c *call) endRound(ctx context.Context, result rawjson.Object, unmasked jsontext.Value) outcome {
-	original, _ := rawjson.ParseObject(unmasked) // its masked form has been parsed
-	state, err := json.Marshal(round{c.ref, time.Now().Add(roundLifetime), c.permitID(), original.Get("requestState")}, rawjson.Lenient)
-	if err != nil || !c.Rounds {
+// endRound hands the caller an input_required result, with our state around the upstream's.
+func (c *call) endRound(ctx context.Context, result rawjson.Object, upstreamState jsontext.Value) outcome {
+	state, err := json.Marshal(round{c.ref, time.Now().Add(roundLifetime), idOf(c.ruling.permit), upstreamState}, rawjson.Lenient)
+	if err != nil || !c.request.Rounds {
 		return c.failed(ctx, "The tool asked for input, which this caller cannot give.", false)
 	}
 	result = result.Without("requestState")
-	sealed := c.config.Key.SealText(string(state), c.roundPlace())
+	sealed := c.guard.config.Key.SealText(string(state), c.roundPlace())
 	return outcome{status: models.StatusAutoRun, result: result.With("requestState", rawjson.String(sealed)), body: result.JSON()}
 }
 
-// continueRound answers a retry that no gate refused. It never previews or parks: the answers belong to a run that has begun.
-func (c *call) continueRound(ctx context.Context) (Reply, error) {
-	var last round
-	state, err := c.config.Key.OpenText(c.RequestState, c.roundPlace())
-	switch {
-	case err != nil || json.Unmarshal([]byte(state), &last, rawjson.Lenient) != nil:
-		return c.refuseRound("The requestState was not issued to this client for this tool and exactly these arguments.")
-	case time.Now().After(last.ExpiresAt):
-		return c.refuseRound("The requestState has expired.")
-	case c.decision.Outcome != policy.Allow || c.card != nil || c.permitID() != last.PermitID:
-		return c.refuseRound("The call now needs a confirmation or an approval that its requestState does not have.")
-	case c.permit != nil && c.permit.RunRef != last.Ref:
-		return c.replay(ctx) // this round has been answered before
+// openRound returns the round that the call's requestState holds, or nil if that was not issued for this call.
+func (c *call) openRound() *round {
+	last := new(round)
+	state, err := c.guard.config.Key.OpenText(c.request.RequestState, c.roundPlace())
+	if err != nil || json.Unmarshal([]byte(state), last, rawjson.Lenient) != nil {
+		return nil
 	}
-	c.relayed.continues = &last
-	detail := recordedBeforeRun + ", as the round after " + last.Ref
-	if c.permit != nil {
-		return c.runPermitted(ctx, detail, func(ctx context.Context, tx bun.Tx) (bool, error) { return c.permit.Pass(ctx, tx, last.Ref, c.ref) })
-	}
-	return c.recorded(ctx, detail, nil, func(ctx context.Context) (outcome, audit.Condition) { return c.execute(ctx), nil })
+	return last
 }
 
-func (c *call) refuseRound(reason string) (Reply, error) {
-	return c.refuseRequest(reason, "Nothing more ran. Start the call again without it.")
+// prepareRound runs the round after the one that the call answers. A permit passes from one round to the next.
+func (c *call) prepareRound() task {
+	last, permit := c.relayed.continues, c.ruling.permit
+	run := task{send: (*fleet.Lease).Call, detail: recordedBeforeRun + ", as the round after " + last.Ref}
+	if permit == nil {
+		return run
+	}
+	return c.underPermit(run, func(ctx context.Context, tx bun.Tx) (bool, error) { return permit.Pass(ctx, tx, last.Ref, c.ref) })
 }

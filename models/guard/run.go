@@ -4,16 +4,27 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/audit"
+	"github.com/behalf-gateway/behalf/models/guard/internal/connector"
 	"github.com/behalf-gateway/behalf/models/jobs"
 	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/models/rawjson"
 )
+
+// toolAnswer is what came back from a connector.
+type toolAnswer struct {
+	connector.Result
+	failure *connector.Error
+	// reset is why the member's earlier process or session is gone, if it is.
+	reset string
+	// state is an input_required result's requestState, which must go back whole.
+	state jsontext.Value
+}
 
 // outcome is how a call ended.
 type outcome struct {
@@ -23,6 +34,14 @@ type outcome struct {
 	records int64
 	code    policy.Code // of a tool that answered with an error
 	failure *Failure
+	// cause says in the trace what went wrong. It holds no data.
+	cause string
+	// notAsShown is true if the tool did nothing, because its effect was no longer the one that was shown.
+	notAsShown bool
+	// effect is what a dry run found.
+	effect connector.Effect
+	// with commits with the outcome.
+	with audit.Condition
 }
 
 func (o outcome) reply() Reply {
@@ -32,78 +51,92 @@ func (o outcome) reply() Reply {
 	return Reply{Result: o.result}
 }
 
-const (
-	recordedBeforeRun    = "Recorded before it ran"
-	recordedBeforeDryRun = "Recorded before its dry run"
-)
-
-func (c *call) run(ctx context.Context) (Reply, error) {
-	return c.recorded(ctx, recordedBeforeRun, nil, func(ctx context.Context) (outcome, audit.Condition) { return c.execute(ctx), nil })
+func errored(failure *Failure) outcome {
+	return outcome{status: models.StatusErrored, failure: failure}
 }
 
-// work is what a call does once its intent is on record. It may return something to commit with the outcome.
-type work func(context.Context) (outcome, audit.Condition)
-
-// recorded is gate 13: record the intent, do the work, record the outcome, reply.
-func (c *call) recorded(ctx context.Context, detail string, withIntent audit.Condition, do work) (Reply, error) {
-	ctx, finished := c.running.add(ctx, c.whileRunning(), validity{c.snap.Workspace.Version, c.decision.Until})
-	defer finished()
-	c.action.Status, c.action.Untrusted = models.StatusRunning, c.decision.Tool.IsUntrusted() && c.errand == nil
-	c.action.Trace = append(c.decision.Trace, policy.Step{Gate: policy.GateRun, Verdict: policy.Passed, Detail: detail}).String()
-	if err := c.trail.Insert(c.action, c.version, withIntent); err != nil {
-		if errors.Is(err, audit.ErrUnconfirmed) {
-			// If the row is there, nothing else would end it while this replica lives.
-			c.action.Untrusted = false
-			c.settle(outcome{status: models.StatusErrored, failure: c.failure(policy.CodeAuditUnavailable, "The database did not confirm the call's record, so nothing ran.")})
-			c.finishLater(c.action, nil)
-		}
-		return Reply{}, err
+// run reaches the tool. Only now are credentials decrypted.
+func (c *call) run(ctx context.Context, t task) (answered toolAnswer) {
+	if t.first != nil {
+		t.first(ctx)
 	}
-	ended, withOutcome := c.safely(ctx, do)
-	ended = c.settleSafely(ctx, ended)
-	if err := c.trail.Finish(c.action, withOutcome); err != nil {
-		c.config.Log.Error("a call's outcome could not be recorded", "ref", c.ref, "error", err)
-		c.finishLater(c.action, withOutcome)
-		return c.failure(policy.CodeAuditUnavailable, "The tool was called, but its outcome could not be recorded, so the result is withheld. Check the effect before calling it again.").reply(), nil
+	if ctx.Err() != nil {
+		return toolAnswer{failure: &connector.Error{Message: "The call was cancelled."}}
 	}
-	return ended.reply(), nil
-}
-
-// record writes a call that reaches no tool as one finished row.
-func (c *call) record(ended outcome, with audit.Condition) (Reply, error) {
-	c.action.Trace = c.decision.Trace.String()
-	c.settle(ended)
-	return ended.reply(), c.trail.Insert(c.action, c.version, with)
-}
-
-// safely turns a panic into the call's outcome, so that its row does not stay running.
-func (c *call) safely(ctx context.Context, do work) (ended outcome, withOutcome audit.Condition) {
-	err := jobs.Run(func() { ended, withOutcome = do(ctx) })
+	caller := c.request.Caller
+	lease, err := c.guard.fleet.Open(ctx, c.snap, c.ruling.Tool, caller.UserID)
 	if err != nil {
-		c.config.Log.Error("a call panicked", "ref", c.ref)
-		ended = c.failed(ctx, "The gateway failed while running the tool.", !c.action.Preview)
+		return toolAnswer{failure: connector.AsError(err)}
 	}
-	return ended, withOutcome
+	defer lease.Close()
+	c.filter.secrets = lease.Secrets()
+	request := connector.Request{
+		Tool: c.ruling.Tool, Arguments: c.ruling.Arguments, Shown: t.shown,
+		Origin: Origin{
+			Ref: c.ref, WorkspaceID: caller.WorkspaceID, UserID: caller.UserID, Email: c.action.UserEmail, Reader: c.reader(),
+			Surface: caller.Surface, Client: c.action.Client, GrantID: caller.GrantID, SessionID: caller.SessionID,
+		},
+		OnProgress: c.request.OnProgress, Relay: c.relay(),
+	}
+	if c.parent == nil { // an agent does not see the reads that are made for a card
+		request.OnReset = func(why string) { answered.reset = why }
+	}
+	result, err := t.send(lease, ctx, c.filter.listening(request))
+	answered.Result, answered.failure, c.effect = result, connector.AsError(err), result.Effect
+	if c.request.Rounds {
+		answered.state = requestStateOf(result.JSON)
+	}
+	return answered
 }
 
-// settleSafely is settle for a call whose tool has run. If its result cannot be masked, nobody gets it.
-func (c *call) settleSafely(ctx context.Context, ended outcome) outcome {
-	err := jobs.Run(func() { c.settle(ended) })
-	if err != nil {
-		ended = c.failed(ctx, "The gateway failed while recording the result.", !c.action.Preview)
-		c.settle(ended)
+// conclude makes the call's outcome of the tool's filtered answer.
+func (c *call) conclude(ctx context.Context, t task, answered toolAnswer) outcome {
+	ended := c.outcomeOf(ctx, answered)
+	if answered.reset != "" {
+		ended = c.withResetNotice(ended, answered.reset)
+	}
+	if t.finish != nil {
+		ended = t.finish(ended)
 	}
 	return ended
 }
 
-func (c *call) execute(ctx context.Context) outcome {
-	switch {
-	case ctx.Err() != nil:
-		return c.failed(ctx, "", false)
-	case c.decision.Tool.Connection == nil:
-		return c.callRoute(ctx, false)
+func (c *call) outcomeOf(ctx context.Context, answered toolAnswer) outcome {
+	if answered.failure != nil {
+		return c.outcomeOfFailure(ctx, answered.failure)
 	}
-	return c.callUpstream(ctx)
+	result, err := rawjson.ParseObject(answered.JSON)
+	data := result.Get("structuredContent")
+	switch {
+	case err != nil || result.CheckKeys() != nil:
+		return c.failed(ctx, "The tool's answer is not a valid result.", true)
+	case asksForInput(result):
+		return c.endRound(ctx, result, answered.state)
+	case result.IsTrue("isError"):
+		cause := strings.TrimSuffix("The tool answered with an error: "+answered.Status, ": ")
+		return outcome{status: models.StatusErrored, result: result, body: answered.JSON, code: policy.CodeToolError, cause: cause}
+	case c.ruling.Tool.Ungated:
+		return c.relayCard(result.Object("structuredContent"))
+	case answered.IsData:
+		return outcome{status: models.StatusAutoRun, result: result, body: data, records: answered.Records, effect: answered.Effect}
+	}
+	return outcome{status: models.StatusAutoRun, result: result, body: answered.JSON, records: connector.CountRecords(data)}
+}
+
+func (c *call) outcomeOfFailure(ctx context.Context, failure *connector.Error) outcome {
+	c.cause = failure.Detail
+	ended := errored(c.failure(failure.Code, failure.Message))
+	if failure.Code == "" {
+		ended = c.failed(ctx, failure.Message, failure.MayHaveRun)
+	}
+	if failure.Summary != "" && ended.failure.Code != policy.CodeCancelled {
+		ended.cause = failure.Summary
+	}
+	if failure.Code == policy.CodeNotConnected {
+		ended.failure.Gate = policy.GateRun
+	}
+	ended.notAsShown = failure.NotAsShown
+	return ended
 }
 
 // failed is the outcome of a call that got no answer. A write that may have run is unknown, and is never retried.
@@ -114,37 +147,42 @@ func (c *call) failed(ctx context.Context, message string, mayHaveRun bool) outc
 	} else if cause != nil {
 		status, code, message = models.StatusCancelled, policy.CodeCancelled, fmt.Sprintf("The call was cancelled: %s", cause)
 	}
-	if mayHaveRun && c.decision.Tool.Effect != models.EffectRead {
-		status = models.StatusUnknown
-		message = models.Sentence(message) + " It is not known whether it took effect: check before calling it again."
+	message = models.Sentence(message)
+	ended := outcome{status: status, failure: c.failure(code, message), cause: message}
+	if mayHaveRun && c.ruling.Tool.Effect != models.EffectRead {
+		ended.status = models.StatusUnknown
+		ended.failure.Message += " It is not known whether it took effect: check before calling it again."
 	}
-	return outcome{status: status, failure: c.failure(code, models.Sentence(message))}
+	return ended
 }
 
-// settle writes the outcome into the call's row.
-func (c *call) settle(ended outcome) {
-	result := audit.Result{Client: c.action.Client, RecordCount: ended.records, Body: c.withAnswers(ended), Code: ended.code}
-	if ended.failure != nil {
-		result.Code, result.Message = ended.failure.Code, ended.failure.Message
-		c.action.Gate, result.Refused = int(ended.failure.Gate), ended.failure.Gate != 0
+// contained turns a panic into the call's outcome, so that its row does not stay running.
+func (c *call) contained(ctx context.Context, work func() outcome) (ended outcome) {
+	if jobs.Run(func() { ended = work() }) != nil {
+		c.guard.config.Log.Error("a call panicked", "ref", c.ref)
+		return c.failed(ctx, "The gateway failed while running the tool.", !c.action.Preview)
 	}
-	c.action.Status, c.action.Error, c.action.RecordCount = ended.status, string(result.Code), ended.records
-	if ended.status == models.StatusAwaiting {
-		c.action.Error = "" // waiting is no failure
-	} else if ended.status == models.StatusAutoRun && (c.resumes != nil || c.decision.Allowance != nil && c.card == nil && c.errand == nil) {
-		c.action.Status = models.StatusApproved
-	}
-	c.action.ResultJSON = c.redactor.Result(result)
-	c.action.DurationMS = time.Since(c.started).Milliseconds()
+	return ended
 }
 
-// finishLater keeps offering an outcome to the trail. If the server stops first, the row becomes unknown.
-func (g *Guard) finishLater(action *models.Action, with audit.Condition) {
-	g.background.Go(func() {
-		for g.pause(time.Second) {
-			if g.trail.Finish(action, with) == nil {
-				return
-			}
+// resetKey marks the result of the first call that a member's new process or session served.
+const resetKey = "behalf/reset"
+
+// withResetNotice tells an agent that it cannot count on what its earlier calls left behind.
+func (c *call) withResetNotice(ended outcome, why string) outcome {
+	notice := fmt.Sprintf("Behalf: your state on %s was reset before this call, because its process or session is a new one: %s. "+
+		"Whatever earlier calls opened, chose or signed in to may be gone.", c.ruling.Tool.Connection.Name, why)
+	switch {
+	case ended.failure != nil:
+		ended.failure.Message += " " + notice
+	case ended.result != nil:
+		ended.result = withMeta(ended.result, resetKey, rawjson.String(notice))
+		if !asksForInput(ended.result) {
+			ended.result = withText(ended.result, notice)
 		}
-	})
+		if marked := markStructured(ended.result, resetKey); c.fitsListing(marked) {
+			ended.result = marked
+		}
+	}
+	return ended
 }

@@ -6,11 +6,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/behalf-gateway/behalf/models/guard/internal/snapshot"
 	"github.com/behalf-gateway/behalf/models/policy"
 )
-
-// watchInterval is how soon a change, made by any process, reaches the calls that are running.
-const watchInterval = 200 * time.Millisecond
 
 type runningCall struct {
 	inquiry inquiry
@@ -26,9 +24,9 @@ type runningCalls struct {
 	active   sync.WaitGroup
 }
 
-func (r *runningCalls) add(ctx context.Context, asked inquiry, allowed validity) (_ context.Context, finished func()) {
+func (r *runningCalls) add(ctx context.Context, c *call) (_ context.Context, finished func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	call := &runningCall{asked, allowed, cancel}
+	call := &runningCall{c.whileRunning(), validity{c.snap.Workspace.Version, c.ruling.Until}, cancel}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.refusing != nil {
@@ -75,7 +73,7 @@ func (r *runningCalls) drain(cause error) {
 func (g *Guard) recheckRunning(ctx context.Context) error {
 	var failures []error
 	for workspaceID, calls := range g.running.byWorkspace() {
-		snap, err := g.current(ctx, workspaceID)
+		snap, err := g.states.Current(ctx, workspaceID)
 		for i := 0; err == nil && i < len(calls); i++ {
 			err = g.recheck(ctx, snap, calls[i])
 		}
@@ -84,7 +82,7 @@ func (g *Guard) recheckRunning(ctx context.Context) error {
 	return errors.Join(failures...)
 }
 
-func (g *Guard) recheck(ctx context.Context, snap *snapshot, call *runningCall) error {
+func (g *Guard) recheck(ctx context.Context, snap *snapshot.Snapshot, call *runningCall) error {
 	if call.allowed.holds(snap.Workspace.Version) {
 		return nil
 	}
@@ -105,6 +103,13 @@ func (c *call) whileRunning() inquiry {
 	caller.TokenExpiresAt = time.Time{}
 	return inquiry{
 		purpose: forRunning, caller: caller, ref: c.ref, card: c.inquiry.card,
-		call: policy.Call{Tool: c.decision.Tool.Name, Arguments: c.decision.Arguments, Checked: true},
+		call: policy.Call{Tool: c.ruling.Tool.Name, Arguments: c.ruling.Arguments, Checked: true},
 	}
+}
+
+// Running is how many calls of this process are between intent and outcome.
+func (g *Guard) Running() int {
+	g.running.mu.Lock()
+	defer g.running.mu.Unlock()
+	return len(g.running.calls)
 }

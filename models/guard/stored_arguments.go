@@ -18,27 +18,27 @@ import (
 // storedArguments is what the trail keeps of the call's arguments, and whether that is exactly what was sent.
 // Arguments that are meant for another tool than the one called are kept no more openly than that tool's would be.
 func (c *call) storedArguments() (stored string, exact bool) {
-	arguments := c.Arguments
-	switch tool := c.decision.Tool; {
+	arguments := c.request.Arguments
+	switch tool := c.ruling.Tool; {
 	case tool == nil:
-		if c.maskAsFor(c.Tool) {
+		if c.maskAsFor(c.request.Tool) {
 			arguments = audit.KeysOnly(arguments)
 		}
 	case tool.Connection == nil && tool.Name == registry.ExplainTool:
 		arguments = c.maskQuestion()
 	}
 	stored, exact = c.redactor.Inputs(arguments)
-	return stored, exact && bytes.Equal(arguments, c.Arguments)
+	return stored, exact && bytes.Equal(arguments, c.request.Arguments)
 }
 
 // maskQuestion keeps which tool and which user were asked about.
 func (c *call) maskQuestion() jsontext.Value {
-	question, err := rawjson.ParseObject(c.Arguments)
+	question, err := rawjson.ParseObject(c.request.Arguments)
 	if err != nil {
-		return audit.KeysOnly(c.Arguments)
+		return audit.KeysOnly(c.request.Arguments)
 	}
 	if !c.maskAsFor(question.Text("tool")) {
-		return c.Arguments
+		return c.request.Arguments
 	}
 	for i, member := range question {
 		if member.Key != "tool" && member.Key != "user" || member.Value.Kind() != '"' {
@@ -57,7 +57,7 @@ func (c *call) maskAsFor(name string) (keysOnly bool) {
 		maps.Copy(names, tool.Masked())
 		return tool.Connection != nil && tool.Connection.Record == models.RecordMetadata
 	}
-	if c.Caller.Surface == models.SurfaceReader {
+	if c.request.Caller.Surface == models.SurfaceReader {
 		return false // no connection is offered there
 	}
 	for _, connection := range connectionsMeant(c.snap.Connections, name) {

@@ -3,7 +3,6 @@ package policy
 import (
 	"cmp"
 	"fmt"
-	"net/url"
 	"strings"
 
 	"github.com/behalf-gateway/behalf/models"
@@ -50,11 +49,10 @@ type Remedy struct {
 	Subject string
 }
 
-// Fix is a remedy in words: what to change, who may, and the page on which they do it, if there is one.
+// Fix is a remedy in words: what to change, and who may.
 type Fix struct {
 	Remedy
-	Change, Who  string
-	Path, Button string
+	Change, Who string
 }
 
 // Fix words a remedy for the facts' caller, whose address is email.
@@ -65,8 +63,7 @@ func (f Facts) Fix(remedy Remedy, email string) Fix {
 			return fix
 		}
 	}
-	return w.fix("Check the tool's name. A built-in tool of Pages exists only while Pages is on", "The agent, or "+email).
-		at("/tools", "Open tools")
+	return w.fix("Check the tool's name. A built-in tool of Pages exists only while Pages is on", "The agent, or "+email)
 }
 
 type fixWriter struct {
@@ -80,35 +77,26 @@ func (w fixWriter) fix(change, who string) Fix {
 	return Fix{Remedy: w.remedy, Change: change, Who: who}
 }
 
-func (f Fix) at(path, button string) Fix {
-	f.Path, f.Button = path, button
-	return f
-}
-
 func (w fixWriter) ofCaller() Fix {
 	switch w.remedy.Kind {
 	case Reconnect:
-		return w.fix("Connect the client again, for a new token", w.email).at("/connect", "Connect a client")
+		return w.fix("Connect the client again, for a new token", w.email)
 	case AdmitClient:
-		return w.fix("Unblock the client, and allow it if only listed clients are admitted", w.holders(models.ClientsManage)).
-			at("/clients/apps", "Open allowed and blocked")
+		return w.fix("Unblock the client, and allow it if only listed clients are admitted", w.holders(models.ClientsManage))
 	case OpenSite:
-		return w.fix("Turn Pages on, and list the reader's domain or make the site public", w.holders(models.SettingsManage)).
-			at("/settings", "Open settings")
+		return w.fix("Turn Pages on, and list the reader's domain or make the site public", w.holders(models.SettingsManage))
 	case LiftBan:
-		return w.fix("Lift the ban, or wait until it ends", w.holders(models.BansManage)).
-			at("/bans?q="+url.QueryEscape(w.email), "Open bans")
+		return w.fix("Lift the ban, or wait until it ends", w.holders(models.BansManage))
 	case LiftServerBan:
 		return w.fix("Lift the ban on the whole server with behalf unban --server, or wait until it ends", "The operator")
 	case Invite:
-		return w.fix("Invite "+w.email+" to this workspace", w.holders(models.MembersManage)).at("/invites", "Open invites")
+		return w.fix("Invite "+w.email+" to this workspace", w.holders(models.MembersManage))
 	case SignOn:
 		return w.fix("Sign on through the provider again. The same tokens then work", w.email)
 	case SetPlan:
-		return w.fix("Give the workspace a plan that admits agents", "The operator").at("/settings", "Open settings")
+		return w.fix("Give the workspace a plan that admits agents", "The operator")
 	case Resume:
-		return w.fix("Resume agents on "+cmp.Or(w.remedy.Subject, "the workspace"), w.holders(models.ClientsManage)).
-			at("/clients", "Open pauses")
+		return w.fix("Resume agents on "+cmp.Or(w.remedy.Subject, "the workspace"), w.holders(models.ClientsManage))
 	case Wait:
 		return w.fix("Wait a minute, or move the workspace to the unlimited plan", "The agent, or the operator")
 	}
@@ -124,10 +112,9 @@ func (w fixWriter) ofCall() Fix {
 		if w.remedy.Subject != "" {
 			rule = `"` + w.remedy.Subject + `"`
 		}
-		return w.fix("Change the call, or the rule "+rule, w.holders(models.RulesManage)).at("/rules", "Open rules")
+		return w.fix("Change the call, or the rule "+rule, w.holders(models.RulesManage))
 	case EndCards:
-		return w.fix("Decide or withdraw some of the user's open cards", w.email+", or their approvers").
-			at("/approvals?show=waiting", "Open approvals")
+		return w.fix("Decide or withdraw some of the user's open cards", w.email+", or their approvers")
 	case RestoreDatabase:
 		return w.fix("Restore the database", "The operator")
 	}
@@ -135,27 +122,25 @@ func (w fixWriter) ofCall() Fix {
 }
 
 func (w fixWriter) ofTool() Fix {
-	tool, userID := w.tool, w.caller.UserID
+	tool := w.tool
 	if tool == nil {
 		return Fix{}
 	}
 	switch w.remedy.Kind {
 	case ShowTool:
-		return w.fix("Make "+tool.Name+" visible on "+string(w.caller.Surface), w.holders(models.ToolsManage)).
-			at("/tools?q="+url.QueryEscape(tool.Name), "Open tools")
+		return w.fix("Make "+tool.Name+" visible on "+string(w.caller.Surface), w.holders(models.ToolsManage))
 	case UseOtherSurface:
 		const never = "Call it from %s: this tool can never be put on %s"
 		return w.fix(fmt.Sprintf(never, models.SurfaceNames(tool.Possible), w.caller.Surface), w.email)
 	case RenewDelegation:
-		return w.fix("Give the delegation a later expiry, or none", w.delegator()).at("/delegation/members/"+userID, "Open the list")
+		return w.fix("Give the delegation a later expiry, or none", w.delegator())
 	case Delegate:
-		return w.fix("Delegate "+tool.Name, w.delegator()).at("/delegation/members/"+userID, "Open the list")
+		return w.fix("Delegate "+tool.Name, w.delegator())
 	case WidenGrant:
-		return w.fix("Connect the client again, with a grant that includes "+tool.Name+". A grant cannot be widened", w.email+" alone").
-			at("/connect", "Connect a client")
+		return w.fix("Connect the client again, with a grant that includes "+tool.Name+". A grant cannot be widened", w.email+" alone")
 	case GiveRole:
 		change := "Give " + w.email + " a role with the " + string(tool.Permission) + " permission"
-		return w.fix(change, w.holders(models.MembersManage)).at("/members/"+userID, "Open the member")
+		return w.fix(change, w.holders(models.MembersManage))
 	}
 	return Fix{}
 }
@@ -165,19 +150,18 @@ func (w fixWriter) ofConnection() Fix {
 		return Fix{}
 	}
 	connection := w.tool.Connection
-	page := "/connections/" + connection.Name
 	switch w.remedy.Kind {
 	case EnableConnection:
-		return w.fix("Enable "+connection.Name, w.holders(models.ConnectionsManage)).at(page, "Open the connection")
+		return w.fix("Enable "+connection.Name, w.holders(models.ConnectionsManage))
 	case AcceptTool:
-		return w.fix("Review and accept "+w.tool.Name, w.holders(models.ToolsManage)).at(page, "Open the review")
+		return w.fix("Review and accept "+w.tool.Name, w.holders(models.ToolsManage))
 	case GiveAccess:
 		who := w.whoCan(func(m *Member) bool {
 			entry := connection.Access.Best(m.User.ID, m.Roles)
 			return m.Permissions.Has(models.ConnectionsManage) || entry != nil && entry.Level == models.LevelOwn
 		})
 		change := fmt.Sprintf("Give %s %s on %s", w.email, w.tool.NeededLevel(), connection.Name)
-		return w.fix(change, who).at(page+"#access", "Open access list")
+		return w.fix(change, who)
 	case VerifyAddress:
 		return w.fix("Verify the address with behalf user verify, or change the connection's identity domain", "The operator")
 	case ConnectAccount:
@@ -187,8 +171,7 @@ func (w fixWriter) ofConnection() Fix {
 		}
 		return w.fix(verb+" their own account to "+connection.Name+", under Your accounts", w.email+" alone")
 	case TestConnection:
-		return w.fix("Read the connection's last error, and test it", w.holders(models.ConnectionsManage)).
-			at(page, "Open the connection")
+		return w.fix("Read the connection's last error, and test it", w.holders(models.ConnectionsManage))
 	}
 	return Fix{}
 }

@@ -37,6 +37,7 @@ const (
 	CodeAuditUnavailable   Code = "audit_unavailable"
 	CodeUpstreamError      Code = "upstream_error"
 	CodeToolError          Code = "tool_error" // the tool ran and answered with isError
+	CodeConflict           Code = "conflict"
 	CodeCancelled          Code = "cancelled"
 )
 
@@ -49,6 +50,7 @@ const (
 	Skipped Verdict = "skipped" // the gate has nothing to check in this call
 	Held    Verdict = "held"    // the call waits for a confirmation or an approval
 	Refused Verdict = "refused"
+	Failed  Verdict = "failed" // the call passed the gates, and its tool or system failed
 )
 
 // Step is one gate's verdict. Its detail never quotes an argument's value:
@@ -62,7 +64,7 @@ type Step struct {
 // Trace is the steps that a call went through, in order.
 type Trace []Step
 
-var verdicts = []Verdict{Passed, Skipped, Held, Refused}
+var verdicts = []Verdict{Passed, Skipped, Held, Refused, Failed}
 
 // String is the trace as the trail stores it, which it does for every call: a JSON list
 // with one string a step, of the gate's number, the verdict's initial and the detail.

@@ -98,7 +98,7 @@ func (a *App) TryApply(text string, prune bool) error {
 	ctx := a.T.Context()
 	file, err := config.Parse(strings.NewReader(text), os.LookupEnv)
 	if err == nil {
-		err = file.Resolve(".", a.Guard.ReadDocument)
+		err = file.Resolve(".", a.Guard.Connections.ReadDocument)
 	}
 	if err != nil {
 		return err
@@ -107,7 +107,7 @@ func (a *App) TryApply(text string, prune bool) error {
 		return err
 	}
 	for _, entry := range file.Connections {
-		if err := a.Guard.Discover(ctx, a.Connection(entry.Name), Operator); !models.HasCode(err, models.CodeConflict) {
+		if err := a.Guard.Connections.Discover(ctx, a.Connection(entry.Name), Operator); !models.HasCode(err, models.CodeConflict) {
 			Must(a.T, err)
 		}
 	}

@@ -1,0 +1,132 @@
+package guard
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/uptrace/bun"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/approval"
+	"github.com/behalf-gateway/behalf/models/jobs"
+	"github.com/behalf-gateway/behalf/models/policy"
+	"github.com/behalf-gateway/behalf/models/rawjson"
+)
+
+func (cs *Cards) cardFailure(card *approval.Card, code policy.Code, message string) *Failure {
+	return &Failure{Code: code, Message: message, Ref: card.Ref, URL: cs.guard.config.BaseURL + card.Path()}
+}
+
+func (cs *Cards) waiting(card *approval.Card) outcome {
+	message := "Nothing has run. This call waits for approval by " + policy.Who(card.Needs) + "."
+	if card.State == approval.Running {
+		message = "This call was approved and is running."
+	}
+	if card.Source == models.SurfaceMCP {
+		message += " Give your user the url, then call check_approval with this ref to wait for the outcome. Do not change the arguments to get round it."
+	}
+	return outcome{status: models.StatusAwaiting, failure: cs.cardFailure(card, policy.CodeAwaiting, message)}
+}
+
+// outcomeOf is what the requester's agent is told of a card.
+func (cs *Cards) outcomeOf(card *approval.Card, exit *filter) (outcome, error) {
+	refusal := func(code policy.Code, message string) (outcome, error) {
+		return errored(cs.cardFailure(card, code, message)), nil
+	}
+	switch card.State {
+	case approval.Open, approval.Running:
+		return cs.waiting(card), nil
+	case approval.Rejected:
+		return refusal(policy.CodeRejected, card.EndedBy+" rejected this call, and nothing ran. Reason: "+cmp.Or(card.Reason, "none given."))
+	case approval.Expired:
+		return refusal(policy.CodeExpired, "Nobody approved this call in time, and nothing ran. Repeat it to open a new card.")
+	case approval.Cancelled:
+		return refusal(policy.CodeCancelled, "The card was cancelled, and nothing ran. "+card.Reason)
+	}
+	if card.IsPurged() {
+		return refusal(policy.CodeExpired, "This call was approved and ran once, but its outcome is no longer kept.")
+	}
+	result, err := keptResult(cs.guard.config, card.RunRef, card.SealedReply, exit)
+	mark := rawjson.Must(struct {
+		Approved bool      `json:"approved"`
+		Ref      string    `json:"ref"`
+		RanAt    time.Time `json:"ranAt"`
+		Message  string    `json:"message"`
+	}{true, card.RunRef, card.EndedAt.UTC(), "This is the outcome of the approved call, which ran once. Nothing ran again."})
+	return replayed(result, approvalKey, mark), err
+}
+
+const (
+	cardWait         = 45 * time.Second
+	cardPollInterval = 100 * time.Millisecond
+)
+
+// CardAnswer is what check_approval's route says: a card's state, and the tool result that stands for it.
+type CardAnswer struct {
+	Ref    string         `json:"ref"`
+	Tool   string         `json:"tool"`
+	State  approval.State `json:"state"`
+	Result jsontext.Value `json:"result"`
+}
+
+// Await waits a while for a card to end. It answers only the grant that parked the call, if that may still use the tool.
+func (cs *Cards) Await(ctx context.Context, session Session, ref string) (CardAnswer, error) {
+	card, err := cs.ownCard(ctx, session, ref)
+	for deadline := time.Now().Add(cardWait); err == nil && card.EndedAt.IsZero() && time.Now().Before(deadline) && jobs.Sleep(cs.guard.life, cardPollInterval); {
+		var ended bool
+		if ended, err = approval.HasEnded(ctx, cs.db, card.Ref); ended {
+			break
+		}
+	}
+	if err == nil {
+		card, err = cs.ownCard(ctx, session, ref) // the gates must hold when the outcome is handed over
+	}
+	if err != nil {
+		return CardAnswer{}, err
+	}
+	reply, err := cs.Collect(ctx, card)
+	return CardAnswer{card.Ref, card.ToolName, card.State, reply.Result.JSON()}, err
+}
+
+// Collect returns what the requester's agent is told of a card. After that, a repeat of an ended card's call opens a new one.
+func (cs *Cards) Collect(ctx context.Context, card *approval.Card) (Reply, error) {
+	state, err := cs.guard.State(ctx, card.WorkspaceID)
+	if err != nil {
+		return Reply{}, err
+	}
+	ended, err := cs.outcomeOf(card, newFilter(state.ToolsByName[card.ToolName]))
+	if err == nil && !card.EndedAt.IsZero() && !card.Collected {
+		err = ignoreMoved(cs.db.Write(ctx, func(ctx context.Context, tx bun.Tx) error { return card.Collect(ctx, tx) }))
+	}
+	return ended.reply(), err
+}
+
+func (cs *Cards) ownCard(ctx context.Context, session Session, ref string) (*approval.Card, error) {
+	card, err := approval.Get(ctx, cs.db, session.WorkspaceID, ref)
+	if err != nil || session.GrantID == "" || card.GrantID != session.GrantID {
+		return nil, cmp.Or(err, approval.ErrNoCard)
+	}
+	facts, err := cs.guard.currentFacts(ctx, callerOf(card))
+	if err != nil {
+		return nil, err
+	}
+	if decision := policy.Decide(facts.AboutListing(card.ToolName)); decision.Outcome == policy.Refuse {
+		return nil, &models.Error{Code: models.Code(decision.Code), Message: "This client may no longer use " + card.ToolName + ", so it is not told about the card"}
+	}
+	return card, nil
+}
+
+// relayCard turns the answer of check_approval's route into the tool result that it holds.
+func (c *call) relayCard(answer rawjson.Object) outcome {
+	tool, state := c.snap.ToolsByName[answer.Text("tool")], approval.State(answer.Text("state"))
+	c.action.ApprovalRef = answer.Text("ref")
+	c.action.Untrusted = state == approval.Done && (tool == nil || tool.IsUntrusted())
+	result := markStructured(answer.Object("result"), approvalKey)
+	ended := outcome{status: models.StatusAutoRun, result: result, body: answer.Without("result").JSON(), records: 1}
+	if state == approval.Open || state == approval.Running {
+		ended.status = models.StatusAwaiting
+	}
+	return ended
+}

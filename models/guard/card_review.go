@@ -1,0 +1,168 @@
+package guard
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/uptrace/bun"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/approval"
+	"github.com/behalf-gateway/behalf/models/policy"
+	"github.com/behalf-gateway/behalf/models/rawjson"
+	"github.com/behalf-gateway/behalf/models/registry"
+	"github.com/behalf-gateway/behalf/models/secrets"
+)
+
+// review passes an open card's call through the gates, and cancels the card if they no longer let it wait.
+// It returns no call if the card has ended.
+func (cs *Cards) review(ctx context.Context, workspaceID, ref string) (*call, error) {
+	card, err := approval.Get(ctx, cs.db, workspaceID, ref)
+	if err != nil || card.State != approval.Open {
+		return nil, err
+	}
+	if !card.IsOpenAt(time.Now()) {
+		return nil, ignoreMoved(cs.end(card, approval.Ending{State: approval.Expired}, nil))
+	}
+	arguments, err := cs.key.Open(card.SealedArguments, argumentsPlace(card.Ref))
+	if err != nil {
+		return nil, err
+	}
+	c := newCall(cs.guard, Request{Caller: callerOf(card), Tool: card.ToolName, Arguments: arguments}, forCard)
+	c.inquiry.card = card
+	if err := c.decide(ctx); err != nil {
+		return nil, err
+	}
+	reason, err := cs.whyCancelled(c)
+	switch {
+	case err != nil:
+		return nil, err
+	case reason == "":
+		return c, nil
+	}
+	return nil, ignoreMoved(cs.end(card, approval.Ending{State: approval.Cancelled, Reason: reason}, c.ruling.Trace))
+}
+
+// whyCancelled says why a card whose call has been decided may no longer wait, or returns "".
+func (cs *Cards) whyCancelled(c *call) (string, error) {
+	if c.ruling.Outcome == policy.Refuse {
+		return c.ruling.Trace.Last().Detail, nil
+	}
+	if reason, err := cs.outdated(c); reason != "" || err != nil {
+		return reason, err
+	}
+	if unseen := c.inquiry.card.Clearance().Unseen(c.ruling.Needs); unseen != nil {
+		return fmt.Sprintf("The rule %q is new or has changed, and now matches the call.", unseen.Rule), nil
+	}
+	return "", nil
+}
+
+// outdated says in what a card no longer describes its call, or returns "".
+func (cs *Cards) outdated(c *call) (string, error) {
+	card, tool := c.inquiry.card, c.ruling.Tool
+	switch {
+	case c.snap.Members[card.UserID].JoinedAt.After(card.CreatedAt):
+		return "Its requester was removed from the workspace after the call was parked.", nil
+	case c.ruling.digest() != card.Digest || c.action.Connection != card.Connection:
+		return "The tool, or where it goes, changed after the call was parked.", nil
+	case c.action.Environment != card.Environment:
+		return changedAfterParking("The environment of "+card.Connection, card.Environment, c.action.Environment), nil
+	case tool.Risk != card.Risk:
+		return changedAfterParking("The tool's risk", card.Risk, tool.Risk), nil
+	case tool.Connection == nil:
+		return "", nil // its headline is its dry run's
+	}
+	preview, err := cs.openPreview(card)
+	if err != nil || preview.Headline == registry.Headline(tool, c.redactor.Mask(c.ruling.Arguments)) {
+		return "", err
+	}
+	return "What the tool is said to do changed after the call was parked.", nil
+}
+
+func changedAfterParking[T ~string](what string, from, to T) string {
+	return what + " changed from " + string(from) + " to " + string(to) + " after the call was parked."
+}
+
+// errNotCleared ends an attempt to run a card that the gates do not allow. Its review says what becomes of it.
+var errNotCleared = errors.New("the card may not run")
+
+// resume runs a card that has its approvals, if its effect is still the one that was approved.
+// The run belongs to the server, and not to an approver's request.
+func (cs *Cards) resume(workspaceID, ref string) error {
+	ctx := cs.guard.life
+	c, err := cs.review(ctx, workspaceID, ref)
+	if c == nil || c.ruling.Outcome != policy.Allow {
+		return err
+	}
+	if preview, _ := c.cardPreview(ctx); preview.stamp != c.inquiry.card.PreviewStamp {
+		return cmp.Or(cs.refresh(ctx, c.inquiry.card, preview), errBeforeChanged)
+	}
+	// The read took time, so the card is reviewed once more. The intent commits only under the state of that review.
+	for range maxDecisions {
+		if c, err = cs.review(ctx, workspaceID, ref); c == nil || c.ruling.Outcome != policy.Allow {
+			return err
+		}
+		if _, err = c.attempt(ctx); !mustDecideAgain(err) && !errors.Is(err, errNotCleared) {
+			break
+		}
+	}
+	return err
+}
+
+func (cs *Cards) refresh(ctx context.Context, card *approval.Card, preview CardPreview) error {
+	preview.Refreshed = true
+	return movedAsEnded(cs.db.Change(ctx, card.WorkspaceID, models.Operator(models.SurfaceServer), func(change *models.Change) error {
+		return card.Refresh(ctx, change, preview.stamp, cs.sealPreview(card.Ref, preview))
+	}))
+}
+
+// underCard claims the card with the run's intent, and ends it with the outcome.
+func (c *call) underCard(run task) task {
+	cs, card := c.guard.Cards, c.inquiry.card
+	c.action.ApprovalRef, run.shown = card.Ref, card.PreviewStamp
+	run.withRow = func(ctx context.Context, tx bun.Tx) error { return card.Claim(ctx, tx, c.ref) }
+	run.first = func(ctx context.Context) { cs.allowHour(ctx, c) }
+	run.finish = func(ended outcome) outcome {
+		ending := approval.Ending{
+			State: approval.Done, SealedReply: c.sealReply(ended), SealedPreview: cs.lastingPreview(card, c.echoedResult(ended)),
+		}
+		ended.with = func(ctx context.Context, tx bun.Tx) error { return ignoreMoved(card.End(ctx, tx, ending)) }
+		return ended
+	}
+	return run
+}
+
+// echoedResult is the masked text of a result that repeats a masked argument, or else "".
+func (c *call) echoedResult(ended outcome) string {
+	result := ended.reply().Result.JSON()
+	if bytes.Equal(c.redactor.Echoes.JSON(result), result) {
+		return ""
+	}
+	masked, _ := rawjson.ParseObject(c.redactor.MaskResult(result)) // masking keeps it an object
+	return cmp.Or(Reply{Result: masked}.Text(), secrets.Masked)
+}
+
+// allowHour makes the allowance if those who asked for one would have been enough to approve the card.
+func (cs *Cards) allowHour(ctx context.Context, c *call) {
+	card := c.inquiry.card
+	willing := policy.Clearance{Needs: card.Needs}
+	for _, vote := range card.Votes {
+		if vote.AllowHour {
+			willing.Approvers = append(willing.Approvers, vote.UserID)
+		}
+	}
+	if have, want := c.snap.Tally(willing, card.UserID, time.Now()); have < want {
+		return
+	}
+	approver := models.Actor{UserID: willing.Approvers[len(willing.Approvers)-1], Surface: models.SurfaceBrowser}
+	err := cs.db.Change(ctx, card.WorkspaceID, approver, func(change *models.Change) error {
+		return card.Allow(ctx, change, c.ruling.Tool.Binding(), willing.Approvers)
+	})
+	if err != nil {
+		cs.guard.config.Log.Error("an allowance could not be saved", "ref", card.Ref, "error", err)
+	}
+}

@@ -1,0 +1,67 @@
+package guard
+
+import (
+	"context"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/guard/internal/connector"
+	"github.com/behalf-gateway/behalf/models/policy"
+	"github.com/behalf-gateway/behalf/models/secrets"
+)
+
+// filter is the one exit. All that a tool says passes it on the way to a caller: results, errors, progress,
+// logs and requests for input. The trail, and what is kept for a replay, get the filtered form too.
+type filter struct {
+	// secrets is the connection's and the member's own, once they have been opened.
+	secrets secrets.Masker
+}
+
+func newFilter(*policy.Tool) *filter { return new(filter) }
+
+func (f *filter) text(text string) string { return f.secrets.Text(text) }
+
+func (f *filter) result(result jsontext.Value) jsontext.Value { return f.secrets.JSON(result) }
+
+func (f *filter) params(params jsontext.Value) jsontext.Value { return f.secrets.JSON(params) }
+
+// answer filters what a tool says at its end.
+func (f *filter) answer(answered toolAnswer) toolAnswer {
+	if answered.failure != nil {
+		failure := *answered.failure
+		failure.Message, failure.Detail = f.text(failure.Message), f.text(failure.Detail)
+		failure.Summary = f.secrets.Text(failure.Summary)
+		return toolAnswer{failure: &failure, reset: answered.reset}
+	}
+	answered.JSON = f.result(answered.JSON)
+	preview := models.Preview{Summary: f.text(answered.Effect.Summary)}
+	for _, effect := range answered.Effect.Effects {
+		preview.Effects = append(preview.Effects, f.text(effect))
+	}
+	answered.Effect = connector.Effect{Preview: preview}
+	return answered
+}
+
+// listening filters what a tool says while it runs.
+func (f *filter) listening(request connector.Request) connector.Request {
+	relay := request.Relay
+	if onProgress := request.OnProgress; onProgress != nil {
+		request.OnProgress = func(p Progress) {
+			p.Message = f.text(p.Message)
+			onProgress(p)
+		}
+	}
+	if relay.OnLog != nil {
+		request.Relay.OnLog = func(params jsontext.Value) { relay.OnLog(f.params(params)) }
+	}
+	if relay.OnLacking != nil {
+		request.Relay.OnLacking = func(required jsontext.Value) { relay.OnLacking(f.secrets.JSON(required)) }
+	}
+	if relay.Ask != nil {
+		request.Relay.Ask = func(ctx context.Context, method string, params jsontext.Value) Answer {
+			return relay.Ask(ctx, method, f.params(params))
+		}
+	}
+	return request
+}

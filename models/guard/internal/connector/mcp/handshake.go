@@ -1,0 +1,214 @@
+package mcp
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/behalf-gateway/behalf/models/guard/internal/sandbox"
+	"github.com/behalf-gateway/behalf/models/jobs"
+	"github.com/behalf-gateway/behalf/models/rawjson"
+)
+
+const modernVersion = "2026-07-28"
+
+// legacyVersions lists the revisions that open with initialize, newest first.
+var legacyVersions = []string{"2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"}
+
+const (
+	// How long server/discover may go unanswered before initialize is sent as well.
+	stdioPatience = 300 * time.Millisecond
+	httpPatience  = 2 * time.Second
+	// stragglerWait is how long the second opening may take once the first has been answered.
+	stragglerWait = 2 * time.Second
+)
+
+// dialect is what a handshake agreed.
+type dialect struct {
+	version string
+	session string
+	// logs is whether a legacy upstream takes logging/setLevel; announces, whether it says when its tools change.
+	logs, announces bool
+}
+
+// offered is what the gateway reads of an upstream's capabilities.
+func offered(result jsontext.Value) (logs, announces bool) {
+	members, _ := rawjson.ParseObject(result) // the handshake has read it
+	capabilities := members.Object("capabilities")
+	return capabilities.Get("logging").Kind() == '{', capabilities.Object("tools").IsTrue("listChanged")
+}
+
+func (d dialect) modern() bool { return d.version == modernVersion }
+
+// transport carries messages to one process or URL.
+type transport interface {
+	send(ctx context.Context, r *request) (reply, *failure)
+	notify(ctx context.Context, d dialect, frame []byte) *failure
+	// exited is closed when the transport ends by itself; exitFailure then says why.
+	exited() <-chan struct{}
+	exitFailure() *failure
+	pid() int
+	// denied returns the path that a failed request complains of, if the sandbox explains it.
+	denied(result jsontext.Value, f *failure) *sandbox.Denial
+	// tellsCallers reports whether a request from the upstream can ever be traced to one call.
+	tellsCallers() bool
+	close(d dialect)
+}
+
+// link is a transport whose handshake is done.
+type link struct {
+	transport
+	dialect dialect
+	logging atomic.Bool // set once the session has been given a log level
+}
+
+// hooks are what a transport needs of the pool.
+type hooks struct {
+	prepare      func() (*sandbox.Run, error)
+	toolsChanged func()
+}
+
+func connect(ctx context.Context, t Target, maxResult int, stderr *stderrTail, pool hooks) (*link, *failure) {
+	if (t.URL == "") == (len(t.Command) == 0) {
+		return nil, &failure{summary: "the connection needs either a command or a URL"}
+	}
+	if t.URL != "" {
+		h, f := newHTTPTransport(t, maxResult, pool.toolsChanged)
+		if f != nil {
+			return nil, f
+		}
+		d, f := negotiate(ctx, h, httpPatience)
+		return finishHandshake(ctx, h, d, f)
+	}
+
+	s, f := startStdio(ctx, t, maxResult, stderr, pool)
+	if f != nil {
+		return nil, f
+	}
+	d, f := negotiate(ctx, s, stdioPatience)
+	if f != nil && f.fault == faultExited {
+		// Some legacy servers exit when the first thing they read is not initialize.
+		if s, f = startStdio(ctx, t, maxResult, stderr, pool); f != nil {
+			return nil, f
+		}
+		d, f = initialize(ctx, s)
+	}
+	l, f := finishHandshake(ctx, s, d, f)
+	if f != nil && f.denial == nil {
+		explained := *f
+		explained.denial = s.run.Denied(stderr.unmasked())
+		f = &explained
+	}
+	return l, f
+}
+
+func finishHandshake(ctx context.Context, tr transport, d dialect, f *failure) (*link, *failure) {
+	if f == nil && !d.modern() {
+		f = tr.notify(ctx, d, []byte(`{"jsonrpc":"2.0","method":"`+methodInitialized+`"}`+"\n"))
+	}
+	if f != nil {
+		tr.close(d)
+		return nil, f
+	}
+	return &link{transport: tr, dialect: d}, nil
+}
+
+type opening struct {
+	dialect dialect
+	failure *failure
+}
+
+// negotiate tries server/discover, then initialize. Silence may mean a server that ignores the
+// first or one that is still starting, so after a short wait both are left open.
+func negotiate(ctx context.Context, tr transport, patience time.Duration) (dialect, *failure) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	open := func(try func(context.Context, transport) (dialect, *failure)) <-chan opening {
+		done := make(chan opening, 1)
+		jobs.Go(func() {
+			o := opening{failure: &failure{summary: jobs.ErrPanicked.Error()}}
+			defer func() { done <- o }()
+			o.dialect, o.failure = try(ctx, tr)
+		})
+		return done
+	}
+
+	discovered := open(discover)
+	select {
+	case o := <-discovered:
+		if o.failure == nil || o.failure.fault == faultUnreachable {
+			return o.dialect, o.failure
+		}
+		return initialize(ctx, tr)
+	case <-time.After(patience):
+	}
+
+	// A server that accepts both has seen initialize last, so that one wins.
+	initialized := open(initialize)
+	var fallback opening
+	var giveUp <-chan time.Time
+	for discovered != nil || initialized != nil {
+		select {
+		case o := <-discovered:
+			discovered = nil
+			if o.failure == nil {
+				fallback, giveUp = o, time.After(stragglerWait)
+			}
+		case o := <-initialized:
+			initialized = nil
+			if o.failure == nil {
+				return o.dialect, nil
+			}
+			if !fallback.dialect.modern() {
+				fallback, giveUp = o, time.After(stragglerWait)
+			}
+		case <-giveUp:
+			return fallback.dialect, fallback.failure
+		}
+	}
+	return fallback.dialect, fallback.failure
+}
+
+func discover(ctx context.Context, tr transport) (dialect, *failure) {
+	modern := dialect{version: modernVersion}
+	answer, f := tr.send(ctx, &request{dialect: modern, method: methodDiscover})
+	if f != nil {
+		return dialect{}, f
+	}
+	var result struct {
+		Versions []string `json:"supportedVersions"`
+	}
+	if json.Unmarshal(answer.result, &result, lenient) != nil || !slices.Contains(result.Versions, modernVersion) {
+		return dialect{}, unsupportedVersion("")
+	}
+	_, modern.announces = offered(answer.result)
+	return modern, nil
+}
+
+func initialize(ctx context.Context, tr transport) (dialect, *failure) {
+	capabilities := "{}"
+	if tr.tellsCallers() {
+		capabilities = legacyCapabilities
+	}
+	params := `"protocolVersion":"` + legacyVersions[0] + `","capabilities":` + capabilities + `,"clientInfo":` + clientInfo
+	answer, f := tr.send(ctx, &request{method: methodInitialize, params: []byte(params)})
+	if f != nil {
+		return dialect{}, f
+	}
+	var result struct {
+		Version string `json:"protocolVersion"`
+	}
+	if json.Unmarshal(answer.result, &result, lenient) != nil || !slices.Contains(legacyVersions, result.Version) {
+		return dialect{}, unsupportedVersion(result.Version)
+	}
+	logs, announces := offered(answer.result)
+	return dialect{version: result.Version, session: answer.session, logs: logs, announces: announces}, nil
+}
+
+func unsupportedVersion(offered string) *failure {
+	return &failure{summary: "the upstream speaks no supported version of MCP", detail: offered}
+}

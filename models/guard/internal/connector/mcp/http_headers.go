@@ -1,0 +1,56 @@
+package mcp
+
+import (
+	"encoding/base64"
+	"maps"
+	"net/http"
+	"net/url"
+
+	"github.com/behalf-gateway/behalf/models/httpargs"
+)
+
+const (
+	headerSession = "Mcp-Session-Id"
+	headerVersion = "Mcp-Protocol-Version"
+)
+
+// baseHeader holds what every request carries. Configured headers cannot replace the protocol's.
+func baseHeader(u *url.URL, configured map[string]string) http.Header {
+	header := http.Header{"User-Agent": {"behalf"}}
+	if u.User != nil {
+		password, _ := u.User.Password()
+		header.Set("Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(u.User.Username()+":"+password)))
+	}
+	for name, value := range configured {
+		header.Set(name, value)
+	}
+	header.Del(headerSession)
+	header.Del(headerVersion)
+	header.Set("Content-Type", "application/json")
+	header.Set("Accept", "application/json, text/event-stream")
+	return header
+}
+
+func (h *httpTransport) dialectHeader(d dialect) http.Header {
+	header := maps.Clone(h.header)
+	if d.version != "" {
+		header.Set(headerVersion, d.version)
+	}
+	if d.session != "" {
+		header.Set(headerSession, d.session)
+	}
+	return header
+}
+
+func (h *httpTransport) requestHeader(r *request) http.Header {
+	header := h.dialectHeader(r.dialect)
+	if !r.modern() {
+		return header
+	}
+	header.Set("Mcp-Method", r.method)
+	if r.call != nil {
+		header.Set("Mcp-Name", httpargs.HeaderValue(r.call.Tool))
+		httpargs.Mirror(r.call.InputSchema, r.call.Arguments, header.Set)
+	}
+	return header
+}

@@ -1,0 +1,126 @@
+// Package mcp is a thin MCP client, over Streamable HTTP and stdio, and the pool that keeps
+// their processes and sessions. Arguments, results and tool definitions pass through
+// as raw JSON, so numbers and unknown fields arrive as they were sent.
+//
+// A Pool holds a connection for each Target.ID, with a slot for each Owner. A slot runs an instance: a transport, and the
+// dialect (2026-07-28, or a legacy revision with its session) agreed over it. An instance that is
+// outdated or broken is retired: it takes no new calls, and ends when its last call does.
+//
+// A request is sent again only when it is known not to have run, or when it is read-only.
+package mcp
+
+import (
+	"syscall"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/guard/internal/connector"
+	"github.com/behalf-gateway/behalf/models/guard/internal/sandbox"
+)
+
+// Options configures a Pool. A limit left at zero takes its default.
+type Options struct {
+	// IdleTimeout is how long a process or session may go unused before it is stopped.
+	IdleTimeout time.Duration
+	// CallTimeout bounds a call that reports no progress, the first contact with a URL, and a whole listing.
+	CallTimeout time.Duration
+	// StartTimeout bounds a process's start, which may include its download. The default is never under two minutes.
+	StartTimeout   time.Duration
+	MaxResultBytes int
+	MaxTools       int
+	// MaxProcesses bounds the processes that one connection runs for its members.
+	MaxProcesses int
+	// Host prepares processes. A pool that reaches only URLs needs none.
+	Host *sandbox.Host
+	// OnHealth hears, in order, of each revision's first contact and of every later change between working and failing,
+	// but not of targets with OwnCredentials. err is nil or a *connector.Error. No lock is held. It may be nil.
+	OnHealth func(id string, err error)
+	// OnToolsChanged hears that an upstream says its tools changed. It must not block. It may be nil.
+	OnToolsChanged func(id string)
+}
+
+// Target says how to reach a connection: by Command or by URL, never both.
+type Target struct {
+	// ID names the connection. All callers with one ID and Owner share a process or session.
+	ID, WorkspaceID string
+	// Revision retires the running process or session when it differs from that one's.
+	Revision int64
+	// Owner is the one user whose process or session this is. It is empty for one that all share, or that only lists.
+	Owner string
+	// OwnCredentials is whether the headers or variables speak for the owner, so that they differ from everyone else's.
+	OwnCredentials bool
+	// Stamp identifies the owner's credential, and retires the process or session as Revision does.
+	Stamp string
+	// Shared is whether calls are made without an Owner too.
+	Shared bool
+	// Control judges each address before it is dialled. It may be nil.
+	Control func(network, address string, c syscall.RawConn) error
+
+	Command    []string
+	Env        map[string]string
+	Paths      models.Paths
+	Unconfined bool
+
+	URL     string
+	Headers map[string]string
+
+	// Mask hides the connection's secrets in stderr and error texts. It may be nil.
+	Mask func(string) string
+}
+
+// Call is one tools/call request.
+type Call struct {
+	Tool string
+	// Arguments is a JSON object, or nil for none. Only its whitespace is changed.
+	Arguments jsontext.Value
+	// InputSchema says which arguments are mirrored in Mcp-Param-* headers. It may be nil.
+	InputSchema jsontext.Value
+	// ReadOnly allows one resend after a broken connection.
+	ReadOnly bool
+	// OnProgress runs on the caller's goroutine, so never after Pool.Call has returned.
+	// A slow one may miss updates. It may be nil.
+	OnProgress func(connector.Progress)
+	// OnReset hears, before the call is sent, that the owner's earlier process or session is gone.
+	// If it is nil, their next call hears instead.
+	OnReset func(Reset)
+	connector.Relay
+}
+
+// State describes a connection's processes or sessions.
+type State struct {
+	// Running and PID are of the one without an owner. PID is zero for HTTP.
+	Running bool
+	PID     int
+	// Members counts those that have an owner.
+	Members int
+	// Since is when the one that would be listed began, or zero if it has ended.
+	Since time.Time
+	// Denial is the last path that a process was denied, and Limits are the latest one's.
+	Denial *sandbox.Denial
+	Limits sandbox.Limits
+}
+
+// The homes of processes without an owner.
+const (
+	SharedHome  = "shared"
+	ListingHome = "listing"
+)
+
+func (t Target) home() string {
+	switch {
+	case t.Owner != "":
+		return t.Owner
+	case t.Shared:
+		return SharedHome
+	}
+	return ListingHome
+}
+
+func (t Target) mask(text string) string {
+	if t.Mask == nil {
+		return text
+	}
+	return t.Mask(text)
+}

@@ -1,0 +1,203 @@
+package mcp
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/behalf-gateway/behalf/models/guard/internal/connector"
+	"github.com/behalf-gateway/behalf/models/rawjson"
+)
+
+const (
+	methodDiscover    = "server/discover"
+	methodInitialize  = "initialize"
+	methodInitialized = "notifications/initialized"
+	methodList        = "tools/list"
+	methodCall        = "tools/call"
+	methodProgress    = "notifications/progress"
+
+	clientInfo = `{"name":"behalf","version":"1"}`
+	modernMeta = `"io.modelcontextprotocol/protocolVersion":"` + modernVersion + `",` +
+
+		`"io.modelcontextprotocol/clientInfo":` + clientInfo
+)
+
+// lenient reads what real servers write, such as a string cut in the middle of a surrogate pair.
+var lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+
+// request is a JSON-RPC request that has no id yet.
+type request struct {
+	dialect
+	method    string
+	params    []byte // object members, without the braces
+	call      *Call
+	progress  func(connector.Progress) // nil if the request asks for none
+	questions *questions               // nil if its caller cannot be asked
+}
+
+// reply is a successful answer.
+type reply struct {
+	result  jsontext.Value
+	session string
+}
+
+func callParams(c *Call) ([]byte, error) {
+	params := append(make([]byte, 0, len(c.Tool)+len(c.Arguments)+32), `"name":`...)
+	params, err := jsontext.AppendQuote(params, c.Tool)
+	if err != nil {
+		return nil, err
+	}
+	if c.Responses != nil {
+		params = append(append(params, `,"inputResponses":`...), oneLine(c.Responses)...)
+	}
+	if c.State != nil {
+		params = append(append(params, `,"requestState":`...), oneLine(c.State)...)
+	}
+	params = append(params, `,"arguments":`...)
+	if len(c.Arguments) == 0 {
+		return append(params, "{}"...), nil
+	}
+	if c.Arguments.Kind() != '{' {
+		return nil, errors.New("the arguments are not an object")
+	}
+	return jsontext.AppendFormat(params, c.Arguments, jsontext.PreserveRawStrings(true), jsontext.AllowInvalidUTF8(true))
+}
+
+// encode returns the request as one line. Its id doubles as the progress token.
+func (r *request) encode(id int64) []byte {
+	b := append(make([]byte, 0, len(r.params)+len(modernMeta)+210), `{"jsonrpc":"2.0","id":`...)
+	b = strconv.AppendInt(b, id, 10)
+	b = append(append(append(b, `,"method":"`...), r.method...), `","params":{`...)
+	b = append(b, r.params...)
+	if r.modern() || r.progress != nil {
+		b = append(separate(b), `"_meta":{`...)
+		if r.modern() {
+			b = r.appendCaller(append(b, modernMeta...))
+		}
+		if r.progress != nil {
+			b = strconv.AppendInt(append(separate(b), `"progressToken":`...), id, 10)
+		}
+		b = append(b, '}')
+	}
+	return append(b, "}}\n"...)
+}
+
+// appendCaller adds to a modern request's _meta what its caller can be asked and wants to be told.
+func (r *request) appendCaller(b []byte) []byte {
+	if r.call != nil && r.call.OnLog != nil {
+		b = append(append(b, `,"io.modelcontextprotocol/logLevel":`...), rawjson.String(r.call.LogLevel)...)
+	}
+	b = append(b, `,"io.modelcontextprotocol/clientCapabilities":`...)
+	if r.call == nil || r.call.Capabilities == nil {
+		return append(b, "{}"...)
+	}
+	return append(b, oneLine(r.call.Capabilities)...)
+}
+
+// separate adds the comma that the next object member needs, if any.
+func separate(b []byte) []byte {
+	if b[len(b)-1] == '{' {
+		return b
+	}
+	return append(b, ',')
+}
+
+// cancellable is false for the handshake, which the protocol forbids cancelling.
+func (r *request) cancellable() bool { return r.method == methodCall || r.method == methodList }
+
+func cancelledNotice(id int64) []byte {
+	return fmt.Appendf(nil, `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":%d}}`+"\n", id)
+}
+
+// message is anything that an upstream sends.
+type message struct {
+	Version string         `json:"jsonrpc"`
+	ID      jsontext.Value `json:"id"`
+	Method  string         `json:"method"`
+	Params  jsontext.Value `json:"params"`
+	Result  jsontext.Value `json:"result"`
+	Error   *rpcError      `json:"error"`
+
+	// unreadable is set when only the envelope could be made out.
+	unreadable *failure
+}
+
+type rpcError struct {
+	Code    int            `json:"code"`
+	Message string         `json:"message"`
+	Data    jsontext.Value `json:"data"`
+}
+
+func parseMessage(data []byte) (*message, error) {
+	var m message
+	if err := json.Unmarshal(data, &m, lenient); err != nil {
+		return nil, err
+	}
+	if m.Version != "2.0" {
+		return nil, errors.New("not a JSON-RPC message")
+	}
+	return &m, nil
+}
+
+// parseID reads one of our ids, also if it came back as a string. It returns 0 for anything else.
+func parseID(raw jsontext.Value) int64 {
+	id, err := strconv.ParseInt(strings.Trim(string(raw), `"`), 10, 64)
+	if err != nil {
+		return 0
+	}
+	return id
+}
+
+func (m *message) isResponse() bool { return m.Method == "" }
+func (m *message) isRequest() bool {
+	return m.Method != "" && (m.ID.Kind() == '"' || m.ID.Kind() == '0')
+}
+
+// outcome interprets a response.
+func (m *message) outcome() (reply, *failure) {
+	switch {
+	case m.unreadable != nil:
+		return reply{}, m.unreadable
+	case m.Error != nil:
+		return reply{}, m.Error.failure()
+	case m.Result.Kind() != '{':
+		return reply{}, malformed("the result is not an object")
+	}
+	return reply{result: m.Result}, nil
+}
+
+func (e *rpcError) failure() *failure {
+	f := &failure{summary: fmt.Sprintf("the upstream answered with error %d", e.Code), quote: e.Message}
+	if data, err := rawjson.ParseObject(e.Data); err == nil && e.Code == codeMissingCapability {
+		f.lacking = data.Get("requiredCapabilities")
+	}
+	return f
+}
+
+// progress returns the update in a progress notification and its request's id, or else id 0.
+func (m *message) progress() (int64, connector.Progress) {
+	var params struct {
+		Token    jsontext.Value `json:"progressToken"`
+		Progress float64        `json:"progress"`
+		Total    float64        `json:"total"`
+		Message  string         `json:"message"`
+	}
+	if m.Method != methodProgress || json.Unmarshal(m.Params, &params, lenient) != nil {
+		return 0, connector.Progress{}
+	}
+	return parseID(params.Token), connector.Progress{Progress: params.Progress, Total: params.Total, Message: params.Message}
+}
+
+// answer responds to a request that no caller answers. The gateway itself offers nothing but ping.
+func (m *message) answer() []byte {
+	outcome := `"error":{"code":-32601,"message":"the gateway does not support this request, or has no caller to put it to"}`
+	if m.Method == "ping" {
+		outcome = `"result":{}`
+	}
+	return fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,%s}`+"\n", m.ID, outcome)
+}

@@ -1,0 +1,82 @@
+package openapi
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"regexp"
+	"slices"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/guard/internal/connector"
+	"github.com/behalf-gateway/behalf/models/netguard"
+)
+
+// Connector reaches APIs that an OpenAPI document describes.
+type Connector struct {
+	db         *models.DB
+	limits     models.Limits
+	transports map[bool]*http.Transport // by whether the operator set the address
+}
+
+// NewConnector returns a connector that reads stored documents from db.
+func NewConnector(db *models.DB, limits models.Limits, allowPrivate []netip.Prefix) *Connector {
+	c := &Connector{db: db, limits: limits, transports: map[bool]*http.Transport{}}
+	for _, byOperator := range []bool{false, true} {
+		c.transports[byOperator] = netguard.Policy{AllowPrivate: allowPrivate, ByOperator: byOperator}.Transport()
+	}
+	return c
+}
+
+// List imports the operations of the connection's document.
+func (c *Connector) List(ctx context.Context, target connector.Target) (connector.Offer, error) {
+	document, err := c.document(ctx, target)
+	if err != nil {
+		return connector.Offer{}, err
+	}
+	picked := target.Operations
+	blocked := slices.Concat(picked.Block, target.HeaderNames)
+	if target.Identity.Header != "" {
+		blocked = append(blocked, target.Identity.Header)
+	}
+	tools, err := Import(document, Options{Tags: picked.Tags, Search: picked.Search, Blocked: blocked})
+	if limit := c.limits.ToolsPerConnection; len(tools) > limit {
+		return connector.Offer{}, fmt.Errorf("the document has more than the limit of %d operations: pick some by tag or search", limit)
+	}
+	return connector.Offer{Tools: tools}, err
+}
+
+func (c *Connector) document(ctx context.Context, target connector.Target) ([]byte, error) {
+	if target.FetchesSpec() {
+		return c.fetchDocument(ctx, target)
+	}
+	return target.StoredDocument(ctx, c.db)
+}
+
+// httpStatus is how readResult begins the text of an error.
+var httpStatus = regexp.MustCompile(`^HTTP \d{3}`)
+
+// Call sends an operation.
+func (c *Connector) Call(ctx context.Context, target connector.Target, request connector.Request) (connector.Result, error) {
+	ctx, cancel := context.WithTimeout(ctx, c.limits.CallTimeout)
+	defer cancel()
+	api := Target{
+		URL: target.URL, Headers: target.Headers, OwnAccount: target.Identity.IsPersonal(),
+		Transport: c.transports[target.ByOperator], MaxResultBytes: c.limits.ResultBytes,
+	}
+	result, err := Call(ctx, api, request.Tool.Operation, request.Arguments)
+	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		message := fmt.Sprintf("The API did not answer within the time limit of %s.", c.limits.CallTimeout)
+		err = &connector.Error{Message: message, MayHaveRun: connector.AsError(err).MayHaveRun}
+	}
+	return connector.Result{JSON: result, Status: httpStatus.FindString(connector.ErrorText(result))}, err
+}
+
+// Close ends the network connections that are idle.
+func (c *Connector) Close() {
+	for _, transport := range c.transports {
+		transport.CloseIdleConnections()
+	}
+}

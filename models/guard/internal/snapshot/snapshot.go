@@ -1,0 +1,148 @@
+// Package snapshot caches each workspace's state, one version at a time.
+package snapshot
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/uptrace/bun"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/jobs"
+	"github.com/behalf-gateway/behalf/models/policy"
+	"github.com/behalf-gateway/behalf/models/registry"
+	"github.com/behalf-gateway/behalf/models/secrets"
+)
+
+// loadTimeout bounds the reading of one state.
+const loadTimeout = 10 * time.Second
+
+// Snapshot is a workspace's state at one version. It is shared, and never modified.
+type Snapshot struct {
+	*policy.State
+	Maskers map[string]secrets.Masker // by connection id
+	// AnySecret knows every connection's long secrets, for a call that carries one to the wrong tool.
+	AnySecret secrets.Masker
+	// grants are read on first use. Revoking one advances the version, which retires the snapshot.
+	grants sync.Map // grant id → *models.Grant
+}
+
+// Cache holds the latest snapshot of each workspace.
+type Cache struct {
+	DB       *models.DB
+	Key      *secrets.Key
+	Registry *registry.Registry
+
+	slots sync.Map // workspace id → *slot
+}
+
+type slot struct {
+	loading jobs.Flights
+	latest  atomic.Pointer[Snapshot]
+}
+
+func (c *Cache) slot(workspaceID string) *slot {
+	stored, known := c.slots.Load(workspaceID)
+	if !known {
+		stored, _ = c.slots.LoadOrStore(workspaceID, new(slot))
+	}
+	return stored.(*slot)
+}
+
+// Latest returns the snapshot that was last loaded, or nil. It reads nothing, so it may be out of date.
+func (c *Cache) Latest(workspaceID string) *Snapshot { return c.slot(workspaceID).latest.Load() }
+
+// Current returns a snapshot that holds every change committed before now, by any process.
+func (c *Cache) Current(ctx context.Context, workspaceID string) (*Snapshot, error) {
+	slot := c.slot(workspaceID)
+	before := slot.latest.Load()
+	workspace, err := models.GetWorkspace(ctx, c.DB, workspaceID)
+	if err != nil {
+		return nil, err
+	}
+	// A later version will do, unless it was here already: then the database has gone back, as after a restore.
+	serves := func(s *Snapshot) bool {
+		return s != nil && (s.Workspace.Version == workspace.Version || s != before && s.Workspace.Version > workspace.Version)
+	}
+	for beganEarlier := true; ; beganEarlier = false {
+		if cached := slot.latest.Load(); serves(cached) {
+			return cached, nil
+		}
+		// Join the load that is running, or start one. One that was running may have begun before the change.
+		var own *Snapshot
+		loading := slot.loading.Join("", func() (err error) {
+			beganEarlier = false
+			if serves(slot.latest.Load()) {
+				return nil
+			}
+			if own, err = c.load(ctx, workspaceID); err == nil {
+				slot.latest.Store(own)
+			}
+			return err
+		})
+		select {
+		case result := <-loading:
+			if own != nil {
+				return own, nil
+			}
+			// What failed an earlier load may have been over before this call came.
+			if result.Err != nil && !beganEarlier {
+				return nil, result.Err
+			}
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// load serves all who wait, so the leaving of the one who started it does not end it.
+func (c *Cache) load(ctx context.Context, workspaceID string) (*Snapshot, error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), loadTimeout)
+	defer cancel()
+	loaded := &Snapshot{Maskers: map[string]secrets.Masker{}}
+	err := c.DB.Read(ctx, func(ctx context.Context, tx bun.Tx) (err error) {
+		// A rotation advances every version, so no call after it gets past here with the old key.
+		if err := c.DB.HoldKey(ctx, tx); err != nil {
+			return err
+		}
+		loaded.State, err = c.Registry.Load(ctx, tx, workspaceID)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, connection := range loaded.Connections {
+		if loaded.Maskers[connection.ID], err = registry.OpenMasker(c.Key, connection.Connection); err != nil {
+			return nil, err
+		}
+		loaded.AnySecret = loaded.AnySecret.With(loaded.Maskers[connection.ID].Unguessable())
+	}
+	return loaded, nil
+}
+
+// Grant returns the grant with this id, or nil if there is none.
+func (s *Snapshot) Grant(ctx context.Context, q models.Querier, id string) (*models.Grant, error) {
+	if grant, known := s.grants.Load(id); known {
+		return grant.(*models.Grant), nil
+	}
+	grant, err := models.GetGrant(ctx, q, s.Workspace.ID, id)
+	if models.HasCode(err, models.CodeNotFound) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	s.grants.Store(id, grant)
+	return grant, nil
+}
+
+// ConnectionByID returns the connection with this id, or nil.
+func (s *Snapshot) ConnectionByID(id string) *policy.Connection {
+	for _, connection := range s.Connections {
+		if connection.ID == id {
+			return connection
+		}
+	}
+	return nil
+}

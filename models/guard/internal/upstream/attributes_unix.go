@@ -1,7 +1,0 @@
-//go:build unix && !linux
-
-package upstream
-
-import "syscall"
-
-func processAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }

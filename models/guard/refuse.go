@@ -1,0 +1,71 @@
+package guard
+
+import (
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/audit"
+	"github.com/behalf-gateway/behalf/models/policy"
+)
+
+// prepareRefusal answers a call that a gate has refused, or to which plan has this objection.
+func (c *call) prepareRefusal(objection string) (task, error) {
+	switch {
+	case c.inquiry.purpose == forCard:
+		return task{}, errNotCleared
+	case objection != "":
+		return task{answer: c.objected(objection)}, nil
+	case !c.ruling.Gate.JudgesCaller():
+		return task{answer: c.refused()}, nil
+	case c.version != audit.AnyVersion:
+		return task{}, errUnverified
+	case c.isStranger() && c.ruling.Gate == policy.GateToken:
+		c.ref = "" // as with a token that is not ours
+		return task{answer: c.refused(), row: noRow}, nil
+	}
+	// No allowance counts such a call, so it can be repeated without end.
+	ref, first := c.guard.repeats.claim(c.likeness(), c.ref, c.started)
+	c.ref = ref
+	if !first {
+		return task{answer: c.refused(), row: noRow}, nil
+	}
+	return task{answer: c.refused(), row: sharedRow}, nil
+}
+
+func (c *call) refused() outcome {
+	failure := c.failure(c.ruling.Code, c.ruling.Message)
+	failure.Gate, failure.RetryAfter = c.ruling.Gate, c.inquiry.retryAfter
+	failure.HeaderMismatch = c.ruling.Gate == policy.GateHeaders
+	return errored(failure)
+}
+
+func (c *call) objected(reason string) outcome {
+	failure := c.failure(policy.CodeForbidden, reason)
+	if c.parent == nil {
+		failure = c.failure(policy.CodeInvalidRequest, reason+" Nothing more ran. Start the call again without it.")
+	}
+	failure.Gate = policy.GateRun
+	c.noteNotRun(policy.Refused, reason)
+	return errored(failure)
+}
+
+// isStranger reports whether the caller is a reader of whom nothing is known.
+func (c *call) isStranger() bool {
+	return c.request.Caller.Surface == models.SurfaceReader && c.reader().Email == ""
+}
+
+// likeness is what the refusals that share a row have in common.
+func (c *call) likeness() likeness {
+	caller, r := c.request.Caller, c.ruling
+	like := likeness{caller: caller.userKey(), code: r.Code}
+	if r.Code == policy.CodeRateLimited {
+		return like
+	}
+	like.version, like.reason = c.snap.Workspace.Version, r.Message
+	if c.isStranger() {
+		return like
+	}
+	like.holder = caller.holder() + c.reader().Email
+	if r.Code == policy.CodeWorkspacePaused && r.Tool != nil {
+		like.tool = r.Tool.Name // a pause may hold only some tools
+	}
+	return like
+}

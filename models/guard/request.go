@@ -1,0 +1,92 @@
+package guard
+
+import (
+	"context"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/audit"
+	"github.com/behalf-gateway/behalf/models/guard/internal/connector"
+	"github.com/behalf-gateway/behalf/models/guard/internal/snapshot"
+	"github.com/behalf-gateway/behalf/models/policy"
+)
+
+// Request is one tool call.
+type Request struct {
+	Caller    Caller
+	Tool      string
+	Arguments jsontext.Value // empty stands for {}
+	// Malformed says what was wrong with the message around the call. It is then refused, on the record.
+	Malformed  string
+	OnProgress func(Progress) // may be nil
+	Relay
+}
+
+// call is a request on its way through the pipeline.
+type call struct {
+	guard   *Guard
+	request Request
+	inquiry inquiry
+	ref     string
+	started time.Time
+
+	// parent is the call for whose card this one is a read or a dry run, or nil.
+	parent *call
+	// effect is what this call's dry run found, unfiltered.
+	effect connector.Effect
+	// preview is for the card that the call will open. It is kept from one decision to the next.
+	preview   CardPreview
+	previewOf string // the digest of the call that it is of
+	waited    bool   // for the call that this one replays
+	relayed   relayed
+	cause     string // why the upstream failed, filtered, for the log
+
+	// These belong to the latest decision.
+	snap     *snapshot.Snapshot
+	version  int64 // that the row is conditional on
+	ruling   ruling
+	action   *models.Action
+	redactor audit.Redactor // of what the trail keeps
+	filter   *filter        // of what the caller gets
+}
+
+func newCall(g *Guard, request Request, why purpose) *call {
+	if len(request.Arguments) == 0 || request.Arguments.Kind() == 'n' {
+		request.Arguments = jsontext.Value("{}")
+	}
+	sent := policy.Call{Tool: request.Tool, Arguments: request.Arguments, Malformed: request.Malformed}
+	if request.Mirrored != nil {
+		sent.Headers = request.Mirrored.Values
+	}
+	return &call{
+		guard: g, request: request, ref: models.NewCallRef(), started: models.Now(),
+		inquiry: inquiry{purpose: why, caller: request.Caller, call: sent},
+	}
+}
+
+// readTimeout bounds the reads that a decision needs.
+const readTimeout = 10 * time.Second
+
+// decide asks the gates, under the call's snapshot or else the current one, and prepares its row.
+func (c *call) decide(ctx context.Context) (err error) {
+	// A caller who hangs up is still decided and recorded.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), readTimeout)
+	defer cancel()
+	c.version = audit.AnyVersion
+	if c.snap != nil {
+		c.version = c.snap.Workspace.Version
+	} else if c.snap, err = c.guard.states.Current(ctx, c.request.Caller.WorkspaceID); err != nil {
+		return err
+	}
+	if c.ruling, err = c.guard.decider.decide(ctx, c.snap, &c.inquiry); err != nil {
+		return err
+	}
+	c.filter = newFilter(c.ruling.Tool)
+	c.describe()
+	return nil
+}
+
+// reader is who is calling on reader, as far as that is known.
+func (c *call) reader() models.Reader { return c.ruling.facts.Caller().Reader }

@@ -1,0 +1,39 @@
+package web
+
+import (
+	"context"
+	"time"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/approval"
+	"github.com/behalf-gateway/behalf/models/audit"
+	"github.com/behalf-gateway/behalf/models/content"
+)
+
+// schedule starts every background job.
+func (a *App) schedule(heart *audit.Heart) {
+	every := a.Jobs.Every
+	a.Guard.Schedule(a.Jobs)
+	every(audit.BeatInterval, "heartbeat", func(ctx context.Context) error {
+		// It is the one write that an idle server makes, so its outcome says whether the database takes writes.
+		err := heart.Beat(ctx)
+		a.unwritable.Store(err != nil)
+		return err
+	})
+	every(time.Minute, "sweep cards", func(ctx context.Context) error { return approval.SweepCards(ctx, a.DB) })
+	every(time.Minute, "sweep previews", func(ctx context.Context) error { return approval.SweepPermits(ctx, a.DB) })
+	every(500*time.Millisecond, "publish scheduled pages", func(ctx context.Context) error { return content.PublishDue(ctx, a.DB) })
+	every(10*time.Minute, "sweep browser sessions", models.SessionStore{DB: a.DB}.Sweep)
+	every(500*time.Millisecond, "send notifications", a.Notifier.SendDue)
+	every(500*time.Millisecond, "index the trail", func(ctx context.Context) error { return audit.Index(ctx, a.DB) })
+	every(200*time.Millisecond, "tend chats", a.Assistant.Tend)
+	every(time.Second, "reload signing keys", a.Tokens.Reload)
+	every(10*time.Minute, "sweep OAuth", a.OAuth.Sweep)
+	every(10*time.Minute, "sweep readers' links", a.Links.Sweep)
+	every(10*time.Minute, "sweep question counts", a.Assistant.SweepQuestions)
+	every(10*time.Minute, "look for leavers", a.SSO.FindLeavers)
+	every(10*time.Minute, "sweep notifications", a.Notifier.Sweep)
+	every(time.Second, "seal the trail", a.Chain.Seal)
+	every(time.Second, "purge the trail", a.Chain.PurgeHourly)
+	every(time.Second, "watch the key and the schema", a.watchDatabase)
+}
