@@ -27,7 +27,9 @@ linters:
         - name: unused-parameter
         - name: var-naming
     staticcheck:
-      dot-import-whitelist: [github.com/behalf-gateway/behalf/web/webtest]
+      dot-import-whitelist:
+        - github.com/behalf-gateway/behalf/models/dbtest
+        - github.com/behalf-gateway/behalf/web/webtest
 formatters:
   enable: [gofmt]
 issues:

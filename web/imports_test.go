@@ -47,7 +47,7 @@ func brokenRule(pkg, imported string) string {
 		return "handlers and views hold no SQL"
 	case pkg == "models/policy" && (under(imported, "context/", "os/", "net/", "database/", "github.com/uptrace/") || isOurs && !slices.Contains(purePackages, ours)):
 		return "policy does no I/O"
-	case isOurs && under(ours, "web/webtest/", "models/guard/upstreamtest/") && pkg != "web/webtest":
+	case isOurs && under(ours, "web/webtest/", "models/guard/upstreamtest/", "models/dbtest/") && pkg != "web/webtest":
 		return "test support stays out of the product"
 	}
 	return ""
@@ -58,6 +58,7 @@ func TestImportRules(t *testing.T) {
 	for pkg, imported := range map[string]string{
 		"models": module + "models/policy", "models/audit": module + "models/guard", "views": module + "handlers/dashboard", "web": module + "web/webtest",
 		"models/guard": "github.com/labstack/echo/v4", "handlers/api": "github.com/uptrace/bun", "models/policy": "net/http",
+		"models/approval": module + "models/dbtest",
 	} {
 		Equal(t, pkg+" importing "+imported+" is caught", brokenRule(pkg, imported) != "", true)
 	}

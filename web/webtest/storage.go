@@ -2,17 +2,15 @@ package webtest
 
 import (
 	"context"
-	"database/sql"
-	"fmt"
 	"net/url"
 	"os"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
 
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/dbtest"
 	"github.com/behalf-gateway/behalf/web"
 )
 
@@ -43,41 +41,7 @@ func NewStorage(t testing.TB) web.Storage {
 // Dump returns every row of every table but the excepted ones, as text.
 func (a *App) Dump(except ...string) string {
 	a.T.Helper()
-	ctx := a.T.Context()
-	listTables := "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%' ORDER BY name"
-	if models.IsPostgres(a.DB) {
-		listTables = "SELECT tablename FROM pg_tables WHERE schemaname = 'public' ORDER BY tablename"
-	}
-	var tables, lines []string
-	Must(a.T, a.DB.NewRaw(listTables).Scan(ctx, &tables))
-	for _, table := range slices.DeleteFunc(tables, func(name string) bool { return slices.Contains(except, name) }) {
-		lines = append(lines, a.dumpTable(table)...)
-	}
-	slices.Sort(lines)
-	return strings.Join(lines, "\n")
-}
-
-// dumpTable does not scan into bun's maps, which panic on SQLite when a column is NULL in the first row only.
-func (a *App) dumpTable(table string) (lines []string) {
-	rows, err := a.DB.QueryContext(a.T.Context(), "SELECT * FROM "+table)
-	Must(a.T, err)
-	defer func() { _ = rows.Close() }() // Err reports its failures
-	columns, err := rows.Columns()
-	Must(a.T, err)
-	values, targets := make([]sql.NullString, len(columns)), make([]any, len(columns))
-	for i := range values {
-		targets[i] = &values[i]
-	}
-	for rows.Next() {
-		Must(a.T, rows.Scan(targets...))
-		line := table
-		for i, column := range columns {
-			line += fmt.Sprintf(" %s=%s", column, values[i].String)
-		}
-		lines = append(lines, line)
-	}
-	Must(a.T, rows.Err())
-	return lines
+	return dbtest.Dump(a.T, a.DB, except...)
 }
 
 // Domain is Dump without the trail of calls and the server's own bookkeeping: what a refusal must leave as it was.
