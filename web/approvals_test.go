@@ -68,6 +68,7 @@ func (p *parked) statuses() (statuses string) {
 
 func TestFiftyApprovesRunOnce(t *testing.T) {
 	t.Parallel()
+	Core(t)
 	p := park(t, writesNeedAnApprover)
 	Equal(t, "a repeat joins the card", p.parks("up_write", `{ "id": 9007199254740993 }`), p.ref)
 	Equal(t, "the next number gets its own", p.parks("up_write", `{"id":9007199254740992}`) != p.ref, true)
@@ -93,6 +94,7 @@ func TestFiftyApprovesRunOnce(t *testing.T) {
 
 func TestAChangeBetweenParkingAndApproveRunsNothing(t *testing.T) {
 	t.Parallel()
+	Core(t)
 	for name, change := range map[string]func(*parked){
 		"a ban":           func(p *parked) { p.Ban("editor") },
 		"removal":         func(p *parked) { p.Remove("editor") },
@@ -129,6 +131,7 @@ func TestAChangeBetweenParkingAndApproveRunsNothing(t *testing.T) {
 
 func TestAnExpiredCardCannotBeApproved(t *testing.T) {
 	t.Parallel()
+	Core(t)
 	p := park(t, writesNeedAnApprover)
 	Equal(t, "its life", p.card().ExpiresAt.Sub(p.card().CreatedAt), time.Hour)
 	_, err := p.DB.WriteOne(t.Context(), "UPDATE approvals SET expires_at = ?", models.Now())
@@ -141,6 +144,7 @@ func TestAnExpiredCardCannotBeApproved(t *testing.T) {
 
 func TestEveryRuleOfACardMustBeMet(t *testing.T) {
 	t.Parallel()
+	Core(t)
 	p := park(t, `
 members: [{email: editor@example.com, roles: [admin, editor, approver]}, {email: viewer@example.com, roles: [approver]}]
 rules:
@@ -164,6 +168,7 @@ rules:
 
 func TestAnOutcomeReachesOnlyItsOwnGrant(t *testing.T) {
 	t.Parallel()
+	Core(t)
 	mail := NewMailServer(t)
 	p := park(t, writesNeedAnApprover, mail.Use)
 	p.AwaitNotices()
@@ -189,6 +194,7 @@ func TestAnOutcomeReachesOnlyItsOwnGrant(t *testing.T) {
 
 func TestARepeatNeverRunsBesideItsCard(t *testing.T) {
 	t.Parallel()
+	Core(t)
 	p := park(t, writesNeedAnApprover)
 	p.Apply(strings.Replace(writesNeedAnApprover, `tool.effect != "read"`, "false", 1))
 	Equal(t, "with the rule gone", p.parks("up_write", `{"id":9007199254740993}`), p.ref)
@@ -199,6 +205,7 @@ func TestARepeatNeverRunsBesideItsCard(t *testing.T) {
 
 func TestAUserHasALimitedNumberOfOpenCards(t *testing.T) {
 	t.Parallel()
+	Core(t)
 	p := park(t, writesNeedAnApprover, func(c *web.Config) { c.Limits.OpenCards = 3 })
 	var answers []<-chan Answer
 	for i := range 12 {
@@ -213,6 +220,7 @@ func TestAUserHasALimitedNumberOfOpenCards(t *testing.T) {
 
 func TestAnHourIsAllowedForOneGrantAndTool(t *testing.T) {
 	t.Parallel()
+	Core(t)
 	p := park(t, strings.Replace(writesNeedAnApprover, "then:", "allow_hour: true, then:", 1))
 	approver := p.SignIn("approver")
 	approver.Press(p.path(), "Approve", "hour", "yes")
@@ -229,6 +237,7 @@ func TestAnHourIsAllowedForOneGrantAndTool(t *testing.T) {
 
 func TestACardShowsTheEffectAndNoticesWhenItChanges(t *testing.T) {
 	t.Parallel()
+	Core(t)
 	p := park(t, writesNeedAnApprover)
 	p.ref = p.parks("set_campaign_audience", `{"campaignId":42,"personaIds":[9],"accountIds":[101]}`)
 	approver := p.SignIn("approver")
@@ -246,6 +255,7 @@ func TestACardShowsTheEffectAndNoticesWhenItChanges(t *testing.T) {
 
 func TestACardShowsOthersDataOnlyToThoseWhoCouldReadIt(t *testing.T) {
 	t.Parallel()
+	Core(t)
 	p := park(t, writesNeedAnApprover+`
 members: [{email: viewer@example.com, roles: [viewer, approver]}]
 connections: [{name: up, tools: {write: {headline: "Replace {path}", before: {tool: echo, args: {file: "{path}", source: old-content}}}}}]`)
@@ -279,6 +289,7 @@ func TestAnApprovedCardRunsOnceTheTrailIsBack(t *testing.T) {
 
 func TestUntrustedContentMarksAGrantHoweverItArrives(t *testing.T) {
 	t.Parallel()
+	Core(t)
 	p := park(t, writesNeedAnApprover+"\nconnections: [{name: up, untrusted: true}]")
 	p.approve("approver")
 	p.Exec("UPDATE ai_actions SET untrusted = FALSE")
@@ -294,6 +305,7 @@ func TestUntrustedContentMarksAGrantHoweverItArrives(t *testing.T) {
 
 func TestAnApproverIsNotShownAReadThatTheyAreDenied(t *testing.T) {
 	t.Parallel()
+	Core(t)
 	p := park(t, `members: [{email: viewer@example.com, roles: [viewer, approver]}]
 rules: [{name: all, when: 'true', then: approve, approvers: {role: approver}}, {name: no, when: 'user.email == "viewer@example.com"', then: deny}]`)
 	p.ref = p.parks("up_env", `{}`)

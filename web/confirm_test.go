@@ -46,6 +46,7 @@ func countEvents(app *App, action string) int {
 
 func TestAPreviewChangesNothingAndPermitsOneRun(t *testing.T) {
 	t.Parallel()
+	Core(t)
 	for _, c := range []struct {
 		tool, arguments, changed, event string
 		preview                         []string
@@ -92,6 +93,7 @@ func TestAPreviewChangesNothingAndPermitsOneRun(t *testing.T) {
 
 func TestConfirmationOfAConnectionsTool(t *testing.T) {
 	t.Parallel()
+	Core(t)
 	app := New(t)
 	upstream := app.ConnectHTTP("up", upstreamtest.Options{})
 	client := app.Client("editor")
@@ -126,6 +128,7 @@ func TestConfirmationOfAConnectionsTool(t *testing.T) {
 
 func TestAConfirmedWriteWithNoAnswerIsNotRunAgain(t *testing.T) {
 	t.Parallel()
+	Core(t)
 	app := New(t)
 	upstream := app.ConnectHTTP("up", upstreamtest.Options{}, "tools: {crash: {confirm: true}}")
 	client := app.Client("editor")
@@ -138,6 +141,7 @@ func TestAConfirmedWriteWithNoAnswerIsNotRunAgain(t *testing.T) {
 
 func TestTheConfirmFlagFitsAnySchema(t *testing.T) {
 	t.Parallel()
+	Core(t)
 	const closed = `{"type":"object","properties":{"a":{"type":"integer"}},"additionalProperties":false}`
 	schemas := map[string]string{
 		"closed": closed,
@@ -173,6 +177,7 @@ func TestTheConfirmFlagFitsAnySchema(t *testing.T) {
 
 func TestAnExemptionOrRiskDoesNotPreview(t *testing.T) {
 	t.Parallel()
+	Core(t)
 	app := New(t)
 	app.ConnectHTTP("up", upstreamtest.Options{}, "tools: {wipe: {confirm: false, exempt: scratch folder}, write: {risk: high}}")
 	client := app.Client("editor")

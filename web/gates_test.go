@@ -22,6 +22,7 @@ const strictTool = `{"name":"put","annotations":{"destructiveHint":false},"input
 
 func TestEachGateRefusesTheNextCall(t *testing.T) {
 	t.Parallel()
+	Core(t)
 	cases := []struct {
 		name   string
 		change func(*App)
@@ -73,6 +74,7 @@ func TestEachGateRefusesTheNextCall(t *testing.T) {
 
 func TestOnlyOurTokensForThisResourcePass(t *testing.T) {
 	t.Parallel()
+	Core(t)
 	at := func(url string) func(*web.Config) {
 		return func(c *web.Config) { c.Address = grants.Address{URL: url, Public: true} }
 	}
@@ -109,6 +111,7 @@ func TestOnlyOurTokensForThisResourcePass(t *testing.T) {
 
 func TestExpiry(t *testing.T) {
 	t.Parallel()
+	Core(t)
 	app := New(t)
 	app.ConnectHTTP("up", upstreamtest.Options{})
 	client := app.Client("editor")
@@ -129,6 +132,7 @@ func TestExpiry(t *testing.T) {
 
 func TestWorkspacesDoNotCross(t *testing.T) {
 	t.Parallel()
+	Core(t)
 	demo := New(t)
 	other := demo.Another("other")
 	other.AddMember("editor", "editor")
@@ -175,6 +179,7 @@ func TestStandardPlanLimitsEachUser(t *testing.T) {
 
 func TestHiddenAndAbsentToolsLookAlike(t *testing.T) {
 	t.Parallel()
+	Core(t)
 	app := New(t)
 	upstream := app.ConnectHTTP("up", upstreamtest.Options{}, "tools: {echo: {surfaces: []}}")
 	for _, version := range []string{Legacy, Modern} {
@@ -192,6 +197,7 @@ func TestHiddenAndAbsentToolsLookAlike(t *testing.T) {
 
 func TestOnlyATokenFromAnAllowedOriginOpensTheEndpoint(t *testing.T) {
 	t.Parallel()
+	Core(t)
 	app := New(t)
 	list := `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`
 	Equal(t, "a cookie", app.SignIn("admin").Do(http.MethodPost, "/mcp", "application/json", list).Status, http.StatusUnauthorized)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -36,6 +37,10 @@ var buildBinary = sync.OnceValues(func() (string, error) {
 
 func TestMain(m *testing.M) {
 	upstreamtest.RunIfChild()
+	flag.Parse()
+	if testing.Short() {
+		return // these tests build and run the binary
+	}
 	var err error
 	if buildDir, err = os.MkdirTemp("", "behalf-e2e-"); err != nil {
 		panic(err)

@@ -42,18 +42,15 @@ type App struct {
 // New serves a new database with the demo workspace. Each option may adjust the configuration.
 func New(t testing.TB, options ...func(*web.Config)) *App {
 	t.Helper()
-	a := Serve(t, NewStorage(t), options...)
-	_, err := a.SeedDemo(t.Context(), Password)
-	Must(t, err)
-	workspace, err := models.FindWorkspace(t.Context(), a.DB, web.DemoWorkspace)
-	Must(t, err)
-	a.WorkspaceID = workspace.ID
+	a := Serve(t, migratedStorage(t), options...)
+	a.seed()
 	return a
 }
 
 // Serve starts the app on storage as it is.
 func Serve(t testing.TB, storage web.Storage, options ...func(*web.Config)) *App {
 	t.Helper()
+	skipUnlessCore(t)
 	server := httptest.NewUnstartedServer(nil)
 	a := &App{T: t, URL: "http://" + server.Listener.Addr().String(), Log: new(Buffer)}
 	settings := web.Config{Storage: storage, Address: grants.Address{URL: a.URL}, Limits: models.DefaultLimits(), Log: slog.New(slog.NewTextHandler(a.Log, nil))}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/url"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -11,12 +12,14 @@ import (
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/dbtest"
+	"github.com/behalf-gateway/behalf/models/secrets"
 	"github.com/behalf-gateway/behalf/web"
 )
 
 // NewStorage returns an empty data folder, or an empty PostgreSQL database, that lasts as long as the test.
 func NewStorage(t testing.TB) web.Storage {
 	t.Helper()
+	skipUnlessCore(t)
 	server := os.Getenv("BEHALF_TEST_DATABASE_URL")
 	if server == "" {
 		return web.Storage{Dir: t.TempDir(), Homes: t.TempDir()}
@@ -36,6 +39,17 @@ func NewStorage(t testing.TB) web.Storage {
 	Must(t, err)
 	address.Path = "/" + name
 	return web.Storage{DatabaseURL: address.String(), SecretKey: strings.Repeat("test key ", 5), Homes: t.TempDir()}
+}
+
+// migratedStorage is NewStorage with a key of its own and, on SQLite, a copy of a database that is already migrated.
+func migratedStorage(t testing.TB) web.Storage {
+	t.Helper()
+	storage := NewStorage(t)
+	if storage.DatabaseURL == "" {
+		Must(t, secrets.CreateKeyFile(filepath.Join(storage.Dir, web.KeyFile)))
+		Must(t, os.WriteFile(filepath.Join(storage.Dir, web.DatabaseFile), dbtest.Migrated(t), 0o600))
+	}
+	return storage
 }
 
 // Dump returns every row of every table but the excepted ones, as text.

@@ -1,0 +1,26 @@
+package web_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/web"
+	. "github.com/behalf-gateway/behalf/web/webtest"
+)
+
+// New takes shortcuts to the demo. This takes none: it migrates, seeds and hashes as a first start does.
+func TestNewMakesWhatAFirstStartMakes(t *testing.T) {
+	t.Parallel()
+	quick := New(t)
+	first := Serve(t, NewStorage(t))
+	_, err := first.SeedDemo(t.Context(), Password)
+	Must(t, err)
+	workspace, err := models.FindWorkspace(t.Context(), first.DB, web.DemoWorkspace)
+	Must(t, err)
+	first.WorkspaceID = workspace.ID
+
+	Equal(t, "admin events", strings.Join(quick.Events(), "\n"), strings.Join(first.Events(), "\n"))
+	Contains(t, first.User("admin").PasswordHash, "$argon2id$v=19$m=19456,t=2,p=1$")
+	Contains(t, first.SignIn("admin").Get("/members").Body, "editor@example.com")
+}
