@@ -1,6 +1,7 @@
 package web_test
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 
@@ -20,7 +21,9 @@ func TestNewMakesWhatAFirstStartMakes(t *testing.T) {
 	Must(t, err)
 	first.WorkspaceID = workspace.ID
 
-	Equal(t, "admin events", strings.Join(quick.Events(), "\n"), strings.Join(first.Events(), "\n"))
+	times := regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:]+Z`)
+	events := func(app *App) string { return times.ReplaceAllString(strings.Join(app.Events(), "\n"), "TIME") }
+	Equal(t, "admin events", events(quick), events(first))
 	Contains(t, first.User("admin").PasswordHash, "$argon2id$v=19$m=19456,t=2,p=1$")
 	Contains(t, first.SignIn("admin").Get("/members").Body, "editor@example.com")
 }

@@ -39,7 +39,8 @@ func (a *App) seed() {
 func fillDemo(ctx context.Context, c *models.Change) error {
 	hash := cheapHash()
 	for _, role := range web.DemoRoles {
-		if _, err := accounts.Provision(ctx, c, web.DemoEmail(role), hash, role, role == models.RoleAdmin); err != nil {
+		isOperator := role == models.RoleAdmin
+		if _, err := accounts.Provision(ctx, c, web.DemoEmail(role), hash, role, isOperator); err != nil {
 			return err
 		}
 	}
