@@ -29,6 +29,9 @@ type event struct {
 // NewStdio prepares a command that runs the test binary as a stdio server. It starts nothing.
 func NewStdio(t testing.TB, o Options) *Stdio {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("-short starts no scripted process")
+	}
 	if !childHookInstalled.Load() {
 		t.Fatal("upstreamtest: TestMain must call RunIfChild")
 	}
