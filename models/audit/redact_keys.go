@@ -19,11 +19,7 @@ const (
 	stringAllowance = 512 << 10
 )
 
-var (
-	secretEndings  = []string{"password", "passwd", "passphrase", "secret", "token", "authorization", "credential", "credentials", "cookie"}
-	secretKeyKinds = []string{"api", "private", "secret", "access"}
-	maskedValue    = rawjson.String(secrets.Masked)
-)
+var maskedValue = rawjson.String(secrets.Masked)
 
 // keyMasker masks the values of keys that name a secret or are among names, also in JSON that travels inside a string.
 type keyMasker struct {
@@ -77,14 +73,7 @@ func (k *keyMasker) maskInside(token jsontext.Value) jsontext.Value {
 }
 
 func (k *keyMasker) hides(key string) bool {
-	if key == "" {
-		return false
-	}
-	name, endings := rawjson.Fold(key), secretEndings
-	if kind, isKey := strings.CutSuffix(name, "key"); isKey {
-		name, endings = strings.TrimRight(kind, "-_ "), secretKeyKinds
-	}
-	return slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(name, ending) }) || k.names.Has(key)
+	return key != "" && (secrets.IsSecretKey(key) || k.names.Has(key))
 }
 
 func holdsJSON(token jsontext.Value) bool {

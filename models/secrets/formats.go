@@ -153,16 +153,18 @@ func findURLPassword(text []byte, prefix span) span {
 }
 
 // knownSpans finds well-known credentials, private keys and card numbers, in one pass.
-func knownSpans(text []byte) iter.Seq[span] {
+func knownSpans(text []byte) iter.Seq[span] { return scanKnown(text, true, true) }
+
+func scanKnown(text []byte, credentials, cards bool) iter.Seq[span] {
 	return func(yield func(span) bool) {
 		for at := 0; at+1 < len(text); at++ {
 			var found span
 			switch pair := pairOf(text[at], text[at+1]); {
-			case isDigit(text[at]):
+			case cards && isDigit(text[at]):
 				end := runEnd(text, at, isDigit)
 				found = findCard(text, span{at, end})
 				at = end - 1
-			case startsPrefix[pair]:
+			case credentials && startsPrefix[pair]:
 				found = findPrefixed(text, at, finders[pair])
 			}
 			if found.end == 0 {
