@@ -92,6 +92,7 @@ type Connection struct {
 	Disabled      bool
 	Untrusted     bool // strangers may have written what its tools return
 	Record        Recording
+	Redact        Redaction `bun:",notnull"` // hidden from agents in what any of its tools returns
 	Pause         Pause
 	DiscoveredAt  time.Time `bun:",nullzero"` // zero until the first contact at this address
 	CreatedAt     time.Time

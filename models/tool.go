@@ -89,6 +89,8 @@ type ToolSettings struct {
 	Untrusted bool `json:"untrusted,omitempty" yaml:"untrusted,omitempty"`
 	// Mask names the keys, at any depth of its arguments and results, whose values the trail and cards hide.
 	Mask []string `json:"mask,omitempty" yaml:"mask,omitempty,flow"`
+	// Redact adds to what the connection hides from agents.
+	Redact Redaction `json:"redact,omitempty" yaml:"redact,omitempty,flow"`
 	// Headline is what a card says that the call does, with slots such as {path} for arguments.
 	Headline string      `json:"headline,omitempty" yaml:"headline,omitempty"`
 	Before   *BeforeRead `json:"before,omitempty" yaml:"before,omitempty"`
@@ -107,6 +109,7 @@ func (s ToolSettings) Fields() Fields {
 	fields := Fields{"effect": string(s.Effect), "risk": string(s.Risk), "exempt": s.Exempt, "surfaces": "", "confirm": ""}
 	fields["headline"], fields["before"], fields["untrusted"] = s.Headline, "", ""
 	fields["mask"] = strings.Join(s.Mask, ", ")
+	fields["redact"] = s.Redact.String()
 	if s.Untrusted {
 		fields["untrusted"] = "true"
 	}

@@ -19,7 +19,7 @@ const module = "github.com/behalf-gateway/behalf/"
 var layers = []string{"cmd/", "web/", "handlers/", "views/", "models/assistant/", "models/guard/", "models/"}
 
 // purePackages are those of ours that policy may import.
-var purePackages = []string{"models", "models/rawjson", "models/httpargs"}
+var purePackages = []string{"models", "models/rawjson", "models/httpargs", "models/redact"}
 
 func layerOf(pkg string) int {
 	if pkg == "models" {

@@ -20,8 +20,10 @@ func (v *Visit) showConnectionEditor(form views.Form) error {
 	if err != nil {
 		return err
 	}
+	// A checkbox that is not ticked is not sent. The field beside it tells whether its form was.
+	unticked := map[string]bool{"read_only": form.Has("dsn"), "redact_kinds": form.Has("redact")}
 	for name, stored := range connectionForm(row.Connection.Connection).Values {
-		if unticked := name == "read_only" && form.Has("dsn"); !form.Has(name) && !unticked {
+		if !form.Has(name) && !unticked[name] {
 			form.Values[name] = stored
 		}
 	}
@@ -44,6 +46,7 @@ func connectionForm(c *models.Connection) views.Form {
 	for name, value := range identityFields(new(c.Identity)) {
 		form.Set(name, *value)
 	}
+	fillRedaction(form, c.Redact)
 	if c.FetchesSpec() {
 		form.Set("spec", registry.Editable(c.Spec))
 	} else {
@@ -72,11 +75,16 @@ func (v *Visit) proposeSpec(title, done string, spec registry.ConnectionSpec) er
 
 // UpdateConnection saves what decides how a connection's tools are named and gated.
 func UpdateConnection(v *Visit) error {
+	row, err := v.connection()
+	if err != nil {
+		return err
+	}
 	calls, _ := strconv.Atoi(v.FormValue("max_calls")) // anything else is 0, which is refused
 	return v.proposeSpec("Change a connection", "The connection is saved.", registry.ConnectionSpec{
 		MaxCalls:    &calls,
 		Environment: models.Environment(v.FormValue("environment")), Prefix: new(strings.TrimSpace(v.FormValue("prefix"))), Untrusted: new(v.FormValue("untrusted") == "true"),
 		Record:    models.Recording(v.FormValue("record")),
+		Redact:    v.typedRedaction(row.Redact),
 		Isolation: registry.Isolation{Sharing: models.Sharing(v.FormValue("sharing"))},
 	})
 }

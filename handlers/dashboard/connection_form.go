@@ -2,6 +2,7 @@ package dashboard
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/kballard/go-shellquote"
@@ -93,6 +94,7 @@ func (v *Visit) connectionSpec(name string) (spec registry.ConnectionSpec, err e
 		spec.Plain = append([]string{}, v.commaList("plain")...)
 		spec.Secret = append([]string{}, v.commaList("secret")...)
 	}
+	spec.Redact = v.typedRedaction(nil)
 	if file, about, err := v.Request().FormFile("document"); err == nil {
 		defer func() { _ = file.Close() }() // only read
 		spec.Spec = about.Filename
@@ -108,6 +110,35 @@ func (v *Visit) connectionSpec(name string) (spec registry.ConnectionSpec, err e
 	}
 	spec.Credentials.Env, err = v.pairs("env", "=")
 	return spec, err
+}
+
+// typedRedaction returns nil, which keeps the stored list, if the form has no such fields.
+func (v *Visit) typedRedaction(stored models.Redaction) models.Redaction {
+	if !v.values().Has("redact") {
+		return nil
+	}
+	list := models.Redaction{}
+	for _, kind := range v.values()["redact_kinds"] {
+		list = append(list, models.RedactEntry{Kind: models.RedactKind(kind)})
+	}
+	for line := range strings.Lines(v.FormValue("redact")) {
+		entry := models.RedactEntry{Pattern: strings.TrimRight(line, "\r\n")}
+		// A stray space would keep a pattern from matching. One that a file put there is meant.
+		if !slices.Contains(stored, entry) {
+			entry.Pattern = strings.TrimSpace(entry.Pattern)
+		}
+		if entry.Pattern != "" {
+			list = append(list, entry)
+		}
+	}
+	return list
+}
+
+func fillRedaction(form views.Form, list models.Redaction) {
+	for _, kind := range list.Kinds() {
+		form.Add("redact_kinds", string(kind))
+	}
+	form.Set("redact", strings.Join(list.Patterns(), "\n"))
 }
 
 func (v *Visit) commaList(field string) []string { return listIn(v.FormValue(field)) }

@@ -35,11 +35,12 @@ func (v *Visit) showTool(form views.Form) error {
 		}
 		form = formOf("untrusted", strconv.FormatBool(settings.Untrusted), "headline", settings.Headline, "before", before.Tool, "args", strings.Join(lines, "\n"), "after", before.After,
 			"mask", strings.Join(settings.Mask, ", "))
+		fillRedaction(form, settings.Redact)
 	}
 	return v.render(views.Tool(v.shell(), tool, form))
 }
 
-// SaveTool saves what a tool's cards say, what is masked, and whether its results are untrusted.
+// SaveTool saves what a tool's cards say, what is masked or redacted, and whether its results are untrusted.
 func SaveTool(v *Visit) error {
 	return v.propose(proposal{"Change a tool", "/tools/named/" + v.Param("name"), "The tool is saved.", func(c *models.Change, _ *policy.State) error {
 		tool, err := v.tool()
@@ -51,6 +52,10 @@ func SaveTool(v *Visit) error {
 			return err
 		}
 		card := models.ToolSettings{Untrusted: v.FormValue("untrusted") == "true", Headline: v.FormValue("headline")}
+		card.Redact = v.typedRedaction(tool.Settings.Redact)
+		if card.Redact == nil {
+			card.Redact = tool.Settings.Redact
+		}
 		for name := range strings.SplitSeq(v.FormValue("mask"), ",") {
 			if name = strings.TrimSpace(name); name != "" {
 				card.Mask = append(card.Mask, name)

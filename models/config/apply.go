@@ -43,12 +43,7 @@ func (f *File) Apply(ctx context.Context, c *models.Change, key *secrets.Key, to
 	if err := c.SetRetention(ctx, f.Retention.Rows, f.Retention.Payloads); err != nil {
 		return f.locate("/retention", err)
 	}
-	for _, name := range slices.Sorted(maps.Keys(f.BuiltInTools)) {
-		if err := tools.CheckBuiltInSettings(name, f.BuiltInTools[name]); err != nil {
-			return f.locate("/builtin_tools/"+name, err)
-		}
-	}
-	if err := registry.SaveSettings(ctx, c, models.BuiltInSource, models.BuiltInSource, f.BuiltInTools, prune); err != nil {
+	if err := a.builtInTools(ctx, tools); err != nil {
 		return err
 	}
 	if err := cmp.Or(a.assistant(ctx), a.webhooks(ctx)); err != nil {
@@ -85,6 +80,30 @@ func applyEach[T Role | Member | Connection | Webhook | Rule](ctx context.Contex
 		}
 	}
 	return nil
+}
+
+func (a application) builtInTools(ctx context.Context, tools *registry.Registry) error {
+	stored, err := models.ListToolSettings(ctx, a.change, a.change.Workspace.ID)
+	if err != nil {
+		return err
+	}
+	for _, name := range slices.Sorted(maps.Keys(a.BuiltInTools)) {
+		settings := a.BuiltInTools[name]
+		settings.Redact = a.toolRedaction(settings.Redact, stored[models.BuiltInSource][name].Redact)
+		if err := tools.CheckBuiltInSettings(name, settings); err != nil {
+			return a.locate("/builtin_tools/"+name, err)
+		}
+		a.BuiltInTools[name] = settings
+	}
+	return registry.SaveSettings(ctx, a.change, models.BuiltInSource, models.BuiltInSource, a.BuiltInTools, a.prune)
+}
+
+// toolRedaction keeps a list that is left out, so that an entry about something else shows agents nothing new.
+func (a application) toolRedaction(given, stored models.Redaction) models.Redaction {
+	if given == nil && !a.prune {
+		return stored
+	}
+	return given
 }
 
 func (a application) assistant(ctx context.Context) error {
@@ -132,7 +151,7 @@ func (a application) connection(ctx context.Context, path string, entry Connecti
 		Name: entry.Name, Kind: entry.Kind, Environment: entry.Environment, Prefix: entry.Prefix, URL: entry.URL, Command: entry.Command,
 		Credentials: registry.Credentials{Env: entry.Env, Headers: entry.Headers, DSN: entry.DSN}, AcceptTools: entry.AcceptTools, Disabled: entry.Disabled, Untrusted: entry.Untrusted,
 		Record: entry.Record, Spec: entry.Spec, Document: entry.document, Operations: entry.Operations, ReadOnly: entry.ReadOnly, Identity: entry.Identity, MaxCalls: entry.MaxCalls,
-		Plain: entry.Plain, Secret: entry.Secret,
+		Plain: entry.Plain, Secret: entry.Secret, Redact: entry.Redact,
 		Isolation: registry.Isolation{Sharing: entry.Sharing, Paths: entry.Paths, Sandbox: entry.Sandbox, AllowSuperuser: entry.Superuser},
 	})
 	if err != nil {
@@ -157,6 +176,11 @@ func (a application) connection(ctx context.Context, path string, entry Connecti
 		if settings.Surfaces == nil && !a.prune {
 			settings.Surfaces = stored[connection.ID][name].Surfaces // a hidden tool is not shown again by omission
 		}
+		held, named := stored[connection.ID][name]
+		if !named {
+			held = stored[connection.ID][models.OtherTools]
+		}
+		settings.Redact = a.toolRedaction(settings.Redact, held.Redact)
 		if err := registry.CheckSettings(name, &settings); err != nil {
 			return a.locate(path+"/tools/"+name, err)
 		}
@@ -166,8 +190,8 @@ func (a application) connection(ctx context.Context, path string, entry Connecti
 }
 
 // fillDefaults makes the entry say everything, for a file that is the whole truth.
-// Identity, read_only and secret stay, as the address does: leaving a key out must not erase members' accounts,
-// open a database to writes or unmask a value.
+// Identity, read_only, secret and redact stay, as the address does: leaving a key out must not erase members'
+// accounts, open a database to writes or unmask a value.
 func (c *Connection) fillDefaults() {
 	if c.Environment == "" {
 		c.Environment = models.Production

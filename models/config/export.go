@@ -83,7 +83,7 @@ func describe(state *policy.State, settings map[string]map[string]models.ToolSet
 	for _, c := range state.Connections {
 		entry := Connection{
 			Name: c.Name, Kind: c.Kind, Environment: c.Environment, Env: kept(c.EnvNames), Headers: kept(c.HeaderNames),
-			Plain: c.Masking.Plain, Secret: c.Masking.Secret,
+			Plain: c.Masking.Plain, Secret: c.Masking.Secret, Redact: c.Redact,
 			Prefix: &c.Prefix, AcceptTools: &c.AcceptTools, Disabled: &c.Disabled, Untrusted: &c.Untrusted, Record: c.Record, Access: c.Access.Levels(), Tools: settings[c.ID],
 		}
 		if entry.MaxCalls = &c.MaxCalls; c.Kind == models.KindSQL {

@@ -73,6 +73,7 @@ type Connection struct {
 	Headers     map[string]string              `yaml:"headers,omitempty"`
 	Plain       []string                       `yaml:"plain,omitempty,flow"`
 	Secret      []string                       `yaml:"secret,omitempty,flow"`
+	Redact      models.Redaction               `yaml:"redact,omitempty,flow"`
 	Spec        string                         `yaml:"spec,omitempty"`
 	Operations  *models.Operations             `yaml:"operations,omitempty"`
 	DSN         string                         `yaml:"dsn,omitempty"`

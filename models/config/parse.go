@@ -70,6 +70,9 @@ type visit struct {
 	as   reflect.Type
 }
 
+// writtenAsNone holds the keys for which none differs from left out.
+var writtenAsNone = map[string]string{"access": "{}", "surfaces": "[]", "redact": "[]"}
+
 func (s shapeCheck) check(node *yaml.Node, want reflect.Type, path, name string) error {
 	if _, known := s.lines[path]; !known {
 		s.lines[path] = node.Line
@@ -86,8 +89,15 @@ func (s shapeCheck) check(node *yaml.Node, want reflect.Type, path, name string)
 		}
 		return nil
 	}
-	if isNull(node) && (name == "access" || name == "surfaces") {
-		return atLine(s.lines[path], "%s has no value, which could mean none or unchanged: write %s for none, or remove the key", name, map[string]string{"access": "{}", "surfaces": "[]"}[name])
+	if want == reflect.TypeFor[models.RedactEntry]() {
+		want = reflect.TypeFor[models.RedactPattern]()
+		if node.Kind == yaml.ScalarNode {
+			want = reflect.TypeFor[models.RedactKind]()
+		}
+	}
+	if none, ambiguous := writtenAsNone[name]; ambiguous && isNull(node) {
+		return atLine(s.lines[path],
+			"%s has no value, which could mean none or unchanged: write %s for none, or remove the key", name, none)
 	}
 	if isNull(node) || s.seen[visit{node, want}] {
 		return nil

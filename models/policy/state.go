@@ -11,6 +11,7 @@ import (
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/rawjson"
+	"github.com/behalf-gateway/behalf/models/redact"
 )
 
 // State is everything about one workspace that a decision can depend on, at one version.
@@ -89,6 +90,8 @@ type Tool struct {
 	Listing func() jsontext.Value
 	// Masked returns the keys that its schemas or an admin mark as secret.
 	Masked func() rawjson.Names
+	// Redact is what its connection's list and its own hide from agents, or nil.
+	Redact *redact.Set
 }
 
 // SourceID is the id of the tool's connection, or models.BuiltInSource.

@@ -3,10 +3,7 @@
 package redact
 
 import (
-	"errors"
 	"iter"
-	"regexp"
-	"regexp/syntax"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -14,13 +11,6 @@ import (
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/rawjson"
 	"github.com/behalf-gateway/behalf/models/secrets"
-)
-
-// The limits on one list's patterns. Each pattern reads every result, at a cost that grows with its size.
-const (
-	MaxPatterns      = 20
-	MaxPatternLength = 500
-	maxInstructions  = 2000
 )
 
 // Set is a compiled list of what to hide. It is safe for concurrent use. A nil Set hides nothing.
@@ -73,10 +63,18 @@ func Compile(entries ...models.Redaction) (*Set, error) {
 	return &set, nil
 }
 
+// Everything returns the set that hides all text.
+func Everything() *Set {
+	whole := func(text []byte) iter.Seq2[int, int] {
+		return func(yield func(int, int) bool) { yield(0, len(text)) }
+	}
+	return &Set{[]finder{{pattern, whole}}}
+}
+
 func compileEntry(entry models.RedactEntry) ([]finder, error) {
 	if entry.Kind == "" {
 		expression, err := compilePattern(entry.Pattern)
-		return []finder{{pattern, matchesOf(expression)}}, err
+		return []finder{{pattern, expression.find}}, err
 	}
 	finders, known := findersOf[entry.Kind]
 	if !known || entry.Pattern != "" {
@@ -84,54 +82,6 @@ func compileEntry(entry models.RedactEntry) ([]finder, error) {
 			models.Clip(string(entry.Kind), 40))
 	}
 	return finders, nil
-}
-
-func compilePattern(source string) (*regexp.Regexp, error) {
-	refuse := func(reason string) error {
-		return models.Invalid("redact", "the pattern `%s` %s", models.Clip(source, 60), reason)
-	}
-	if len(source) > MaxPatternLength {
-		return nil, refuse("is longer than " + models.Plural(MaxPatternLength, "byte"))
-	}
-	parsed, err := syntax.Parse(source, syntax.Perl)
-	if fault, ok := errors.AsType[*syntax.Error](err); ok {
-		return nil, refuse("is not valid RE2: " + fault.Code.String())
-	} else if err != nil {
-		return nil, err
-	}
-	parsed = parsed.Simplify()
-	if matchesEmpty(parsed) {
-		return nil, refuse("matches empty text: make it need at least one character")
-	}
-	if program, err := syntax.Compile(parsed); err != nil || len(program.Inst) > maxInstructions {
-		return nil, refuse("repeats too much: lower its counts")
-	}
-	return regexp.Compile(source)
-}
-
-// matchesEmpty reads a simplified expression. Trying it on "" would miss those such as \b.
-func matchesEmpty(expression *syntax.Regexp) bool {
-	switch expression.Op {
-	case syntax.OpLiteral, syntax.OpCharClass, syntax.OpAnyChar, syntax.OpAnyCharNotNL, syntax.OpNoMatch:
-		return false
-	case syntax.OpAlternate:
-		return slices.ContainsFunc(expression.Sub, matchesEmpty)
-	case syntax.OpConcat, syntax.OpCapture, syntax.OpPlus:
-		return !slices.ContainsFunc(expression.Sub, func(part *syntax.Regexp) bool { return !matchesEmpty(part) })
-	}
-	return true
-}
-
-func matchesOf(expression *regexp.Regexp) func([]byte) iter.Seq2[int, int] {
-	return func(text []byte) iter.Seq2[int, int] {
-		return func(yield func(int, int) bool) {
-			for _, match := range expression.FindAllIndex(text, -1) {
-				if !yield(match[0], match[1]) {
-					return
-				}
-			}
-		}
-	}
 }
 
 // Text redacts plain text. Text that is JSON stays JSON. As in the other methods, found may be nil.

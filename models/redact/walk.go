@@ -35,12 +35,12 @@ func newDecoder(text []byte) *jsontext.Decoder {
 	return jsontext.NewDecoder(bytes.NewBuffer(text), rawjson.Lenient)
 }
 
-// holdsJSON reports whether a text is one or more objects or arrays, or a string with escapes.
+// holdsJSON reports whether a text is one or more objects or arrays, or a string.
 // It also holds for a text that nests too deep to tell.
 func holdsJSON(text []byte) bool {
 	text = bytes.TrimLeft(text, " \t\r\n")
 	if byteAt(text, 0) == '"' {
-		return bytes.IndexByte(text, '\\') >= 0 && jsontext.Value(text).IsValid(rawjson.Lenient)
+		return jsontext.Value(text).IsValid(rawjson.Lenient)
 	}
 	if !isOneOf(byteAt(text, 0), "{[") || maskLength(text) > 0 {
 		return false

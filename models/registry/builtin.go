@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -170,9 +171,12 @@ func (r *Registry) CheckBuiltInSettings(name string, settings models.ToolSetting
 		return models.Invalid("", "there is no built-in tool named %q", models.Clip(name, 60))
 	}
 	if settings.Effect != "" || settings.Confirm != nil || settings.Exempt != "" || settings.Headline != "" || settings.Before != nil {
-		return models.Invalid("", "only surfaces, risk, untrusted and mask can be set for a built-in tool")
+		return models.Invalid("", "only surfaces, risk, untrusted, mask and redact can be set for a built-in tool")
 	}
-	if err := checkMask(settings.Mask); err != nil {
+	if tool.AsksAfterCard && len(settings.Redact) > 0 {
+		return models.Invalid("redact", "%s returns other tools' results: set redact on those tools", name)
+	}
+	if err := cmp.Or(checkMask(settings.Mask), checkRedaction(settings.Redact)); err != nil {
 		return err
 	}
 	if settings.Surfaces != nil {

@@ -117,10 +117,11 @@ func CheckCard(tool *policy.Tool, settings models.ToolSettings) error {
 	return checkSlots("after", "{"+before.After+"}")
 }
 
-// SaveCard stores what the tool's cards show, what is masked, and whether its results are untrusted.
+// SaveCard stores what the tool's cards show, what is masked or redacted, and whether its results are untrusted.
 func (r *Registry) SaveCard(ctx context.Context, c *models.Change, tool *policy.Tool, card models.ToolSettings) (err error) {
 	settings := tool.Settings
 	settings.Untrusted, settings.Headline, settings.Before, settings.Mask = card.Untrusted, card.Headline, card.Before, card.Mask
+	settings.Redact = card.Redact
 	if err := r.checkFor(tool, &settings); err != nil {
 		return err
 	}

@@ -41,6 +41,8 @@ type ConnectionSpec struct {
 	ReadOnly      *bool
 	MaxCalls      *int
 	Record        models.Recording
+	// Redact replaces what is hidden from agents, unless it is nil.
+	Redact models.Redaction
 
 	// keptIn names the addresses in which KeepSecret has been replaced by the stored credential.
 	keptIn []string
@@ -161,6 +163,9 @@ func (spec ConnectionSpec) setGeneral(connection *models.Connection) error {
 	connection.ReadOnly = *cmp.Or(spec.ReadOnly, &connection.ReadOnly)
 	connection.MaxCalls = *cmp.Or(spec.MaxCalls, &connection.MaxCalls)
 	connection.Record = cmp.Or(spec.Record, connection.Record)
+	if spec.Redact != nil {
+		connection.Redact = spec.Redact
+	}
 	switch {
 	case cmp.Or(spec.Kind, connection.Kind) != connection.Kind:
 		return models.Invalid("kind", "%s is of kind %s, which cannot change: delete it, or use another name", connection.Name, connection.Kind)
@@ -175,6 +180,7 @@ func (spec ConnectionSpec) setGeneral(connection *models.Connection) error {
 		models.OneOf("kind", connection.Kind, models.KindMCP, models.KindOpenAPI, models.KindSQL),
 		models.OneOf("environment", connection.Environment, models.Environments...),
 		models.OneOf("record", connection.Record, models.RecordEverything, models.RecordArguments, models.RecordMetadata),
+		checkRedaction(spec.Redact),
 	)
 }
 
@@ -235,6 +241,9 @@ func ConnectionFields(connection *models.Connection) models.Fields {
 	}
 	if !connection.Identity.IsShared() {
 		fields["identity"] = string(rawjson.Must(connection.Identity))
+	}
+	if len(connection.Redact) > 0 {
+		fields["redact"] = connection.Redact.String()
 	}
 	addIsolationFields(fields, connection)
 	addMaskingFields(fields, connection.Masking)

@@ -127,6 +127,10 @@ func vet(offered jsontext.Value) error {
 func (d definition) listing(tool *policy.Tool) jsontext.Value {
 	// Tasks are not relayed, so a tool must not offer to run as one.
 	entry := d.With("name", rawjson.String(tool.Name)).Without("execution", operationKey, tagsKey)
+	if tool.Redact != nil {
+		// Clients check structuredContent against it, and a mask breaks formats and types.
+		entry = entry.Without("outputSchema")
+	}
 	if tool.Confirm == policy.ConfirmNone {
 		return entry.JSON()
 	}

@@ -63,7 +63,7 @@ func CheckSettings(tool string, settings *models.ToolSettings) (err error) {
 	if settings.Headline, err = models.CleanText("headline", settings.Headline, 200); err != nil {
 		return err
 	}
-	if err := checkMask(settings.Mask); err != nil {
+	if err := cmp.Or(checkMask(settings.Mask), checkRedaction(settings.Redact)); err != nil {
 		return err
 	}
 	if settings.Before != nil && settings.Before.Tool == "" {

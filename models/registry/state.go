@@ -39,6 +39,7 @@ func (r *Registry) Load(ctx context.Context, q models.Querier, workspaceID strin
 	for _, connection := range state.Connections {
 		state.Tools = append(state.Tools, connection.Tools...)
 	}
+	setRedaction(state.Tools)
 	// Should a later release add a built-in tool under a name in use, the name stays with its tool.
 	for _, tool := range state.Tools {
 		state.ToolsByName[tool.Name] = tool

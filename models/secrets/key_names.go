@@ -41,6 +41,9 @@ func NamesCredential(name string) bool {
 }
 
 func namesCursor(name string) bool {
+	if !strings.HasSuffix(strings.ToLower(name), "token") || len(name) == len("token") {
+		return false
+	}
 	words := nameWord.FindAllString(name, -1)
 	if len(words) == 0 {
 		return false
@@ -57,7 +60,7 @@ func NamesID(key string) bool { return namesID(key) }
 
 // IsPlaceholder reports whether a value under a credential's name only says that there is none, or where it is.
 func IsPlaceholder(value string) bool {
-	switch strings.ToLower(value) {
+	switch strings.ToLower(strings.TrimRight(value, ",")) {
 	case "", "true", "false", "null", "none":
 		return true
 	}
