@@ -144,14 +144,14 @@ func TestRedactionOnAToolsPage(t *testing.T) {
 	app.ConnectHTTP("up", upstreamtest.Options{}, "redact: [email]")
 	admin := app.SignIn("admin")
 	const path = "/tools/named/up_echo"
-	Contains(t, admin.Get(path).Words(), "Always redacted, as in all of up: Email addresses")
+	Contains(t, admin.Get(path).Words(), "Inherited from up", "adds to it. Email addresses")
 
 	page := admin.Press(path, "Review", "redact_kinds", "cards", "redact", `\d*`)
 	Contains(t, page.Words(), "matches empty text")
 	admin.Save(admin.Form(page, "Review").With("redact", `EMP-\d+`).Submit())
 	admin.Save(admin.Press(path, "Review", "mask", "note"))
 	Equal(t, "the sample", redactedBy(t, app, "up_echo"), "[redacted:email] [redacted:card] [redacted:pattern]")
-	Contains(t, admin.Get("/connections/up").Words(), "Set separately for 1 tool")
+	Contains(t, admin.Get("/connections/up").Words(), "And what is set on 1 tool")
 
 	admin.Save(admin.Press("/tools/named/whoami", "Review", "redact_kinds", "email"))
 	Contains(t, redactedBy(t, app, "whoami"), "[redacted:email]")

@@ -2,12 +2,13 @@ package redact
 
 import (
 	"bytes"
-	"iter"
 	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/behalf-gateway/behalf/models/secrets"
 )
 
 const (
@@ -29,25 +30,24 @@ var (
 )
 
 // findEmails also finds an address that is escaped for a URL, or for JSON in the middle of other text.
-func findEmails(text []byte) iter.Seq2[int, int] {
-	return func(yield func(int, int) bool) {
-		floor := 0 // no byte is read backwards twice
-		for at := range text {
-			sign := signLength(text, at)
-			if sign == 0 {
-				continue
-			}
-			start := floor + localStart(text[floor:at])
-			end := domainEnd(text, at+sign)
-			floor = at + sign
-			if start == at || end == 0 || isAccount(text, start, at, end) {
-				continue
-			}
-			if !yield(start, end) {
-				return
-			}
+func findEmails(text []byte) (places []secrets.Place) {
+	floor := 0 // no byte is read backwards twice
+	for at, c := range text {
+		if c != '@' && c != '%' && c != '\\' {
+			continue
+		}
+		sign := signLength(text, at)
+		if sign == 0 {
+			continue
+		}
+		start := floor + localStart(text[floor:at])
+		end := domainEnd(text, at+sign)
+		floor = at + sign
+		if start < at && end > 0 && !isAccount(text, start, at, end) {
+			places = append(places, secrets.Place{Start: start, End: end})
 		}
 	}
+	return places
 }
 
 func signLength(text []byte, at int) int {
@@ -66,6 +66,8 @@ func isWordRune(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) 
 
 func isLatin(r rune) bool { return r < utf8.RuneSelf && isLetter(byte(r)) }
 
+func isUnspaced(r rune) bool { return r >= utf8.RuneSelf && unicode.In(r, unspaced...) }
+
 // localStart is where the name at the end of text starts. Quotes and dots before it are left out.
 func localStart(text []byte) int {
 	if name, quoted := bytes.CutSuffix(text, []byte(`"`)); quoted {
@@ -78,7 +80,7 @@ func localStart(text []byte) int {
 	for at := len(text); at > 0; {
 		r, size := lastRune(text[:at])
 		fits := isWordRune(r) || strings.ContainsRune("._%+-'’", r)
-		if !fits || isLatin(next) && unicode.In(r, unspaced...) {
+		if !fits || isLatin(next) && isUnspaced(r) {
 			break
 		}
 		at -= size
@@ -140,7 +142,7 @@ func readLabel(text []byte) (length, letters int) {
 	var previous rune
 	for length < len(text) {
 		r, size := firstRune(text[length:])
-		if !isWordRune(r) && r != '-' || isLatin(previous) && unicode.In(r, unspaced...) {
+		if !isWordRune(r) && r != '-' || isLatin(previous) && isUnspaced(r) {
 			break
 		}
 		if letters == length && r != '-' && !unicode.IsDigit(r) {

@@ -2,7 +2,6 @@ package redact
 
 import (
 	"bytes"
-	"iter"
 	"strings"
 
 	"github.com/behalf-gateway/behalf/models/secrets"
@@ -42,18 +41,17 @@ func indexCountries(byLength map[int]string) map[[2]byte]int {
 
 func upper(letter byte) byte { return letter &^ 0x20 }
 
-func findIBANs(text []byte) iter.Seq2[int, int] {
-	return func(yield func(int, int) bool) {
-		for at := 0; at+4 < len(text); at++ {
-			starts := isDigit(text[at+2]) && isLetter(text[at+1]) && isLetter(text[at]) && isDigit(text[at+3])
-			if !starts || !secrets.StartsWord(text, at) {
-				continue
-			}
-			if end := ibanEnd(text, at); end > 0 && !yield(at, end) {
-				return
-			}
+func findIBANs(text []byte) (places []secrets.Place) {
+	for at := 0; at+4 < len(text); at++ {
+		starts := isDigit(text[at+2]) && isLetter(text[at+1]) && isLetter(text[at]) && isDigit(text[at+3])
+		if !starts || !secrets.StartsWord(text, at) {
+			continue
+		}
+		if end := ibanEnd(text, at); end > 0 {
+			places = append(places, secrets.Place{Start: at, End: end})
 		}
 	}
+	return places
 }
 
 // ibanEnd is where the IBAN that starts here ends, or 0 if there is none.

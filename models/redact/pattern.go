@@ -3,13 +3,13 @@ package redact
 import (
 	"bytes"
 	"errors"
-	"iter"
 	"regexp"
 	"regexp/syntax"
 	"slices"
 	"unicode/utf8"
 
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/secrets"
 )
 
 // The limits on one list's patterns. Each pattern reads every result, at a cost that grows with its size.
@@ -72,32 +72,26 @@ func matchesEmpty(parsed *syntax.Regexp) bool {
 }
 
 // find takes the rest of the text for a match once it has read too much.
-func (e *expression) find(text []byte) iter.Seq2[int, int] {
-	return func(yield func(int, int) bool) {
-		matches := e.first.FindAllIndex(text, maxReadings)
-		for _, match := range matches {
-			if !yield(match[0], match[1]) {
-				return
-			}
-		}
-		if len(matches) < maxReadings {
-			return
-		}
-		reader := new(bytes.Reader)
-		for end, read := matches[maxReadings-1][1], 0; ; {
-			if read > maxReadings*len(text) {
-				yield(end, len(text))
-				return
-			}
-			_, size := utf8.DecodeLastRune(text[:end])
-			from := end - size
-			reader.Reset(text[from:])
-			match := e.next.FindReaderSubmatchIndex(reader)
-			if match == nil || !yield(from+match[2], from+match[3]) {
-				return
-			}
-			read += len(text) - from - reader.Len()
-			end = from + match[3]
-		}
+func (e *expression) find(text []byte) (places []secrets.Place) {
+	for _, match := range e.first.FindAllIndex(text, maxReadings) {
+		places = append(places, secrets.Place{Start: match[0], End: match[1]})
 	}
+	if len(places) < maxReadings {
+		return places
+	}
+	reader := new(bytes.Reader)
+	end := places[len(places)-1].End
+	for read := 0; read <= maxReadings*len(text); {
+		_, size := utf8.DecodeLastRune(text[:end])
+		from := end - size
+		reader.Reset(text[from:])
+		match := e.next.FindReaderSubmatchIndex(reader)
+		if match == nil {
+			return places
+		}
+		read += len(text) - from - reader.Len()
+		end = from + match[3]
+		places = append(places, secrets.Place{Start: from + match[2], End: end})
+	}
+	return append(places, secrets.Place{Start: end, End: len(text)})
 }

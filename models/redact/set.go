@@ -3,7 +3,6 @@
 package redact
 
 import (
-	"iter"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -19,10 +18,10 @@ type Set struct {
 	finders []finder
 }
 
-// finder yields the start and end of each value of its kind.
+// finder finds the values of its kind.
 type finder struct {
 	kind kind
-	find func(text []byte) iter.Seq2[int, int]
+	find func(text []byte) []secrets.Place
 }
 
 var findersOf = map[models.RedactKind][]finder{
@@ -65,9 +64,7 @@ func Compile(entries ...models.Redaction) (*Set, error) {
 
 // Everything returns the set that hides all text.
 func Everything() *Set {
-	whole := func(text []byte) iter.Seq2[int, int] {
-		return func(yield func(int, int) bool) { yield(0, len(text)) }
-	}
+	whole := func(text []byte) []secrets.Place { return []secrets.Place{{End: len(text)}} }
 	return &Set{[]finder{{pattern, whole}}}
 }
 

@@ -77,8 +77,10 @@ func (p pass) matches(text []byte) []match {
 	}
 	var all []match
 	for _, finder := range p.finders {
-		for start, end := range finder.find(searched) {
-			all = append(all, match{start, end, finder.kind})
+		for _, place := range finder.find(searched) {
+			if place.Start < place.End {
+				all = append(all, match{place.Start, place.End, finder.kind})
+			}
 		}
 	}
 	all = without(merge(all), masks)

@@ -2,55 +2,53 @@ package secrets
 
 import (
 	"bytes"
-	"iter"
 	"strings"
 )
 
 // This file searches what tools return. Unlike a Finder's, its time is linear in the text.
 
-// Cards yields the start and end of each card number.
-func Cards(text []byte) iter.Seq2[int, int] { return bounds(scanKnown(text, false, true)) }
+// Place is where something was found in a text.
+type Place struct{ Start, End int }
 
-// KnownCredentials yields the start and end of each well-known credential, private key and password in a URL.
-func KnownCredentials(text []byte) iter.Seq2[int, int] { return bounds(scanKnown(text, true, false)) }
+// Cards finds card numbers.
+func Cards(text []byte) []Place { return knownPlaces(text, false, true) }
+
+// KnownCredentials finds well-known credentials, private keys and passwords in URLs.
+func KnownCredentials(text []byte) []Place { return knownPlaces(text, true, false) }
+
+func knownPlaces(text []byte, credentials, cards bool) (places []Place) {
+	for found := range scanKnown(text, credentials, cards) {
+		places = append(places, Place{found.start, found.end})
+	}
+	return places
+}
 
 // StartsWord reports whether no letter or digit comes before this place, other than that of an escape.
 func StartsWord(text []byte, at int) bool { return startsWord(text, at) }
 
-func bounds(spans iter.Seq[span]) iter.Seq2[int, int] {
-	return func(yield func(int, int) bool) {
-		for s := range spans {
-			if !yield(s.start, s.end) {
-				return
-			}
+// NamedCredentials finds V in API_KEY=V, "password": "V", password: V and --password V.
+func NamedCredentials(text []byte) (places []Place) {
+	var whole string // copied only once a name calls for it
+	for at := 0; at < len(text); at++ {
+		if !isTokenByte(text[at]) {
+			continue
 		}
-	}
-}
-
-// NamedCredentials yields the start and end of V in API_KEY=V, "password": "V", password: V and --password V.
-func NamedCredentials(text []byte) iter.Seq2[int, int] {
-	return func(yield func(int, int) bool) {
-		var whole string // copied only once a name calls for it
-		for at := 0; at < len(text); at++ {
-			if !isTokenByte(text[at]) {
-				continue
-			}
-			name := span{at, runEnd(text, at, isTokenByte)}
-			at = name.end
-			pair, found := pairAt(text, name)
-			if !found || !NamesCredential(string(text[name.start:name.end])) {
-				continue
-			}
-			if whole == "" {
-				whole = string(text)
-			}
-			value := pair.value(whole)
-			if !IsPlaceholder(whole[value.start:value.end]) && !yield(value.start, value.end) {
-				return
-			}
-			at = max(at, value.end-1)
+		name := span{at, runEnd(text, at, isTokenByte)}
+		at = name.end
+		pair, found := pairAt(text, name)
+		if !found || !NamesCredential(string(text[name.start:name.end])) {
+			continue
 		}
+		if whole == "" {
+			whole = string(text)
+		}
+		value := pair.value(whole)
+		if !IsPlaceholder(whole[value.start:value.end]) {
+			places = append(places, Place{value.start, value.end})
+		}
+		at = max(at, value.end-1)
 	}
+	return places
 }
 
 // namedValue is a name and the place where its value starts.
