@@ -23,7 +23,8 @@ func textResult(text string) jsontext.Value {
 }
 
 func BenchmarkResult(b *testing.B) {
-	rows := textResult("[" + fill(`{"id":17,"name":"Ana Lima","email":"ana@example.com","note":"Asked for a refund"},`) + "{}]")
+	const row = `{"id":17,"name":"Ana Lima","email":"ana@example.com","note":"Asked for a refund"},`
+	rows := textResult("[" + fill(row) + "{}]")
 	run := func(name string, set *redact.Set, result jsontext.Value) {
 		b.Run(name, func(b *testing.B) {
 			b.SetBytes(int64(len(result)))
@@ -38,7 +39,10 @@ func BenchmarkResult(b *testing.B) {
 	run("rows", set, rows)
 	run("pattern", compile(b, patterns(`\b\d{3}-\d{2}-\d{4}\b`)), textResult(fill(prose)))
 	// Each of these would take minutes if a finder read the text again for every repeat.
-	for _, unit := range []string{"a@", "a%40", "a@b.", "a@b.co ", "token=", `token="`, "token:", " token: [\n", ";token=a ", "DE89 ", "[", "://a:", "A_B="} {
+	for _, unit := range []string{
+		"a@", "a%40", "a@b.", "a@b.co ", "token=", `token="`, "token:",
+		" token: [\n", ";token=a ", "DE89 ", "[", "://a:", "A_B=",
+	} {
 		run("repeated "+unit, set, textResult(fill(unit)))
 	}
 }

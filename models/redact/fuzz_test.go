@@ -40,7 +40,8 @@ func checkProperties(t *testing.T, set *redact.Set, value jsontext.Value) jsonte
 
 var (
 	planted = []string{"ana@example.com", "bo@example.com", visa, germanIBAN, awsKey, "API_KEY=hunter2"}
-	noise   = strings.Fields(masks.Replace(`<E> <P>(2) [masked] [ ] { } , é \n @ 12 page_token name value content type`))
+	noise   = strings.Fields(masks.Replace(
+		`<E> <P>(2) [masked] [ ] { } , é \n @ 12 page_token name value content type`))
 )
 
 func randomText(random *rand.Rand) string {

@@ -18,14 +18,23 @@ func checkJSON(t *testing.T, method func(jsontext.Value, *redact.Tally) jsontext
 
 func TestJSON(t *testing.T) {
 	checkJSON(t, compile(t, allKinds).JSON, map[string]string{
-		`{ "a" : "\u00e9", "n": 1.50, "to" : [ "ana\u0040example.com" ] }`: `{ "a" : "\u00e9", "n": 1.50, "to" : [ "<E>" ] }`,
-		`{"card":` + visa + `,"float":` + visa + `.0}`:                     `{"card":"<C>","float":"<C>"}`,
-		`{"order_id":` + visa + `,"ids":["` + visa + `"]}`:                 "",
-		`"{\"note\": \"hi\\nana@example.com\", \"n\": ` + visa + `}"`:      `"{\"note\": \"hi\\n<E>\", \"n\": \"<C>\"}"`,
-		`"{\"password\":1}\n{\"password\":2}\n"`:                           `"{\"password\":\"<S>\"}\n{\"password\":\"<S>\"}\n"`,
-		`{"a@example.com":1,"b@example.com":2,"<E>":3}`:                    `{"<E>":1,"<E>(2)":2,"<E>(3)":3}`,
-		`{"password":"x","credentials":{"pin":[1234],"set":true}}`:         `{"password":"<S>","credentials":{"pin":["<S>"],"set":true}}`,
-		`[{"name":"API_KEY","value":"x"},{"name":"REGION","value":"eu"}]`:  `[{"name":"API_KEY","value":"<S>"},{"name":"REGION","value":"eu"}]`,
+		`{ "a" : "\u00e9", "n": 1.50, "to" : [ "ana\u0040example.com" ] }`: "" +
+			`{ "a" : "\u00e9", "n": 1.50, "to" : [ "<E>" ] }`,
+
+		`{"card":` + visa + `,"float":` + visa + `.0}`:     `{"card":"<C>","float":"<C>"}`,
+		`{"order_id":` + visa + `,"ids":["` + visa + `"]}`: "",
+
+		`"{\"note\": \"hi\\nana@example.com\", \"n\": ` + visa + `}"`: `"{\"note\": \"hi\\n<E>\", \"n\": \"<C>\"}"`,
+
+		`"{\"password\":1}\n{\"password\":2}\n"`: `"{\"password\":\"<S>\"}\n{\"password\":\"<S>\"}\n"`,
+
+		`{"a@example.com":1,"b@example.com":2,"<E>":3}`: `{"<E>":1,"<E>(2)":2,"<E>(3)":3}`,
+
+		`{"password":"x","credentials":{"pin":[1234],"set":true}}`: "" +
+			`{"password":"<S>","credentials":{"pin":["<S>"],"set":true}}`,
+
+		`[{"name":"API_KEY","value":"x"},{"name":"REGION","value":"eu"}]`: "" +
+			`[{"name":"API_KEY","value":"<S>"},{"name":"REGION","value":"eu"}]`,
 
 		`{"token":"[masked]","password":"","secret":null,"nextPageToken":"a","page_token":"b","key":"ABC-1"}`: "",
 		`{"cut":"ana@example.com`: `"<S>"`,
@@ -44,7 +53,9 @@ func TestWhatIsTooDeepIsHiddenWhole(t *testing.T) {
 	for range 12 {
 		quoted = "[" + string(rawjson.String(quoted)) + "]"
 	}
-	for _, value := range []string{nested(900), nested(5000), nested(50_000), quoted, string(rawjson.String(nested(50_000)))} {
+	for _, value := range []string{
+		nested(900), nested(5000), nested(50_000), quoted, string(rawjson.String(nested(50_000))),
+	} {
 		got := set.JSON(jsontext.Value(value), nil)
 		if !got.IsValid() || strings.Contains(string(got), "example") || string(set.JSON(got, nil)) != string(got) {
 			t.Errorf("%d bytes became %.80s", len(value), got)
@@ -61,17 +72,21 @@ func blob(mimeType, text string) string {
 func both(texts ...string) map[string]string {
 	cases := map[string]string{}
 	for _, text := range texts {
-		cases[strings.NewReplacer("«", "", "»", "").Replace(text)] = strings.NewReplacer("«x»", "<P>", "«7»", `"<P>"`).Replace(text)
+		plain := strings.NewReplacer("«", "", "»", "").Replace(text)
+		cases[plain] = strings.NewReplacer("«x»", "<P>", "«7»", `"<P>"`).Replace(text)
 	}
 	return cases
 }
 
 const (
-	elicitation = `{"mode":"form","message":"«x»","requestedSchema":{"type":"object","required":["password"],"properties":{
+	elicitation = `{"mode":"form","message":"«x»",
+		"requestedSchema":{"type":"object","required":["password"],"properties":{
 		"password":{"type":"string","format":"email","maxLength":9,"title":"«x»"},
 		"type":{"type":"array","items":{"anyOf":[{"const":"«x»"}]},"default":["«x»"]}}}}`
-	sampling = `{"maxTokens":9,"temperature":0.5,"systemPrompt":"«x»","includeContext":"none","toolChoice":{"mode":"auto"},
-		"modelPreferences":{"hints":[{"name":"small"}],"costPriority":1},"tools":[{"name":"a","inputSchema":{"type":"object"}}],
+	sampling = `{"maxTokens":9,"temperature":0.5,"systemPrompt":"«x»","includeContext":"none",
+		"toolChoice":{"mode":"auto"},
+		"modelPreferences":{"hints":[{"name":"small"}],"costPriority":1},
+		"tools":[{"name":"a","inputSchema":{"type":"object"}}],
 		"messages":[{"role":"user","content":{"type":"text","text":"«x»"}},{"role":"assistant","content":[
 		{"type":"tool_use","id":"c1","name":"a","input":{"«x»":«7»}},
 		{"type":"tool_result","toolUseId":"c1","content":[{"type":"image","data":"abc1"}]}]}]}`
@@ -98,12 +113,17 @@ func TestTheProtocolsStructureStays(t *testing.T) {
 
 func TestResultHidesWhatOnlyLooksLikeStructure(t *testing.T) {
 	checkJSON(t, compile(t, allKinds).Result, map[string]string{
-		`{"structuredContent":{"type":"a@example.com","data":"a@example.com"}}`: `{"structuredContent":{"type":"<E>","data":"<E>"}}`,
-		blob("text/csv; charset=utf-8", "1,ana@example.com"):                    blob("text/csv; charset=utf-8", "1,<E>"),
-		blob("application/ld+json", `{"password":1}`):                           blob("application/ld+json", `{"password":"<S>"}`),
-		blob("", "ana@example.com"):                                             blob("", "<E>"),
-		blob("image/png", "ana@example.com"):                                    "",
-		`{"content":[`:                                                          `{"content":[{"type":"text","text":"<S>"}]}`,
+		`{"structuredContent":{"type":"a@example.com","data":"a@example.com"}}`: "" +
+			`{"structuredContent":{"type":"<E>","data":"<E>"}}`,
+
+		blob("text/csv; charset=utf-8", "1,ana@example.com"): blob("text/csv; charset=utf-8", "1,<E>"),
+
+		blob("application/ld+json", `{"password":1}`): blob("application/ld+json", `{"password":"<S>"}`),
+
+		blob("", "ana@example.com"):          blob("", "<E>"),
+		blob("image/png", "ana@example.com"): "",
+
+		`{"content":[`: `{"content":[{"type":"text","text":"<S>"}]}`,
 	})
 }
 

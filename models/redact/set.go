@@ -94,7 +94,7 @@ func (s *Set) Text(text string, found *Tally) string {
 
 // JSON redacts the strings, keys and numbers of plain data. What cannot be read becomes one mask.
 func (s *Set) JSON(value jsontext.Value, found *Tally) jsontext.Value {
-	return s.document(value, nil, found, func(mask string) jsontext.Value { return rawjson.String(mask) })
+	return s.document(value, nil, found, rawjson.String)
 }
 
 // Result redacts an MCP tool's result, and leaves the protocol's structure as it is.

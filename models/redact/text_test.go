@@ -146,7 +146,9 @@ func TestPatterns(t *testing.T) {
 }
 
 func TestPatternsWithManyMatches(t *testing.T) {
-	checkText(t, patterns(`(?i)\bé?a|^b`), map[string]string{strings.Repeat("A ba éb ", 40): strings.Repeat("<P> ba éb ", 40)})
+	checkText(t, patterns(`(?i)\bé?a|^b`), map[string]string{
+		strings.Repeat("A ba éb ", 40): strings.Repeat("<P> ba éb ", 40),
+	})
 	checkText(t, patterns(`\d`), map[string]string{strings.Repeat("1", 500) + "é": strings.Repeat("<P>", 500) + "é"})
 
 	got := compile(t, patterns(`a.*b|a`)).Text(strings.Repeat("a ", 20_000), nil)
