@@ -71,7 +71,8 @@ func isUnspaced(r rune) bool { return r >= utf8.RuneSelf && unicode.In(r, unspac
 // localStart is where the name at the end of text starts. Quotes and dots before it are left out.
 func localStart(text []byte) int {
 	if name, quoted := bytes.CutSuffix(text, []byte(`"`)); quoted {
-		if open := bytes.LastIndexAny(name, "\"\n\\"); open >= 0 && name[open] == '"' && isLetter(byteAt(name, open+1)) {
+		open := bytes.LastIndexAny(name, "\"\n\\")
+		if open >= 0 && name[open] == '"' && isLetter(byteAt(name, open+1)) {
 			return open
 		}
 	}

@@ -107,7 +107,8 @@ func TestTheProtocolsStructureStays(t *testing.T) {
 				"q2":{"method":"sampling/createMessage","params":`+sampling+`}}}`,
 			blob("application/pdf", "abc"),
 		))
-		checkJSON(t, set.Params, both(elicitation, sampling, `{"level":"info","logger":"«x»","data":{"«x»":«7»}}`))
+		checkJSON(t, set.Params, both(elicitation, sampling,
+			`{"level":"info","logger":"«x»","data":{"«x»":«7»}}`))
 	}
 }
 
