@@ -75,12 +75,20 @@ func (e *exchange) keepOpen(ctx context.Context) {
 func (e *exchange) sendFrame(frame []byte) bool {
 	e.writing.Lock()
 	defer e.writing.Unlock()
-	if !e.takesEvents || e.request.Context().Err() != nil {
+	if !e.takesEvents || e.eventsEnded || e.request.Context().Err() != nil {
 		return false
 	}
 	if !e.streaming {
 		e.streaming = true
-		beginEvents(e.ResponseWriter)
+		beginEvents(e.response)
 	}
-	return push(e.ResponseWriter, frame) == nil
+	return push(e.response, frame) == nil
+}
+
+// endEvents leaves the response to the answer alone. It reports whether the response has become a stream.
+func (e *exchange) endEvents() bool {
+	e.writing.Lock()
+	defer e.writing.Unlock()
+	e.eventsEnded = true
+	return e.streaming
 }

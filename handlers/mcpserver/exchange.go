@@ -1,121 +1,81 @@
 package mcpserver
 
 import (
-	"bytes"
 	"context"
-	"io"
 	"net/http"
-	"strings"
 	"sync"
-	"sync/atomic"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/behalf-gateway/behalf/models/guard"
+	"github.com/behalf-gateway/behalf/models/jobs"
+	"github.com/behalf-gateway/behalf/models/rawjson"
 )
 
-// exchange carries one request through the SDK. It is also the SDK's response writer: gates 1 to 4 and a header
-// mismatch answer with an HTTP status, which the SDK cannot give, so their refusal replaces its response.
+// exchange is one list or call, and its response: one JSON body, unless something has to reach the caller first.
 type exchange struct {
-	http.ResponseWriter
-	handler  *Handler
-	request  *http.Request
-	caller   guard.Caller
-	message  message
-	listener *guard.Listener // of a subscription
-	shape    string
-
-	// A call is answered with one JSON body, unless something has to reach its caller first.
+	response    http.ResponseWriter
+	request     *http.Request
+	caller      guard.Caller
+	message     message
+	modern      bool
 	takesEvents bool
+
 	writing     sync.Mutex
 	streaming   bool
-
-	reachedGuard atomic.Bool
-	refusal      atomic.Pointer[guard.Failure]
-	refuseOnce   sync.Once
-	// The SDK rejects some requests in plain text. That is held back, to be sent as JSON-RPC.
-	rejectedWith int
-	rejection    []byte
+	eventsEnded bool
 }
 
-type exchangeKey struct{}
-
-func (e *exchange) forSDK() *http.Request {
-	request := e.request.WithContext(context.WithValue(e.request.Context(), exchangeKey{}, e))
-	request.Body = io.NopCloser(bytes.NewReader(e.message.withoutArguments()))
-	e.takesEvents = acceptsEvents(request)
-	request.Header.Add("Accept", "application/json, text/event-stream") // the answer can be JSON, so the SDK need not insist on both
-	return request
-}
-
-func (e *exchange) refused() bool {
-	failure := e.refusal.Load()
-	if failure != nil {
-		e.refuseOnce.Do(func() {
-			if failure.HeaderMismatch {
-				writeRPCError(e.ResponseWriter, http.StatusBadRequest, e.message.id, mcp.CodeHeaderMismatch, failure.Message, failure)
-			} else {
-				e.handler.writeFailure(e.ResponseWriter, e.request, failure)
-			}
-		})
+// serveExchange runs serve, and answers its panic with an error that the client can match to its request.
+func serveExchange(w http.ResponseWriter, r *http.Request, caller guard.Caller, m message, serve func(*exchange)) {
+	e := &exchange{
+		response: w, request: r, caller: caller, message: m, modern: isModern(r), takesEvents: acceptsEvents(r),
 	}
-	return failure != nil
+	if err := jobs.Run(func() { serve(e) }); err != nil {
+		e.fail(&rpcError{http.StatusOK, jsonrpc.CodeInternalError, err.Error(), nil})
+	}
 }
 
-func (e *exchange) WriteHeader(status int) {
-	e.writing.Lock()
-	defer e.writing.Unlock()
-	if e.streaming {
+// context ends when a modern client hangs up. To a legacy client, that is no cancellation.
+func (e *exchange) context() context.Context {
+	if e.modern {
+		return e.request.Context()
+	}
+	return context.WithoutCancel(e.request.Context())
+}
+
+// answer writes the last message. On a stream, the status has already been sent.
+func (e *exchange) answer(status int, message jsontext.Value) {
+	if e.endEvents() {
+		_, _ = e.response.Write(event(message)) // the client may have left
 		return
 	}
-	if status >= http.StatusBadRequest && strings.HasPrefix(e.Header().Get("Content-Type"), "text/plain") {
-		e.rejectedWith = status
-	} else if !e.refused() {
-		e.ResponseWriter.WriteHeader(status)
-	}
+	writeJSON(e.response, status, message)
 }
 
-func (e *exchange) Write(data []byte) (int, error) {
-	e.writing.Lock()
-	defer e.writing.Unlock()
-	if e.streaming {
-		_, err := e.ResponseWriter.Write(event(data))
-		return len(data), err
-	}
-	if e.rejectedWith != 0 {
-		e.rejection = append(e.rejection, data...)
-		return len(data), nil
-	}
-	if e.refused() {
-		return len(data), nil
-	}
-	return e.ResponseWriter.Write(data)
-}
+func (e *exchange) fail(fault *rpcError) { e.answer(fault.status, fault.responseTo(e.message.id)) }
 
-// Unwrap lets the SDK flush.
-func (e *exchange) Unwrap() http.ResponseWriter { return e.ResponseWriter }
+// resultType tells a modern client whether a result is the last.
+type resultType string
 
-// cancellable finds a legacy client's running call when its cancellation arrives as a request of its own.
-type cancellable struct {
-	calls sync.Map // callKey → *context.CancelCauseFunc
-}
+const (
+	resultComplete      resultType = "complete"
+	resultInputRequired resultType = "input_required"
+)
 
-func callKey(r *http.Request, caller guard.Caller, id jsontext.Value) string {
-	return caller.GrantID + "\n" + r.Header.Get(sessionHeader) + "\n" + string(id)
-}
-
-func (c *cancellable) track(ctx context.Context, key string) (_ context.Context, done func()) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	c.calls.Store(key, &cancel)
-	return ctx, func() {
-		c.calls.CompareAndDelete(key, &cancel)
-		cancel(nil)
+// writeResult sends the members as they are, with no typed decoding to round their numbers or drop their fields.
+// What an upstream said of its own protocol and identity is replaced by the gateway's.
+func (h *Handler) writeResult(e *exchange, kind resultType, members rawjson.Object) {
+	result := members.Without("resultType", "_meta")
+	meta := members.Object("_meta").Without(mcp.MetaKeyServerInfo)
+	if e.modern {
+		result = append(result, rawjson.Member{Key: "resultType", Value: rawjson.String(string(kind))})
+		meta = append(meta, rawjson.Member{Key: mcp.MetaKeyServerInfo, Value: h.identity})
 	}
-}
-
-func (c *cancellable) cancel(key string, cause error) {
-	if cancel, running := c.calls.Load(key); running {
-		(*cancel.(*context.CancelCauseFunc))(cause)
+	if len(meta) > 0 {
+		result = append(result, rawjson.Member{Key: "_meta", Value: meta.JSON()})
 	}
+	e.answer(http.StatusOK, response(e.message.id, "result", result.JSON()))
 }

@@ -8,7 +8,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 )
 
-// The guard acts on our reading of a message, and the SDK answers on its own. A case-blind decoder stands for anything in front of both.
+// We route by our reading of a message, and the SDK answers on its own.
+// A case-blind decoder stands for anything in front of both.
 func FuzzAnAcceptedMessageReadsOneWay(f *testing.F) {
 	for _, seed := range []string{
 		`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"a","arguments":{"b":[1e9]},"_meta":{"progressToken":"p"}}}`,

@@ -1,7 +1,7 @@
 // Package mcpserver serves /mcp: Streamable HTTP for 2026-07-28 and legacy clients.
 //
-// The handler verifies the token and vets the message, the official SDK speaks the
-// protocol, and every list and call goes to the guard. No protocol session is kept,
+// The handler verifies the token and vets the message. It answers lists and calls itself,
+// from the guard, and leaves the other methods to the official SDK. No protocol session is kept,
 // so any replica can answer any request. Only what a legacy client sends about a running
 // call, and its log level, stay with the replica that they reach.
 package mcpserver
@@ -24,11 +24,13 @@ import (
 	"github.com/behalf-gateway/behalf/models/guard"
 	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/models/ratelimit"
+	"github.com/behalf-gateway/behalf/models/rawjson"
 )
 
 const (
 	sessionHeader  = "Mcp-Session-Id"
 	methodSetLevel = "logging/setLevel"
+	noDatabase     = "the gateway cannot reach its database; try again shortly"
 )
 
 // Config is what the handler needs.
@@ -46,7 +48,6 @@ type Handler struct {
 	Config
 	sdk         http.Handler
 	identity    jsontext.Value // the server's, as a result names it
-	accepted    acceptedShapes
 	cancellable cancellable
 	asked       sync.Map // callKey of a request for input → chan guard.Answer
 	levels      sessionLevels
@@ -54,7 +55,11 @@ type Handler struct {
 }
 
 func newHandler(config Config) *Handler {
-	return &Handler{Config: config, room: ratelimit.NewShares(largestAtOnce * int64(config.Limits.RequestBytes))}
+	return &Handler{
+		Config:   config,
+		identity: rawjson.Must(serverInfo(config.Version)),
+		room:     ratelimit.NewShares(largestAtOnce * int64(config.Limits.RequestBytes)),
+	}
 }
 
 // New returns the endpoint.
@@ -93,8 +98,11 @@ func (h *Handler) serve(w http.ResponseWriter, r *http.Request, caller guard.Cal
 	case message.fault != nil:
 		h.refuseMalformed(w, r, caller, message)
 	case message.method == methodCall:
-		h.serveCall(w, r, caller, message)
-	case h.admit(w, r, caller):
+		serveExchange(w, r, caller, message, h.serveCall)
+	case !h.admit(w, r, caller):
+	case message.method == methodList:
+		serveExchange(w, r, caller, message, h.serveList)
+	default:
 		h.serveOther(w, r, caller, message)
 	}
 }
@@ -137,7 +145,7 @@ func (h *Handler) admit(w http.ResponseWriter, r *http.Request, caller guard.Cal
 	failure, err := h.Guard.Admit(r.Context(), caller)
 	if err != nil {
 		h.Log.Error("a request could not be decided", "error", err)
-		writeRPCError(w, http.StatusServiceUnavailable, nil, jsonrpc.CodeInternalError, "the gateway cannot reach its database; try again shortly", nil)
+		writeRPCError(w, http.StatusServiceUnavailable, nil, jsonrpc.CodeInternalError, noDatabase, nil)
 	} else if failure != nil {
 		h.writeFailure(w, r, failure)
 	}
@@ -154,50 +162,26 @@ func (h *Handler) refuseMalformed(w http.ResponseWriter, r *http.Request, caller
 	writeRPCError(w, m.status, m.id, m.code, m.fault.Error(), failure)
 }
 
-func (h *Handler) serveCall(w http.ResponseWriter, r *http.Request, caller guard.Caller, m message) {
-	exchange := &exchange{ResponseWriter: w, caller: caller, message: m, request: r, handler: h}
-	if h.shortcut(exchange, h.call) {
-		return
-	}
-	h.sdk.ServeHTTP(exchange, exchange.forSDK())
-	if exchange.rejectedWith != 0 {
-		m.fault, m.status = errors.New(strings.TrimSpace(string(exchange.rejection))), exchange.rejectedWith
-		h.refuseMalformed(w, r, caller, m)
-	} else if !exchange.reachedGuard.Load() {
-		h.Guard.Call(r.Context(), guard.Request{Caller: caller, Tool: m.tool, Malformed: "The request broke the protocol: its headers, version or fields were wrong."})
-	}
-}
-
 func (h *Handler) serveOther(w http.ResponseWriter, r *http.Request, caller guard.Caller, m message) {
-	exchange := &exchange{ResponseWriter: w, caller: caller, message: m, request: r, handler: h}
+	request := sdkRequest{request: r, caller: caller, message: m}
 	switch method := m.method; {
 	case isReader(caller) && (method == methodListen || method == methodSetLevel):
 		writeRPCError(w, http.StatusOK, m.id, jsonrpc.CodeMethodNotFound, "method not found: "+method, nil)
-		return
-	case method == methodList && h.shortcut(exchange, h.list):
 		return
 	case isReader(caller) && method != "":
 	case method == "":
 		h.takeAnswer(w, r, caller, m)
 		return
 	case method == methodListen:
-		if exchange.listener = h.listen(w, r, caller, m.id); exchange.listener == nil {
+		request.listener = h.listen(w, r, caller, m.id)
+		if request.listener == nil {
 			return
 		}
-		defer exchange.listener.Close()
+		defer request.listener.Close()
 	case method == "initialize":
 		w.Header().Set(sessionHeader, newSessionID(m.params.Object("capabilities")))
 	case method == "notifications/cancelled":
 		h.cancellable.cancel(callKey(r, caller, m.params.Get("requestId")), context.Canceled)
 	}
-	h.sdk.ServeHTTP(exchange, exchange.forSDK())
-	switch rejection := strings.TrimSpace(string(exchange.rejection)); {
-	case exchange.rejectedWith == 0:
-	case !strings.Contains(rejection, "not handled"):
-		writeRPCError(w, exchange.rejectedWith, m.id, jsonrpc.CodeInvalidRequest, rejection, nil)
-	case m.id == nil:
-		w.WriteHeader(http.StatusAccepted) // an unknown notification is ignored
-	default:
-		writeRPCError(w, http.StatusOK, m.id, jsonrpc.CodeMethodNotFound, "method not found: "+models.Clip(m.method, 80), nil)
-	}
+	h.serveBySDK(w, request)
 }

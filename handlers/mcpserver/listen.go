@@ -24,7 +24,7 @@ func (h *Handler) listen(w http.ResponseWriter, r *http.Request, caller guard.Ca
 		writeRPCError(w, http.StatusTooManyRequests, id, jsonrpc.CodeInvalidRequest, err.Error(), nil)
 	} else if err != nil {
 		h.Log.Error("a stream could not be opened", "error", err)
-		writeRPCError(w, http.StatusServiceUnavailable, id, jsonrpc.CodeInternalError, "the gateway cannot reach its database; try again shortly", nil)
+		writeRPCError(w, http.StatusServiceUnavailable, id, jsonrpc.CodeInternalError, noDatabase, nil)
 	}
 	return listener
 }

@@ -20,8 +20,7 @@ const (
 	maxProtocolValues = 10_000
 )
 
-// message is one JSON-RPC message, read once and strictly. The guard gets the tool and
-// arguments from here, never from the SDK's own reading of the same bytes.
+// message is one JSON-RPC message, read once and strictly.
 type message struct {
 	envelope  rawjson.Object
 	id        jsontext.Value
@@ -131,7 +130,7 @@ var smallInteger = regexp.MustCompile(`^-?\d{1,15}$`)
 // isEchoable reports whether the SDK, which reads numbers as floats, would answer with this same id.
 func isEchoable(id jsontext.Value) bool { return id.Kind() == '"' || smallInteger.Match(id) }
 
-// withoutArguments is the message as the SDK gets it. It has no use for what may be megabytes.
+// withoutArguments is the part of the message that is the protocol's.
 func (m message) withoutArguments() jsontext.Value {
 	if m.arguments == nil {
 		return m.envelope.JSON()

@@ -26,7 +26,7 @@ const (
 
 var logLevels = []string{"debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"}
 
-func isModern(r *http.Request) bool { return r.Header.Get("Mcp-Protocol-Version") >= modernVersion }
+func isModern(r *http.Request) bool { return r.Header.Get(versionHeader) >= modernVersion }
 
 // newSessionID is a legacy client's session. Nothing is stored under it: it tells apart clients that share a token, and
 // carries what the client said it can be asked, which it says only once. A client that edits that misleads only itself.
@@ -45,7 +45,7 @@ func newSessionID(capabilities rawjson.Object) string {
 // relay is what the caller of e can be asked and told.
 func (h *Handler) relay(e *exchange) (relay guard.Relay) {
 	var capabilities rawjson.Object
-	m, modern, session := e.message, isModern(e.request), e.request.Header.Get(sessionHeader)
+	m, modern, session := e.message, e.modern, e.request.Header.Get(sessionHeader)
 	if modern {
 		relay = guard.Relay{Rounds: true, RequestState: m.params.Text("requestState"), Responses: m.params.Get("inputResponses")}
 		relay.LogLevel = m.meta.Text(mcp.MetaKeyLogLevel) //nolint:staticcheck // Upstreams still log.

@@ -43,17 +43,57 @@ func (h *Handler) writeFailure(w http.ResponseWriter, r *http.Request, failure *
 	writeJSON(w, status, rawjson.Must(failure))
 }
 
-func writeRPCError(w http.ResponseWriter, status int, id jsontext.Value, code int64, message string, data *guard.Failure) {
-	type rpcError struct {
-		Code    int64          `json:"code"`
-		Message string         `json:"message"`
-		Data    *guard.Failure `json:"data,omitzero"`
+// rpcError is a JSON-RPC error, with the HTTP status that carries it.
+type rpcError struct {
+	status  int
+	code    int64
+	message string
+	data    jsontext.Value
+}
+
+func badRequest(code int64, message string) *rpcError {
+	return &rpcError{status: http.StatusBadRequest, code: code, message: message}
+}
+
+// errorStatus is the status of an error in a request's params.
+func errorStatus(modern bool) int {
+	if modern {
+		return http.StatusBadRequest
 	}
-	writeJSON(w, status, rawjson.Must(struct {
-		Version string         `json:"jsonrpc"`
-		ID      jsontext.Value `json:"id"`
-		Error   rpcError       `json:"error"`
-	}{"2.0", id, rpcError{code, message, data}}))
+	return http.StatusOK
+}
+
+func (e *rpcError) responseTo(id jsontext.Value) jsontext.Value {
+	members := rawjson.Object{
+		{Key: "code", Value: rawjson.Must(e.code)},
+		{Key: "message", Value: rawjson.String(e.message)},
+	}
+	if e.data != nil {
+		members = members.With("data", e.data)
+	}
+	return response(id, "error", members.JSON())
+}
+
+// response is the JSON-RPC message that holds a result or an error under this key.
+func response(id jsontext.Value, key string, value jsontext.Value) jsontext.Value {
+	if id == nil {
+		id = jsontext.Value("null")
+	}
+	return rawjson.Object{
+		{Key: "jsonrpc", Value: jsontext.Value(`"2.0"`)},
+		{Key: "id", Value: id},
+		{Key: key, Value: value},
+	}.JSON()
+}
+
+func writeRPCError(
+	w http.ResponseWriter, status int, id jsontext.Value, code int64, message string, failure *guard.Failure,
+) {
+	fault := rpcError{code: code, message: message}
+	if failure != nil {
+		fault.data = rawjson.Must(failure)
+	}
+	writeJSON(w, status, fault.responseTo(id))
 }
 
 func writeJSON(w http.ResponseWriter, status int, body jsontext.Value) {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"hash/maphash"
 	"io"
+	"strconv"
 	"strings"
 	"unicode"
 
@@ -52,6 +53,27 @@ const maxDigits = 1000
 func isOutsized(number string) bool {
 	exponent := strings.IndexAny(number, "eE")
 	return len(number) > maxDigits || exponent >= 0 && len(strings.TrimLeft(number[exponent+1:], "+-0")) > 3
+}
+
+// FitsFloats reports whether every number in well-formed JSON is within the range of a float64.
+func FitsFloats(value jsontext.Value) bool {
+	if len(value) == 0 {
+		return true
+	}
+	decoder := read(value, Lenient)
+	defer decoder.release()
+	for {
+		token, err := decoder.ReadToken()
+		if err != nil {
+			return errors.Is(err, io.EOF)
+		}
+		if token.Kind() != '0' {
+			continue
+		}
+		if _, err := strconv.ParseFloat(token.String(), 64); err != nil {
+			return false
+		}
+	}
 }
 
 // Keys collects the keys of one object. Most have few, which need no map.
