@@ -66,6 +66,11 @@ func (list AccessList) LevelOf(actor Actor) Level {
 	return LevelNone
 }
 
+// IsManagedBy reports whether the actor may change the list, and see how its connection is set up and why it fails.
+func (list AccessList) IsManagedBy(actor Actor) bool {
+	return actor.Can(ConnectionsManage) || list.LevelOf(actor) == LevelOwn
+}
+
 // Levels returns the list by subject.
 func (list AccessList) Levels() map[string]Level {
 	levels := make(map[string]Level, len(list))
@@ -104,7 +109,7 @@ func (c *Change) SetAccess(ctx context.Context, connection *Connection, levels m
 		return err
 	}
 	old := lists[connection.ID]
-	if !c.Actor.Can(ConnectionsManage) && old.LevelOf(c.Actor) != LevelOwn {
+	if !old.IsManagedBy(c.Actor) {
 		return Forbidden("only an owner of %s, or a role with the %s permission, may change its access list", connection.Name, ConnectionsManage)
 	}
 	var list AccessList

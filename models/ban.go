@@ -3,6 +3,7 @@ package models
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/uptrace/bun"
@@ -170,6 +171,26 @@ func (c *Change) Unban(ctx context.Context, user *User, wholeServer bool) error 
 		return cmp.Or(err, NotFound("%s is banned from the whole server, not from this workspace: the operator lifts that with `behalf unban --server`", user.Email))
 	}
 	return NotFound("%s has no active ban in this workspace", user.Email)
+}
+
+// LiftBan ends exactly this ban. Once it has ended, its id cannot lift a later one.
+func (c *Change) LiftBan(ctx context.Context, id string) error {
+	if err := c.Actor.Require(BansManage); err != nil {
+		return err
+	}
+	bans, err := ListBans(ctx, c, c.Workspace.ID)
+	if err != nil {
+		return err
+	}
+	i := slices.IndexFunc(bans, func(ban *Ban) bool { return ban.ID == id })
+	if i < 0 {
+		return NotFound("there is no such ban in this workspace")
+	}
+	ban := bans[i]
+	if !ban.ActiveAt(c.Now) {
+		return Conflict("that ban has already ended, so nothing was changed")
+	}
+	return c.Unban(ctx, &User{ID: ban.UserID, Email: ban.Email}, ban.WorkspaceID == "")
 }
 
 func (c *Change) requireBanRights(wholeServer bool) error {

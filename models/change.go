@@ -1,6 +1,7 @@
 package models
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -51,6 +52,11 @@ func (a Actor) Require(permission Permission) error {
 // SeesAllConnections reports whether the actor may know of connections whose access list they are not on.
 func (a Actor) SeesAllConnections() bool {
 	return a.Can(AccessRead) || a.Can(ConnectionsManage) || a.Can(ToolsManage)
+}
+
+// RequireExport refuses an actor who may not see all that a workspace's export holds.
+func (a Actor) RequireExport() error {
+	return cmp.Or(a.Require(SettingsManage), a.Require(AccessRead), a.Require(MembersRead), a.Require(ConnectionsManage))
 }
 
 // IsAgent reports whether the actor is a user's agent rather than the user.

@@ -42,6 +42,19 @@ func GetGrant(ctx context.Context, q Querier, workspaceID, id string) (*Grant, e
 	return grant, OrNotFound(err, "no such grant")
 }
 
+// OwnGrant returns one of the actor's own live grants. Any other is as absent, to admins too.
+func OwnGrant(ctx context.Context, q Querier, workspaceID string, actor Actor, id string) (*Grant, error) {
+	grant, err := GetGrant(ctx, q, workspaceID, id)
+	if err != nil {
+		return nil, err
+	}
+	// A reader's grant and the operator both have no user.
+	if grant.UserID == "" || grant.UserID != actor.UserID || !grant.IsLiveAt(Now()) {
+		return nil, NotFound("you have no such live grant")
+	}
+	return grant, nil
+}
+
 // GrantFilter narrows a list of grants. Empty fields match all.
 type GrantFilter struct {
 	UserID, Client string

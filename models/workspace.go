@@ -58,6 +58,20 @@ func WorkspacesOf(ctx context.Context, q Querier, userID string) ([]*Workspace, 
 	return workspaces, err
 }
 
+// WorkspaceOf returns the user's workspace with this name. One that they are not in is refused like one that is absent.
+func WorkspaceOf(ctx context.Context, q Querier, userID, name string) (*Workspace, error) {
+	workspaces, err := WorkspacesOf(ctx, q, userID)
+	if err != nil {
+		return nil, err
+	}
+	for _, workspace := range workspaces {
+		if workspace.Name == name {
+			return workspace, nil
+		}
+	}
+	return nil, Forbidden("you are not a member of that workspace")
+}
+
 // GetWorkspace returns the workspace with this id.
 func GetWorkspace(ctx context.Context, q Querier, id string) (*Workspace, error) {
 	workspace := new(Workspace)

@@ -48,23 +48,21 @@ type ConnectionDetail struct {
 
 // GetConnection describes one connection.
 func GetConnection(r *Request, in ConnectionName) (ConnectionDetail, error) {
-	for _, connection := range r.State.ConnectionsKnownTo(r.Actor) {
-		if connection.Name != in.Name {
-			continue
-		}
-		detail := ConnectionDetail{Connection: r.describe(connection), Health: "unknown"}
-		for _, tool := range policy.ListFor(r.State, r.Actor.UserID, r.toolSurface(), time.Now()) {
-			if tool.Connection == connection {
-				detail.Tools = append(detail.Tools, tool.Name)
-			}
-		}
-		health, err := models.ListHealth(r.ctx, r.DB, r.Session.WorkspaceID)
-		if seen := health[connection.ID]; seen != nil && seen.Healthy {
-			detail.Health = "healthy"
-		} else if seen != nil {
-			detail.Health = "failing"
-		}
-		return detail, err
+	connection, err := r.State.KnownConnection(r.Actor, in.Name)
+	if err != nil {
+		return ConnectionDetail{}, err
 	}
-	return ConnectionDetail{}, models.NotFound("there is no connection named %q that your user may know of", in.Name)
+	detail := ConnectionDetail{Connection: r.describe(connection), Health: "unknown"}
+	for _, tool := range policy.ListFor(r.State, r.Actor.UserID, r.toolSurface(), time.Now()) {
+		if tool.Connection == connection {
+			detail.Tools = append(detail.Tools, tool.Name)
+		}
+	}
+	health, err := models.ListHealth(r.ctx, r.DB, r.Session.WorkspaceID)
+	if seen := health[connection.ID]; seen != nil && seen.Healthy {
+		detail.Health = "healthy"
+	} else if seen != nil {
+		detail.Health = "failing"
+	}
+	return detail, err
 }

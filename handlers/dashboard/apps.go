@@ -1,7 +1,6 @@
 package dashboard
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -85,9 +84,9 @@ func SetAppMode(v *Visit) error {
 func Grant(v *Visit) error { return v.showGrant(views.Form{}) }
 
 func (v *Visit) showGrant(form views.Form) error {
-	grant, err := models.GetGrant(v.ctx, v.DB, v.workspaceID(), v.Param("id"))
-	if err != nil || grant.UserID != v.Actor.UserID || !grant.IsLiveAt(time.Now()) {
-		return cmp.Or(err, models.NotFound("you have no such live grant"))
+	grant, err := models.OwnGrant(v.ctx, v.DB, v.workspaceID(), v.Actor, v.Param("id"))
+	if err != nil {
+		return err
 	}
 	if form.Values == nil {
 		form = scopeForm(grant.Scope)

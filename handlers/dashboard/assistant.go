@@ -2,9 +2,7 @@ package dashboard
 
 import (
 	"net/http"
-	"slices"
 	"strings"
-	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -72,10 +70,6 @@ func DeleteChat(v *Visit) error {
 	return v.done("/assistant", "The chat is deleted. Its calls stay in the trail.")
 }
 
-func (v *Visit) ownTools() []*policy.Tool {
-	return policy.ListFor(v.State, v.Actor.UserID, models.SurfaceAssistant, time.Now())
-}
-
 // ToolForm lists the tools that the visitor can run, or shows the form of one.
 func ToolForm(v *Visit) error { return v.showToolForm(formOf()) }
 
@@ -84,12 +78,13 @@ func (v *Visit) showToolForm(form views.Form) error {
 	if err != nil {
 		return err
 	}
-	page, tools := views.RunPage{Chats: chats, Paging: v.paging()}, v.ownTools()
+	page, tools := views.RunPage{Chats: chats, Paging: v.paging()}, assistant.RunnableTools(v.State, v.Actor)
 
 	page.Tools = views.PageOf(&page.Paging, only(tools, func(tool *policy.Tool) bool { return v.matches(tool.Name, tool.Description) }))
 	if name := v.FormValue("tool"); name != "" {
-		if page.Tool = v.State.ToolsByName[name]; !slices.Contains(tools, page.Tool) {
-			return models.NotFound("your agents cannot use a tool of that name on assistant: Explain says why")
+		page.Tool, err = assistant.RunnableTool(v.State, v.Actor, name)
+		if err != nil {
+			return err
 		}
 		page.Chats.Form.SecretsDropped = assistant.HasSecrets(page.Tool, form.Values)
 	}
@@ -99,7 +94,7 @@ func (v *Visit) showToolForm(form views.Form) error {
 // RunTool calls a tool with the form's arguments, in a chat of its own. A tool that the visitor is not shown goes to the gates with none.
 func RunTool(v *Visit) (err error) {
 	name, arguments := v.FormValue("tool"), jsontext.Value("{}")
-	if tool := v.State.ToolsByName[name]; slices.Contains(v.ownTools(), tool) {
+	if tool, hidden := assistant.RunnableTool(v.State, v.Actor, name); hidden == nil {
 		if arguments, err = assistant.ArgumentsFrom(tool, v.values(), v.Assistant.Limits.JSONDepth); err != nil {
 			return v.retry(err, v.showToolForm)
 		}

@@ -46,7 +46,7 @@ func (v *Visit) elsewhere(ref string) string {
 	if _, err := grants.FindFailure(v.ctx, v.DB, v.workspaceID(), v.Actor, ref); err == nil {
 		return "/audit/" + ref
 	}
-	if log := audit.LogOf(v.ctx, v.DB, v.workspaceID(), ref); log != "" && v.Actor.Can(models.AuditRead) {
+	if log := audit.LogOf(v.ctx, v.DB, v.workspaceID(), v.Actor, ref); log != "" {
 		return "/audit?log=" + string(log) + "&q=ref:" + ref
 	}
 	return ""

@@ -1,8 +1,6 @@
 package dashboard
 
 import (
-	"cmp"
-	"slices"
 	"time"
 
 	"github.com/behalf-gateway/behalf/models"
@@ -58,18 +56,7 @@ func (v *Visit) banExpiry(now time.Time) (time.Time, error) {
 
 // LiftBan ends exactly the ban that was shown.
 func LiftBan(v *Visit) error {
-	err := v.change(func(c *models.Change) error {
-		bans, err := models.ListBans(v.ctx, c, c.Workspace.ID)
-		i := slices.IndexFunc(bans, func(ban *models.Ban) bool { return ban.ID == v.Param("id") })
-		if err != nil || i < 0 {
-			return cmp.Or(err, models.NotFound("there is no such ban in this workspace"))
-		}
-		if !bans[i].ActiveAt(c.Now) {
-			return models.Conflict("that ban has already ended, so nothing was changed")
-		}
-		return c.Unban(v.ctx, &models.User{ID: bans[i].UserID, Email: bans[i].Email}, bans[i].WorkspaceID == "")
-	})
-	if err != nil {
+	if err := v.change(func(c *models.Change) error { return c.LiftBan(v.ctx, v.Param("id")) }); err != nil {
 		return err
 	}
 	return v.done(v.back("/bans"), "The ban is lifted.")

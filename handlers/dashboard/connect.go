@@ -31,7 +31,7 @@ func CreateToken(v *Visit) error {
 		if err != nil {
 			return err
 		}
-		token, err = v.Tokens.Issue(v.ctx, c, v.User, v.FormValue("client"), min(lifetime, v.OAuth.MaxAge))
+		token, err = v.OAuth.IssueToken(v.ctx, c, v.User, v.FormValue("client"), lifetime)
 		return err
 	})
 	if err != nil {

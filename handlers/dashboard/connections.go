@@ -17,22 +17,26 @@ func (v *Visit) connectionRows() ([]views.ConnectionRow, error) {
 	health, err := models.ListHealth(v.ctx, v.DB, v.workspaceID())
 	var rows []views.ConnectionRow
 	for _, connection := range v.State.ConnectionsKnownTo(v.Actor) {
-		level := connection.Access.LevelOf(v.Actor)
-		opens := v.Actor.SeesAllConnections() || level == models.LevelOwn
-		rows = append(rows, views.ConnectionRow{Connection: connection, Health: health[connection.ID], Level: level, Opens: opens})
+		rows = append(rows, v.connectionRow(connection, health[connection.ID]))
 	}
 	return rows, err
 }
 
+func (v *Visit) connectionRow(connection *policy.Connection, health *models.Health) views.ConnectionRow {
+	return views.ConnectionRow{
+		Connection: connection, Health: health,
+		Level: connection.Access.LevelOf(v.Actor), Opens: connection.OpensTo(v.Actor),
+	}
+}
+
 // connection is the one that the path names.
 func (v *Visit) connection() (views.ConnectionRow, error) {
-	rows, err := v.connectionRows()
-	for _, row := range rows {
-		if row.Name == v.Param("name") && row.Opens {
-			return row, err
-		}
+	connection, err := v.State.OpenConnection(v.Actor, v.Param("name"))
+	if err != nil {
+		return views.ConnectionRow{}, err
 	}
-	return views.ConnectionRow{}, models.NotFound("there is no connection of that name that you may open")
+	health, err := models.ListHealth(v.ctx, v.DB, v.workspaceID())
+	return v.connectionRow(connection, health[connection.ID]), err
 }
 
 // Connections lists the connections.
@@ -58,7 +62,7 @@ func (v *Visit) showConnection(form views.Form) error {
 	}
 	page := views.ConnectionPage{
 		ConnectionRow: row, Form: form, Paging: v.paging(), Process: v.Guard.Connections.Process(row.ID), Roles: v.State.Roles,
-		Manages: row.Level == models.LevelOwn || v.Actor.Can(models.ConnectionsManage),
+		Manages: row.Access.IsManagedBy(v.Actor),
 	}
 	reviews, err := v.toolReviews(v.DB, row.ID)
 	if err != nil {

@@ -2,11 +2,11 @@ package dashboard
 
 import (
 	"net/url"
-	"time"
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/audit"
 	"github.com/behalf-gateway/behalf/models/policy"
+	"github.com/behalf-gateway/behalf/models/registry"
 	"github.com/behalf-gateway/behalf/views"
 )
 
@@ -38,14 +38,13 @@ func (v *Visit) showMember(form views.Form) error {
 	if !form.Has(views.SeenField) || form.Has("remove") {
 		form.Values = url.Values{"roles": models.NamesOf(member.Roles)}
 	}
-	page := views.MemberPage{Member: member, State: v.State, Form: form, Paging: v.paging()}
-	if v.Actor.Can(models.AccessRead) {
-		reach := policy.ReachOf(v.State, member.User.ID, time.Now())
-		page.Reach = views.PageOf(&page.Paging, only(reach, func(tool policy.Reachable) bool { return v.matches(tool.Name) }))
-		if page.Grants, err = models.LiveGrants(v.ctx, v.DB, v.workspaceID(), models.GrantFilter{UserID: member.User.ID}); err != nil {
-			return err
-		}
+	access, err := registry.AccessOf(v.ctx, v.DB, v.State, v.Actor, member)
+	if err != nil {
+		return err
 	}
+	page := views.MemberPage{Member: member, State: v.State, Form: form, Paging: v.paging(), Grants: access.Grants}
+	matching := only(access.Reach, func(tool policy.Reachable) bool { return v.matches(tool.Name) })
+	page.Reach = views.PageOf(&page.Paging, matching)
 	if page.Calls, err = audit.SearchActions(v.ctx, v.DB, v.workspaceID(), v.Actor, audit.Query{{Key: "user", Value: member.User.Email}}, audit.Page{Size: recentCalls}); err != nil {
 		return err
 	}

@@ -159,13 +159,12 @@ func Logout(v *Visit) error {
 
 // SwitchWorkspace moves the session to another of the user's workspaces.
 func SwitchWorkspace(v *Visit) error {
-	for _, workspace := range v.Workspaces {
-		if workspace.Name == v.FormValue("workspace") {
-			v.Sessions.Put(v.ctx, sessionWorkspace, workspace.ID)
-			return v.Redirect(http.StatusSeeOther, "/")
-		}
+	workspace, err := models.WorkspaceOf(v.ctx, v.DB, v.User.ID, v.FormValue("workspace"))
+	if err != nil {
+		return err
 	}
-	return models.Forbidden("you are not a member of that workspace")
+	v.Sessions.Put(v.ctx, sessionWorkspace, workspace.ID)
+	return v.Redirect(http.StatusSeeOther, "/")
 }
 
 // SessionUser is the id of the user whom the request's session names, or "". It proves no right.

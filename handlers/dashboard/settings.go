@@ -1,7 +1,6 @@
 package dashboard
 
 import (
-	"cmp"
 	"mime"
 	"net/http"
 	"strings"
@@ -51,7 +50,7 @@ func CreateWorkspace(v *Visit) error {
 
 // ExportWorkspace downloads the workspace as a file for `behalf apply`.
 func ExportWorkspace(v *Visit) error {
-	if err := cmp.Or(v.Actor.Require(models.AccessRead), v.Actor.Require(models.MembersRead), v.Actor.Require(models.ConnectionsManage)); err != nil {
+	if err := v.Actor.RequireExport(); err != nil {
 		return err
 	}
 	text, err := config.Export(v.ctx, v.DB, v.Registry, v.workspaceID())

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"net/http"
 
-	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/grants"
 	"github.com/behalf-gateway/behalf/views"
 )
@@ -14,11 +13,8 @@ const authorizePath = "/authorize"
 // Consent asks a reader whether a client may read the site as them, and takes their answer.
 func Consent(v *Visit) error {
 	site := v.state.Workspace
-	if site.Site.Public || v.OAuth.SiteAskedFor(v.QueryParams()) != site.Name {
-		return models.Invalid("", "there is nothing to allow here: a public site needs no sign-in, and a client of a limited one opens this page by itself")
-	}
 	views.LetFormsLeave(v.Response().Header())
-	request, err := v.OAuth.ParseRequest(v.ctx, v.QueryParams(), v.RealIP())
+	request, err := v.OAuth.ParseSiteRequest(v.ctx, site, v.QueryParams(), v.RealIP())
 	if failure, ok := errors.AsType[*grants.Failure](err); ok && request != nil {
 		return v.Redirect(http.StatusSeeOther, request.Refusal(failure))
 	} else if err == nil {

@@ -16,6 +16,7 @@ import (
 	"github.com/behalf-gateway/behalf/handlers/mcpserver"
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/assistant"
+	"github.com/behalf-gateway/behalf/models/content"
 	"github.com/behalf-gateway/behalf/models/grants"
 	"github.com/behalf-gateway/behalf/models/guard"
 	"github.com/behalf-gateway/behalf/models/notify"
@@ -57,21 +58,11 @@ const (
 	Anyone
 )
 
-var errNoSite = models.NotFound("there is no site at this address")
-
-func (s *Services) find(c echo.Context) (*models.Workspace, error) {
-	workspace, err := models.FindWorkspace(c.Request().Context(), s.DB, c.Param("site"))
-	if models.HasCode(err, models.CodeNotFound) || err == nil && !workspace.PagesOn {
-		return nil, errNoSite
-	}
-	return workspace, err
-}
-
 // Page wraps a page's handler: it finds the site, asks whether the visitor may enter, and shows errors.
 func (s *Services) Page(audience Audience, handle func(*Visit) error) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		v := &Visit{Context: c, Services: s, ctx: c.Request().Context()}
-		workspace, err := s.find(c)
+		workspace, err := content.FindSite(v.ctx, s.DB, c.Param("site"))
 		if err == nil {
 			v.state, err = s.Guard.State(v.ctx, workspace.ID)
 		}
@@ -93,8 +84,8 @@ func (s *Services) Page(audience Audience, handle func(*Visit) error) echo.Handl
 
 // MCP is the Docs MCP. No cookie is read on the way to it.
 func (s *Services) MCP(c echo.Context) error {
-	workspace, err := s.find(c)
-	if errors.Is(err, errNoSite) {
+	workspace, err := content.FindSite(c.Request().Context(), s.DB, c.Param("site"))
+	if errors.Is(err, content.ErrNoSite) {
 		return c.JSON(http.StatusNotFound, guard.Failure{Code: policy.Code(models.CodeNotFound), Message: models.Sentence(err.Error())})
 	} else if err == nil {
 		s.Docs.Serve(c.Response(), c.Request(), workspace)

@@ -11,15 +11,11 @@ import (
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/approval"
-	"github.com/behalf-gateway/behalf/models/audit"
 	. "github.com/behalf-gateway/behalf/models/dbtest"
 	"github.com/behalf-gateway/behalf/models/notify"
 	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/models/registry"
 )
-
-// errMoved is what a move returns when the card is no longer as its caller saw it.
-var errMoved = audit.ErrStale
 
 const (
 	tick = time.Microsecond // the least time that is stored
@@ -120,8 +116,8 @@ func (f fixture) refuse(what string, card *approval.Card, step move) {
 	f.T.Helper()
 	f.Unchanged(what, func() {
 		f.move("approver", card, func(ctx context.Context, c *models.Change, card *approval.Card) error {
-			if err := step(ctx, c, card); !errors.Is(err, errMoved) {
-				f.T.Errorf("%s: got %v, want %v", what, err, errMoved)
+			if err := step(ctx, c, card); !errors.Is(err, approval.ErrMoved) {
+				f.T.Errorf("%s: got %v, want %v", what, err, approval.ErrMoved)
 			}
 			return nil
 		})

@@ -73,8 +73,12 @@ func searchLog[Row any](ctx context.Context, q models.Querier, workspaceID strin
 	return found[:page.Size], nil
 }
 
-// LogOf names the log, other than that of actions, in which the workspace is known to have this ref. It is "" if there is none.
-func LogOf(ctx context.Context, q models.Querier, workspaceID, ref string) Log {
+// LogOf names the log, other than that of actions, in which the workspace is known to have this ref.
+// It is "" if there is none, or if the reader may not see those logs.
+func LogOf(ctx context.Context, q models.Querier, workspaceID string, reader models.Actor, ref string) Log {
+	if !reader.Can(models.AuditRead) {
+		return ""
+	}
 	for log, table := range map[Log]string{LogAdmin: "admin_events", LogReaders: "mcp_request_events"} {
 		if found, err := q.NewSelect().Table(table).Where("ref = ? AND workspace_id = ?", ref, workspaceID).Exists(ctx); found && err == nil {
 			return log

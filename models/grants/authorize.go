@@ -234,6 +234,20 @@ var errReaderTokens = &models.Error{Code: models.CodeThrottled, Message: "your c
 
 func readerKey(grant *models.Grant) string { return grant.WorkspaceID + grant.Reader }
 
+var errNothingToAllow = models.Invalid("",
+	"there is nothing to allow here: a public site needs no sign-in, "+
+		"and a client of a limited one opens this page by itself")
+
+// ParseSiteRequest is ParseRequest for a reader, who can allow only the Docs MCP of the limited site that they are on.
+func (s *Server) ParseSiteRequest(
+	ctx context.Context, site *models.Workspace, query url.Values, address string,
+) (*Request, error) {
+	if site.Site.Public || s.SiteAskedFor(query) != site.Name {
+		return nil, errNothingToAllow
+	}
+	return s.ParseRequest(ctx, query, address)
+}
+
 // AllowReader is a reader's consent, which opens that site's Docs MCP and nothing else.
 func (s *Server) AllowReader(ctx context.Context, r *Request, site *models.Workspace, email string) (string, error) {
 	grant := &models.Grant{WorkspaceID: site.ID, Site: site.Name, Reader: email}

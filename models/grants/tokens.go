@@ -118,6 +118,13 @@ func (t *Tokens) Issue(ctx context.Context, c *models.Change, user *models.User,
 	return t.Sign(grant, lifetime)
 }
 
+// IssueToken is Issue for a member, whose token lasts no longer than their consent to a client would.
+func (s *Server) IssueToken(
+	ctx context.Context, c *models.Change, user *models.User, client string, lifetime time.Duration,
+) (string, error) {
+	return s.Tokens.Issue(ctx, c, user, client, min(lifetime, s.MaxAge))
+}
+
 func createGrant(ctx context.Context, c *models.Change, grant *models.Grant, email string) error {
 	listings, err := models.ListListings(ctx, c, c.Workspace.ID)
 	if barred := listings.Bars(c.Workspace, grant.ClientID, grant.Client); err != nil || barred != "" {

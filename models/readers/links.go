@@ -74,6 +74,9 @@ func throttled(message string) error {
 
 // Prepare stores a link and returns the mail that carries it. An address at another domain is refused, on the record.
 func (l *Links) Prepare(ctx context.Context, r Request) (notify.Mail, error) {
+	if r.Site.Site.Public {
+		return notify.Mail{}, models.Invalid("", "a public site needs no sign-in")
+	}
 	email, err := models.CleanEmail(r.Email)
 	// Some mail servers take these as a route to another domain.
 	if err != nil || strings.ContainsAny(email, "%!") {

@@ -139,11 +139,9 @@ func narrows(state *policy.State, old, list *models.Delegation, now time.Time) b
 
 // NarrowGrant lets a member take tools or time from one of their own grants. More takes a new consent.
 func NarrowGrant(ctx context.Context, c *models.Change, state *policy.State, id string, scope models.Scope, expiresAt time.Time) error {
-	grant, err := models.GetGrant(ctx, c, c.Workspace.ID, id)
+	grant, err := models.OwnGrant(ctx, c, c.Workspace.ID, c.Actor, id)
 	if err != nil {
 		return err
-	} else if grant.UserID != c.Actor.UserID || !grant.IsLiveAt(c.Now) {
-		return models.NotFound("you have no such live grant")
 	}
 	old, list := &models.Delegation{Scope: grant.Scope, ExpiresAt: grant.ExpiresAt}, &models.Delegation{Scope: scope, ExpiresAt: cmp.Or(expiresAt, grant.ExpiresAt)}
 	if !narrows(state, old, list, c.Now) || list.ExpiresAt.After(old.ExpiresAt) {
