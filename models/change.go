@@ -62,6 +62,14 @@ func (a Actor) RequireExport() error {
 // IsAgent reports whether the actor is a user's agent rather than the user.
 func (a Actor) IsAgent() bool { return a.Surface == SurfaceMCP || a.Surface == SurfaceAssistant }
 
+// ToolSurface is the surface that the actor is told about when they ask of this one. An agent hears only of its own.
+func (a Actor) ToolSurface(asked Surface) Surface {
+	if a.IsAgent() {
+		return a.Surface
+	}
+	return cmp.Or(asked, SurfaceMCP)
+}
+
 // LoadActor returns the user's present rights in the workspace. A banned or suspended user or a non-member has none.
 func LoadActor(ctx context.Context, q Querier, workspaceID, userID string, surface Surface) (Actor, error) {
 	member, err := GetMember(ctx, q, workspaceID, userID)

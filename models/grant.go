@@ -42,6 +42,13 @@ func GetGrant(ctx context.Context, q Querier, workspaceID, id string) (*Grant, e
 	return grant, OrNotFound(err, "no such grant")
 }
 
+// GrantsOf returns a user's grants in the workspace, live or not, newest first.
+func GrantsOf(ctx context.Context, q Querier, workspaceID, userID string) (grants []*Grant, err error) {
+	err = q.NewSelect().Model(&grants).Where("workspace_id = ? AND user_id = ?", workspaceID, userID).
+		Order("created_at DESC", "id").Scan(ctx)
+	return grants, err
+}
+
 // OwnGrant returns one of the actor's own live grants. Any other is as absent, to admins too.
 func OwnGrant(ctx context.Context, q Querier, workspaceID string, actor Actor, id string) (*Grant, error) {
 	grant, err := GetGrant(ctx, q, workspaceID, id)

@@ -80,7 +80,13 @@ type PersonalCredential struct {
 	CreatedAt    time.Time
 	// RefreshingUntil is one process's lease on its refresh token, which may work only once.
 	RefreshingUntil time.Time `bun:",nullzero"`
+	// AcceptedAt is when the system first took the credential, and RejectedAt when it turned it down.
+	AcceptedAt time.Time `bun:",nullzero"`
+	RejectedAt time.Time `bun:",nullzero"`
 }
+
+// IsUsable reports whether there is a credential that its system has not rejected.
+func (p *PersonalCredential) IsUsable() bool { return p != nil && p.RejectedAt.IsZero() }
 
 // ListPersonalCredentials returns who has connected what in the workspace, without the secrets.
 func ListPersonalCredentials(ctx context.Context, q Querier, workspaceID string) (rows []*PersonalCredential, err error) {

@@ -21,17 +21,6 @@ var mayDecide = map[string]string{
 
 	"handlers/dashboard/invites.go Join":     "keeps how the same user signed in",
 	"handlers/dashboard/members.go SetRoles": "chooses the next page",
-
-	// These hold rules that belong in the domain. Add none.
-	"handlers/api/explain.go Explain":                "who may ask about whom, and what an agent is told",
-	"handlers/api/explain.go toolSurface":            "which surface an agent is told about",
-	"handlers/dashboard/accounts.go ownAccounts":     "which connections take a member's account",
-	"handlers/dashboard/accounts.go connected":       "whose account lists the tools",
-	"handlers/dashboard/audit.go Action":             "whose payloads are shown",
-	"handlers/dashboard/audit.go Audit":              "whose payloads are shown",
-	"handlers/dashboard/audit.go showAudit":          "who sees how far the trail is sealed",
-	"handlers/dashboard/explain.go explain":          "who may ask about whom",
-	"handlers/dashboard/settings.go ExportWorkspace": "config.Export takes no actor",
 }
 
 // decidingCalls ask for a right, or refuse for the lack of one.

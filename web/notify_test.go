@@ -239,7 +239,7 @@ func TestWebhooksInTheApplyFile(t *testing.T) {
 	t.Parallel()
 	app := New(t)
 	hook := app.AddWebhook("chat")
-	text, err := config.Export(t.Context(), app.DB, app.Registry, app.WorkspaceID)
+	text, err := config.Export(t.Context(), app.DB, app.Registry, app.WorkspaceID, models.Operator(models.SurfaceCLI))
 	Must(t, err)
 	Contains(t, string(text), "url: (unchanged)", "secret: (unchanged)")
 	before := app.Domain()

@@ -8,6 +8,7 @@ import (
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/guard"
+	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/models/rawjson"
 	"github.com/behalf-gateway/behalf/web"
 )
@@ -16,38 +17,68 @@ type explainCommand struct {
 	Email   string `arg:""`
 	Tool    string `arg:"" help:"The tool's name, as agents see it."`
 	Surface string `default:"mcp" enum:"mcp,assistant,reader" help:"Where the call would come from: mcp, assistant or reader."`
+	Client  string `placeholder:"NAME" help:"Ask under the newest grant of this client. Without it, every client of the member is asked."`
 	Args    string `placeholder:"JSON" help:"The call's arguments. Without them, gate 8 is skipped."`
 	JSON    bool   `name:"json" help:"Print one JSON object."`
 }
 
 func (c *explainCommand) Run(ctx context.Context, env *environment) error {
 	return env.inWorkspace(ctx, func(app *web.App, workspace *models.Workspace) error {
-		question := guard.Question{WorkspaceID: workspace.ID, Surface: models.Surface(c.Surface), Tool: c.Tool}
-		// An address with no account is no member, which gate 3 says.
-		if user, err := models.FindUser(ctx, app.DB, c.Email); err == nil {
-			question.UserID = user.ID
-		} else if !models.HasCode(err, models.CodeNotFound) {
-			return err
+		question := guard.Question{
+			WorkspaceID: workspace.ID, Email: c.Email, Surface: models.Surface(c.Surface), Tool: c.Tool, Client: c.Client,
 		}
 		if c.Args != "" {
 			question.Arguments = jsontext.Value(c.Args)
 		}
-		decision, err := app.Guard.Explain(ctx, question)
+		answers, err := app.Guard.Explain(ctx, models.Operator(models.SurfaceCLI), question)
 		if err != nil {
 			return err
 		}
-		explanation := decision.Explain()
 		if c.JSON {
-			fmt.Println(rawjson.Must(explanation))
+			fmt.Println(rawjson.Must(answers.Explain()))
 			return nil
 		}
-		for _, step := range explanation.Trace {
-			fmt.Printf("%2d  %-18s %-8s %s\n", step.Gate, step.Name, step.Verdict, step.Detail)
-		}
-		fmt.Printf("\nOutcome: %s\n", explanation.Outcome)
-		if explanation.Error != "" {
-			fmt.Printf("Error:   %s\nThe agent is told: %s\n", explanation.Error, explanation.Message)
-		}
+		printClients(answers)
+		printAnswer(answers.Chosen)
 		return nil
 	})
+}
+
+func printClients(answers guard.Answers) {
+	if len(answers.Clients) < 2 {
+		return
+	}
+	for _, answer := range answers.Clients {
+		fmt.Printf("%-24s %-18s %s\n", models.OneLine(answer.Grant.Client), answer.Grant.ID, answer.Summary())
+	}
+	if answers.Omitted > 0 {
+		fmt.Printf("and %d more: name one with --client\n", answers.Omitted)
+	}
+	fmt.Println()
+}
+
+func printAnswer(answer policy.Answer) {
+	if grant := answer.Grant; grant != nil && grant.ID != "" {
+		fmt.Printf("Through %s (%s):\n", models.OneLine(grant.Client), grant.ID)
+	} else if grant != nil {
+		fmt.Println("No client is connected. Through a new one, with every tool:")
+	}
+	deciding := answer.Deciding()
+	for _, step := range deciding.Trace.Named() {
+		fmt.Printf("%2d  %-18s %-8s %s\n", step.Gate, step.Name, step.Verdict, step.Detail)
+	}
+	fmt.Printf("\nOutcome: %s\n", answer.Outcome)
+	if answer.Doubt != "" {
+		fmt.Printf("Cannot tell for sure: %s\n", answer.Doubt)
+	}
+	if answer.Obstacle == nil {
+		return
+	}
+	if answer.Outcome != policy.Refuse {
+		fmt.Println("Once confirmed, it is refused.")
+	}
+	fmt.Printf("Error:   %s\nThe agent is told: %s\n", deciding.Code, deciding.Message)
+	for _, fix := range answer.Fixes {
+		fmt.Printf("Fix:     %s. Who can: %s\n", fix.Change, fix.Who)
+	}
 }

@@ -13,7 +13,7 @@ type exportCommand struct{}
 
 func (exportCommand) Run(ctx context.Context, env *environment) error {
 	return env.inWorkspace(ctx, func(app *web.App, workspace *models.Workspace) error {
-		text, err := config.Export(ctx, app.DB, app.Registry, workspace.ID)
+		text, err := config.Export(ctx, app.DB, app.Registry, workspace.ID, models.Operator(models.SurfaceCLI))
 		if err == nil {
 			_, err = os.Stdout.Write(text)
 		}

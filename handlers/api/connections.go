@@ -53,7 +53,7 @@ func GetConnection(r *Request, in ConnectionName) (ConnectionDetail, error) {
 		return ConnectionDetail{}, err
 	}
 	detail := ConnectionDetail{Connection: r.describe(connection), Health: "unknown"}
-	for _, tool := range policy.ListFor(r.State, r.Actor.UserID, r.toolSurface(), time.Now()) {
+	for _, tool := range policy.ListFor(r.State, r.Actor.UserID, r.Actor.ToolSurface(""), time.Now()) {
 		if tool.Connection == connection {
 			detail.Tools = append(detail.Tools, tool.Name)
 		}

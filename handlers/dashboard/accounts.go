@@ -12,15 +12,8 @@ import (
 
 const sessionConnecting = "connecting"
 
-// ownAccounts is the connections that call with the visitor's own account, or hold one of theirs.
-func (v *Visit) ownAccounts() []*policy.Connection {
-	return only(v.State.Connections, func(c *policy.Connection) bool {
-		return c.Identity.IsPersonal() && (c.Access.LevelOf(v.Actor) != models.LevelNone || c.Accounts[v.Actor.UserID] != nil)
-	})
-}
-
 func ownAccount(v *Visit) (*policy.Connection, error) {
-	for _, connection := range v.ownAccounts() {
+	for _, connection := range personal.Connections(v.State, v.Actor) {
 		if connection.Name == v.Param("name") {
 			return connection, nil
 		}
@@ -29,7 +22,9 @@ func ownAccount(v *Visit) (*policy.Connection, error) {
 }
 
 // Accounts lists the visitor's own accounts.
-func Accounts(v *Visit) error { return v.render(views.Accounts(v.shell(), v.ownAccounts())) }
+func Accounts(v *Visit) error {
+	return v.render(views.Accounts(v.shell(), personal.Connections(v.State, v.Actor)))
+}
 
 // OwnAccount is the page that a refusal links to.
 func OwnAccount(v *Visit) error { return v.showOwnAccount(formOf()) }
@@ -80,13 +75,26 @@ func (v *Visit) connected(connection *policy.Connection, err error) error {
 	if err != nil {
 		return v.retry(err, v.showOwnAccount)
 	}
-	if len(connection.Tools) == 0 || connection.Identity.ListAs == v.Actor.Email {
-		// Why a listing failed is for the connection's managers, on its page.
-		if err := v.Guard.Connections.Discover(v.ctx, connection.Connection, models.Operator(models.SurfaceServer)); err != nil {
-			return v.warn(connection.AccountPath(), "Your account is saved, but the tools of "+connection.Name+" could not be listed. Check it, or tell an admin.")
-		}
+	listingErr := v.Guard.Connections.TryAccount(v.ctx, connection, v.Actor)
+	state, err := v.Guard.State(v.ctx, v.workspaceID())
+	if err != nil {
+		return err
 	}
-	return v.done(connection.AccountPath(), "Your account is connected. Your agents can call again.")
+	var account *models.PersonalCredential
+	if now := state.Connection(connection.Name); now != nil {
+		account = now.Accounts[v.Actor.UserID]
+	}
+	switch path := connection.AccountPath(); {
+	case !account.IsUsable():
+		return v.Redirect(http.StatusSeeOther, path) // which says so
+	case listingErr != nil:
+		// Why a listing failed is for the connection's managers, on its page.
+		return v.warn(path, "Your account is saved, but the tools of "+connection.Name+" could not be listed. Check it, or tell an admin.")
+	case account.AcceptedAt.IsZero():
+		return v.done(path, "Your account is saved. Your agents can call again.")
+	default:
+		return v.done(path, "Your account is connected. Your agents can call again.")
+	}
 }
 
 // DisconnectAccount erases the visitor's own credential.

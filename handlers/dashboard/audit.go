@@ -11,7 +11,6 @@ import (
 	"github.com/behalf-gateway/behalf/models/audit"
 	"github.com/behalf-gateway/behalf/models/chain"
 	"github.com/behalf-gateway/behalf/models/grants"
-	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/views"
 )
 
@@ -24,7 +23,7 @@ func Audit(v *Visit) error {
 	if query, _ := audit.ParseQuery(place.Text); len(query) == 1 && place.Log == audit.LogActions { // a broken query is shown below
 		ref := refIn(place.Text)
 		if call := v.callWith(ref); call != nil {
-			return v.showAudit(sessionOf(call), call, call.UserID == v.Actor.UserID)
+			return v.showAudit(sessionOf(call), call, false)
 		} else if other := v.elsewhere(ref); other != "" {
 			return v.Redirect(http.StatusSeeOther, other)
 		}
@@ -75,7 +74,7 @@ func Action(v *Visit) error {
 	} else if err != nil {
 		return err
 	}
-	return v.showAudit(v.auditPlace(), action, action.UserID == v.Actor.UserID)
+	return v.showAudit(v.auditPlace(), action, false)
 }
 
 // RevealAction opens another member's call with its payloads.
@@ -91,7 +90,7 @@ func RevealAction(v *Visit) error {
 	return v.showAudit(v.auditPlace(), action, true)
 }
 
-func (v *Visit) showAudit(place views.AuditPlace, open *models.Action, withPayloads bool) (err error) {
+func (v *Visit) showAudit(place views.AuditPlace, open *models.Action, revealed bool) (err error) {
 	page := views.AuditPage{AuditPlace: place, Found: new(audit.Exploration)}
 	if err = v.explore(&page); models.HasCode(err, models.CodeInvalid) {
 		v.Response().Status, page.Problem = models.CodeInvalid.Status(), err.Error()
@@ -101,13 +100,11 @@ func (v *Visit) showAudit(place views.AuditPlace, open *models.Action, withPaylo
 	if v.isCurrent(page.Stamp()) {
 		return v.NoContent(http.StatusNoContent)
 	}
-	if v.Actor.Can(models.AuditRead) {
-		if page.SealedUntil, err = chain.SealedUntil(v.ctx, v.DB, v.workspaceID()); err != nil {
-			return err
-		}
+	if page.SealedUntil, err = chain.SealedUntil(v.ctx, v.DB, v.workspaceID(), v.Actor); err != nil {
+		return err
 	}
 	if open != nil {
-		if page.Open, err = v.describeAction(open, withPayloads); err != nil {
+		if page.Open, err = v.describeAction(open, revealed); err != nil {
 			return err
 		}
 	}
@@ -139,19 +136,14 @@ func (v *Visit) explore(page *views.AuditPage) (err error) {
 	return err
 }
 
-func (v *Visit) describeAction(action *models.Action, withPayloads bool) (_ *views.OpenAction, err error) {
-	open := &views.OpenAction{Action: action, WithPayloads: withPayloads, State: v.State}
-	if open.Steps, err = policy.ParseTrace(action.Trace); err != nil {
-		return nil, err
-	}
-	if open.Now, err = v.Guard.Redecide(v.ctx, action); err != nil {
-		return nil, err
-	}
+func (v *Visit) describeAction(action *models.Action, revealed bool) (_ *views.OpenAction, err error) {
+	open := &views.OpenAction{State: v.State}
+	// Before Recall, which empties the payloads that the visitor may not see.
 	if open.Sealed, err = chain.Holds(v.ctx, v.DB, action); err != nil {
 		return nil, err
 	}
-	if !withPayloads {
-		action.InputsJSON, action.ResultJSON = "", ""
+	if open.PastCall, err = v.Guard.Recall(v.ctx, v.Actor, action, revealed); err != nil {
+		return nil, err
 	}
 	if open.Grant, err = models.GetGrant(v.ctx, v.DB, v.workspaceID(), action.GrantID); models.HasCode(err, models.CodeNotFound) {
 		open.Grant, err = nil, nil

@@ -15,7 +15,7 @@ import (
 
 // Explain shows what each gate would make of a call.
 func Explain(v *Visit) error {
-	page := views.ExplainPage{State: v.State, Form: views.Form{Values: v.QueryParams()}}
+	page := views.ExplainPage{Form: views.Form{Values: v.QueryParams()}}
 	page.Form.Set("user", cmp.Or(strings.TrimSpace(page.Form.Get("user")), v.Actor.Email))
 	known := v.State.ConnectionsKnownTo(v.Actor)
 	page.Tools = only(v.State.Tools, func(tool *policy.Tool) bool { return tool.Connection == nil || slices.Contains(known, tool.Connection) })
@@ -30,25 +30,16 @@ func Explain(v *Visit) error {
 
 func (v *Visit) explain(page *views.ExplainPage) error {
 	form := page.Form
-	question := guard.Question{WorkspaceID: v.workspaceID(), Surface: models.Surface(cmp.Or(form.Get("surface"), "mcp")), Tool: strings.TrimSpace(form.Get("tool"))}
-	if !strings.EqualFold(form.Get("user"), v.Actor.Email) {
-		if err := v.Actor.Require(models.AccessRead); err != nil {
-			return err
-		}
-	}
-	member := v.State.MemberAt(form.Get("user"))
-	if member == nil {
-		return models.Invalid("user", "%s is not a member of this workspace, so gate 3 refuses all their calls", models.Clip(form.Get("user"), 80))
-	}
-	if question.UserID = member.User.ID; question.Tool == "" {
-		return nil
+	question := guard.Question{
+		WorkspaceID: v.workspaceID(), Email: form.Get("user"), Surface: models.Surface(form.Get("surface")),
+		Tool: strings.TrimSpace(form.Get("tool")), GrantID: form.Get("grant"),
 	}
 	if arguments := strings.TrimSpace(form.Get("args")); arguments != "" {
 		question.Arguments = jsontext.Value(arguments)
 	}
-	decision, err := v.Guard.Explain(v.ctx, question)
-	if err == nil {
-		page.Decision, page.User = &decision, member.User
+	answers, err := v.Guard.Explain(v.ctx, v.Actor, question)
+	if err == nil && question.Tool != "" {
+		page.Answers = &answers
 	}
 	return err
 }

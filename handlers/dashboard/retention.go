@@ -14,7 +14,7 @@ import (
 func Retention(v *Visit) error { return v.showRetention(views.Form{}) }
 
 func (v *Visit) showRetention(form views.Form) error {
-	sealedAt, err := chain.SealedUntil(v.ctx, v.DB, v.workspaceID())
+	sealedAt, err := chain.SealedUntil(v.ctx, v.DB, v.workspaceID(), v.Actor)
 	if err != nil {
 		return err
 	}

@@ -50,10 +50,7 @@ func CreateWorkspace(v *Visit) error {
 
 // ExportWorkspace downloads the workspace as a file for `behalf apply`.
 func ExportWorkspace(v *Visit) error {
-	if err := v.Actor.RequireExport(); err != nil {
-		return err
-	}
-	text, err := config.Export(v.ctx, v.DB, v.Registry, v.workspaceID())
+	text, err := config.Export(v.ctx, v.DB, v.Registry, v.workspaceID(), v.Actor)
 	if err != nil {
 		return err
 	}

@@ -140,7 +140,7 @@ func (v *Visit) shell() views.Shell {
 		shell.Actor.Email = v.User.Email
 	}
 	if v.State != nil {
-		shell.HasAccounts = len(v.ownAccounts()) > 0
+		shell.HasAccounts = len(personal.Connections(v.State, v.Actor)) > 0
 		if shell.Workspace = v.State.Workspace; !v.isPoll() {
 			shell.Flash, shell.Warning = v.Sessions.PopString(v.ctx, sessionFlash), v.Sessions.PopString(v.ctx, sessionWarning)
 		}

@@ -53,6 +53,7 @@ type Result struct {
 	Code        policy.Code    // set for any failure
 	Message     string         // when there is no Body
 	Refused     bool           // by a gate, so Message holds nothing that a tool said
+	Redacted    map[string]int // how many values of each kind were hidden from the agent
 }
 
 // Result returns the resultJson column: result or error, and _meta.
@@ -74,6 +75,9 @@ func (r Redactor) Result(result Result) string {
 		body = r.MaskResult(body)
 	}
 	meta := rawjson.Object{{Key: "clientId", Value: rawjson.String(result.Client)}, {Key: "recordCount", Value: rawjson.Must(result.RecordCount)}}
+	if len(result.Redacted) > 0 {
+		meta = meta.With("redacted", rawjson.Must(result.Redacted))
+	}
 	return string(rawjson.Object{{Key: key, Value: r.bound(body)}, {Key: "_meta", Value: meta.JSON()}}.JSON())
 }
 

@@ -68,7 +68,11 @@ func Open(ctx context.Context, db *models.DB, key *secrets.Key) (*Keeper, error)
 func (k *Keeper) KeyID() string { return models.Digest(string(k.public))[:16] }
 
 // SealedUntil returns when the workspace's newest seal was made, or zero if it has none.
-func SealedUntil(ctx context.Context, q models.Querier, workspaceID string) (time.Time, error) {
+// That tells when others last called, so it is also zero for a reader who sees only their own calls.
+func SealedUntil(ctx context.Context, q models.Querier, workspaceID string, reader models.Actor) (time.Time, error) {
+	if !reader.Can(models.AuditRead) && !reader.Can(models.SettingsManage) {
+		return time.Time{}, nil
+	}
 	newest, err := head(ctx, q, workspaceID)
 	return newest.CreatedAt, err
 }

@@ -17,7 +17,10 @@ import (
 )
 
 // Export writes the workspace as a file that Apply reads. Applied to the same workspace, even with prune, it changes nothing.
-func Export(ctx context.Context, db *models.DB, tools *registry.Registry, workspaceID string) ([]byte, error) {
+func Export(ctx context.Context, db *models.DB, tools *registry.Registry, workspaceID string, reader models.Actor) ([]byte, error) {
+	if err := reader.RequireExport(); err != nil {
+		return nil, err
+	}
 	var file *File
 	err := db.Read(ctx, func(ctx context.Context, tx bun.Tx) error {
 		state, err := tools.Load(ctx, tx, workspaceID)

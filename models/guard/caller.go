@@ -29,6 +29,12 @@ type Caller struct {
 	anyClient bool
 }
 
+// as is the same user, through this grant or in this session.
+func (c Caller) as(grantID, sessionID string) Caller {
+	c.GrantID, c.SessionID, c.anyClient = grantID, sessionID, false
+	return c
+}
+
 // holder is what previews, cards and allowances belong to: the grant, or on assistant the chat.
 func (c Caller) holder() string { return cmp.Or(c.GrantID, c.SessionID) }
 
@@ -78,42 +84,4 @@ func (g *Guard) List(ctx context.Context, caller Caller) (jsontext.Value, error)
 		listed[i] = tool.Listing()
 	}
 	return rawjson.Array(listed), err
-}
-
-// Question is a call that is only asked about.
-type Question struct {
-	WorkspaceID string
-	UserID      string
-	Surface     models.Surface
-	Tool        string
-	Arguments   jsontext.Value // may be nil
-}
-
-// Redecide says what the gates would make of a past call now, under its own grant. Arguments that were not stored whole are left out of the question.
-func (g *Guard) Redecide(ctx context.Context, past *models.Action) (policy.Decision, error) {
-	caller := Caller{WorkspaceID: past.WorkspaceID, UserID: past.UserID, Surface: past.Source, GrantID: past.GrantID, SessionID: past.SessionID}
-	return g.ask(ctx, caller, policy.Call{Tool: past.ToolName, Arguments: jsontext.Value(past.InputsJSON)}, !past.InputsExact)
-}
-
-func (g *Guard) ask(ctx context.Context, caller Caller, call policy.Call, withoutArguments bool) (policy.Decision, error) {
-	snap, err := g.states.Current(ctx, caller.WorkspaceID)
-	if err != nil {
-		return policy.Decision{}, err
-	}
-	ruled, err := g.decider.decide(ctx, snap, &inquiry{purpose: forQuestion, caller: caller, call: call, withoutArguments: withoutArguments})
-	return ruled.Decision, err
-}
-
-// Explain decides a call as Call would, for a client with a full grant. It runs and records nothing.
-func (g *Guard) Explain(ctx context.Context, question Question) (policy.Decision, error) {
-	if err := models.OneOf("surface", question.Surface, models.SurfaceMCP, models.SurfaceAssistant, models.SurfaceReader); err != nil {
-		return policy.Decision{}, err
-	}
-	if question.Arguments != nil {
-		if err := rawjson.CheckSyntax(question.Arguments, g.config.Limits.JSONDepth); err != nil {
-			return policy.Decision{}, models.Invalid("args", "the arguments cannot be read: %s", err)
-		}
-	}
-	caller := Caller{WorkspaceID: question.WorkspaceID, UserID: question.UserID, Surface: question.Surface, anyClient: true}
-	return g.ask(ctx, caller, policy.Call{Tool: question.Tool, Arguments: question.Arguments}, question.Arguments == nil)
 }

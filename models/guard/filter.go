@@ -8,6 +8,7 @@ import (
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/guard/internal/connector"
 	"github.com/behalf-gateway/behalf/models/policy"
+	"github.com/behalf-gateway/behalf/models/redact"
 	"github.com/behalf-gateway/behalf/models/secrets"
 )
 
@@ -16,21 +17,35 @@ import (
 type filter struct {
 	// secrets is the connection's and the member's own, once they have been opened.
 	secrets secrets.Masker
+	// redact is what an admin has asked to hide, or nil. hidden counts what it found.
+	redact *redact.Set
+	hidden redact.Tally
 }
 
-func newFilter(*policy.Tool) *filter { return new(filter) }
+// newFilter takes the tool that will speak, which may be nil.
+func newFilter(tool *policy.Tool) *filter {
+	if tool == nil {
+		return new(filter)
+	}
+	return &filter{redact: tool.Redact}
+}
 
-func (f *filter) text(text string) string { return f.secrets.Text(text) }
+func (f *filter) text(text string) string { return f.redact.Text(f.secrets.Text(text), &f.hidden) }
 
-func (f *filter) result(result jsontext.Value) jsontext.Value { return f.secrets.JSON(result) }
+func (f *filter) result(result jsontext.Value) jsontext.Value {
+	return f.redact.Result(f.secrets.JSON(result), &f.hidden)
+}
 
-func (f *filter) params(params jsontext.Value) jsontext.Value { return f.secrets.JSON(params) }
+func (f *filter) params(params jsontext.Value) jsontext.Value {
+	return f.redact.Params(f.secrets.JSON(params), &f.hidden)
+}
 
 // answer filters what a tool says at its end.
 func (f *filter) answer(answered toolAnswer) toolAnswer {
 	if answered.failure != nil {
 		failure := *answered.failure
-		failure.Message, failure.Detail = f.text(failure.Message), f.text(failure.Detail)
+		failure.Message = f.text(failure.Message)
+		failure.Detail = f.redact.Text(f.secrets.Text(failure.Detail), nil) // for the log, so it is not counted
 		failure.Summary = f.secrets.Text(failure.Summary)
 		return toolAnswer{failure: &failure, reset: answered.reset}
 	}

@@ -73,8 +73,12 @@ func (c *call) recordOutcome(ctx context.Context, t task, ended outcome) (Reply,
 	return ended.reply(), nil
 }
 
-// endTrace says in the run's step what went wrong, for people who may not see the result.
+// endTrace says in the run's step what was redacted and what went wrong, for people who may not see the result.
 func (c *call) endTrace(detail string, ended outcome) {
+	if hidden := c.filter.hidden.String(); hidden != "" {
+		detail += ". Redacted " + hidden
+		c.action.Trace = c.traceWith(policy.Passed, detail)
+	}
 	if ended.cause == "" {
 		return
 	}
@@ -97,6 +101,7 @@ func (c *call) noteNotRun(verdict policy.Verdict, detail string) {
 // settle writes the outcome into the call's row.
 func (c *call) settle(ended outcome) {
 	result := audit.Result{Client: c.action.Client, RecordCount: ended.records, Body: c.withAnswers(ended), Code: ended.code}
+	result.Redacted = c.filter.hidden.Counts()
 	if ended.failure != nil {
 		result.Code, result.Message = ended.failure.Code, ended.failure.Message
 		c.action.Gate, result.Refused = int(ended.failure.Gate), ended.failure.Gate != 0

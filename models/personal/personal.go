@@ -7,6 +7,7 @@ import (
 	"database/sql"
 	"errors"
 	"net/netip"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,7 +23,7 @@ import (
 
 const maxSecret = 16 << 10
 
-// ErrNotConnected says that the member has no account here, or that its provider has ended it.
+// ErrNotConnected says that the member has no account here, or that its provider has ended or rejected it.
 var ErrNotConnected = errors.New("the account is not connected")
 
 // Keeper stores and opens personal credentials.
@@ -60,6 +61,13 @@ func (k *Keeper) Masker(row *models.PersonalCredential) (masker secrets.Masker, 
 		err = json.Unmarshal(plain, &masker)
 	}
 	return masker, err
+}
+
+// Connections returns those that call with the actor's own account, or that hold one of theirs.
+func Connections(state *policy.State, actor models.Actor) []*policy.Connection {
+	return slices.DeleteFunc(slices.Clone(state.Connections), func(c *policy.Connection) bool {
+		return !c.Identity.IsPersonal() || c.Access.LevelOf(actor) == models.LevelNone && c.Accounts[actor.UserID] == nil
+	})
 }
 
 // mayConnect holds that only a person connects, and only to what they have access to.
@@ -102,6 +110,9 @@ func (k *Keeper) Database(connection *models.Connection, own string) (dsn.DSN, e
 func (k *Keeper) store(ctx context.Context, c *models.Change, connection *models.Connection, secret credential) error {
 	row := &models.PersonalCredential{ID: models.NewID("p"), WorkspaceID: c.Workspace.ID, ConnectionID: connection.ID, UserID: c.Actor.UserID, CreatedAt: c.Now}
 	k.seal(row, secret)
+	if secret.Client != nil {
+		row.AcceptedAt = c.Now // its provider has just issued it
+	}
 	if _, err := c.ExecContext(ctx, "DELETE FROM personal_credentials WHERE connection_id = ? AND user_id = ?", row.ConnectionID, row.UserID); err != nil {
 		return err
 	}
@@ -130,6 +141,8 @@ func Disconnect(ctx context.Context, c *models.Change, connection *models.Connec
 type Opened struct {
 	ID, Secret string
 	Masker     secrets.Masker
+
+	row *models.PersonalCredential
 }
 
 // Open decrypts a credential, refreshing it if it is due. The guard calls it only after a call's intent is on record.
@@ -140,6 +153,9 @@ func (k *Keeper) Open(ctx context.Context, connection *models.Connection, id str
 			return Opened{}, ErrNotConnected
 		} else if err != nil {
 			return Opened{}, err
+		}
+		if !row.IsUsable() {
+			return Opened{}, ErrNotConnected
 		}
 		plain, err := k.Key.Open(row.Sealed, place(row))
 		if err == nil {
@@ -153,7 +169,7 @@ func (k *Keeper) Open(ctx context.Context, connection *models.Connection, id str
 			return Opened{}, err
 		} else if fresh {
 			masker, err := k.Masker(row)
-			return Opened{id, secret.Secret, masker}, err
+			return Opened{id, secret.Secret, masker, row}, err
 		}
 		time.Sleep(refreshPoll) // another call is refreshing it
 	}

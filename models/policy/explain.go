@@ -1,11 +1,95 @@
 package policy
 
-// Explanation is a decision in the form that `behalf explain --json` prints.
+import (
+	"strconv"
+
+	"github.com/behalf-gateway/behalf/models"
+)
+
+// Answer is what the gates would make of a call that is only asked about.
+type Answer struct {
+	// Decision is what the call would get at once.
+	Decision
+	// Obstacle is the refusal that the call would meet, at once or when its preview is confirmed. It may be nil.
+	Obstacle *Decision
+	// Fixes takes the obstacle away.
+	Fixes []Fix
+	// Doubt says why the call may be refused although no obstacle is known.
+	Doubt string
+	// Grant is the caller's, or nil. One that is only supposed has no id.
+	Grant *models.Grant
+}
+
+// Ask decides the facts, and looks past a preview. The address is the caller's, for the fixes.
+func Ask(facts Facts, email string) Answer {
+	decision := Decide(facts)
+	answer := Answer{Decision: decision, Grant: facts.caller.Grant}
+	if decision.Outcome == Confirm {
+		decision = Decide(facts.AfterPreview())
+	}
+	if decision.Outcome != Refuse {
+		answer.Doubt = doubtAbout(decision, facts.caller)
+		return answer
+	}
+	answer.Obstacle = &decision
+	for _, remedy := range decision.Remedies {
+		answer.Fixes = append(answer.Fixes, facts.Fix(remedy, email))
+	}
+	return answer
+}
+
+func doubtAbout(decision Decision, caller Caller) string {
+	if len(decision.Unsure) > 0 {
+		return "The rule " + strconv.Quote(decision.Unsure[0].Name) + " reads the arguments, which are not known."
+	}
+	connection := decision.Tool.Connection
+	if connection != nil && connection.Identity.IsPersonal() && connection.Accounts[caller.UserID].AcceptedAt.IsZero() {
+		return "No call has shown yet that " + connection.Name + " accepts the member's own account."
+	}
+	return ""
+}
+
+// Deciding is the decision that settles the answer: its obstacle, if it has one.
+func (a Answer) Deciding() Decision {
+	if a.Obstacle != nil {
+		return *a.Obstacle
+	}
+	return a.Decision
+}
+
+// Summary is the answer in a few words.
+func (a Answer) Summary() string {
+	switch {
+	case a.Obstacle != nil:
+		return "refused at gate " + strconv.Itoa(int(a.Obstacle.Gate)) + ": " + string(a.Obstacle.Code)
+	case a.Doubt != "":
+		return "cannot tell"
+	}
+	return a.Word()
+}
+
+// GetsFurther reports whether the call would pass more gates than the other.
+func (a Answer) GetsFurther(other Answer) bool {
+	if a.Obstacle == nil || other.Obstacle == nil {
+		return a.Obstacle == nil && other.Obstacle != nil
+	}
+	return other.Obstacle.Gate.Precedes(a.Obstacle.Gate)
+}
+
+// Explanation is an answer in the form that `behalf explain --json` prints.
 type Explanation struct {
 	Outcome Outcome         `json:"outcome"`
 	Error   Code            `json:"error"`
 	Message string          `json:"message,omitempty"`
 	Trace   []ExplainedStep `json:"trace"`
+	// AfterPreview is the refusal that a confirmed call would meet.
+	AfterPreview *Explanation `json:"afterPreview,omitempty"`
+	CannotTell   string       `json:"cannotTell,omitempty"`
+	Fixes        []Fix        `json:"fixes,omitempty"`
+	Client       string       `json:"client,omitempty"`
+	Grant        string       `json:"grant,omitempty"`
+	// Clients holds the answer for each client, if there are several.
+	Clients []Explanation `json:"clients,omitempty"`
 }
 
 // ExplainedStep is a step with its gate's name.
@@ -14,8 +98,20 @@ type ExplainedStep struct {
 	Name string `json:"name"`
 }
 
-// Explain returns the decision in its public form.
-func (d Decision) Explain() Explanation {
+// Explain returns the answer in its public form.
+func (a Answer) Explain() Explanation {
+	explanation := a.explain()
+	explanation.CannotTell, explanation.Fixes = a.Doubt, a.Fixes
+	if a.Obstacle != nil && a.Outcome != Refuse {
+		explanation.AfterPreview = new(a.Obstacle.explain())
+	}
+	if a.Grant != nil {
+		explanation.Client, explanation.Grant = a.Grant.Client, a.Grant.ID
+	}
+	return explanation
+}
+
+func (d Decision) explain() Explanation {
 	return Explanation{Outcome: d.Outcome, Error: d.Code, Message: d.Message, Trace: d.Trace.Named()}
 }
 

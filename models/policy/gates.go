@@ -26,6 +26,7 @@ const (
 	GateRun          Gate = 13
 	GateHeaders      Gate = 14
 	GateBlocked      Gate = 15
+	GateMasks        Gate = 16
 )
 
 // stage is what a gate looks at. A question covers the stages up to its own.
@@ -71,6 +72,7 @@ var gates = []gate{
 	{id: GateArguments, name: "Arguments", stage: stageCall, surfaces: everyone, check: checkArguments},
 	{id: GateHeaders, name: "Mirrored headers", stage: stageCall, surfaces: members, quiet: true, check: checkHeaders},
 	{id: GateBlocked, name: "Blocked arguments", stage: stageCall, surfaces: members, quiet: true, check: checkBlocked},
+	{id: GateMasks, name: "Masks in a write", stage: stageCall, surfaces: members, quiet: true, check: checkMasks},
 	{id: GateRules, name: "Rules", stage: stageCall, surfaces: members, check: checkRules},
 	{id: GateConfirmation, name: "Confirmation", stage: stageCall, surfaces: members, check: checkConfirmation},
 	{id: GateRole, name: "Role", stage: stageCall, surfaces: members, shapesLists: true, check: checkRole},

@@ -8,6 +8,7 @@ import (
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/httpargs"
 	"github.com/behalf-gateway/behalf/models/rawjson"
+	"github.com/behalf-gateway/behalf/models/redact"
 )
 
 // This file holds the gates that read a call's arguments. A trace names an argument, and never quotes its value.
@@ -78,6 +79,22 @@ func firstKeyAmong(object jsontext.Value, names httpargs.Names) string {
 		}
 	}
 	return ""
+}
+
+// checkMasks keeps an agent from writing one of our masks over the value that it hid. It holds for every write:
+// the mask may come from another connection, or from a setting that has since been turned off.
+func checkMasks(e *evaluation) {
+	if e.decision.Tool.Effect == models.EffectRead {
+		return
+	}
+	argument, mask := redact.FindMask(e.decision.Arguments)
+	if mask == "" {
+		return
+	}
+	reason := "The argument " + quoted(argument) + " holds " + mask + ", which stands for a value that Behalf hid."
+	e.refuse(CodeInvalidArguments, CorrectCall, reason).
+		tell(reason, " Writing it would replace the real value, so nothing was sent. ",
+			"Change only the parts that you could read, or ask your user to make this change.")
 }
 
 func quoted(name string) string { return strconv.Quote(models.Clip(name, 80)) }

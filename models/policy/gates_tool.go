@@ -130,12 +130,20 @@ func checkIdentity(e *evaluation, c *Connection) {
 	case c.Accounts[e.caller.UserID] == nil:
 		e.refuse(CodeNotConnected, ConnectAccount, "The member has not connected their own account to ", c.Name, ".").
 			tell(NotConnected(c.Name))
+	case !c.Accounts[e.caller.UserID].IsUsable():
+		e.refuse(CodeNotConnected, ConnectAccount, c.Name, " has rejected the member's own account. They must reconnect it.").
+			tell(AccountRejected(c.Name))
 	}
 }
 
 // NotConnected tells an agent what to do about a missing account.
 func NotConnected(connection string) string {
 	return connection + " is called with your user's own account, which is not connected. Give them the url, then call again."
+}
+
+// AccountRejected tells it what to do about one that the system has turned down.
+func AccountRejected(connection string) string {
+	return connection + " does not accept your user's own account. Give them the url to connect it again, then call again."
 }
 
 func checkConfirmation(e *evaluation) {

@@ -11,7 +11,7 @@ import (
 // RemedyKind is a change that takes an objection away.
 type RemedyKind string
 
-// The remedies, in the order of the gates that name them. The last two are for calls that failed past the gates.
+// The remedies, in the order of the gates that name them. The last is for calls that failed past the gates.
 const (
 	Reconnect        RemedyKind = "reconnect"
 	AdmitClient      RemedyKind = "admit client"
@@ -38,7 +38,6 @@ const (
 	ChangeRule       RemedyKind = "change rule"
 	GiveRole         RemedyKind = "give role"
 	EndCards         RemedyKind = "end cards"
-	RestoreDatabase  RemedyKind = "restore database"
 	TestConnection   RemedyKind = "test connection"
 )
 
@@ -51,8 +50,12 @@ type Remedy struct {
 
 // Fix is a remedy in words: what to change, and who may.
 type Fix struct {
-	Remedy
-	Change, Who string
+	Remedy `json:"-"`
+	Change string `json:"change"`
+	Who    string `json:"who"`
+
+	// These say where it is made. Tool and Connection may be empty.
+	UserID, Email, Tool, Connection string `json:"-"`
 }
 
 // Fix words a remedy for the facts' caller, whose address is email.
@@ -74,7 +77,14 @@ type fixWriter struct {
 }
 
 func (w fixWriter) fix(change, who string) Fix {
-	return Fix{Remedy: w.remedy, Change: change, Who: who}
+	fix := Fix{Remedy: w.remedy, Change: change, Who: who, UserID: w.caller.UserID, Email: w.email}
+	if w.tool != nil {
+		fix.Tool = w.tool.Name
+	}
+	if w.tool != nil && w.tool.Connection != nil {
+		fix.Connection = w.tool.Connection.Name
+	}
+	return fix
 }
 
 func (w fixWriter) ofCaller() Fix {
@@ -115,8 +125,6 @@ func (w fixWriter) ofCall() Fix {
 		return w.fix("Change the call, or the rule "+rule, w.holders(models.RulesManage))
 	case EndCards:
 		return w.fix("Decide or withdraw some of the user's open cards", w.email+", or their approvers")
-	case RestoreDatabase:
-		return w.fix("Restore the database", "The operator")
 	}
 	return Fix{}
 }

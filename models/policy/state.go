@@ -203,11 +203,17 @@ func (c *Connection) CountTools(states ...models.ToolState) int {
 	return count
 }
 
+// UsableAccounts returns the members' own accounts that the system has not rejected, in no order.
+func (c *Connection) UsableAccounts() []*models.PersonalCredential {
+	accounts := slices.Collect(maps.Values(c.Accounts))
+	return slices.DeleteFunc(accounts, func(account *models.PersonalCredential) bool { return !account.IsUsable() })
+}
+
 // Lister is the member as whom a connection's tools are listed: the named one, or else the first who connected. It may be nil.
 func (s *State) Lister(c *Connection) *models.User {
 	member := s.MemberAt(c.Identity.ListAs)
-	if c.Identity.ListAs == "" && len(c.Accounts) > 0 {
-		first := slices.MinFunc(slices.Collect(maps.Values(c.Accounts)), func(a, b *models.PersonalCredential) int { return a.CreatedAt.Compare(b.CreatedAt) })
+	if accounts := c.UsableAccounts(); c.Identity.ListAs == "" && len(accounts) > 0 {
+		first := slices.MinFunc(accounts, func(a, b *models.PersonalCredential) int { return a.CreatedAt.Compare(b.CreatedAt) })
 		member = s.Members[first.UserID]
 	}
 	if member == nil {

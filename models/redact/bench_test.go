@@ -52,6 +52,6 @@ func BenchmarkFindMask(b *testing.B) {
 	b.SetBytes(int64(len(arguments)))
 	b.ReportAllocs()
 	for b.Loop() {
-		redact.FindMask(arguments, true)
+		redact.FindMask(arguments)
 	}
 }

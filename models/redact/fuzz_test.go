@@ -97,6 +97,6 @@ func FuzzRedact(f *testing.F) {
 		set := sets[int(choice)%len(sets)]
 		checkProperties(t, set, jsontext.Value(text))
 		checkProperties(t, set, rawjson.String(text))
-		redact.FindMask(jsontext.Value(text), true)
+		redact.FindMask(jsontext.Value(text))
 	})
 }

@@ -135,18 +135,18 @@ func TestFindMask(t *testing.T) {
 		`{"a":{"<P>(2)":1}}`:                               "a <P>",
 		`{"<I>":1}`:                                        "<I> <I>",
 		`{"a":"{\"b\":\"\\u005bredacted:credential]\"}"}`:  "a <S>",
-		`{"a":"[redacted] [redacted:name] [masked]"}`:      " ",
+		`{"a":"[redacted] [redacted:name] [MASKED]"}`:      " ",
 	} {
-		argument, mask := redact.FindMask(jsontext.Value(masks.Replace(arguments)), false)
+		argument, mask := redact.FindMask(jsontext.Value(masks.Replace(arguments)))
 		if got := argument + " " + mask; got != masks.Replace(want) {
 			t.Errorf("%s: got %q", arguments, got)
 		}
 	}
-	if argument, mask := redact.FindMask([]byte(`{"a":"[masked]"}`), true); argument != "a" || mask != "[masked]" {
+	if argument, mask := redact.FindMask([]byte(`{"a":"[masked]"}`)); argument != "a" || mask != "[masked]" {
 		t.Errorf("got %q in %q", mask, argument)
 	}
 	clean := jsontext.Value(`{"a":"` + strings.Repeat(`[redacted \u005b\u0072 [m\n`, 1000) + `"}`)
-	if allocations := testing.AllocsPerRun(5, func() { redact.FindMask(clean, true) }); allocations > 0 {
+	if allocations := testing.AllocsPerRun(5, func() { redact.FindMask(clean) }); allocations > 0 {
 		t.Errorf("%v allocations without a mask", allocations)
 	}
 }

@@ -74,18 +74,18 @@ func masksIn(text []byte) (masks []match) {
 }
 
 // FindMask returns the first mask in a call's arguments, however it is escaped, and the top-level argument that
-// holds it. With alsoSecrets, the mask of a connection's secret counts too. If there is none, it allocates nothing.
-func FindMask(arguments jsontext.Value, alsoSecrets bool) (argument, mask string) {
-	mask = firstMask(arguments, alsoSecrets)
+// holds it. The mask of a connection's secret counts too. If there is none, it allocates nothing.
+func FindMask(arguments jsontext.Value) (argument, mask string) {
+	mask = firstMask(arguments)
 	if mask == "" {
 		return "", ""
 	}
-	return argumentWithMask(arguments, alsoSecrets), mask
+	return argumentWithMask(arguments), mask
 }
 
-func argumentWithMask(arguments jsontext.Value, alsoSecrets bool) string {
+func argumentWithMask(arguments jsontext.Value) string {
 	for name, value := range rawjson.Children(arguments) {
-		if firstMask([]byte(name), alsoSecrets) != "" || firstMask(value, alsoSecrets) != "" {
+		if firstMask([]byte(name)) != "" || firstMask(value) != "" {
 			return name
 		}
 	}
@@ -93,7 +93,7 @@ func argumentWithMask(arguments jsontext.Value, alsoSecrets bool) string {
 }
 
 // firstMask reads JSON as it is written. Outside its strings, nothing can spell a mask.
-func firstMask(text []byte, alsoSecrets bool) (first string) {
+func firstMask(text []byte) (first string) {
 	for _, opening := range [...]string{"[", `\u005b`, `\u005B`} {
 		for at := 0; ; at++ {
 			skip := bytes.Index(text[at:], []byte(opening))
@@ -101,7 +101,7 @@ func firstMask(text []byte, alsoSecrets bool) (first string) {
 				break
 			}
 			at += skip
-			if mask := maskAfterBracket(text[at+len(opening):], alsoSecrets); mask != "" {
+			if mask := maskAfterBracket(text[at+len(opening):]); mask != "" {
 				first = mask
 				text = text[:at] // another opening counts only if it comes earlier
 				break
@@ -111,7 +111,7 @@ func firstMask(text []byte, alsoSecrets bool) (first string) {
 	return first
 }
 
-func maskAfterBracket(text []byte, alsoSecrets bool) string {
+func maskAfterBracket(text []byte) string {
 	if c := byteAt(text, 0); c != 'r' && c != 'm' && c != '\\' {
 		return ""
 	}
@@ -120,7 +120,7 @@ func maskAfterBracket(text []byte, alsoSecrets bool) string {
 			return kinds[i].mask
 		}
 	}
-	if alsoSecrets && spells(text, secrets.Masked[1:]) {
+	if spells(text, secrets.Masked[1:]) {
 		return secrets.Masked
 	}
 	return ""

@@ -23,6 +23,12 @@ type Result struct {
 	Effect Effect
 }
 
+// IsError reports whether the tool answered with an error.
+func (r Result) IsError() bool {
+	members, _ := rawjson.ParseObject(r.JSON) // anything else is no error of the tool's
+	return members.IsTrue("isError")
+}
+
 // Effect is what a call would do.
 type Effect struct {
 	models.Preview

@@ -51,7 +51,7 @@ func (u *Upkeep) Discover(ctx context.Context, row *models.Connection, actor mod
 	if err != nil {
 		return err
 	}
-	offer, err := u.fleet.connectors[connection.Kind].List(ctx, lister.Target)
+	offer, err := u.fleet.listAs(ctx, lister)
 	problem := detailOf(lister.Target, connector.AsError(err))
 	switch {
 	case ctx.Err() != nil:

@@ -76,8 +76,8 @@ func (l *Lease) Preview(ctx context.Context, request connector.Request) (connect
 	return result, l.observe(ctx, result, err)
 }
 
-// observe notes what an answer says of the connection's health.
-func (l *Lease) observe(ctx context.Context, _ connector.Result, err error) error {
+// observe notes what an answer says of the connection's health, and of the member's own account.
+func (l *Lease) observe(ctx context.Context, result connector.Result, err error) error {
 	target, failure := l.access.Target, connector.AsError(err)
 	if target.Connection == nil {
 		return err
@@ -85,10 +85,14 @@ func (l *Lease) observe(ctx context.Context, _ connector.Result, err error) erro
 	if _, watches := l.connector.(connector.HealthWatcher); !watches && ctx.Err() == nil {
 		l.fleet.health.observe(target, failure)
 	}
-	if failure != nil && failure.Unauthorized && target.Identity.IsPersonal() {
+	if l.access.account == nil {
+		return err
+	}
+	l.fleet.noteAccount(l.access, failure == nil && !result.IsError(), failure)
+	if failure != nil && failure.Unauthorized {
 		return &connector.Error{
-			Code: policy.CodeNotConnected, Detail: failure.Detail,
-			Message: target.Name + " no longer accepts your user's own account. Give them the url to connect it again, then call again.",
+			Code: policy.CodeNotConnected, Message: policy.AccountRejected(target.Name), Detail: failure.Detail,
+			Summary: target.Name + " rejected the member's own account. They must reconnect it",
 		}
 	}
 	return err

@@ -1,0 +1,153 @@
+package guard
+
+import (
+	"context"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/approval"
+	"github.com/behalf-gateway/behalf/models/audit"
+	"github.com/behalf-gateway/behalf/models/policy"
+)
+
+// PastCall is a row of the trail as one reader may see it, with what has become of it since.
+type PastCall struct {
+	*models.Action
+	Steps        policy.Trace
+	WithPayloads bool
+	// Now is what the gates would make of the call now, under its own grant.
+	Now policy.Answer
+	// Fixes is what must still change. It is empty unless the call was refused, or its system failed.
+	Fixes []policy.Fix
+	// Card is the card that the row belongs to, or nil. Its Reason is empty if the reader may not see it.
+	Card *CardView
+	// ReasonWithheld is true if so.
+	ReasonWithheld bool
+}
+
+// Recall describes a row that audit has found for the reader. They see its payloads if it is their own, or revealed.
+func (g *Guard) Recall(ctx context.Context, reader models.Actor, row *models.Action, revealed bool) (*PastCall, error) {
+	past := &PastCall{Action: row, WithPayloads: revealed || row.UserID == reader.UserID}
+	var err error
+	if past.Steps, err = policy.ParseTrace(row.Trace); err != nil {
+		return nil, err
+	}
+	if err := g.decideAgain(ctx, past); err != nil {
+		return nil, err
+	}
+	if !past.WithPayloads {
+		row.InputsJSON, row.ResultJSON = "", ""
+	}
+	return past, g.addCard(ctx, reader, past)
+}
+
+func (g *Guard) decideAgain(ctx context.Context, past *PastCall) error {
+	snap, err := g.states.Current(ctx, past.WorkspaceID)
+	if err != nil {
+		return err
+	}
+	sent, err := g.rowWithArguments(ctx, past.Action)
+	if err != nil {
+		return err
+	}
+	caller := Caller{WorkspaceID: past.WorkspaceID, UserID: past.UserID, Surface: past.Source}
+	in := inquiry{
+		purpose: forQuestion, caller: caller.as(past.GrantID, past.SessionID),
+		call:             policy.Call{Tool: past.ToolName, Arguments: jsontext.Value(sent.InputsJSON)},
+		withoutArguments: !sent.InputsExact || sent.InputsJSON == "",
+	}
+	ruled, err := g.decider.decide(ctx, snap, &in)
+	if err != nil {
+		return err
+	}
+	past.Now = policy.Ask(ruled.facts, past.UserEmail)
+	if past.Now.Obstacle != nil {
+		if past.Gate != 0 || past.Error == string(policy.CodeUpstreamError) {
+			past.Fixes = past.Now.Fixes
+		}
+		return nil
+	}
+	doubt, remedy := doubtAbout(past.Action, past.Now, in.withoutArguments)
+	past.Now.Doubt = doubt
+	if remedy != "" {
+		past.Fixes = []policy.Fix{ruled.facts.Fix(policy.Remedy{Kind: remedy}, past.UserEmail)}
+	}
+	return nil
+}
+
+// rowWithArguments is the row itself, or for the end of a card the call that was parked.
+func (g *Guard) rowWithArguments(ctx context.Context, row *models.Action) (*models.Action, error) {
+	if row.InputsJSON != "" || row.ApprovalRef == "" || row.Preview || row.Status == models.StatusApproved {
+		return row, nil
+	}
+	parked, err := audit.ActionByRef(ctx, g.config.DB, row.ApprovalRef)
+	if models.HasCode(err, models.CodeNotFound) || err == nil && parked.ToolName != row.ToolName {
+		return row, nil
+	}
+	return parked, err
+}
+
+// doubtAbout says why a call that now meets no obstacle may still fare as it did, and what would then help.
+func doubtAbout(past *models.Action, now policy.Answer, withoutArguments bool) (string, policy.RemedyKind) {
+	const (
+		unseen    = "Its arguments were not stored whole. It would pass every gate that does not read them."
+		pastGates = "It would pass the gates. It failed after them, and only a new call can show whether it would again."
+	)
+	switch code := policy.Code(past.Error); {
+	case code == policy.CodeInvalidRequest:
+		return "The request around the call was at fault, and is not stored. No other gate refuses it.", policy.CorrectCall
+	case code == policy.CodeUpstreamError && now.Tool.Connection != nil:
+		return pastGates, policy.TestConnection
+	case withoutArguments && code == policy.CodeInvalidArguments:
+		return unseen, policy.CorrectCall
+	case withoutArguments && code == policy.CodeDeniedByRule && len(now.Unsure) > 0:
+		return now.Doubt, policy.ChangeRule
+	case now.Doubt != "":
+		return now.Doubt, ""
+	case withoutArguments:
+		return unseen, ""
+	case failedInTool(past):
+		return pastGates, ""
+	}
+	return "", ""
+}
+
+// failedInTool reports whether a call passed the gates, and its tool or route then turned it down.
+func failedInTool(past *models.Action) bool {
+	switch policy.Code(past.Error) {
+	case policy.CodeRejected, policy.CodeExpired, policy.CodeCancelled, policy.CodeNotConnected, policy.CodeAuditUnavailable:
+		return false
+	}
+	return past.Status == models.StatusErrored && (past.Gate == 0 || policy.Gate(past.Gate) == policy.GateRun)
+}
+
+func (g *Guard) addCard(ctx context.Context, reader models.Actor, past *PastCall) error {
+	if past.ApprovalRef == "" {
+		return nil
+	}
+	card, err := g.Cards.cardFor(ctx, past.WorkspaceID, reader, past.ApprovalRef)
+	if models.HasCode(err, models.CodeNotFound) {
+		return nil // it was purged, or the call never came to be parked
+	} else if err != nil {
+		return err
+	}
+	// What a person wrote may quote the arguments.
+	if card.EndedBy != "" && card.Reason != "" && !card.IsParty && !past.WithPayloads {
+		card.Reason, past.ReasonWithheld = "", true
+	}
+	past.Card = card
+	return nil
+}
+
+// EndedCard is the card, if it has ended and the row is a call that waited for it or the row of its end.
+func (p *PastCall) EndedCard() *CardView {
+	if p.Card == nil || p.Card.State == approval.Open || p.Preview {
+		return nil
+	}
+	ranOnAllowance := p.Status == models.StatusApproved && p.Card.RunRef != p.Ref
+	if ranOnAllowance {
+		return nil
+	}
+	return p.Card
+}
