@@ -9,16 +9,6 @@ import (
 	"github.com/uptrace/bun"
 )
 
-// Kind is the protocol that a connection speaks.
-type Kind string
-
-// The kinds.
-const (
-	KindMCP     Kind = "mcp" // reached over HTTP or started as a process
-	KindOpenAPI Kind = "openapi"
-	KindSQL     Kind = "sql"
-)
-
 // Operations picks from an OpenAPI document.
 type Operations struct {
 	Tags   []string `json:"tags,omitempty" yaml:"tags,omitempty,flow"`
@@ -117,7 +107,9 @@ func (c *Connection) SharesOrigin(address string) bool {
 }
 
 // IsSQLite reports whether the connection is to a SQLite file.
-func (c *Connection) IsSQLite() bool { return c.Kind == KindSQL && strings.HasPrefix(c.URL, "sqlite:") }
+func (c *Connection) IsSQLite() bool {
+	return c.Kind.Traits().IsDatabase && strings.HasPrefix(c.URL, "sqlite:")
+}
 
 // AccountPath is the page on which a member connects their own account.
 func (c *Connection) AccountPath() string { return "/accounts/" + c.Name }

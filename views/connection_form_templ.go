@@ -25,13 +25,7 @@ var recordings = []Option{
 var addressFaults = []string{"name", "prefix", "max_calls", "url", "headers", "command", "env", "spec", "dsn", "identity", "environment", "plain", "secret", "redact"}
 
 func nameEntry(kind models.Kind) entry {
-	name, tool := "files", "read_file"
-	switch kind {
-	case models.KindOpenAPI:
-		name, tool = "git", "listIssues"
-	case models.KindSQL:
-		name, tool = "warehouse", "query"
-	}
+	name, tool := kind.Traits().ExampleName, kind.Traits().ExampleTool
 	return entry{name: "name", label: "Name", placeholder: name, hint: "Its tools start with it: " + name + "_" + tool + ".", required: true, mono: true}
 }
 
@@ -84,8 +78,8 @@ func NewConnection(s Shell, kind models.Kind, f Form, callback string) templ.Com
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				for _, option := range kinds {
-					templ_7745c5c3_Err = tab("/connections/_new?kind="+option.Value, option.Label, option.Value == string(kind)).Render(ctx, templ_7745c5c3_Buffer)
+				for _, option := range models.Kinds() {
+					templ_7745c5c3_Err = tab("/connections/_new?kind="+string(option), option.Traits().Label, option == kind).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}

@@ -38,7 +38,7 @@ func sharingChoice(c *models.Connection, f Form) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		if c.Kind == models.KindMCP && c.Identity.IsShared() {
+		if c.Kind.Traits().KeepsSessions && c.Identity.IsShared() {
 			templ_7745c5c3_Err = f.choose(entry{name: "sharing", label: "Process or session", hint: "A server may keep an open page, a sign-in or a chosen project between calls."}, sharings).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -86,7 +86,7 @@ func processFacts(p ConnectionPage) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-		} else if p.Kind == models.KindMCP {
+		} else if p.Kind.Traits().KeepsSessions {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 4, "<dt>Session</dt><dd>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

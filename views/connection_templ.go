@@ -1126,7 +1126,7 @@ func connectionStatus(p ConnectionPage) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			if p.Kind == models.KindSQL {
+			if p.Kind.Traits().IsDatabase {
 				templ_7745c5c3_Err = grantNotice(p.IsSQLite()).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err

@@ -19,7 +19,10 @@ func NewConnection(v *Visit) error {
 }
 
 func (v *Visit) showNewConnection(form views.Form) error {
-	kind := models.Kind(cmp.Or(v.FormValue("kind"), string(models.KindMCP)))
+	kind := models.Kind(v.FormValue("kind"))
+	if !kind.IsKnown() {
+		kind = models.DefaultKind
+	}
 	return v.render(views.NewConnection(v.shell(), kind, withoutSecrets(form), v.Personal.CallbackURL(v.State.Workspace.Name, "NAME")))
 }
 

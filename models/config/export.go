@@ -89,7 +89,8 @@ func describe(state *policy.State, settings map[string]map[string]models.ToolSet
 			Plain: c.Masking.Plain, Secret: c.Masking.Secret, Redact: c.Redact,
 			Prefix: &c.Prefix, AcceptTools: &c.AcceptTools, Disabled: &c.Disabled, Untrusted: &c.Untrusted, Record: c.Record, Access: c.Access.Levels(), Tools: settings[c.ID],
 		}
-		if entry.MaxCalls = &c.MaxCalls; c.Kind == models.KindSQL {
+		entry.MaxCalls = &c.MaxCalls
+		if c.Kind.Traits().IsDatabase {
 			entry.DSN, entry.ReadOnly = registry.KeepSecret, &c.ReadOnly
 		} else {
 			entry.URL = registry.Editable(c.URL)
@@ -97,7 +98,7 @@ func describe(state *policy.State, settings map[string]map[string]models.ToolSet
 				entry.Command = append(entry.Command, registry.Editable(word))
 			}
 		}
-		if c.Kind == models.KindOpenAPI {
+		if c.Kind.Traits().HasDocument {
 			entry.Operations = &c.Operations
 		}
 		if c.FetchesSpec() {
@@ -113,10 +114,10 @@ func describe(state *policy.State, settings map[string]map[string]models.ToolSet
 }
 
 func (c *Connection) describeIsolation(stored *models.Connection) {
-	switch stored.Kind {
-	case models.KindMCP:
+	if stored.Kind.Traits().KeepsSessions {
 		c.Sharing = stored.Sharing
-	case models.KindSQL:
+	}
+	if stored.Kind.Traits().IsDatabase {
 		c.Superuser = &stored.AllowSuperuser
 	}
 	if stored.IsLocal() {

@@ -51,13 +51,25 @@ const (
 	untrustedVariable = "grant.read_untrusted"
 )
 
+// kindVariable takes its values from the table of kinds. A built-in tool's is empty.
+func kindVariable() Variable {
+	var names []string
+	for _, kind := range models.Kinds() {
+		names = append(names, string(kind))
+	}
+	last := len(names) - 1
+	meaning := strings.Join(names[:last], ", ") + " or " + names[last]
+	value := func(e *evaluation) models.Kind { return e.source().Kind }
+	return textVariable("connection.kind", meaning, value, append([]string{""}, names...)...)
+}
+
 // Variables is all that a rule can see. Each dotted name is declared whole, so that a typo fails when the rule is saved.
 var Variables = []Variable{
 	textVariable("tool.name", "As agents see it", func(e *evaluation) string { return e.decision.Tool.Name }),
 	textVariable("tool.effect", "read, write or destructive", func(e *evaluation) models.Effect { return e.decision.Tool.Effect }, "read", "write", "destructive"),
 	textVariable("tool.risk", "low or high", func(e *evaluation) models.Risk { return e.decision.Tool.Risk }, "low", "high"),
 	textVariable("connection.name", "Empty for a built-in tool", func(e *evaluation) string { return e.source().Name }),
-	textVariable("connection.kind", "mcp, openapi or sql", func(e *evaluation) models.Kind { return e.source().Kind }, "", "mcp", "openapi", "sql"),
+	kindVariable(),
 	textVariable("connection.environment", "development, staging or production", func(e *evaluation) models.Environment { return e.source().Environment }, "", "development", "staging", "production"),
 	textVariable("user.email", "In lower case", func(e *evaluation) string { return e.member.User.Email }),
 	{"user.roles", "A list of names", cel.ListType(cel.StringType), nil, func(e *evaluation) ref.Val {

@@ -30,7 +30,7 @@ func offering(c *models.Connection) string {
 }
 
 func (spec ConnectionSpec) setAddress(connection *models.Connection, actor models.Actor) error {
-	if connection.Kind == models.KindSQL {
+	if connection.Kind.Traits().IsDatabase {
 		return spec.setDatabase(connection, actor)
 	}
 	if spec.URL != "" || len(spec.Command) > 0 {
@@ -39,8 +39,8 @@ func (spec ConnectionSpec) setAddress(connection *models.Connection, actor model
 	switch hasCommand := len(connection.Command) > 0; {
 	case spec.Credentials.DSN != "":
 		return models.Invalid("dsn", "dsn belongs to kind sql")
-	case connection.Kind == models.KindOpenAPI && (hasCommand || connection.URL == ""):
-		return models.Invalid("url", "kind openapi needs the url of the API, and takes no command")
+	case !connection.Kind.Traits().MayBeCommand && (hasCommand || connection.URL == ""):
+		return models.Invalid("url", "kind %s needs the url of the API, and takes no command", connection.Kind)
 	case hasCommand && connection.URL != "":
 		return models.Invalid("url", "a connection has a url or a command, not both")
 	case hasCommand:
@@ -57,7 +57,7 @@ func (spec ConnectionSpec) setAddress(connection *models.Connection, actor model
 func (spec ConnectionSpec) setDatabase(connection *models.Connection, actor models.Actor) error {
 	switch given := spec.Credentials.DSN; {
 	case spec.URL != "" || len(spec.Command)+len(spec.Credentials.Headers) > 0:
-		return models.Invalid("url", "kind sql takes a dsn, and no url, command or headers")
+		return models.Invalid("url", "kind %s takes a dsn, and no url, command or headers", connection.Kind)
 	case given == "" || given == KeepSecret:
 		return nil
 	}
@@ -81,7 +81,7 @@ func (spec ConnectionSpec) setDocument(connection *models.Connection) error {
 	connection.Operations = *cmp.Or(spec.Operations, &connection.Operations)
 	picks := strings.Join(slices.Concat(connection.Operations.Tags, connection.Operations.Block), "") + connection.Operations.Search
 	switch {
-	case connection.Kind != models.KindOpenAPI && spec.Spec+picks != "":
+	case !connection.Kind.Traits().HasDocument && spec.Spec+picks != "":
 		return models.Invalid("spec", "spec and operations belong to kind openapi")
 	case models.Storable(picks) != picks:
 		return models.Invalid("operations", "operations holds a NUL or bytes that are not UTF-8")
@@ -90,8 +90,8 @@ func (spec ConnectionSpec) setDocument(connection *models.Connection) error {
 	case spec.Spec != "":
 		connection.Spec, connection.SpecDigest = strings.TrimSpace(spec.Spec), ""
 		return checkURL("spec", connection.Spec)
-	case connection.Kind == models.KindOpenAPI && connection.Spec == "":
-		return models.Invalid("spec", "kind openapi needs a spec: its document, as a file or a URL")
+	case connection.Kind.Traits().HasDocument && connection.Spec == "":
+		return models.Invalid("spec", "kind %s needs a spec: its document, as a file or a URL", connection.Kind)
 	}
 	return nil
 }
@@ -116,7 +116,7 @@ func vouch(actor models.Actor, old, connection *models.Connection, replaced []st
 	case moved && (connection.Identity.Mode == models.IdentityHeader || old.Identity.Mode == models.IdentityHeader):
 		return models.Forbidden("only the operator may set an identity header, or change where it goes")
 	}
-	newDSN := connection.Kind == models.KindSQL && len(replaced) > 0
+	newDSN := connection.Kind.Traits().IsDatabase && len(replaced) > 0
 	if newDSN || place(connection) != place(old) {
 		connection.ByOperator = actor.Operator
 	}

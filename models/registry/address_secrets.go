@@ -33,7 +33,7 @@ func WithRealAddresses(connection *models.Connection, credentials Credentials) *
 
 // hideAddresses masks the credentials in the connection's addresses, and returns those that had any.
 func hideAddresses(connection *models.Connection) (hidden RealAddresses) {
-	if connection.Kind == models.KindSQL {
+	if connection.Kind.Traits().IsDatabase {
 		return hidden
 	}
 	finder := secrets.Finder{Secret: connection.Masking.Secret}

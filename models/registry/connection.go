@@ -53,13 +53,10 @@ const KeepSecret = "(unchanged)"
 
 var prefixPattern = regexp.MustCompile(`^[A-Za-z0-9_-]{0,40}$`)
 
-// DefaultMaxCalls is how many calls a connection takes at once. Each call to a database holds one of its connections.
-func DefaultMaxCalls(kind models.Kind) int {
-	if kind == models.KindSQL {
-		return 10
-	}
-	return 64
-}
+const usualMaxCalls = 64
+
+// DefaultMaxCalls is how many calls a connection takes at once.
+func DefaultMaxCalls(kind models.Kind) int { return cmp.Or(kind.Traits().MaxCalls, usualMaxCalls) }
 
 // SaveConnection creates or updates a connection. A new address or identity erases its
 // secrets and unaccepts its tools, so that nobody can steer them to another server.
@@ -72,7 +69,8 @@ func SaveConnection(ctx context.Context, c *models.Change, key *secrets.Key, spe
 	if isNew {
 		// An unmarked connection is treated as the one with most at stake.
 		old = &models.Connection{
-			ID: models.NewID("c"), WorkspaceID: c.Workspace.ID, Name: spec.Name, Prefix: spec.Name, Kind: cmp.Or(spec.Kind, models.KindMCP), Environment: models.Production,
+			ID: models.NewID("c"), WorkspaceID: c.Workspace.ID, Name: spec.Name, Prefix: spec.Name,
+			Kind: cmp.Or(spec.Kind, models.DefaultKind), Environment: models.Production,
 			Identity: models.Identity{Mode: models.IdentityShared}, MaxCalls: DefaultMaxCalls(spec.Kind), Record: models.RecordEverything, CreatedAt: c.Now,
 			Sharing: models.SharingMember,
 		}
@@ -173,11 +171,11 @@ func (spec ConnectionSpec) setGeneral(connection *models.Connection) error {
 		return models.Invalid("prefix", "the prefix may hold up to 40 letters, digits, - or _")
 	case connection.MaxCalls < 1 || connection.MaxCalls > 10_000:
 		return models.Invalid("max_calls", "a connection can take from 1 to 10,000 calls at once")
-	case connection.ReadOnly && connection.Kind != models.KindSQL:
+	case connection.ReadOnly && !connection.Kind.Traits().IsDatabase:
 		return models.Invalid("read_only", "read_only belongs to kind sql: give view access, or hide the tools that write")
 	}
 	return cmp.Or(
-		models.OneOf("kind", connection.Kind, models.KindMCP, models.KindOpenAPI, models.KindSQL),
+		models.OneOf("kind", connection.Kind, models.Kinds()...),
 		models.OneOf("environment", connection.Environment, models.Environments...),
 		models.OneOf("record", connection.Record, models.RecordEverything, models.RecordArguments, models.RecordMetadata),
 		checkRedaction(spec.Redact),
@@ -247,10 +245,10 @@ func ConnectionFields(connection *models.Connection) models.Fields {
 	}
 	addIsolationFields(fields, connection)
 	addMaskingFields(fields, connection.Masking)
-	switch connection.Kind {
-	case models.KindSQL:
+	if connection.Kind.Traits().IsDatabase {
 		fields["read_only"] = strconv.FormatBool(connection.ReadOnly)
-	case models.KindOpenAPI:
+	}
+	if connection.Kind.Traits().HasDocument {
 		fields["spec"], fields["operations"] = strings.TrimSpace(fmt.Sprintf("%s %.12s", withoutQuery(connection.Spec), connection.SpecDigest)), string(rawjson.Must(connection.Operations))
 	}
 	return fields

@@ -165,3 +165,14 @@ func TestSavingAnIdentity(t *testing.T) {
 		equal(t, "identity", strings.Join(tidied, " "), "header X-User email example.com admin@example.com")
 	})
 }
+
+func TestAStoredConnectionOfAnUnknownKindHasNoTools(t *testing.T) {
+	run(t, "unknown", func(t *testing.T, f fixture) {
+		f.connect(define("read"))
+		equal(t, "tools of a known kind", len(f.state().Connection("files").Tools), 1)
+		_, err := f.DB.WriteOne(t.Context(), "UPDATE connections SET kind = 'ftp'")
+		must(t, err)
+		equal(t, "tools of an unknown kind", len(f.state().Connection("files").Tools), 0)
+		f.refuse("an edit", operator, f.save(ConnectionSpec{Name: "files", URL: filesURL}), "kind")
+	})
+}

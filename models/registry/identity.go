@@ -75,12 +75,13 @@ func checkIdentity(connection *models.Connection) error {
 		}
 	}
 	isProcess := len(connection.Command) > 0
+	takesHeaders := !isProcess && !connection.Kind.Traits().IsDatabase
 	switch {
 	case identity.IsShared():
 		return nil
 	case connection.IsSQLite():
 		return errors.New("a SQLite file has no accounts, so its identity can only be shared")
-	case (isProcess || connection.Kind == models.KindSQL) && (identity.Mode != models.IdentitySecret || identity.Header != ""):
+	case !takesHeaders && (identity.Mode != models.IdentitySecret || identity.Header != ""):
 		return errors.New("a command or a database takes the identity mode shared or user_secret, and no header")
 	case isProcess != envName.MatchString(identity.Env) || !isProcess && identity.Env != "":
 		return errors.New("a command, and nothing else, needs env: the name of the variable that gets each member's secret")

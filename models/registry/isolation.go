@@ -31,7 +31,7 @@ func (i Isolation) set(connection *models.Connection, actor models.Actor) error 
 	}
 	connection.AllowSuperuser = *cmp.Or(i.AllowSuperuser, &connection.AllowSuperuser)
 	switch {
-	case connection.AllowSuperuser && connection.Kind != models.KindSQL:
+	case connection.AllowSuperuser && !connection.Kind.Traits().IsDatabase:
 		return models.Invalid("allow_superuser", "allow_superuser belongs to kind sql")
 	case actor.Operator:
 		return nil
@@ -49,7 +49,7 @@ func (i Isolation) setSharing(connection *models.Connection) error {
 		return err
 	}
 	switch {
-	case i.Sharing == models.SharingShared && connection.Kind != models.KindMCP:
+	case i.Sharing == models.SharingShared && !connection.Kind.Traits().KeepsSessions:
 		return models.Invalid("sharing", "sharing belongs to kind mcp")
 	case i.Sharing == models.SharingShared && !connection.Identity.IsShared():
 		return models.Invalid("sharing", "members who call as themselves cannot share a process or session: use sharing: member")
@@ -106,10 +106,10 @@ func isolation(c *models.Connection) string {
 }
 
 func addIsolationFields(fields models.Fields, connection *models.Connection) {
-	switch connection.Kind {
-	case models.KindMCP:
+	if connection.Kind.Traits().KeepsSessions {
 		fields["sharing"] = string(connection.Sharing)
-	case models.KindSQL:
+	}
+	if connection.Kind.Traits().IsDatabase {
 		fields["allow_superuser"] = strconv.FormatBool(connection.AllowSuperuser)
 	}
 	if connection.IsLocal() {

@@ -47,7 +47,7 @@ func findSecrets(connection *models.Connection, credentials Credentials, overrul
 			found = append(found, foundSecret{name: cmp.Or(finding.Name, address), address: address, spellings: finding.Spellings()})
 		}
 	}
-	if connection.Kind != models.KindSQL {
+	if !connection.Kind.Traits().IsDatabase {
 		add("url", finder.Text(connection.URL))
 	}
 	if connection.FetchesSpec() {

@@ -20,7 +20,7 @@ func (spec ConnectionSpec) mergeSecrets(connection *models.Connection, stored Cr
 	}
 	var merge secretMerge
 	merged := Credentials{Env: merge.all("env", stored.Env, given.Env), Headers: merge.all("headers", stored.Headers, given.Headers), ClientSecret: stored.ClientSecret}
-	if connection.Kind == models.KindSQL {
+	if connection.Kind.Traits().IsDatabase {
 		merged.DSN = merge.one("dsn", "dsn", stored.DSN, stored.DSN != "", cmp.Or(given.DSN, KeepSecret))
 	}
 	if spec.Identity != nil && spec.Identity.ClientSecret != "" {

@@ -103,7 +103,9 @@ func loadConnections(ctx context.Context, q models.Querier, state *policy.State,
 	}
 	tools, err := models.ListTools(ctx, q, state.Workspace.ID)
 	for _, row := range tools {
-		if connection := byID[row.ConnectionID]; connection != nil && row.State != models.ToolGone {
+		connection := byID[row.ConnectionID]
+		// No connector serves an unknown kind, so its tools can be neither listed nor called.
+		if connection != nil && connection.Kind.IsKnown() && row.State != models.ToolGone {
 			connection.Tools = append(connection.Tools, connectionTool(connection, row, settings[connection.ID]))
 		}
 	}
@@ -120,7 +122,7 @@ func connectionTool(connection *policy.Connection, row *models.Tool, settings ma
 		ID: row.ID, Name: row.Name, UpstreamName: row.UpstreamName, Connection: connection, State: row.State,
 		Title: definition.title(), Description: definition.Text("description"), Schema: policy.NewSchema(definition.Get("inputSchema")),
 	}
-	if connection.Kind == models.KindOpenAPI {
+	if connection.Kind.Traits().HasDocument {
 		tool.Operation = definition.JSON()
 	}
 	chosen, named := settings[row.UpstreamName]
