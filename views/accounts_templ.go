@@ -25,7 +25,7 @@ func AccountStamp(c *policy.Connection) models.Fields {
 func hostOf(c *policy.Connection) string {
 	address, err := url.Parse(c.URL)
 	switch {
-	case c.Kind == models.KindSQL:
+	case c.Kind.Traits().IsDatabase:
 		return c.URL
 	case err != nil || c.URL == "":
 		return "a program on this server"
@@ -459,7 +459,7 @@ func OwnAccount(s Shell, c *policy.Connection, f Form) templ.Component {
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					if c.Kind == models.KindSQL {
+					if c.Kind.Traits().IsDatabase {
 						templ_7745c5c3_Err = f.input(entry{name: "secret", label: "Your DSN", kind: "password", placeholder: "postgres://you:password@host/database", hint: "For the database above. Only its user and password are used.", required: true, autocomplete: "off"}).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err

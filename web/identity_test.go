@@ -39,7 +39,7 @@ func TestEachMembersOwnSecretIsUsedForTheirCallsAlone(t *testing.T) {
 	Lacks(t, app.Dump()+app.Log.String()+app.SignIn("editor").Get("/accounts/lib").Body, "editors-secret", "viewers-secret")
 
 	app.SignIn("editor").Press("/accounts/lib", "Connect", "secret", "revoked-secret")
-	Contains(t, editor.Call("lib_getShelf", aShelf).Text(), "not_connected", "no longer accepts", "/accounts/lib")
+	Contains(t, editor.Call("lib_getShelf", aShelf).Text(), "not_connected", "does not accept", "/accounts/lib")
 	app.SignIn("editor").Press("/accounts/lib", "Disconnect")
 	Equal(t, "credentials after one disconnects", strings.Count(app.Dump(), "personal_credentials "), 1)
 	app.Remove("viewer")

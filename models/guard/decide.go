@@ -150,6 +150,9 @@ func (d *decider) findEarlier(ctx context.Context, in *inquiry, r *ruling) (err 
 		}
 	}
 	r.facts.History.Previewed = r.permit != nil
+	if r.card != nil && r.card.State == approval.Open {
+		r.facts.History.Card = new(r.card.Clearance())
+	}
 	if r.Outcome != policy.Approve || r.permit != nil || r.card != nil {
 		return nil
 	}

@@ -86,7 +86,7 @@ func (k *Keeper) SaveSecret(ctx context.Context, c *models.Change, connection *p
 	if secret = strings.TrimSpace(secret); secret == "" || len(secret) > maxSecret || models.OneLine(secret) != secret {
 		return models.Invalid("secret", "the secret must be one line of up to %s, with no invisible characters", models.ByteSize(maxSecret))
 	}
-	if connection.Kind == models.KindSQL {
+	if connection.Kind.Traits().IsDatabase {
 		if _, err := k.Database(connection.Connection, secret); err != nil {
 			return models.Invalid("secret", "%s", err)
 		}

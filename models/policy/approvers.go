@@ -98,6 +98,9 @@ func checkApproval(e *evaluation) {
 			tell("Your user has reached the limit of ", limit, " open cards. Some must be decided or withdrawn first.")
 	default:
 		e.decision.Outcome = Approve
+		if e.decision.Needs == nil {
+			e.decision.Needs = card.Needs // a card outlasts the rule that opened it
+		}
 		if !e.Untraced {
 			e.note(Held, "Waits for ", Who(e.decision.Needs))
 		}

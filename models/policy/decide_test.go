@@ -36,10 +36,8 @@ var verdictCases = map[string]map[string]change{
 		"a header agrees":                func(s *scene) { s.headers = map[string][]string{"Mcp-Param-Path": {"=?base64?YQ==?="}} },
 		"a blocked name, deeper down":    func(s *scene) { s.files.Operations.Block, s.arguments = []string{"sudo"}, `{"notes":{"sudo":1}}` },
 		"no card is needed at the limit": func(s *scene) { s.cardLimit = 20 },
-		"an own account": func(s *scene) {
-			s.files.Identity.Mode = models.IdentitySecret
-			s.files.Accounts["ana"] = new(models.PersonalCredential)
-		},
+		"an own account":                 func(s *scene) { s.ownAccount(models.PersonalCredential{}) },
+		"a mask in a read":               func(s *scene) { s.name, s.arguments = "files_read", `{"path":"[redacted:card]"}` },
 	},
 	"1 invalid_token": {
 		"no grant":                  func(s *scene) { s.grant = nil },
@@ -90,7 +88,10 @@ var verdictCases = map[string]map[string]change{
 			s.files.Identity.Mode, s.member.User.Verified = models.IdentityHeader, false
 		},
 	},
-	"7 not_connected": {"no account": func(s *scene) { s.files.Identity.Mode = models.IdentityOAuth }},
+	"7 not_connected": {
+		"no account":         func(s *scene) { s.files.Identity.Mode = models.IdentityOAuth },
+		"a rejected account": func(s *scene) { s.ownAccount(models.PersonalCredential{RejectedAt: noon}) },
+	},
 	"8 invalid_arguments": {
 		"a wrong type":  func(s *scene) { s.arguments = `{"path":1}` },
 		"another case":  func(s *scene) { s.arguments = `{"Path":"a"}` },
@@ -108,6 +109,11 @@ var verdictCases = map[string]map[string]change{
 			s.files.Operations.Block, s.arguments = []string{"run_as"}, `{"body":{"Run-As[0]":"x"}}`
 		},
 		"before it's parked": func(s *scene) { s.files.Operations.Block = []string{"path"}; s.approve("true", 1) },
+	},
+	"16 invalid_arguments": {
+		"a redacted value":           func(s *scene) { s.arguments = `{"path":"pay [redacted:card] now"}` },
+		"a masked secret, deep down": func(s *scene) { s.arguments = `{"notes":[{"key":"[masked]"}]}` },
+		"before it's parked":         func(s *scene) { s.arguments = `{"path":"[masked]"}`; s.approve("true", 1) },
 	},
 	"12 too_many_open_cards": {"at the limit": func(s *scene) { s.approve("true", 1); s.cardLimit = 20 }},
 	"9 denied_by_rule": {
@@ -132,16 +138,17 @@ var verdictCases = map[string]map[string]change{
 		"before dry run": func(s *scene) { s.name = "delete_page"; s.state.ToolsByName[s.name].Confirm = ConfirmRoute },
 	},
 	"approve": {
-		"a rule":                   func(s *scene) { s.approve(`connection.environment == "production"`, 1) },
-		"in place of a preview":    func(s *scene) { s.approve("true", 1); s.tool.Confirm = ConfirmLocal },
-		"high risk in a chat":      func(s *scene) { s.tool.Risk, s.surface = models.RiskHigh, models.SurfaceAssistant },
-		"one approval of two":      func(s *scene) { s.clearedBy("bo") },
-		"the requester's approval": func(s *scene) { s.clearedBy("bo", "ana"); s.member.Roles = s.state.Roles },
-		"a banned approver":        func(s *scene) { s.clearedBy("bo", "cy"); s.ban("cy", forGood) },
-		"a rule that nobody saw":   func(s *scene) { s.clearedBy("bo", "cy"); s.approve("1 == 1", 1) },
-		"an allowance has ended":   func(s *scene) { s.allowUntil("g", noon) },
-		"another's allowance":      func(s *scene) { s.allowUntil("other", inAnHour) },
-		"the tool has changed":     func(s *scene) { s.allowUntil("g", inAnHour); s.files.Revision++ },
+		"a rule":                    func(s *scene) { s.approve(`connection.environment == "production"`, 1) },
+		"in place of a preview":     func(s *scene) { s.approve("true", 1); s.tool.Confirm = ConfirmLocal },
+		"high risk in a chat":       func(s *scene) { s.tool.Risk, s.surface = models.RiskHigh, models.SurfaceAssistant },
+		"one approval of two":       func(s *scene) { s.clearedBy("bo") },
+		"the requester's approval":  func(s *scene) { s.clearedBy("bo", "ana"); s.member.Roles = s.state.Roles },
+		"a banned approver":         func(s *scene) { s.clearedBy("bo", "cy"); s.ban("cy", forGood) },
+		"a card whose rule is gone": func(s *scene) { s.clearedBy("bo"); s.state.Rules = nil },
+		"a rule that nobody saw":    func(s *scene) { s.clearedBy("bo", "cy"); s.approve("1 == 1", 1) },
+		"an allowance has ended":    func(s *scene) { s.allowUntil("g", noon) },
+		"another's allowance":       func(s *scene) { s.allowUntil("other", inAnHour) },
+		"the tool has changed":      func(s *scene) { s.allowUntil("g", inAnHour); s.files.Revision++ },
 	},
 }
 
@@ -194,7 +201,7 @@ func TestGatesKeepTheirIDs(t *testing.T) {
 	for id, want := range map[Gate]string{
 		1: "Token and grant", 2: "Bans", 3: "Membership", 4: "Plan", 5: "Tool", 6: "Delegation", 7: "Connection access",
 		8: "Arguments", 9: "Rules", 10: "Confirmation", 11: "Role", 12: "Approval", 13: "Record and run",
-		14: "Mirrored headers", 15: "Blocked arguments",
+		14: "Mirrored headers", 15: "Blocked arguments", 16: "Masks in a write",
 	} {
 		if id.Name() != want {
 			t.Errorf("gate %d is %q, want %q", id, id.Name(), want)

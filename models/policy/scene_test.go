@@ -113,6 +113,10 @@ func (s *scene) allowUntil(holder string, end time.Time) {
 	}}
 }
 
+func (s *scene) ownAccount(account models.PersonalCredential) {
+	s.files.Identity.Mode, s.files.Accounts["ana"] = models.IdentitySecret, &account
+}
+
 func (s *scene) ban(userID string, end time.Time) {
 	s.state.Bans[userID] = append(s.state.Bans[userID], &models.Ban{WorkspaceID: "w", UserID: userID, ExpiresAt: end})
 }
