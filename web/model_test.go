@@ -1,9 +1,7 @@
 package web_test
 
 import (
-	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -14,181 +12,166 @@ import (
 	"github.com/behalf-gateway/behalf/models/audit"
 	"github.com/behalf-gateway/behalf/models/guard"
 	"github.com/behalf-gateway/behalf/models/guard/upstreamtest"
+	"github.com/behalf-gateway/behalf/models/policy"
+	"github.com/behalf-gateway/behalf/models/rawjson"
 	. "github.com/behalf-gateway/behalf/web/webtest"
 )
 
-// world is an independent model of the gates. It shares no code with package policy.
-type world struct {
-	planless bool
-	hidden   map[string]bool // by tool
-	access   map[string]int  // by subject: 0 none, 1 view, 2 edit
-	people   map[string]*person
-}
-
-type person struct {
-	role            string // empty once removed
-	banned, revoked bool
-	delegated       []string // nil for everything
-	client          *Client
-}
-
-var accessNeeded = map[string]int{"up_get": 1, "up_put": 2}
-
-func (w *world) predict(name, tool string, wellFormed bool) string {
-	p := w.people[name]
-	switch {
-	case p.revoked:
-		return "invalid_token"
-	case p.banned:
-		return "user_banned"
-	case p.role == "":
-		return "no_cms_membership"
-	case w.planless:
-		return "mcp_ineligible_tier"
-	case accessNeeded[tool] == 0 || w.hidden[tool]:
-		return "unknown_tool"
-	case p.delegated != nil && !slices.Contains(p.delegated, tool):
-		return "not_delegated"
-	case max(w.access[name+"@example.com"], w.access["role:"+p.role]) < accessNeeded[tool]:
-		return "no_connection_access"
-	case !wellFormed:
-		return "invalid_arguments"
-	}
-	return "ok"
-}
-
-// gateMachine makes each random change to both the running app and the model.
+// gateMachine compares the running app with the model, over random changes.
 type gateMachine struct {
 	world
 	app      *App
+	approver *Visitor
 	upstream *upstreamtest.HTTPServer
+	calls    int
+	// seen holds the outcomes that were reached, and followed the fixes.
 	seen     map[string]int
+	followed map[policy.RemedyKind]int
 }
 
-// rarely keeps the early gates open often enough for calls to reach the late ones.
-var rarely = rapid.SampledFrom([]bool{false, false, false, true})
-
-func (m *gateMachine) someone(t *rapid.T) (string, *person) {
-	name := rapid.SampledFrom(slices.Sorted(maps.Keys(m.people))).Draw(t, "who")
-	return name, m.people[name]
-}
-
-func (m *gateMachine) member(t *rapid.T) (string, *person) {
-	name, p := m.someone(t)
-	if p.role == "" {
-		t.Skip("not a member")
-	}
-	return name, p
-}
-
-func (m *gateMachine) SetRole(t *rapid.T) {
-	name, p := m.someone(t)
-	if rarely.Draw(t, "remove") && p.role != "" {
-		m.app.Remove(name)
-		p.role = ""
-		delete(m.access, name+"@example.com")
-		return
-	}
-	p.revoked = p.revoked || p.role == "" // a token does not come back with its member
-	p.role = rapid.SampledFrom([]string{"editor", "viewer", "support"}).Draw(t, "role")
-	m.app.AddMember(name, p.role)
-}
-
-func (m *gateMachine) SetBan(t *rapid.T) {
-	name, p := m.member(t)
-	if user := m.app.User(name); p.banned {
-		m.app.Change(func(ctx context.Context, c *models.Change) error { return c.Unban(ctx, user, false) })
-	}
-	if p.banned = rarely.Draw(t, "banned"); p.banned {
-		m.app.Ban(name)
+func (m *gateMachine) someAttempt(t *rapid.T) attempt {
+	p := m.someone(t)
+	return attempt{
+		who: p, through: p.agents[rapid.SampledFrom(clientNames).Draw(t, "client")],
+		tool: rapid.SampledFrom([]string{"up_put", "up_get", "up_put", "up_get", "up_absent"}).Draw(t, "tool"),
+		path: rapid.SampledFrom([]string{"a", "b", "a", "b", "", aMask}).Draw(t, "path"),
 	}
 }
 
-func (m *gateMachine) SetGrant(t *rapid.T) {
-	name, p := m.member(t)
-	p.client = m.app.Client(name)
-	p.client.Version = rapid.SampledFrom([]string{Legacy, Modern}).Draw(t, "revision")
-	if p.revoked = rarely.Draw(t, "revoked"); p.revoked {
-		m.app.Revoke(name)
-	}
-}
+// Check runs after every change.
+func (m *gateMachine) Check(t *rapid.T) { m.try(t, m.someAttempt(t)) }
 
-func (m *gateMachine) SetPlan(t *rapid.T) {
-	m.planless = rarely.Draw(t, "planless")
-	m.app.Apply("plan: " + map[bool]string{true: "none", false: "unlimited"}[m.planless])
-}
-
-func (m *gateMachine) SetVisibility(t *rapid.T) {
-	tool := rapid.SampledFrom([]string{"get", "put"}).Draw(t, "tool")
-	m.hidden["up_"+tool] = rarely.Draw(t, "hidden")
-	surface := map[bool]string{true: "assistant", false: "mcp"}[m.hidden["up_"+tool]]
-	m.app.Apply(fmt.Sprintf("connections: [{name: up, tools: {%s: {surfaces: [%s]}}}]", tool, surface))
-}
-
-func (m *gateMachine) SetDelegation(t *rapid.T) {
-	name, p := m.member(t)
-	p.delegated = rapid.SampledFrom([][]string{nil, {}, {"up_get"}, {"up_put"}, {"up_get", "up_put"}}).Draw(t, "delegated")
-	if p.delegated == nil {
-		m.app.Delegate(name, "*")
-	} else {
-		m.app.Delegate(name, p.delegated...)
-	}
-}
-
-func (m *gateMachine) SetAccess(t *rapid.T) {
-	name, p := m.member(t)
-	m.access[rapid.SampledFrom([]string{name + "@example.com", "role:" + p.role}).Draw(t, "subject")] = rapid.IntRange(0, 2).Draw(t, "level")
-	var entries []string
-	for subject, level := range m.access {
-		if level > 0 {
-			entries = append(entries, fmt.Sprintf("%q: %s", subject, []string{"", "view", "edit"}[level]))
+// FollowTheFixes does what the trail says about a refusal, again and again, until the call gets through.
+func (m *gateMachine) FollowTheFixes(t *rapid.T) {
+	a := m.someAttempt(t)
+	for past := m.try(t, a); past.Gate != 0; {
+		for _, fix := range past.Fixes {
+			m.follow(t, fix, &a)
+			m.followed[fix.Kind]++
+		}
+		refusedAt, fixes := policy.Gate(past.Gate), past.Fixes
+		past = m.try(t, a)
+		// A pause of writes says nothing of a hidden tool, so it may show only now.
+		uncovered := refusedAt == policy.GateTool && past.Error == "workspace_paused"
+		if past.Gate != 0 && !refusedAt.Precedes(policy.Gate(past.Gate)) && !uncovered {
+			t.Fatalf("after %+v for gate %d, gate %d refuses", fixes, refusedAt, past.Gate)
 		}
 	}
-	m.app.Apply("connections: [{name: up, access: {" + strings.Join(entries, ", ") + "}}]")
 }
 
-// Check runs after every change: the call, its row, the upstream, the list and explain must all agree with the model.
-func (m *gateMachine) Check(t *rapid.T) {
-	name, p := m.someone(t)
-	tool := rapid.SampledFrom([]string{"up_get", "up_put", "up_get", "up_put", "up_absent"}).Draw(t, "tool")
-	wellFormed := !rarely.Draw(t, "malformed")
-	arguments := map[bool]string{true: `{"path":"a"}`, false: `{"path":1}`}[wellFormed]
-	want, ranBefore := m.predict(name, tool, wellFormed), len(m.upstream.Calls())
+// try makes the call. It, its row, the upstream, the list, Explain and "would it pass now" must all agree with the model.
+func (m *gateMachine) try(t *rapid.T, a attempt) *guard.PastCall {
+	m.calls++
+	path := map[bool]string{true: "1", false: fmt.Sprintf("%q", a.path)}[a.path == ""]
+	arguments := fmt.Sprintf(`{"path":%s,"n":%d}`, path, m.calls)
+	want, ranBefore := m.predict(a), len(m.upstream.Calls())
 	m.seen[want]++
+	explained := m.explain(t, a, arguments)
+	Equal(t, "it is listed", a.through.List().Tools()[a.tool] != nil, m.lists(a))
 
-	answer := p.client.Call(tool, arguments)
+	answer := a.through.Call(a.tool, arguments)
 	Equal(t, "the call", answer.Code(), want)
 	Equal(t, "it ran", len(m.upstream.Calls()) > ranBefore, want == "ok")
-	row := m.app.LastAction()
-	if ref := answer.Refusal().Text("ref"); ref != "" && ref != row.Ref { // a repeated refusal shares an earlier row
-		var err error
+	past := m.recall(t, answer)
+	Equal(t, "its row", past.Error, map[bool]string{true: want}[isRefusal(want)])
+	Equal(t, "would it pass now", codeOf(past.Now), want)
+	Equal(t, "the fixes", wordsOf(past.Fixes), wordsOf(explained.Fixes))
+	switch want {
+	case "preview":
+		confirmed := a.through.Call(a.tool, strings.Replace(arguments, "{", `{"confirm":true,`, 1))
+		Equal(t, "the confirmed call", confirmed.Text(), arguments)
+	case awaitsYes:
+		m.decide(t, a, past.Ref, arguments)
+	}
+	return past
+}
+
+func (m *gateMachine) decide(t *rapid.T, a attempt, ref, arguments string) {
+	button, ranBefore := rapid.SampledFrom([]string{"Approve", "Reject"}).Draw(t, "verdict"), len(m.upstream.Calls())
+	m.approver.Press("/approvals/"+ref, button, "reason", "as drawn")
+	outcome := a.through.Call(a.tool, arguments)
+	for outcome.Code() == awaitsYes {
+		outcome = a.through.Call(a.tool, arguments)
+	}
+	want := map[string]string{"Approve": "ok 1", "Reject": "rejected 0"}[button]
+	Equal(t, "the card's outcome and runs", fmt.Sprint(outcome.Code(), " ", len(m.upstream.Calls())-ranBefore), want)
+}
+
+// explain checks the answer for each of the person's clients, and returns that for the attempt's own.
+func (m *gateMachine) explain(t *rapid.T, a attempt, arguments string) policy.Answer {
+	answers, err := m.app.Guard.Explain(t.Context(), Operator, guard.Question{
+		WorkspaceID: m.app.WorkspaceID, Email: a.who.name + "@example.com", Surface: models.SurfaceMCP,
+		Tool: a.tool, Arguments: []byte(arguments), GrantID: a.through.grantID,
+	})
+	Must(t, err)
+	Equal(t, "the grant that was asked about", answers.Chosen.Grant.ID, a.through.grantID)
+	var names []string
+	for _, answer := range answers.Clients {
+		a.through = a.who.agents[answer.Grant.Client]
+		Equal(t, "explain for "+a.through.name, codeOf(answer), m.predict(a))
+		names = append(names, a.through.name)
+	}
+	slices.Sort(names)
+	Equal(t, "the clients", fmt.Sprint(names), fmt.Sprint(clientNames))
+	return answers.Chosen
+}
+
+func (m *gateMachine) recall(t *rapid.T, answer Answer) *guard.PastCall {
+	row, err := m.app.LastAction(), error(nil)
+	if ref := answer.Refusal().Text("ref"); ref != "" {
 		row, err = audit.ActionByRef(t.Context(), m.app.DB, ref)
 		Must(t, err)
 	}
-	Equal(t, "its row", row.Error, strings.TrimPrefix(want, "ok"))
-	Equal(t, "it is listed", p.client.List().Tools()[tool] != nil, m.predict(name, tool, true) == "ok")
-	if !p.revoked {
-		explained, err := m.app.Guard.Explain(t.Context(), guard.Question{
-			WorkspaceID: m.app.WorkspaceID, UserID: m.app.User(name).ID, Surface: models.SurfaceMCP, Tool: tool, Arguments: []byte(arguments),
-		})
-		Must(t, err)
-		Equal(t, "explain", string(explained.Code), strings.TrimPrefix(want, "ok"))
+	past, err := m.app.Guard.Recall(t.Context(), Operator, row, true)
+	Must(t, err)
+	return past
+}
+
+// codeOf words an answer as a client would see its call end.
+func codeOf(answer policy.Answer) string {
+	if answer.Doubt != "" {
+		return answer.Doubt
+	}
+	return map[policy.Outcome]string{
+		policy.Allow: "ok", policy.Confirm: "preview", policy.Approve: awaitsYes, policy.Refuse: string(answer.Code),
+	}[answer.Outcome]
+}
+
+func wordsOf(fixes []policy.Fix) string { return string(rawjson.Must(fixes)) }
+
+func (m *gateMachine) start(base *App) {
+	name := models.NewRef()
+	m.app = base.Another(name)
+	m.world = world{
+		hidden: map[string]bool{}, blocked: map[string]bool{}, rules: map[string]string{}, people: map[string]*person{},
+		access: map[string]int{"role:editor": 2, "role:viewer": 1},
+	}
+	m.app.Connect("up", "url: "+m.upstream.URL)
+	m.app.AddMember(name+"-approver", "approver")
+	m.approver = m.app.SignIn(name + "-approver")
+	for _, role := range []string{"editor", "viewer"} {
+		p := &person{name: role, agents: map[string]*agent{}}
+		m.people[role] = p
+		m.setRole(p, role)
+		for _, client := range clientNames {
+			p.agents[client] = &agent{name: client}
+			m.connect(p, p.agents[client])
+		}
 	}
 }
 
 func TestTheEndpointAgreesWithAModelOfTheGates(t *testing.T) {
 	t.Parallel()
-	base, seen := New(t), map[string]int{}
-	upstream := upstreamtest.NewHTTP(t, upstreamtest.Options{Tools: []string{strictTool, readTool("get", `{"type":"object","properties":{"path":{"type":"string"}}}`)}})
+	base, seen, followed := New(t), map[string]int{}, map[policy.RemedyKind]int{}
+	tools := []string{strictTool, readTool("get", `{"type":"object","properties":{"path":{"type":"string"}}}`)}
+	upstream := upstreamtest.NewHTTP(t, upstreamtest.Options{Tools: tools})
 	rapid.Check(t, func(t *rapid.T) {
-		m := &gateMachine{app: base.Another(models.NewRef()), upstream: upstream, seen: seen}
-		m.world = world{hidden: map[string]bool{}, access: map[string]int{"role:editor": 2, "role:viewer": 1}, people: map[string]*person{}}
-		m.app.Connect("up", "url: "+upstream.URL)
-		for _, role := range []string{"editor", "viewer"} {
-			m.app.AddMember(role, role)
-			m.people[role] = &person{role: role, client: m.app.Client(role)}
-		}
-		t.Repeat(rapid.StateMachineActions(m))
+		m := &gateMachine{upstream: upstream, seen: seen, followed: followed}
+		m.start(base)
+		actions := rapid.StateMachineActions(m)
+		actions["FollowMore"], actions["FollowYetMore"] = m.FollowTheFixes, m.FollowTheFixes // or the early gates stay shut
+		t.Repeat(actions)
 	})
-	Equal(t, fmt.Sprint("outcomes reached, of ", seen), len(seen), 9)
+	Equal(t, fmt.Sprint("outcomes reached, of ", seen), len(seen), 13)
+	Equal(t, fmt.Sprint("fixes followed, of ", followed), len(followed), 14)
 }

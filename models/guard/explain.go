@@ -50,7 +50,7 @@ type Answers struct {
 
 // Explain returns the answers in their public form.
 func (a Answers) Explain() policy.Explanation {
-	explanation := a.Chosen.Explain()
+	explanation := policy.Explanation{ExplainedAnswer: a.Chosen.Explain()}
 	if len(a.Clients) > 1 {
 		for _, answer := range a.Clients {
 			explanation.Clients = append(explanation.Clients, answer.Explain())

@@ -256,6 +256,11 @@ func TestARefusalNamesAllThatItsGateObjectsTo(t *testing.T) {
 			s.state.Bans["ana"] = []*models.Ban{{}}
 			s.ban("ana", forGood)
 		},
+		"[{lift ban } {invite } {reconnect }]": func(s *scene) {
+			s.ban("ana", forGood)
+			s.grant.RevokedAt = noon
+			delete(s.state.Members, "ana")
+		},
 		"[{invite } {reconnect }]":   func(s *scene) { delete(s.state.Members, "ana") },
 		"[{resume } {resume files}]": func(s *scene) { s.state.Workspace.Pause, s.files.Pause = models.PauseAll, models.PauseWrites },
 		"[{enable connection } {accept tool } {show tool }]": func(s *scene) {

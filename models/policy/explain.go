@@ -76,20 +76,30 @@ func (a Answer) GetsFurther(other Answer) bool {
 	return other.Obstacle.Gate.Precedes(a.Obstacle.Gate)
 }
 
-// Explanation is an answer in the form that `behalf explain --json` prints.
+// Explanation is the form that `behalf explain --json` prints.
 type Explanation struct {
+	ExplainedAnswer
+	// Clients holds the answer for each client, if there are several.
+	Clients []ExplainedAnswer `json:"clients,omitempty"`
+}
+
+// ExplainedAnswer is one client's answer in that form.
+type ExplainedAnswer struct {
+	ExplainedDecision
+	// AfterPreview is the refusal that a confirmed call would meet.
+	AfterPreview *ExplainedDecision `json:"afterPreview,omitempty"`
+	CannotTell   string             `json:"cannotTell,omitempty"`
+	Fixes        []Fix              `json:"fixes,omitempty"`
+	Client       string             `json:"client,omitempty"`
+	Grant        string             `json:"grant,omitempty"`
+}
+
+// ExplainedDecision is a decision in that form.
+type ExplainedDecision struct {
 	Outcome Outcome         `json:"outcome"`
 	Error   Code            `json:"error"`
 	Message string          `json:"message,omitempty"`
 	Trace   []ExplainedStep `json:"trace"`
-	// AfterPreview is the refusal that a confirmed call would meet.
-	AfterPreview *Explanation `json:"afterPreview,omitempty"`
-	CannotTell   string       `json:"cannotTell,omitempty"`
-	Fixes        []Fix        `json:"fixes,omitempty"`
-	Client       string       `json:"client,omitempty"`
-	Grant        string       `json:"grant,omitempty"`
-	// Clients holds the answer for each client, if there are several.
-	Clients []Explanation `json:"clients,omitempty"`
 }
 
 // ExplainedStep is a step with its gate's name.
@@ -99,9 +109,8 @@ type ExplainedStep struct {
 }
 
 // Explain returns the answer in its public form.
-func (a Answer) Explain() Explanation {
-	explanation := a.explain()
-	explanation.CannotTell, explanation.Fixes = a.Doubt, a.Fixes
+func (a Answer) Explain() ExplainedAnswer {
+	explanation := ExplainedAnswer{ExplainedDecision: a.explain(), CannotTell: a.Doubt, Fixes: a.Fixes}
 	if a.Obstacle != nil && a.Outcome != Refuse {
 		explanation.AfterPreview = new(a.Obstacle.explain())
 	}
@@ -111,8 +120,8 @@ func (a Answer) Explain() Explanation {
 	return explanation
 }
 
-func (d Decision) explain() Explanation {
-	return Explanation{Outcome: d.Outcome, Error: d.Code, Message: d.Message, Trace: d.Trace.Named()}
+func (d Decision) explain() ExplainedDecision {
+	return ExplainedDecision{Outcome: d.Outcome, Error: d.Code, Message: d.Message, Trace: d.Trace.Named()}
 }
 
 // Named adds each gate's name to its step.

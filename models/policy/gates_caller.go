@@ -49,11 +49,11 @@ func checkGrant(e *evaluation) {
 	}
 	switch {
 	case !grant.RevokedAt.IsZero():
-		e.refuse(CodeInvalidToken, Reconnect, "The grant was revoked.").tell("This token was revoked.", reconnect)
+		refuseEnded(e, "The grant was revoked.", "This token was revoked.")
 	case !e.now.Before(grant.ExpiresAt):
-		e.refuse(CodeInvalidToken, Reconnect, "The grant has expired.").tell("This token has expired.", reconnect)
+		refuseEnded(e, "The grant has expired.", "This token has expired.")
 	case !tokenEnd.IsZero() && !e.now.Before(tokenEnd):
-		e.refuse(CodeInvalidToken, Reconnect, "The token has expired.").tell("This token has expired.", reconnect)
+		refuseEnded(e, "The token has expired.", "This token has expired.")
 	case grant.ID == "":
 		e.note(Passed, "Assuming a live grant")
 	default:
@@ -63,17 +63,37 @@ func checkGrant(e *evaluation) {
 	}
 }
 
+// refuseEnded first names what keeps the user from signing in, since they must do that to connect again.
+func refuseEnded(e *evaluation, detail, message string) {
+	for _, ban := range e.state.Bans[e.caller.UserID] {
+		if ban.ActiveAt(e.now) {
+			e.refuse(CodeInvalidToken, remedyFor(ban), detail)
+		}
+	}
+	if e.member == nil && e.caller.Surface == models.SurfaceMCP {
+		e.refuse(CodeInvalidToken, Invite, detail)
+	}
+	e.refuse(CodeInvalidToken, Reconnect, detail).tell(message, reconnect)
+}
+
+func remedyFor(ban *models.Ban) RemedyKind {
+	if ban.WorkspaceID == "" {
+		return LiftServerBan
+	}
+	return LiftBan
+}
+
 func checkBans(e *evaluation) {
 	for _, ban := range e.state.Bans[e.caller.UserID] {
 		if !ban.ActiveAt(e.now) {
 			continue
 		}
-		scope, remedy := "this workspace", LiftBan
+		scope := "this workspace"
 		if ban.WorkspaceID == "" {
-			scope, remedy = "the whole server", LiftServerBan
+			scope = "the whole server"
 		}
 		e.changesAt(ban.ExpiresAt)
-		e.refuse(CodeUserBanned, remedy, "Banned from ", scope, " ", ban.Until(), ".").
+		e.refuse(CodeUserBanned, remedyFor(ban), "Banned from ", scope, " ", ban.Until(), ".").
 			tell("Your user is banned ", ban.Until(), ". Ask an admin of the workspace.")
 	}
 	e.note(Passed, "None active")

@@ -43,9 +43,9 @@ const (
 
 // Remedy is one thing that must change for a call to pass a gate.
 type Remedy struct {
-	Kind RemedyKind
+	Kind RemedyKind `json:"-"`
 	// Subject names the rule to change, or the connection to resume.
-	Subject string
+	Subject string `json:"-"`
 }
 
 // Fix is a remedy in words: what to change, and who may.

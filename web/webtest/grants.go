@@ -1,0 +1,54 @@
+package webtest
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/rawjson"
+)
+
+// NamedClient is Client under a name of the test's choice. It also returns the new grant's id.
+func (a *App) NamedClient(name, client string) (_ *Client, grantID string) {
+	a.T.Helper()
+	user, named := a.User(name), &Client{T: a.T, URL: a.URL + "/mcp", Version: Legacy, Header: http.Header{}}
+	earlier := a.grantIDs(user)
+	a.Change(func(ctx context.Context, c *models.Change) (err error) {
+		named.Token, err = a.Tokens.Issue(ctx, c, user, client, time.Hour)
+		return err
+	})
+	for id := range a.grantIDs(user) {
+		if !earlier[id] {
+			grantID = id
+		}
+	}
+	return named, grantID
+}
+
+func (a *App) grantIDs(user *models.User) map[string]bool {
+	grants, err := models.GrantsOf(a.T.Context(), a.DB, a.WorkspaceID, user.ID)
+	Must(a.T, err)
+	ids := map[string]bool{}
+	for _, grant := range grants {
+		ids[grant.ID] = true
+	}
+	return ids
+}
+
+// NarrowGrant leaves a grant as if its user had consented to this scope.
+func (a *App) NarrowGrant(id string, scope models.Scope) {
+	a.T.Helper()
+	_, err := a.DB.WriteOne(a.T.Context(), "UPDATE grants SET scope = ? WHERE id = ?", string(rawjson.Must(scope)), id)
+	Must(a.T, err)
+	a.Exec("UPDATE workspaces SET version = version + 1")
+}
+
+// ExpireIn moves the end of all that NAME@example.com has in a table, such as grants or delegations.
+func (a *App) ExpireIn(wait time.Duration, table, name string) {
+	a.T.Helper()
+	statement := "UPDATE " + table + " SET expires_at = ? WHERE workspace_id = ? AND user_id = ?"
+	_, err := a.DB.WriteOne(a.T.Context(), statement, models.Now().Add(wait), a.WorkspaceID, a.User(name).ID)
+	Must(a.T, err)
+	a.Exec("UPDATE workspaces SET version = version + 1")
+}
