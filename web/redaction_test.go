@@ -22,17 +22,17 @@ const (
 	aCustomerMasked = `{"card": "[redacted:card]","mail":"jo@example.org","n":1.50,"note":"caf\u00e9"}`
 )
 
-func answersWith(data string) upstreamtest.Options {
+func servesACustomer() upstreamtest.Options {
 	const result = `{"content":[{"type":"text","text":%s}],"structuredContent":%s}`
-	return upstreamtest.Options{Result: fmt.Sprintf(result, rawjson.String(data), data)}
+	return upstreamtest.Options{Result: fmt.Sprintf(result, rawjson.String(aCustomer), aCustomer)}
 }
 
 func TestRedactionHidesWhatWasAskedAndTheTrailCountsIt(t *testing.T) {
 	t.Parallel()
 	Core(t)
 	app := New(t)
-	app.ConnectHTTP("plain", answersWith(aCustomer))
-	app.ConnectHTTP("crm", answersWith(aCustomer), "redact: [cards]", "tools: {big: {redact: [email]}}")
+	app.ConnectHTTP("plain", servesACustomer())
+	app.ConnectHTTP("crm", servesACustomer(), "redact: [cards]", "tools: {big: {redact: [email]}}")
 	client := app.Client("editor")
 	for tool, want := range map[string]struct{ data, trace string }{
 		"plain_echo": {aCustomer, "Recorded before it ran"},
@@ -102,7 +102,7 @@ func TestErrorsAreRedacted(t *testing.T) {
 func TestAKeptResultIsRedactedAsItsToolNowIs(t *testing.T) {
 	t.Parallel()
 	app := New(t)
-	app.ConnectHTTP("up", answersWith(aCustomer))
+	app.ConnectHTTP("up", servesACustomer())
 	p := &parked{App: app, client: app.Client("editor")}
 	app.Apply(`rules: [{name: writes, when: 'tool.name == "up_write"', then: approve, approvers: {role: approver}}]`)
 	p.ref = p.parks("up_write", `{}`)
@@ -121,7 +121,7 @@ func TestAKeptResultIsRedactedAsItsToolNowIs(t *testing.T) {
 func TestAWriteCannotPutAMaskOverRealData(t *testing.T) {
 	t.Parallel()
 	app := New(t)
-	app.ConnectHTTP("crm", answersWith(aCustomer), "redact: [cards]")
+	app.ConnectHTTP("crm", servesACustomer(), "redact: [cards]")
 	other, client := app.ConnectHTTP("up", upstreamtest.Options{}), app.Client("editor")
 	read := client.Call("crm_echo", `{}`).Text()
 	for _, arguments := range []string{

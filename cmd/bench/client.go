@@ -24,6 +24,7 @@ type target struct {
 	tools     int
 	prefix    string // of its tools' names
 	data      string // Behalf's folder
+	binary    string // and its program
 
 	clients  []*client
 	answered atomic.Int64

@@ -51,6 +51,26 @@ func (l *lab) againstProxy(ctx context.Context, do operation, tools int) error {
 	return l.compare(ctx, do, proxy, gateway)
 }
 
+type againstCommand struct {
+	Other string `arg:"" type:"existingfile" help:"The other build of behalf."`
+}
+
+func (c *againstCommand) Run(ctx context.Context, l *lab) error {
+	upstream, _, err := l.echo(ctx, anyPort, small)
+	if err != nil {
+		return err
+	}
+	gateway, err := l.behalf(ctx, "this build", upstream, small)
+	if err != nil {
+		return err
+	}
+	other, err := l.serve(ctx, c.Other, "the other build", upstream, small)
+	if err != nil {
+		return err
+	}
+	return l.compare(ctx, (*client).call, other, gateway)
+}
+
 type listCommand struct {
 	Tools int `default:"1000" help:"Tools in the list."`
 }

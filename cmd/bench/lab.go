@@ -72,6 +72,11 @@ func (l *lab) behalf(ctx context.Context, name string, upstream *target, members
 	if err := l.prepare(ctx); err != nil {
 		return nil, err
 	}
+	return l.serve(ctx, l.Binary, name, upstream, members)
+}
+
+// serve is behalf for any build. The lab must be prepared.
+func (l *lab) serve(ctx context.Context, binary, name string, upstream *target, members int) (*target, error) {
 	data, err := os.MkdirTemp(l.folder, "data")
 	if err != nil {
 		return nil, err
@@ -81,20 +86,20 @@ func (l *lab) behalf(ctx context.Context, name string, upstream *target, members
 	for i := range members {
 		file = fmt.Appendf(file, "  - {email: %s, roles: [editor]}\n", email(i))
 	}
-	if _, err := run(ctx, file, l.Binary, "apply", "-", "--data", data, "--workspace", "bench"); err != nil {
+	if _, err := run(ctx, file, binary, "apply", "-", "--data", data, "--workspace", "bench"); err != nil {
 		return nil, err
 	}
 	var tokens []string
 	for i := range l.Clients {
-		token, err := run(ctx, nil, l.Binary, "token", "create", "--data", data, "--user", email(i%members), "--client", "bench")
+		token, err := run(ctx, nil, binary, "token", "create", "--data", data, "--user", email(i%members), "--client", "bench")
 		if err != nil {
 			return nil, err
 		}
 		tokens = append(tokens, strings.TrimSpace(token))
 	}
-	gateway, err := l.start(ctx, name, l.Binary, "serve", "--data", data, "--listen", anyPort, "--log-level", "warn")
+	gateway, err := l.start(ctx, name, binary, "serve", "--data", data, "--listen", anyPort, "--log-level", "warn")
 	if err == nil {
-		gateway.tokens, gateway.tools, gateway.data = tokens, upstream.tools, data
+		gateway.tokens, gateway.tools, gateway.data, gateway.binary = tokens, upstream.tools, data, binary
 	}
 	return gateway, err
 }
@@ -123,7 +128,7 @@ func run(ctx context.Context, input []byte, program string, args ...string) (str
 
 // checkTrail fails unless the gateway's trail has one finished row for each call that it answered.
 func (l *lab) checkTrail(ctx context.Context, gateway *target) error {
-	export := exec.CommandContext(ctx, l.Binary, "audit", "export", "--data", gateway.data, "status:auto_run")
+	export := exec.CommandContext(ctx, gateway.binary, "audit", "export", "--data", gateway.data, "status:auto_run")
 	var rows lineCount
 	export.Stdout, export.Stderr = &rows, os.Stderr
 	if err := export.Run(); err != nil {

@@ -24,12 +24,13 @@ type options struct {
 type commands struct {
 	options `embed:""`
 
-	Calls callsCommand `cmd:"" default:"withargs" help:"Calls a second and CPU a call, against the proxy's."`
-	List  listCommand  `cmd:"" help:"The time of a long tools/list, against the proxy's."`
-	Scale scaleCommand `cmd:"" help:"The cost of a call in a small workspace and in a large one."`
-	Soak  soakCommand  `cmd:"" help:"Memory under a long load, then the cost of a call on that trail and on an empty one."`
-	Echo  echoCommand  `cmd:"" hidden:""`
-	Proxy proxyCommand `cmd:"" hidden:""`
+	Calls   callsCommand   `cmd:"" default:"withargs" help:"Calls a second and CPU a call, against the proxy's."`
+	Against againstCommand `cmd:"" help:"The same, against another build of Behalf."`
+	List    listCommand    `cmd:"" help:"The time of a long tools/list, against the proxy's."`
+	Scale   scaleCommand   `cmd:"" help:"The cost of a call in a small workspace and in a large one."`
+	Soak    soakCommand    `cmd:"" help:"Memory under a long load, then the cost of a call on that trail and on an empty one."`
+	Echo    echoCommand    `cmd:"" hidden:""`
+	Proxy   proxyCommand   `cmd:"" hidden:""`
 }
 
 func main() {

@@ -24,7 +24,7 @@ func (f fixture) revoke(member, ref string) error {
 
 func TestAnAllowance(t *testing.T) {
 	run(t, "is for one holder and tool, and lasts an hour from when it is given", func(t *testing.T, f fixture) {
-		card := f.park("editor", f.roleNeed("approver"))
+		card := f.park("editor", f.approverNeed())
 		version := f.state().Workspace.Version
 		time.Sleep(10 * time.Minute)
 		f.move("approver", card, allow)
@@ -60,8 +60,8 @@ func TestWhoMayRevokeAnAllowance(t *testing.T) {
 	} {
 		run(t, member, func(t *testing.T, f fixture) {
 			f.AddMember("ana", "approver")
-			other := f.park("editor", f.roleNeed("approver"))
-			card := f.park("editor", f.roleNeed("approver"))
+			other := f.park("editor", f.approverNeed())
+			card := f.park("editor", f.approverNeed())
 			f.move("approver", other, allow)
 			f.move("approver", card, allow)
 			if may {

@@ -43,7 +43,8 @@ func requesterNeed() models.Need {
 	return models.Need{Rule: "ask the requester", Count: 1, Lifetime: time.Hour}
 }
 
-func (f fixture) roleNeed(role string) models.Need {
+func (f fixture) approverNeed() models.Need {
+	const role = "approver"
 	return models.Need{Rule: "ask " + role, RoleID: f.Role(role).ID, Role: role, Count: 1, Lifetime: time.Hour}
 }
 

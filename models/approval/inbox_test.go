@@ -13,7 +13,7 @@ import (
 
 // fillInbox parks cards a minute apart. Each has its name as its ref.
 func (f fixture) fillInbox() {
-	approvers := f.roleNeed("approver")
+	approvers := f.approverNeed()
 	lasting := func(lifetime time.Duration) models.Need {
 		need := approvers
 		need.Lifetime = lifetime

@@ -33,7 +33,7 @@ func TestEachMoveStartsFromOneStateOnly(t *testing.T) {
 			bystander := f.bringTo(f.park("viewer", requesterNeed()), test.from)
 			for _, state := range states {
 				// This copy still says open, as does that of a caller who lost a race.
-				card := f.park("editor", f.roleNeed("approver"))
+				card := f.park("editor", f.approverNeed())
 				f.bringTo(card, state)
 				if state != test.from {
 					f.refuse("from "+string(state), card, test.step)
@@ -129,7 +129,7 @@ func (f fixture) pending(holder, digest string) string {
 
 func TestVotes(t *testing.T) {
 	run(t, "each member counts once, oldest first", func(t *testing.T, f fixture) {
-		card := f.park("editor", f.roleNeed("approver"))
+		card := f.park("editor", f.approverNeed())
 		for _, member := range []string{"viewer", "approver"} {
 			time.Sleep(time.Second)
 			f.move(member, card, vote("shown"))
@@ -144,8 +144,8 @@ func TestVotes(t *testing.T) {
 		Equal(t, "votes on no card", f.votesOn(), "")
 	})
 	run(t, "a refresh drops them, and what was shown before it counts no more", func(t *testing.T, f fixture) {
-		card := f.park("editor", f.roleNeed("approver"))
-		other := f.park("editor", f.roleNeed("approver"))
+		card := f.park("editor", f.approverNeed())
+		other := f.park("editor", f.approverNeed())
 		f.move("approver", card, vote("shown"))
 		f.move("approver", other, vote("shown"))
 		time.Sleep(time.Minute)

@@ -62,11 +62,11 @@ func TestAPastCallIsInDoubtUnlessTheGatesAloneSettleIt(t *testing.T) {
 func TestADecisionEndsWithItsVersionOrItsTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		timed, lasting := validity{3, time.Now().Add(time.Hour)}, validity{version: 3}
-		time.Sleep(time.Hour - 1)
+		time.Sleep(time.Hour - time.Nanosecond)
 		if !timed.holds(3) || timed.holds(4) {
 			t.Error("before its time, only the version decides")
 		}
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		if timed.holds(3) || !lasting.holds(3) {
 			t.Error("at its time, only a decision without an end holds")
 		}

@@ -12,7 +12,7 @@ func TestABadConnectionIsRefusedByItsField(t *testing.T) {
 	const dsn = "postgres://app:pw@db.example.com/shop"
 	command := []string{"server"}
 	headers := func(name, value string) Credentials { return Credentials{Headers: map[string]string{name: value}} }
-	run(t, "fields", func(t *testing.T, f fixture) {
+	run(t, "fields", func(_ *testing.T, f fixture) {
 		for name, test := range map[string]struct {
 			spec ConnectionSpec
 			want string

@@ -20,7 +20,7 @@ func soundRule() *models.Rule {
 }
 
 func TestABadRuleIsRefusedByItsField(t *testing.T) {
-	run(t, "fields", func(t *testing.T, f fixture) {
+	run(t, "fields", func(_ *testing.T, f fixture) {
 		approvers := f.Role("approver").ID
 		foreign := f.Another("other").Role("approver").ID
 		long := `tool.name == "` + strings.Repeat("x", 2000) + `"`
