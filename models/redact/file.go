@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/behalf-gateway/behalf/models/rawjson"
 )
@@ -22,10 +21,12 @@ func (w *walker) typedMember(o *object, key string) error {
 			{Key: "mimeType", Value: members.Get("mimeType")},
 		}
 	}
-	switch itemType := o.members.Text("type"); {
-	case key == "data" && (itemType == "image" || itemType == "audio"), key == "name" && itemType == "tool_use":
+	itemType := o.members.Text("type")
+	isFile := key == "blob" || key == "data" && (itemType == "image" || itemType == "audio")
+	switch {
+	case key == "name" && itemType == "tool_use":
 		return w.value(fixed, label{})
-	case key != "blob" || w.decoder.PeekKind() != '"':
+	case !isFile || w.decoder.PeekKind() != '"':
 		return w.value(nil, label{})
 	}
 	token, err := w.decoder.ReadValue()
@@ -36,15 +37,12 @@ func (w *walker) typedMember(o *object, key string) error {
 }
 
 // blob redacts a file in base64, if it is text. It returns nil if the file stays.
+// Servers often give text a binary type, so only a zero byte marks a file as binary.
 func (p pass) blob(encoded []byte, mimeType string) []byte {
 	mimeType, _, _ = strings.Cut(strings.ToLower(mimeType), ";")
-	mimeType = strings.TrimSpace(mimeType)
-	if mimeType != "" && !isTextType(mimeType) {
-		return nil
-	}
 	data, err := base64.RawStdEncoding.AppendDecode(nil, bytes.TrimRight(encoded, "=\r\n"))
 	switch {
-	case mimeType == "" && (err != nil || !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0):
+	case !isTextType(strings.TrimSpace(mimeType)) && (err != nil || bytes.IndexByte(data, 0) >= 0):
 		return nil
 	case err != nil:
 		data = []byte(p.hideWhole(encoded))

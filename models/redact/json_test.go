@@ -89,7 +89,7 @@ const (
 		"tools":[{"name":"a","inputSchema":{"type":"object"}}],
 		"messages":[{"role":"user","content":{"type":"text","text":"«x»"}},{"role":"assistant","content":[
 		{"type":"tool_use","id":"c1","name":"a","input":{"«x»":«7»}},
-		{"type":"tool_result","toolUseId":"c1","content":[{"type":"image","data":"abc1"}]}]}]}`
+		{"type":"tool_result","toolUseId":"c1","content":[{"type":"image","data":"abc1AAAA"}]}]}]}`
 )
 
 func TestTheProtocolsStructureStays(t *testing.T) {
@@ -97,7 +97,7 @@ func TestTheProtocolsStructureStays(t *testing.T) {
 		checkJSON(t, set.Result, both(
 			`{"content":[{"type":"text","text":"«x»","data":"«x»",
 				"annotations":{"audience":["user"],"priority":1,"lastModified":"2030-01-15"}},
-				{"data":"abc1","type":"image","mimeType":"image/png"},{"type":"audio","data":"abc1"},
+				{"data":"abc1AAAA","type":"image","mimeType":"image/png"},{"type":"audio","data":"abc1AAAA"},
 				{"type":"resource_link","uri":"«x»","name":"«x»","description":"«x»","size":12},
 				{"type":"resource","resource":{"uri":"«x»","text":"«x»","mimeType":"text/plain"}}],
 				"structuredContent":{"«x»":«7»},"isError":false,"resultType":"complete","other":{"«x»":"«x»"},
@@ -105,7 +105,7 @@ func TestTheProtocolsStructureStays(t *testing.T) {
 			`{"resultType":"input_required","requestState":"abc1","inputRequests":{
 				"q1":{"method":"elicitation/create","params":`+elicitation+`},
 				"q2":{"method":"sampling/createMessage","params":`+sampling+`}}}`,
-			blob("application/pdf", "abc"),
+			blob("application/pdf", "abc\x00"),
 		))
 		checkJSON(t, set.Params, both(elicitation, sampling,
 			`{"level":"info","logger":"«x»","data":{"«x»":«7»}}`))
@@ -121,8 +121,13 @@ func TestResultHidesWhatOnlyLooksLikeStructure(t *testing.T) {
 
 		blob("application/ld+json", `{"password":1}`): blob("application/ld+json", `{"password":"<S>"}`),
 
-		blob("", "ana@example.com"):          blob("", "<E>"),
-		blob("image/png", "ana@example.com"): "",
+		blob("", "ana@example.com"):               blob("", "<E>"),
+		blob("image/png", "\x00 ana@example.com"): "",
+
+		blob("application/octet-stream", "caf\xe9 ana@example.com"): blob("application/octet-stream", "caf\xe9 <E>"),
+
+		`{"content":[{"type":"image","mimeType":"image/svg+xml","data":"PHQ+YUBiLm9yZzwvdD4="}]}`: "" +
+			`{"content":[{"type":"image","mimeType":"image/svg+xml","data":"PHQ+W3JlZGFjdGVkOmVtYWlsXTwvdD4="}]}`,
 
 		`{"content":[`: `{"content":[{"type":"text","text":"<S>"}]}`,
 	})

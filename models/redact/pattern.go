@@ -32,7 +32,7 @@ type expression struct {
 
 func compilePattern(source string) (*expression, error) {
 	refuse := func(reason string) error {
-		return models.Invalid("redact", "the pattern `%s` %s", models.Clip(source, 60), reason)
+		return models.Invalid("redact", "the pattern '%s' %s", models.Clip(source, 60), reason)
 	}
 	if len(source) > MaxPatternLength {
 		return nil, refuse("is longer than " + models.Plural(MaxPatternLength, "byte"))

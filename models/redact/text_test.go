@@ -107,6 +107,9 @@ func TestCards(t *testing.T) {
 	checkText(t, kinds(models.RedactCards), map[string]string{
 		"Paid with " + visa + " and 5555 5555 5555 4444.":  "Paid with <C> and <C>.",
 		"4111111111111112 order_id=" + visa + " " + awsKey: "",
+		"https://x.test/cards/" + visa + "/pay":            "https://x.test/cards/<C>/pay",
+		"card_" + visa + ".pdf card-" + visa:               "card_<C>.pdf card-<C>",
+		"0." + visa + " f" + visa + " " + visa + "f":       "",
 		"[1] 4111 1111 1111 1111":                          "[1] <C>",
 	})
 }

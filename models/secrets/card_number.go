@@ -23,16 +23,19 @@ var issuers = []issuer{
 // groupings are the ways in which cards are printed. Nineteen digits count only so, since in one run they are mostly ids.
 var groupings = [][]int{{4, 4, 4, 4, 3}, {4, 4, 4, 4}, {4, 6, 5}, {4, 6, 4}}
 
+// cardTest says whether digits that could be a card's count as one where they stand.
+type cardTest func(text []byte, number span) bool
+
 // findCard returns the card number that starts with this run of digits, or an empty span.
-func findCard(text []byte, run span) span {
+func findCard(text []byte, run span, counts cardTest) span {
 	switch length := run.end - run.start; {
 	case length >= 14 && length <= 16:
-		if isCardNumber(text[run.start:run.end]) && standsAlone(text, run) && !followsIDLabel(text, run.start) {
+		if isCardNumber(text[run.start:run.end]) && counts(text, run) && !followsIDLabel(text, run.start) {
 			return run
 		}
 	case length == 4:
 		for _, grouping := range groupings {
-			if number := groupedCard(text, run, grouping); number.end > 0 {
+			if number := groupedCard(text, run, grouping, counts); number.end > 0 {
 				return number
 			}
 		}
@@ -40,7 +43,7 @@ func findCard(text []byte, run span) span {
 	return span{}
 }
 
-func groupedCard(text []byte, first span, grouping []int) span {
+func groupedCard(text []byte, first span, grouping []int, counts cardTest) span {
 	separator := byteAt(text, first.end)
 	if separator != ' ' && separator != '-' {
 		return span{}
@@ -55,7 +58,7 @@ func groupedCard(text []byte, first span, grouping []int) span {
 		number.end = start + length
 		digits = append(digits, text[start:number.end]...)
 	}
-	if !isCardNumber(digits) || !standsAlone(text, number) {
+	if !isCardNumber(digits) || !counts(text, number) {
 		return span{}
 	}
 	return number
@@ -84,19 +87,17 @@ func passesLuhn(digits []byte) bool {
 	return sum%10 == 0
 }
 
-// standsAlone is false for a part of a word, a path, a UUID, a decimal or a phone number.
+// isWholeNumber is false for a part of a word, and for a decimal's fraction.
+func isWholeNumber(text []byte, number span) bool {
+	isFraction := byteAt(text, number.start-1) == '.' && isDigit(byteAt(text, number.start-2))
+	return startsWord(text, number.start) && !isFraction && !isLetter(byteAt(text, number.end))
+}
+
+// standsAlone is also false for a part of a path, a file's name, a UUID or a phone number.
 func standsAlone(text []byte, number span) bool {
-	before := byteAt(text, number.start-1)
 	after := byteAt(text, number.end)
-	switch {
-	case !startsWord(text, number.start) || strings.IndexByte("_+/-", before) >= 0:
-		return false
-	case before == '.' && isDigit(byteAt(text, number.start-2)):
-		return false
-	case after == '.' || after == '-':
-		return !isAlphanumeric(byteAt(text, number.end+1))
-	}
-	return !isLetter(after) && after != '_'
+	goesOn := after == '_' || (after == '.' || after == '-') && isAlphanumeric(byteAt(text, number.end+1))
+	return isWholeNumber(text, number) && strings.IndexByte("_+/-", byteAt(text, number.start-1)) < 0 && !goesOn
 }
 
 // followsIDLabel reports whether a number stands as in order_id=… or "userId": ….

@@ -153,16 +153,17 @@ func findURLPassword(text []byte, prefix span) span {
 }
 
 // knownSpans finds well-known credentials, private keys and card numbers, in one pass.
-func knownSpans(text []byte) iter.Seq[span] { return scanKnown(text, true, true) }
+func knownSpans(text []byte) iter.Seq[span] { return scanKnown(text, true, standsAlone) }
 
-func scanKnown(text []byte, credentials, cards bool) iter.Seq[span] {
+// scanKnown finds no card numbers if cards is nil.
+func scanKnown(text []byte, credentials bool, cards cardTest) iter.Seq[span] {
 	return func(yield func(span) bool) {
 		for at := 0; at+1 < len(text); at++ {
 			var found span
 			switch pair := pairOf(text[at], text[at+1]); {
-			case cards && isDigit(text[at]):
+			case cards != nil && isDigit(text[at]):
 				end := runEnd(text, at, isDigit)
-				found = findCard(text, span{at, end})
+				found = findCard(text, span{at, end}, cards)
 				at = end - 1
 			case credentials && startsPrefix[pair]:
 				found = findPrefixed(text, at, finders[pair])

@@ -11,12 +11,12 @@ import (
 type Place struct{ Start, End int }
 
 // Cards finds card numbers.
-func Cards(text []byte) []Place { return knownPlaces(text, false, true) }
+func Cards(text []byte) []Place { return knownPlaces(text, false, isWholeNumber) }
 
 // KnownCredentials finds well-known credentials, private keys and passwords in URLs.
-func KnownCredentials(text []byte) []Place { return knownPlaces(text, true, false) }
+func KnownCredentials(text []byte) []Place { return knownPlaces(text, true, nil) }
 
-func knownPlaces(text []byte, credentials, cards bool) (places []Place) {
+func knownPlaces(text []byte, credentials bool, cards cardTest) (places []Place) {
 	for found := range scanKnown(text, credentials, cards) {
 		places = append(places, Place{found.start, found.end})
 	}
