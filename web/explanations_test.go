@@ -65,7 +65,7 @@ func TestARefusalsPageNamesItsRealCause(t *testing.T) {
 		}, "Change Give the delegation a later expiry", "Delegate up_echo"},
 		"a blocked client": {func(app *App) {
 			app.Change(func(ctx context.Context, c *models.Change) error { return c.SetListing(ctx, "test-client", new(false)) })
-		}, "only listed clients are admitted Who can admin@example.com", "Connect the client again"},
+		}, "Unblock the client: allow it, under Clients Who can admin@example.com", "Connect the client again"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -87,7 +87,7 @@ func TestACallWithAMaskedArgumentIsNeverSaidToPass(t *testing.T) {
 	app.Apply(`rules: [{name: big ids, when: 'args.id > 900000', then: deny}]`)
 	client := app.Client("editor")
 	masked, plain := client.Call("up_echo", `{"id":900001,"page_token":"abcdefgh"}`), client.Call("up_echo", `{"id":900001}`)
-	Contains(t, pageOf(app, masked), "Would it pass now? Cannot tell", `The rule "big ids" reads the arguments`)
+	Contains(t, pageOf(app, masked), "Would it pass now? Cannot tell", "Its arguments were masked", `The rule "big ids" reads the arguments`)
 	Contains(t, pageOf(app, plain), "Would it pass now? No, refused at gate 9")
 
 	app.Apply(`rules: [{name: big ids, when: 'args.id > 999999', then: deny}]`)
@@ -139,10 +139,11 @@ func TestAnMCPServersFirst401IsTheMembersToMend(t *testing.T) {
 			}))
 			t.Cleanup(front.Close)
 			app.Connect("up", "url: "+front.URL, "identity: {mode: user_secret}")
-			app.SignIn("viewer").Press("/accounts/up", "Connect", "secret", "a-good-secret")
 			editor := app.SignIn("editor")
 			editor.Press("/accounts/up", "Connect", "secret", "a-wrong-secret")
 			Contains(t, editor.Get("/accounts").Words(), "Rejected: reconnect it")
+			Contains(t, explainPage(app, "up_echo", ""), "No tools of up have been listed", "Reconnect their own account to up")
+			app.SignIn("viewer").Press("/accounts/up", "Connect", "secret", "a-good-secret")
 
 			down.Store(true) // so that the call is the first contact
 			editor.Press("/accounts/up", "Connect again", "secret", "another-wrong-one")
@@ -168,10 +169,12 @@ func TestACardsRefSaysHowItEnded(t *testing.T) {
 	Contains(t, pageOf(p.App, rejected), "Rejected by approver@example.com")
 
 	p.ref = p.parks("up_write", `{"id":2}`)
-	p.approve("approver")
+	p.SignIn("approver").Press(p.path(), "Approve", "reason", "The freeze is over")
 	Equal(t, "the approved call", p.check().Code(), "ok")
 	ran := p.SignIn("support").Get("/audit/" + p.ref).Words()
 	Contains(t, ran, "Action "+p.ref+" Approved", "Approved by approver@example.com", "Its run "+p.card().RunRef)
+	Lacks(t, ran, "The freeze is over") // it may quote the arguments
+	Contains(t, p.SignIn("editor").Get("/audit/"+p.ref).Words(), "Reason The freeze is over")
 }
 
 func TestExplainSeesEveryRefusalThatACallMeets(t *testing.T) {
@@ -193,6 +196,7 @@ func TestExplainSeesEveryRefusalThatACallMeets(t *testing.T) {
 	api.connect(p.App, "operations: {block: [sudo]}")
 	Contains(t, pageOf(p.App, p.client.Call("lib_addBook", body)), "No, refused at gate 15", `"sudo" is blocked`)
 	Contains(t, explainPage(p.App, "lib_addBook", body), "would be refused at gate 15")
+	Contains(t, pageOf(p.App, p.client.Call("lib_getShelf", `{"name":"a","sudo":"root"}`)), "No, refused at gate 15")
 	Equal(t, "sent", api.Seen.String(), "")
 }
 

@@ -91,7 +91,7 @@ func (v *Visit) connected(connection *policy.Connection, err error) error {
 		// Why a listing failed is for the connection's managers, on its page.
 		return v.warn(path, "Your account is saved, but the tools of "+connection.Name+" could not be listed. Check it, or tell an admin.")
 	case account.AcceptedAt.IsZero():
-		return v.done(path, "Your account is saved. Your agents can call again.")
+		return v.done(path, "Your account is saved. Your agent's next call will show whether it works.")
 	default:
 		return v.done(path, "Your account is connected. Your agents can call again.")
 	}

@@ -2,6 +2,7 @@ package guard
 
 import (
 	"context"
+	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -20,10 +21,11 @@ type PastCall struct {
 	Now policy.Answer
 	// Fixes is what must still change. It is empty unless the call was refused, or its system failed.
 	Fixes []policy.Fix
-	// Card is the card that the row belongs to, or nil. Its Reason is empty if the reader may not see it.
+	// Card is the card that the row belongs to, or nil.
 	Card *CardView
-	// ReasonWithheld is true if so.
-	ReasonWithheld bool
+	// Reasons is why it ended as it did. ReasonsWithheld is true if there are some that the reader may not see.
+	Reasons         []string
+	ReasonsWithheld bool
 }
 
 // Recall describes a row that audit has found for the reader. They see its payloads if it is their own, or revealed.
@@ -91,7 +93,8 @@ func (g *Guard) rowWithArguments(ctx context.Context, row *models.Action) (*mode
 // doubtAbout says why a call that now meets no obstacle may still fare as it did, and what would then help.
 func doubtAbout(past *models.Action, now policy.Answer, withoutArguments bool) (string, policy.RemedyKind) {
 	const (
-		unseen    = "Its arguments were not stored whole. It would pass every gate that does not read them."
+		notWhole  = "Its arguments were masked, or not stored whole. "
+		unseen    = notWhole + "It would pass every gate that does not read them."
 		pastGates = "It would pass the gates. It failed after them, and only a new call can show whether it would again."
 	)
 	switch code := policy.Code(past.Error); {
@@ -102,7 +105,9 @@ func doubtAbout(past *models.Action, now policy.Answer, withoutArguments bool) (
 	case withoutArguments && code == policy.CodeInvalidArguments:
 		return unseen, policy.CorrectCall
 	case withoutArguments && code == policy.CodeDeniedByRule && len(now.Unsure) > 0:
-		return now.Doubt, policy.ChangeRule
+		return notWhole + now.Doubt, policy.ChangeRule
+	case withoutArguments && len(now.Unsure) > 0:
+		return notWhole + now.Doubt, ""
 	case now.Doubt != "":
 		return now.Doubt, ""
 	case withoutArguments:
@@ -132,12 +137,24 @@ func (g *Guard) addCard(ctx context.Context, reader models.Actor, past *PastCall
 	} else if err != nil {
 		return err
 	}
+	past.Card, past.Reasons = card, reasonsFor(card.Card)
 	// What a person wrote may quote the arguments.
-	if card.EndedBy != "" && card.Reason != "" && !card.IsParty && !past.WithPayloads {
-		card.Reason, past.ReasonWithheld = "", true
+	byPeople := card.EndedBy != "" || card.RunRef != ""
+	if byPeople && len(past.Reasons) > 0 && !card.IsParty && !past.WithPayloads {
+		past.Reasons, past.ReasonsWithheld = nil, true
 	}
-	past.Card = card
 	return nil
+}
+
+// reasonsFor is the comments of those who approved a card that ran, or else the reason for its end.
+func reasonsFor(card *approval.Card) []string {
+	reasons := []string{card.Reason}
+	if card.RunRef != "" {
+		for _, vote := range card.Votes {
+			reasons = append(reasons, vote.Comment)
+		}
+	}
+	return slices.DeleteFunc(reasons, func(reason string) bool { return reason == "" })
 }
 
 // EndedCard is the card, if it has ended and the row is a call that waited for it or the row of its end.

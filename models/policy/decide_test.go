@@ -37,7 +37,10 @@ var verdictCases = map[string]map[string]change{
 		"a blocked name, deeper down":    func(s *scene) { s.files.Operations.Block, s.arguments = []string{"sudo"}, `{"notes":{"sudo":1}}` },
 		"no card is needed at the limit": func(s *scene) { s.cardLimit = 20 },
 		"an own account":                 func(s *scene) { s.ownAccount(models.PersonalCredential{}) },
-		"a mask in a read":               func(s *scene) { s.name, s.arguments = "files_read", `{"path":"[redacted:card]"}` },
+		"our flag has a blocked name": func(s *scene) {
+			s.files.Operations.Block, s.tool.Confirm, s.arguments, s.previewed = []string{"confirm"}, ConfirmLocal, confirming, true
+		},
+		"a mask in a read": func(s *scene) { s.name, s.arguments = "files_read", `{"path":"[redacted:card]"}` },
 	},
 	"1 invalid_token": {
 		"no grant":                  func(s *scene) { s.grant = nil },
@@ -104,7 +107,8 @@ var verdictCases = map[string]map[string]change{
 		"before a preview":    func(s *scene) { s.headers, s.tool.Confirm = map[string][]string{}, ConfirmLocal },
 	},
 	"15 invalid_arguments": {
-		"an argument": func(s *scene) { s.files.Operations.Block = []string{"PATH"} },
+		"an argument":       func(s *scene) { s.files.Operations.Block = []string{"PATH"} },
+		"before the schema": func(s *scene) { s.files.Operations.Block, s.arguments = []string{"path"}, `{"path":1}` },
 		"a key of the body": func(s *scene) {
 			s.files.Operations.Block, s.arguments = []string{"run_as"}, `{"body":{"Run-As[0]":"x"}}`
 		},
@@ -266,6 +270,12 @@ func TestARefusalNamesAllThatItsGateObjectsTo(t *testing.T) {
 		"[{enable connection } {accept tool } {show tool }]": func(s *scene) {
 			s.files.Disabled, s.tool.State, s.tool.Surfaces = true, models.ToolChanged, nil
 		},
+		"[{test connection files}]": func(s *scene) { s.files.Prefix, s.name = "files", "files_new" },
+		"[{connect account files}]": func(s *scene) {
+			s.files.Prefix, s.name = "files", "files_new"
+			s.ownAccount(models.PersonalCredential{RejectedAt: noon})
+		},
+		"[{correct name }]":      func(s *scene) { s.files.Prefix, s.name, s.files.Access = "files", "files_new", nil },
 		"[{use other surface }]": func(s *scene) { s.tool.Surfaces, s.tool.Possible = nil, nil },
 		"[{widen grant }]":       func(s *scene) { s.grant.Scope = readsOnly },
 		"[{renew delegation }]":  func(s *scene) { s.member.Delegation = &models.Delegation{Scope: models.Everything(), ExpiresAt: noon} },
@@ -321,7 +331,7 @@ func TestATraceNamesAnArgumentsFaultWithoutItsValue(t *testing.T) {
 }
 
 func TestOnlyTheGatesAfterARefusalAreUnreached(t *testing.T) {
-	for gate, want := range map[Gate]string{GateRole: "[12 13]", GateBlocked: "[9 10 11 12 13]", GateRun: "[]"} {
+	for gate, want := range map[Gate]string{GateRole: "[12 13]", GateBlocked: "[8 9 10 11 12 13]", GateRun: "[]"} {
 		if got := fmt.Sprint(Trace{{Gate: gate}}.Unreached()); got != want {
 			t.Errorf("after gate %d: got %s, want %s", gate, got, want)
 		}

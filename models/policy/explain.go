@@ -2,6 +2,7 @@ package policy
 
 import (
 	"strconv"
+	"strings"
 
 	"github.com/behalf-gateway/behalf/models"
 )
@@ -39,14 +40,20 @@ func Ask(facts Facts, email string) Answer {
 }
 
 func doubtAbout(decision Decision, caller Caller) string {
-	if len(decision.Unsure) > 0 {
-		return "The rule " + strconv.Quote(decision.Unsure[0].Name) + " reads the arguments, which are not known."
+	var doubts, rules []string
+	for _, rule := range decision.Unsure {
+		rules = append(rules, strconv.Quote(rule.Name))
+	}
+	if len(rules) == 1 {
+		doubts = append(doubts, "The rule "+rules[0]+" reads the arguments, which are not known.")
+	} else if len(rules) > 1 {
+		doubts = append(doubts, "The rules "+strings.Join(rules, ", ")+" read the arguments, which are not known.")
 	}
 	connection := decision.Tool.Connection
 	if connection != nil && connection.Identity.IsPersonal() && connection.Accounts[caller.UserID].AcceptedAt.IsZero() {
-		return "No call has shown yet that " + connection.Name + " accepts the member's own account."
+		doubts = append(doubts, "No call has shown yet that "+connection.Name+" accepts the member's own account.")
 	}
-	return ""
+	return strings.Join(doubts, " ")
 }
 
 // Deciding is the decision that settles the answer: its obstacle, if it has one.

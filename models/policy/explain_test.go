@@ -55,3 +55,16 @@ func TestAFixNamesWhoCanMakeIt(t *testing.T) {
 		}
 	}
 }
+
+func TestADoubtNamesEveryReason(t *testing.T) {
+	s := newScene()
+	s.deny("args.id > 1")
+	s.deny("args.id < 0")
+	s.ownAccount(models.PersonalCredential{})
+	s.arguments = ""
+	const want = `The rules "rule 1", "rule 2" read the arguments, which are not known. ` +
+		"No call has shown yet that files accepts the member's own account."
+	if got := Ask(s.facts(), "ana@example.com").Doubt; got != want {
+		t.Errorf("got %q", got)
+	}
+}

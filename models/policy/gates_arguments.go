@@ -46,17 +46,18 @@ func checkHeaders(e *evaluation) {
 	}
 }
 
-// checkBlocked holds even for a tool whose definition is older than the block. It also looks
+// checkBlocked comes before the schema, which would only call a blocked name unknown. It also looks
 // at the keys of a body, since many frameworks read parameters there too.
 func checkBlocked(e *evaluation) {
-	connection := e.decision.Tool.Connection
-	if connection == nil || len(connection.Operations.Block) == 0 || e.question == askTool {
+	tool, connection := e.decision.Tool, e.decision.Tool.Connection
+	if connection == nil || len(connection.Operations.Block) == 0 || e.call.Arguments.Kind() != '{' {
 		return
 	}
 	blocked := httpargs.NewNames(connection.Operations.Block...)
 	name := ""
-	for key, value := range rawjson.Children(e.decision.Arguments) {
-		if blocked.Has(key) {
+	for key, value := range rawjson.Children(e.call.Arguments) {
+		isOurFlag := tool.Confirm != ConfirmNone && key == tool.Schema.ConfirmKey()
+		if blocked.Has(key) && !isOurFlag {
 			name = key
 		} else if key == "body" {
 			name = firstKeyAmong(value, blocked)

@@ -31,7 +31,7 @@ func (t *Tool) isOfferedOn(surface models.Surface) bool {
 func refuseHidden(e *evaluation) {
 	tool := e.decision.Tool
 	if tool == nil {
-		e.refuse(CodeUnknownTool, CorrectName, "No tool has this name.")
+		refuseAbsent(e)
 		return
 	}
 	if tool.Connection != nil && tool.Connection.Disabled {
@@ -50,6 +50,23 @@ func refuseHidden(e *evaluation) {
 		remedy = UseOtherSurface
 	}
 	e.refuse(CodeUnknownTool, remedy, "The tool is hidden from this surface.")
+}
+
+// refuseAbsent looks for the cause in a connection of the member's that has the name's prefix, and no tools yet.
+func refuseAbsent(e *evaluation) {
+	for _, c := range e.state.Connections {
+		isMeant := len(c.Tools) == 0 && c.Prefix != "" && strings.HasPrefix(e.call.Tool, c.Prefix+"_")
+		if !isMeant || e.member == nil || c.Access.Best(e.caller.UserID, e.member.Roles) == nil {
+			continue
+		}
+		remedy := TestConnection
+		if c.Identity.IsPersonal() && len(c.UsableAccounts()) == 0 {
+			remedy = ConnectAccount
+		}
+		e.refuse(CodeUnknownTool, remedy, "No tools of ", c.Name, " have been listed yet.").of(c.Name)
+		return
+	}
+	e.refuse(CodeUnknownTool, CorrectName, "No tool has this name.")
 }
 
 func checkDelegation(e *evaluation) {
@@ -131,7 +148,7 @@ func checkIdentity(e *evaluation, c *Connection) {
 		e.refuse(CodeNotConnected, ConnectAccount, "The member has not connected their own account to ", c.Name, ".").
 			tell(NotConnected(c.Name))
 	case !c.Accounts[e.caller.UserID].IsUsable():
-		e.refuse(CodeNotConnected, ConnectAccount, c.Name, " has rejected the member's own account. They must reconnect it.").
+		e.refuse(CodeNotConnected, ConnectAccount, "The member's own account was rejected by ", c.Name, ". They must reconnect it.").
 			tell(AccountRejected(c.Name))
 	}
 }

@@ -44,7 +44,7 @@ const (
 // Remedy is one thing that must change for a call to pass a gate.
 type Remedy struct {
 	Kind RemedyKind `json:"-"`
-	// Subject names the rule to change, or the connection to resume.
+	// Subject names the rule to change, or the connection if the tool does not tell it.
 	Subject string `json:"-"`
 }
 
@@ -61,6 +61,11 @@ type Fix struct {
 // Fix words a remedy for the facts' caller, whose address is email.
 func (f Facts) Fix(remedy Remedy, email string) Fix {
 	w := fixWriter{Facts: f, remedy: remedy, email: email, tool: f.state.ToolsByName[f.call.Tool]}
+	if w.tool != nil {
+		w.connection = w.tool.Connection
+	} else {
+		w.connection = f.state.Connection(remedy.Subject)
+	}
 	for _, write := range []func() Fix{w.ofCaller, w.ofCall, w.ofTool, w.ofConnection} {
 		if fix := write(); fix.Change != "" {
 			return fix
@@ -71,9 +76,10 @@ func (f Facts) Fix(remedy Remedy, email string) Fix {
 
 type fixWriter struct {
 	Facts
-	remedy Remedy
-	email  string
-	tool   *Tool // nil if none has the call's name
+	remedy     Remedy
+	email      string
+	tool       *Tool       // nil if none has the call's name
+	connection *Connection // may be nil
 }
 
 func (w fixWriter) fix(change, who string) Fix {
@@ -81,8 +87,8 @@ func (w fixWriter) fix(change, who string) Fix {
 	if w.tool != nil {
 		fix.Tool = w.tool.Name
 	}
-	if w.tool != nil && w.tool.Connection != nil {
-		fix.Connection = w.tool.Connection.Name
+	if w.connection != nil {
+		fix.Connection = w.connection.Name
 	}
 	return fix
 }
@@ -92,7 +98,7 @@ func (w fixWriter) ofCaller() Fix {
 	case Reconnect:
 		return w.fix("Connect the client again, for a new token", w.email)
 	case AdmitClient:
-		return w.fix("Unblock the client, and allow it if only listed clients are admitted", w.holders(models.ClientsManage))
+		return w.fix("Unblock the client: allow it, under Clients", w.holders(models.ClientsManage))
 	case OpenSite:
 		return w.fix("Turn Pages on, and list the reader's domain or make the site public", w.holders(models.SettingsManage))
 	case LiftBan:
@@ -116,7 +122,7 @@ func (w fixWriter) ofCaller() Fix {
 func (w fixWriter) ofCall() Fix {
 	switch w.remedy.Kind {
 	case CorrectCall:
-		return w.fix("Correct the call as its message says", "The agent, or "+w.email)
+		return w.fix("Correct what the gate objects to, and call again", "The agent, or "+w.email)
 	case ChangeRule:
 		rule := "that the trace names"
 		if w.remedy.Subject != "" {
@@ -154,10 +160,10 @@ func (w fixWriter) ofTool() Fix {
 }
 
 func (w fixWriter) ofConnection() Fix {
-	if w.tool == nil || w.tool.Connection == nil {
+	connection := w.connection
+	if connection == nil {
 		return Fix{}
 	}
-	connection := w.tool.Connection
 	switch w.remedy.Kind {
 	case EnableConnection:
 		return w.fix("Enable "+connection.Name, w.holders(models.ConnectionsManage))

@@ -92,7 +92,7 @@ func (l *Lease) observe(ctx context.Context, result connector.Result, err error)
 	if failure != nil && failure.Unauthorized {
 		return &connector.Error{
 			Code: policy.CodeNotConnected, Message: policy.AccountRejected(target.Name), Detail: failure.Detail,
-			Summary: target.Name + " rejected the member's own account. They must reconnect it",
+			Summary: "The member's own account was rejected by " + target.Name + ". They must reconnect it",
 		}
 	}
 	return err
