@@ -42,7 +42,7 @@ func (p pass) blob(encoded []byte, mimeType string) []byte {
 	mimeType, _, _ = strings.Cut(strings.ToLower(mimeType), ";")
 	data, err := base64.RawStdEncoding.AppendDecode(nil, bytes.TrimRight(encoded, "=\r\n"))
 	switch {
-	case !isTextType(strings.TrimSpace(mimeType)) && (err != nil || bytes.IndexByte(data, 0) >= 0):
+	case !isTextType(strings.TrimSpace(mimeType)) && (err != nil || isBinary(data)):
 		return nil
 	case err != nil:
 		data = []byte(p.hideWhole(encoded))

@@ -155,3 +155,37 @@ func TestFindMask(t *testing.T) {
 		t.Errorf("%v allocations without a mask", allocations)
 	}
 }
+
+func TestATextInBase64IsReadWhereverItStands(t *testing.T) {
+	file := func(encoding *base64.Encoding, text string) string {
+		encoded := encoding.EncodeToString([]byte(masks.Replace(text)))
+		return `{"structuredContent":{"content":"` + encoded + `"}}`
+	}
+	std, url := base64.StdEncoding, base64.URLEncoding
+	const inLines = `{"structuredContent":{"content":"dG8gYW5hQGV4\nYW1wbGUuY29t\n"}}`
+	checkJSON(t, compile(t, allKinds).Result, map[string]string{
+		file(std, "to ana@example.com"):     file(std, "to <E>"),
+		file(url, "??? ana@example.com"):    file(url, "??? <E>"),
+		file(std, `{"password":"hunter2"}`): file(std, `{"password":"<S>"}`),
+		inLines:                             file(std, "to <E>"),
+		file(std, "nothing to hide here"):   "",
+		file(std, "\x00 ana@example.com"):   "",
+	})
+}
+
+func TestAMaskIsFoundInBase64(t *testing.T) {
+	for _, mask := range strings.Fields(masks.Replace("<S> <C> <I> <E> <P> [masked]")) {
+		for _, before := range []string{"", "a", "é", "abc"} {
+			for _, encoding := range []*base64.Encoding{base64.StdEncoding, base64.RawURLEncoding} {
+				arguments := `{"path":"a","content":"` + encoding.EncodeToString([]byte(before+mask+before)) + `"}`
+				if argument, found := redact.FindMask([]byte(arguments)); argument != "content" || found != mask {
+					t.Errorf("%s: got %q in %q", arguments, found, argument)
+				}
+			}
+		}
+	}
+	innocent := base64.StdEncoding.EncodeToString([]byte("[redacted] [redacted:name] masked"))
+	if _, found := redact.FindMask([]byte(`{"a":"` + innocent + `"}`)); found != "" {
+		t.Errorf("got %q", found)
+	}
+}

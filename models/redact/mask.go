@@ -73,7 +73,7 @@ func masksIn(text []byte) (masks []match) {
 	}
 }
 
-// FindMask returns the first mask in a call's arguments, however it is escaped, and the top-level argument that
+// FindMask returns the first mask in a call's arguments, escaped or in base64, and the top-level argument that
 // holds it. The mask of a connection's secret counts too. If there is none, it allocates nothing.
 func FindMask(arguments jsontext.Value) (argument, mask string) {
 	mask = firstMask(arguments)
@@ -107,6 +107,9 @@ func firstMask(text []byte) (first string) {
 				break
 			}
 		}
+	}
+	if first == "" {
+		return firstEncodedMask(text)
 	}
 	return first
 }

@@ -143,7 +143,14 @@ func (p pass) scalar(text []byte, under label) []byte {
 			return nil
 		}
 	}
-	return p.text(text)
+	plain, file := p.text(text), p.encodedText(text)
+	switch {
+	case file == nil:
+		return plain
+	case plain != nil || p.text(file) != nil:
+		return []byte(p.hideWhole(text)) // it matches both as it stands and decoded
+	}
+	return file
 }
 
 // unquote is a JSON string's text, which may share its bytes.
