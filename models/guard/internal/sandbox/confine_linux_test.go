@@ -23,6 +23,9 @@ type machine struct {
 
 func newMachine(t *testing.T) machine {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("-short starts no server process")
+	}
 	root := writeTree(t, "share/notes.txt", "share/docs/plan.txt", "share/deep/other.txt", "share/deep/data/secret.key", "outside/file.txt")
 	must(t, os.Symlink("deep/data", filepath.Join(root, "share/link")))
 	must(t, os.Symlink("../outside", filepath.Join(root, "share/away")))

@@ -45,6 +45,9 @@ type client struct {
 
 func newClient(t *testing.T, target mcp.Target, o mcp.Options) *client {
 	t.Helper()
+	if testing.Short() && len(target.Command) > 0 {
+		t.Skip("-short starts no server process")
+	}
 	target.ID = "c"
 	target.Shared = true
 	o.Host = sandbox.NewHost([]string{t.TempDir()}, nil)
