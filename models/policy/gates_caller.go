@@ -65,10 +65,8 @@ func checkGrant(e *evaluation) {
 
 // refuseEnded first names what keeps the user from signing in, since they must do that to connect again.
 func refuseEnded(e *evaluation, detail, message string) {
-	for _, ban := range e.state.Bans[e.caller.UserID] {
-		if ban.ActiveAt(e.now) {
-			e.refuse(CodeInvalidToken, remedyFor(ban), detail)
-		}
+	for _, ban := range e.state.activeBans(e.caller.UserID, e.now) {
+		e.refuse(CodeInvalidToken, remedyFor(ban), detail)
 	}
 	if e.member == nil && e.caller.Surface == models.SurfaceMCP {
 		e.refuse(CodeInvalidToken, Invite, detail)
@@ -84,10 +82,7 @@ func remedyFor(ban *models.Ban) RemedyKind {
 }
 
 func checkBans(e *evaluation) {
-	for _, ban := range e.state.Bans[e.caller.UserID] {
-		if !ban.ActiveAt(e.now) {
-			continue
-		}
+	for _, ban := range e.state.activeBans(e.caller.UserID, e.now) {
 		scope := "this workspace"
 		if ban.WorkspaceID == "" {
 			scope = "the whole server"

@@ -167,12 +167,19 @@ func (m *Member) Holds(roleID string) bool {
 
 // ActiveBan returns a ban that blocks the user at that moment, or nil.
 func (s *State) ActiveBan(userID string, now time.Time) *models.Ban {
-	for _, ban := range s.Bans[userID] {
-		if ban.ActiveAt(now) {
-			return ban
-		}
+	if bans := s.activeBans(userID, now); len(bans) > 0 {
+		return bans[0]
 	}
 	return nil
+}
+
+func (s *State) activeBans(userID string, now time.Time) (active []*models.Ban) {
+	for _, ban := range s.Bans[userID] {
+		if ban.ActiveAt(now) {
+			active = append(active, ban)
+		}
+	}
+	return active
 }
 
 // Connection returns the connection with this name, or nil.

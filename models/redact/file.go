@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/behalf-gateway/behalf/models/rawjson"
+	"github.com/behalf-gateway/behalf/models/secrets"
 )
 
 // typedMember reads a resource's blob, or the data or name of an item of content.
@@ -31,7 +32,7 @@ func (w *walker) typedMember(o *object, key string) error {
 	}
 	token, err := w.decoder.ReadValue()
 	if err == nil {
-		w.put(token, w.blob(unquote(token), o.members.Text("mimeType")))
+		w.put(token, w.blob(secrets.Unquote(token), o.members.Text("mimeType")))
 	}
 	return err
 }

@@ -42,7 +42,7 @@ func (w *walker) member(o *object) error {
 	if err != nil {
 		return err
 	}
-	text := unquote(token)
+	text := secrets.Unquote(token)
 	key := string(text)
 	of, isStructure := o.shape.member(key)
 	under := w.labelOf(key)
@@ -80,7 +80,7 @@ func (w *walker) nameMember(o *object, under label) error {
 	if err != nil {
 		return err
 	}
-	name := unquote(token)
+	name := secrets.Unquote(token)
 	redacted := w.scalar(name, under)
 	w.put(token, redacted)
 	if secrets.NamesCredential(string(name)) || secrets.NamesCredential(string(redacted)) {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -106,7 +105,7 @@ func (w *walker) value(of *shape, under label) error {
 		w.put(token, []byte(w.hideWhole(token)))
 	case of == fixed:
 	case kind == '"':
-		w.put(token, w.scalar(unquote(token), under))
+		w.put(token, w.scalar(secrets.Unquote(token), under))
 	case kind == '0':
 		// A card number that has been through a float ends in ".0".
 		w.put(token, w.scalar(bytes.TrimSuffix(token, []byte(".0")), under))
@@ -151,13 +150,4 @@ func (p pass) scalar(text []byte, under label) []byte {
 		return []byte(p.hideWhole(text)) // it matches both as it stands and decoded
 	}
 	return file
-}
-
-// unquote is a JSON string's text, which may share its bytes.
-func unquote(token jsontext.Value) []byte {
-	if bytes.IndexByte(token, '\\') < 0 && utf8.Valid(token) {
-		return token[1 : len(token)-1]
-	}
-	text, _ := jsontext.AppendUnquote(nil, token) // bytes that are not UTF-8 become U+FFFD
-	return text
 }

@@ -177,7 +177,7 @@ func isText(data []byte) bool { return utf8.Valid(data) && bytes.IndexByte(data,
 func maskToken(token jsontext.Value, mask func([]byte) []byte) jsontext.Value {
 	switch token.Kind() {
 	case '"':
-		if masked := mask(unquoted(token)); masked != nil {
+		if masked := mask(Unquote(token)); masked != nil {
 			return Quote(masked)
 		}
 	case '0':
@@ -193,7 +193,7 @@ func maskFile(key string, token jsontext.Value, mask func([]byte) []byte) jsonte
 	if key != "blob" && key != "data" || token.Kind() != '"' {
 		return nil
 	}
-	data, err := base64.StdEncoding.AppendDecode(nil, unquoted(token))
+	data, err := base64.StdEncoding.AppendDecode(nil, Unquote(token))
 	if err != nil {
 		return nil
 	}
@@ -203,8 +203,8 @@ func maskFile(key string, token jsontext.Value, mask func([]byte) []byte) jsonte
 	return nil
 }
 
-// unquoted is a JSON string's text, which may share its bytes.
-func unquoted(token jsontext.Value) []byte {
+// Unquote is a JSON string's text, which may share its bytes.
+func Unquote(token jsontext.Value) []byte {
 	if bytes.IndexByte(token, '\\') < 0 && utf8.Valid(token) {
 		return token[1 : len(token)-1]
 	}

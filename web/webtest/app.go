@@ -167,11 +167,16 @@ func (a *App) Connection(name string) *models.Connection {
 }
 
 // Token issues a token for NAME@example.com under a new grant.
-func (a *App) Token(name string) (token string) {
+func (a *App) Token(name string) string {
+	a.T.Helper()
+	return a.tokenFor(name, "test-client")
+}
+
+func (a *App) tokenFor(name, client string) (token string) {
 	a.T.Helper()
 	user := a.User(name)
 	a.Change(func(ctx context.Context, c *models.Change) (err error) {
-		token, err = a.Tokens.Issue(ctx, c, user, "test-client", time.Hour)
+		token, err = a.Tokens.Issue(ctx, c, user, client, time.Hour)
 		return err
 	})
 	return token

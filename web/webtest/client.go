@@ -30,7 +30,11 @@ type Client struct {
 // Client returns a legacy client for NAME@example.com, under a new grant.
 func (a *App) Client(name string) *Client {
 	a.T.Helper()
-	return &Client{T: a.T, URL: a.URL + "/mcp", Token: a.Token(name), Version: Legacy, Header: http.Header{}}
+	return a.clientWith(a.Token(name))
+}
+
+func (a *App) clientWith(token string) *Client {
+	return &Client{T: a.T, URL: a.URL + "/mcp", Token: token, Version: Legacy, Header: http.Header{}}
 }
 
 // Answer is the endpoint's response.

@@ -1,8 +1,6 @@
 package webtest
 
 import (
-	"context"
-	"net/http"
 	"time"
 
 	"github.com/behalf-gateway/behalf/models"
@@ -12,12 +10,9 @@ import (
 // NamedClient is Client under a name of the test's choice. It also returns the new grant's id.
 func (a *App) NamedClient(name, client string) (_ *Client, grantID string) {
 	a.T.Helper()
-	user, named := a.User(name), &Client{T: a.T, URL: a.URL + "/mcp", Version: Legacy, Header: http.Header{}}
+	user := a.User(name)
 	earlier := a.grantIDs(user)
-	a.Change(func(ctx context.Context, c *models.Change) (err error) {
-		named.Token, err = a.Tokens.Issue(ctx, c, user, client, time.Hour)
-		return err
-	})
+	named := a.clientWith(a.tokenFor(name, client))
 	for id := range a.grantIDs(user) {
 		if !earlier[id] {
 			grantID = id
