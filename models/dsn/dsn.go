@@ -208,10 +208,13 @@ func (d DSN) Address() string {
 	}
 	servers := make([]string, len(d.Servers))
 	for i, s := range d.Servers {
-		servers[i] = net.JoinHostPort(url.PathEscape(s.Host), strconv.Itoa(int(s.Port)))
+		servers[i] = net.JoinHostPort(escape(s.Host), strconv.Itoa(int(s.Port)))
 	}
-	return "postgres://" + strings.Join(servers, ",") + "/" + strings.ReplaceAll(url.PathEscape(d.Database), "@", "%40")
+	return "postgres://" + strings.Join(servers, ",") + "/" + escape(d.Database)
 }
+
+// escape also hides an @, which would be read as the end of a password.
+func escape(part string) string { return strings.ReplaceAll(url.PathEscape(part), "@", "%40") }
 
 // String is Address, so that printing a DSN shows no password.
 func (d DSN) String() string { return d.Address() }

@@ -19,6 +19,7 @@ func TestParse(t *testing.T) {
 		{"postgres://ann:s3cret@a:1,b/sales", "postgres://a:1,b:5432/sales", false},
 		{"postgres://ann:s3cret@%2Frun/sales", "postgres://%2Frun:5432/sales", false},
 		{"postgres://ann:s3cret@db/sales?host=/run&port=7&dbname=hr", "postgres://%2Frun:7/hr", false},
+		{"postgres://ann:s3cret@%2Frun%2Fpg%4015/a%40b", "postgres://%2Frun%2Fpg%4015:5432/a%40b", false},
 		{"postgres://db/sales?user=ann&password=s3cret", "postgres://db:5432/sales", false},
 		{"postgres://ann:s3cret@db/sales?sslrootcert=ca.pem", "postgres://db:5432/sales", false},
 		{"postgres://ann:s3cret@db/sales?ssl%6bey=key.pem", "postgres://db:5432/sales", false},
@@ -68,7 +69,7 @@ func TestAs(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	for _, seed := range []string{"postgres://a:b@c:1/d?sslmode=require", "postgresql://a:b@[::1],%2Fx/d%40?port=1,2", "sqlite:a", "postgres://a@/d?host=/x:y"} {
+	for _, seed := range []string{"postgres://a:b@c:1/d?sslmode=require", "postgresql://a:b@[::1],%2Fx/d%40?port=1,2", "sqlite:a", "postgres://a@/d?host=/x:y", "postgresql://a@[::],%2F%40"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
