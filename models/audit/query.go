@@ -42,8 +42,7 @@ func ParseQuery(text string) (Query, error) {
 
 func parseTerm(text string) (term Term, rest string, err error) {
 	text, term.Negated = strings.CutPrefix(text, "-")
-	// A pasted session id starts with "mcp:" or "chat:", which is no key.
-	if key, value, found := strings.Cut(text, ":"); found && key != "" && key != "mcp" && key != "chat" && strings.IndexFunc(key, isNotLetter) < 0 {
+	if key, value, found := strings.Cut(text, ":"); found && isKey(key) {
 		term.Key, text = strings.ToLower(key), value
 	}
 	if strings.HasPrefix(text, `"`) {
@@ -60,6 +59,12 @@ func parseTerm(text string) (term Term, rest string, err error) {
 		return term, "", errors.New("a value is missing")
 	}
 	return term, text[end:], nil
+}
+
+func isKey(word string) bool {
+	// A pasted session id starts with "mcp:" or "chat:".
+	startsSession := strings.EqualFold(word, "mcp") || strings.EqualFold(word, "chat")
+	return word != "" && !startsSession && !strings.ContainsFunc(word, isNotLetter)
 }
 
 func isNotLetter(r rune) bool { return r > unicode.MaxASCII || !unicode.IsLetter(r) }

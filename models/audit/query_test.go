@@ -10,7 +10,7 @@ import (
 
 func FuzzAQueryReadsBackAsItWasWritten(f *testing.F) {
 	for _, seed := range []string{
-		`user:editor@* -status:auto_run since:24h`, `client:"My \"editor\"" -"two words"`, `mcp:0123 chat:x`, `--a -`, `a:"`, `tool:a*b* *`, "\x00\xff", `"a""b"`, `Since:2026-01-01 x:y`,
+		`user:editor@* -status:auto_run since:24h`, `client:"My \"editor\"" -"two words"`, `mcp:0123 chat:x`, `MCP:0123 Chat:x`, `--a -`, `a:"`, `tool:a*b* *`, "\x00\xff", `"a""b"`, `Since:2026-01-01 x:y`,
 	} {
 		f.Add(seed)
 	}
