@@ -51,6 +51,25 @@ func TestAReviewShowsTheImpactAndSavesNothing(t *testing.T) {
 	Contains(t, admin.Press("/connections/up", "Give access", "subject", "role:viewer", "level", "edit").Words(), "1 member gains 4 tools")
 }
 
+func TestAReviewDoesNotSayThatACallWithUnknownArgumentsRuns(t *testing.T) {
+	t.Parallel()
+	for code, call := range map[string]struct{ settings, arguments string }{
+		"denied_by_rule":    {`rules: [{name: big, when: 'has(args.n) && args.n > 5', then: deny}]`, `{"n":6,"password":"hunter2!"}`},
+		"invalid_arguments": {`rules: []`, `{"n":1,"N":2,"password":"hunter2!"}`},
+	} {
+		t.Run(code, func(t *testing.T) {
+			t.Parallel()
+			app := New(t)
+			app.ConnectHTTP("up", upstreamtest.Options{})
+			app.Apply(call.settings)
+			Equal(t, "the call", app.Client("editor").Call("up_write", call.arguments).Code(), code)
+			words := app.SignIn("admin").Press("/tools?source=up", "Review and save", "up_write.surfaces", "assistant").Words()
+			Contains(t, words, "cannot tell for 1 call")
+			Equal(t, "a claim about the call as it is now", strings.Contains(words, "→ cannot tell"), false)
+		})
+	}
+}
+
 func TestAnOwnersReviewNamesNoOtherMemberOrCall(t *testing.T) {
 	t.Parallel()
 	app := New(t)

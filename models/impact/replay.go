@@ -201,7 +201,7 @@ func (c *comparison) judge(call pastCall, ofTool *decisions, scopes map[string]m
 	before, after := ofTool.before, ofTool.after
 	if !call.exact {
 		replay.Unknown++
-		return listedCall{call.id, before.Word(), CannotTell}, true
+		return listedCall{call.id, wordWithoutArguments(before, call), CannotTell}, true
 	}
 	if call.gate != 0 || before.Unsure != nil || after.Unsure != nil || before.Outcome == policy.Confirm || after.Outcome == policy.Confirm {
 		before, after = c.decide(call, scopes, true)
@@ -217,6 +217,14 @@ func (c *comparison) judge(call pastCall, ofTool *decisions, scopes map[string]m
 		replay.Otherwise++
 	}
 	return listedCall{call.id, before.Word(), after.Word()}, true
+}
+
+// wordWithoutArguments is the decision's word, unless the call's lost arguments could overturn it.
+func wordWithoutArguments(decision policy.Decision, call pastCall) string {
+	if decision.Outcome != policy.Refuse && (decision.Unsure != nil || call.gate != 0) {
+		return CannotTell
+	}
+	return decision.Word()
 }
 
 func describe(ctx context.Context, q models.Querier, listed []listedCall) (calls []Call, err error) {
