@@ -67,10 +67,11 @@ func printAnswer(answer policy.Answer) {
 	for _, step := range deciding.Trace.Named() {
 		fmt.Printf("%2d  %-18s %-8s %s\n", step.Gate, step.Name, step.Verdict, step.Detail)
 	}
-	fmt.Printf("\nOutcome: %s\n", answer.Outcome)
 	if answer.Doubt != "" {
-		fmt.Printf("Cannot tell for sure: %s\n", answer.Doubt)
+		fmt.Printf("\nOutcome: cannot tell\n%s If that is no obstacle: %s\n", answer.Doubt, answer.Outcome)
+		return
 	}
+	fmt.Printf("\nOutcome: %s\n", answer.Outcome)
 	if answer.Obstacle == nil {
 		return
 	}

@@ -20,6 +20,16 @@ connections:
 `
 }
 
+func TestExplainDoesNotPrintAllowWhenItCannotTell(t *testing.T) {
+	t.Parallel()
+	i := install(t)
+	rule := `rules: [{name: big, when: 'has(args.n) && args.n > 5', then: deny}]`
+	i.feed(processFile(upstreamtest.NewStdio(t, upstreamtest.Options{}))+rule, "apply", "-")
+	Contains(t, i.run("explain", "editor@example.com", "up_write"), "Outcome: cannot tell", `The rule "big" reads the arguments`)
+	Contains(t, i.run("explain", "editor@example.com", "up_write", "--args", `{"n":5}`), "Outcome: allow")
+	Contains(t, i.run("explain", "editor@example.com", "up_write", "--args", `{"n":6}`), "Outcome: refuse")
+}
+
 func TestCommandsWorkBeforeTheServerHasEverRun(t *testing.T) {
 	t.Parallel()
 	i := install(t)
