@@ -65,7 +65,7 @@ func TestAReviewDoesNotSayThatACallWithUnknownArgumentsRuns(t *testing.T) {
 			Equal(t, "the call", app.Client("editor").Call("up_write", call.arguments).Code(), code)
 			words := app.SignIn("admin").Press("/tools?source=up", "Review and save", "up_write.surfaces", "assistant").Words()
 			Contains(t, words, "cannot tell for 1 call")
-			Equal(t, "a claim about the call as it is now", strings.Contains(words, "→ cannot tell"), false)
+			Lacks(t, words, "→ cannot tell")
 		})
 	}
 }

@@ -68,7 +68,7 @@ func printAnswer(answer policy.Answer) {
 		fmt.Printf("%2d  %-18s %-8s %s\n", step.Gate, step.Name, step.Verdict, step.Detail)
 	}
 	if answer.Doubt != "" {
-		fmt.Printf("\nOutcome: cannot tell\n%s If that is no obstacle: %s\n", answer.Doubt, answer.Outcome)
+		fmt.Printf("\nOutcome: %s\n%s If that is no obstacle: %s\n", answer.Summary(), answer.Doubt, answer.Outcome)
 		return
 	}
 	fmt.Printf("\nOutcome: %s\n", answer.Outcome)
