@@ -128,7 +128,7 @@ func (c *Change) Ban(ctx context.Context, member *Member, terms BanTerms) error 
 	if _, err := c.liftBans(ctx, member.User.ID, terms.WholeServer); err != nil {
 		return err
 	}
-	ban := &Ban{ID: NewID("b"), UserID: member.User.ID, Reason: reason, CreatedBy: c.Actor.Email, CreatedAt: c.Now, ExpiresAt: terms.ExpiresAt}
+	ban := &Ban{ID: NewID("b"), UserID: member.User.ID, Reason: reason, CreatedBy: c.Actor.Name(), CreatedAt: c.Now, ExpiresAt: terms.ExpiresAt}
 	if !terms.WholeServer {
 		ban.WorkspaceID = c.Workspace.ID
 	}
@@ -210,7 +210,7 @@ func (c *Change) liftBans(ctx context.Context, userID string, wholeServer bool) 
 		if (ban.WorkspaceID == "") != wholeServer {
 			continue
 		}
-		ban.LiftedAt, ban.LiftedBy = c.Now, c.Actor.Email
+		ban.LiftedAt, ban.LiftedBy = c.Now, c.Actor.Name()
 		if _, err := c.NewUpdate().Model(ban).Column("lifted_at", "lifted_by").WherePK().Exec(ctx); err != nil {
 			return nil, err
 		}

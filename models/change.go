@@ -33,9 +33,11 @@ type Actor struct {
 	Permissions PermissionSet
 }
 
+const operatorName = "operator"
+
 // Operator is whoever runs a command, or the server acting on stored instructions.
 func Operator(surface Surface) Actor {
-	return Actor{Email: "operator", Surface: surface, Operator: true, Permissions: AllPermissions()}
+	return Actor{Email: operatorName, Surface: surface, Operator: true, Permissions: AllPermissions()}
 }
 
 // Can reports whether the actor holds the permission.
@@ -174,7 +176,7 @@ func (c *Change) Record(ctx context.Context, action, target string, before, afte
 // Note writes the admin event for something that no decision depends on.
 func (c *Change) Note(ctx context.Context, action, target string, before, after Fields) error {
 	event := &AdminEvent{
-		Ref: NewRef(), WorkspaceID: c.Workspace.ID, CreatedAt: c.Now, Actor: c.Actor.Email, Source: c.Actor.Surface,
+		Ref: NewRef(), WorkspaceID: c.Workspace.ID, CreatedAt: c.Now, Actor: c.Actor.Name(), Source: c.Actor.Surface,
 		Action: action, Target: Storable(target), Before: before, After: after,
 	}
 	if _, err := c.NewInsert().Model(event).Exec(ctx); err != nil {

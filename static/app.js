@@ -20,6 +20,15 @@ setInterval(localiseTimes, 20000);
 localiseTimes();
 document.addEventListener("htmx:after:swap", localiseTimes);
 
+// The trail's pages are made in the reader's zone. One that was made in another is asked for again, once.
+const zoneCookie = `zone=${Intl.DateTimeFormat().resolvedOptions().timeZone}`;
+const knowsZone = () => document.cookie.split("; ").includes(zoneCookie);
+if (document.querySelector(".app") && !knowsZone()) {
+  document.cookie = `${zoneCookie}; path=/; max-age=31536000; samesite=lax`;
+  const shown = document.querySelector("[data-shown-zone]")?.dataset.shownZone;
+  if (shown && `zone=${shown}` !== zoneCookie && knowsZone()) location.reload();
+}
+
 // Times are typed in the reader's zone too. A value that the server wrote in UTC is converted.
 for (const label of document.querySelectorAll("[data-zone]")) {
   const [input, zone] = label.parentElement.querySelectorAll("input");
@@ -42,14 +51,17 @@ for (const button of navigator.clipboard ? document.querySelectorAll(".snippet >
   });
 }
 
-for (const filter of document.querySelectorAll("[data-filter]")) {
-  filter.hidden = false;
-  filter.addEventListener("input", () => {
-    for (const choice of filter.nextElementSibling.children) {
-      choice.hidden = !choice.textContent.toLowerCase().includes(filter.value.toLowerCase());
-    }
-  });
+// A filter hides those of the choices after it that lack its text.
+function showFilters() {
+  for (const filter of document.querySelectorAll("[data-filter]")) filter.hidden = false;
 }
+showFilters();
+document.addEventListener("htmx:after:swap", showFilters);
+document.addEventListener("input", ({ target }) => {
+  for (const choice of target.matches("[data-filter]") ? target.nextElementSibling.children : []) {
+    choice.hidden = !choice.textContent.toLowerCase().includes(target.value.toLowerCase());
+  }
+});
 
 // Enter sends a message; with Shift it starts a line.
 document.addEventListener("keydown", (event) => {
@@ -59,9 +71,9 @@ document.addEventListener("keydown", (event) => {
 });
 if (matchMedia("(pointer: fine)").matches) document.querySelector("#message")?.focus({ preventScroll: true });
 
-// A call that the reader has opened stays open while the chat goes on.
+// What the reader has opened or closed stays so while a chat or the trail goes on.
 window.htmx?.registerExtension("keep-open", {
-  htmx_before_morph_attr: (element, { attrName }) => !(attrName === "open" && element.matches("#chat details")),
+  htmx_before_morph_attr: (element, { attrName }) => !(attrName === "open" && element.matches("#chat details, #results details")),
 });
 
 // The matrix's controls are not all inside its form, so their changes are gathered into one event.
@@ -70,4 +82,3 @@ document.addEventListener("change", ({ target }) => {
 });
 
 document.querySelector('[aria-invalid="true"]')?.focus();
-document.querySelector('.call[aria-current]')?.scrollIntoView({ block: "nearest" });

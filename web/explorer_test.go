@@ -32,7 +32,7 @@ func TestTheIndexFindsWhatAFullReadDoes(t *testing.T) {
 	ago := func(age time.Duration) string { return time.Now().Add(-age).UTC().Format(time.RFC3339) }
 	terms := []string{
 		"user:MEMBER1@example.com", "user:member*2@*", "-user:member3*", `client:"client 2"`, "grant:" + all[40].GrantID, all[700].SessionID, "tool:c1_*", "tool:c2_tool_1", "-connection:c3",
-		"env:production", "-status:auto_run", "outcome:refused", "gate:6", all[300].Ref, "ref:" + all[500].Ref, "file77", "file7*", "reports/file12.md", "-reports", "tool_3",
+		"env:production", "-status:auto_run", "outcome:refused", "gate:6", all[300].Ref, "ref:" + all[500].Ref, "file77", "file7*", "*le77", "f*7*d", "r*7", "reports/file12.md", "-reports", "tool_3",
 		"since:" + ago(30*time.Hour), "until:" + ago(5*time.Hour),
 	}
 	rapid.Check(t, func(rt *rapid.T) {
@@ -40,35 +40,26 @@ func TestTheIndexFindsWhatAFullReadDoes(t *testing.T) {
 		query, err := audit.ParseQuery(text)
 		Must(rt, err)
 		var exported bytes.Buffer
-		Must(rt, audit.Export{WorkspaceID: app.WorkspaceID, Query: query, Reader: reader}.Stream(t.Context(), app.DB, &exported))
+		_, err = audit.Export{WorkspaceID: app.WorkspaceID, Query: query, Reader: reader}.Stream(t.Context(), app.DB, &exported)
+		Must(rt, err)
 		var want, got []string
 		for line := range bytes.Lines(exported.Bytes()) {
 			row, _ := rawjson.ParseObject(line)
 			want = append(want, row.Text("ref"))
 		}
-		for page := (audit.Page{Size: 400}); page.Size > 0; {
-			calls, err := audit.SearchActions(t.Context(), app.DB, app.WorkspaceID, reader, query, page)
+		search := audit.Search{WorkspaceID: app.WorkspaceID, Reader: reader, Query: query}
+		for page, more := (audit.Page{Size: 400}), true; more; {
+			found, err := search.Explore(t.Context(), app.DB, audit.View{Page: page})
 			Must(rt, err)
-			for page.Size = len(calls); len(calls) > 0; calls = calls[1:] {
-				got, page.Before = append(got, calls[0].Ref), calls[0].ID
+			for _, call := range found.Calls {
+				got, page.Before = append(got, call.Ref), call.ID
 			}
+			more = found.HasOlder
 		}
-		slices.Reverse(got)
+		slices.Sort(got)
+		slices.Sort(want)
 		Equal(rt, text, fmt.Sprint(len(got), got), fmt.Sprint(len(want), want))
 	})
-
-	found, err := audit.Explore(t.Context(), app.DB, app.WorkspaceID, Operator, nil, 0, true)
-	Must(t, err)
-	var grouped audit.Tally
-	for _, client := range found.Groups.Children {
-		grouped = grouped.Plus(client.Tally)
-	}
-	Equal(t, "calls in the groups", grouped.Calls(), int64(len(all)))
-	day, err := audit.Summarise(t.Context(), app.DB, app.WorkspaceID, Operator, 24*time.Hour)
-	Must(t, err)
-	today := slices.DeleteFunc(all, func(a *models.Action) bool { return a.CreatedAt.Before(day.Since) })
-	Equal(t, "calls in the overview", day.Total.Calls(), int64(len(today)))
-	Equal(t, "its refusals", day.Gates[0].Calls(), int64(len(slices.DeleteFunc(today, func(a *models.Action) bool { return a.Gate == 0 }))))
 }
 
 func TestNoSearchOrExportLeaksAPayload(t *testing.T) {
@@ -102,20 +93,18 @@ func TestNoSearchOrExportLeaksAPayload(t *testing.T) {
 
 // countsOf is what the explorer and the overview say of the whole trail.
 func countsOf(app *App) (grouped, summed audit.Tally) {
-	found, err := audit.Explore(app.T.Context(), app.DB, app.WorkspaceID, Operator, nil, 0, true)
+	all := audit.Search{WorkspaceID: app.WorkspaceID, Reader: Operator}
+	found, err := all.Explore(app.T.Context(), app.DB, audit.View{Counting: audit.CountAlways, Zone: time.UTC})
 	Must(app.T, err)
-	for _, client := range found.Groups.Children {
-		grouped = grouped.Plus(client.Tally)
-	}
-	summary, err := audit.Summarise(app.T.Context(), app.DB, app.WorkspaceID, Operator, 30*day)
+	summary, err := all.Summarise(app.T.Context(), app.DB)
 	Must(app.T, err)
-	return grouped, summary.Total
+	return found.Counts.Groups.Tally, summary.Total
 }
 
-func search(app *App, text string) []*models.Action {
+func search(app *App, text string) []*audit.Call {
 	query, err := audit.ParseQuery(text)
 	Must(app.T, err)
-	calls, err := audit.SearchActions(app.T.Context(), app.DB, app.WorkspaceID, Operator, query, audit.Page{Size: 5000})
+	calls, err := audit.Search{WorkspaceID: app.WorkspaceID, Reader: Operator, Query: query}.Newest(app.T.Context(), app.DB, 5000)
 	Must(app.T, err)
 	return calls
 }
@@ -149,11 +138,11 @@ func TestAPurgedArgumentLeavesNoWordBehind(t *testing.T) {
 	Equal(t, "some are kept, and some not", len(kept) > 900 && len(kept) < 1100, true)
 	Equal(t, "found by a word that all had", len(search(app, "reports")), len(kept))
 	lastPurged := fmt.Sprint(2000 - len(kept) - 1) // its argument n
-	Equal(t, "the last purged call's word", countRows(app, "action_index WHERE field = 'word' AND value = '"+lastPurged+"'"), 0)
+	Equal(t, "the last purged call's word", countRows(app, "call_index WHERE words LIKE '% "+lastPurged+" %'"), 0)
 
 	Must(t, purgeIn(app, 3))
 	Equal(t, "found after all are purged", len(search(app, "reports"))+len(search(app, "file7*")), 0)
-	Equal(t, "words in the index", countRows(app, "action_index WHERE field = 'word'"), 0)
+	Equal(t, "words in the index", countRows(app, "call_words"), 0)
 	Lacks(t, app.Dump(), "reports", "file7")
 }
 
@@ -171,13 +160,13 @@ func TestCountsAgreeWithTheRowsAfterAPurge(t *testing.T) {
 	Equal(t, "found by the index", len(search(app, "source:mcp source:assistant")), left)
 
 	Must(t, purgeIn(app, 3))
-	for _, table := range []string{"ai_actions", "action_index", "action_values", "action_counts", "action_groups"} {
+	for _, table := range []string{"ai_actions", "call_index", "call_labels", "call_counts", "call_words", "call_pending"} {
 		Equal(t, "rows of "+table, countRows(app, table), 0)
 	}
 	Equal(t, "the chain", verdict(app, nil), "intact")
 }
 
-func TestAPastedErrorOpensItsCallInItsSession(t *testing.T) {
+func TestAPastedErrorOpensItsCallInItsTimeline(t *testing.T) {
 	t.Parallel()
 	app := New(t)
 	app.ConnectHTTP("up", upstreamtest.Options{})
@@ -189,10 +178,14 @@ func TestAPastedErrorOpensItsCallInItsSession(t *testing.T) {
 	paste := func(who *Visitor, place, text string) string {
 		return who.Get(who.Get("/audit?" + place + "&q=" + url.QueryEscape(text)).Header.Get("Location")).Body
 	}
-	for _, text := range []string{ref, "ref: " + ref, `"ref":"` + ref + `",`, app.URL + "/audit/" + ref, failure} {
+	for _, text := range []string{
+		ref, "ref: " + ref, `"ref":"` + ref + `",`, app.URL + "/audit/" + ref, failure,
+		"`" + ref + "`", ref + ".", "(" + ref + ")", "Reference ID: " + ref, "It said " + strings.ToUpper(ref) + ", I think.",
+	} {
+		Contains(t, support.Get("/audit?q="+url.QueryEscape(text)).Body, "Refused at gate 7")
 		for _, place := range []string{"with=", "with=user:nobody", "log=admin&with="} {
 			page := paste(support, place, text)
-			Contains(t, page, "Refused at gate 7", earlier.Ref, `href="/audit?q=`+url.QueryEscape("session:"+earlier.SessionID)+`" aria-label="Close"`)
+			Contains(t, page, "Refused at gate 7", earlier.Ref, "Remove grant:"+earlier.GrantID)
 		}
 		Lacks(t, paste(app.SignIn("editor"), "with=", text), "Refused at gate 7", earlier.Ref)
 	}
@@ -205,28 +198,31 @@ func TestAPastedErrorOpensItsCallInItsSession(t *testing.T) {
 func TestEveryGroupCanBeReached(t *testing.T) {
 	t.Parallel()
 	app := New(t)
-	crowd(app, 6, 20)
-	app.Client("editor").Call("c0_tool_0", `{}`)
-	calls := make([]models.Action, 600)
+	app.ConnectHTTP("up", upstreamtest.Options{})
+	app.Client("editor").Call("up_echo", `{}`)
+	calls := make([]models.Action, 22*6*4)
 	for i := range calls {
 		calls[i] = *app.LastAction()
-		calls[i].ID, calls[i].Ref, calls[i].Client, calls[i].SessionID = 0, models.NewRef(), fmt.Sprint("Agent ", i%14), fmt.Sprint("mcp:", i)
+		calls[i].ID, calls[i].Ref, calls[i].Client, calls[i].SessionID = 0, models.NewRef(), fmt.Sprint("Agent ", i%22), fmt.Sprint("mcp:", i)
+		calls[i].GrantID = fmt.Sprint("g", i%(22*6))
 	}
 	_, err := app.DB.NewInsert().Model(&calls).Exec(t.Context())
 	Must(t, err)
 	admin := app.SignIn("admin")
-	for _, query := range []string{"", "env:staging"} {
-		page := admin.Get("/audit?q=" + query).Body
-		Equal(t, query+" sessions shown", strings.Count(page, `class="group session"`), 12*3)
-		others := regexp.MustCompile(`href="([^"]+)">Other clients`).FindStringSubmatch(page)
-		if others == nil {
-			t.Fatalf("%q: nothing leads to the clients that are not listed", query)
+	reached := map[string]bool{}
+	links := regexp.MustCompile(`href="([^"]+)">(?:Next \w+|All \d+ \w+)</a>`)
+	for waiting, seen := []string{"/audit?q=env:staging"}, map[string]bool{}; len(waiting) > 0; waiting = waiting[1:] {
+		page := admin.Get(waiting[0]).Body
+		for _, session := range regexp.MustCompile(`<code>(mcp:\d+)</code>`).FindAllStringSubmatch(page, -1) {
+			reached[session[1]] = true
 		}
-		page += admin.Get(html.UnescapeString(others[1])).Body
-		for i := range 14 {
-			Contains(t, page, fmt.Sprintf("<b>Agent %d</b>", i))
+		for _, link := range links.FindAllStringSubmatch(page, -1) {
+			if address := html.UnescapeString(link[1]); !seen[address] {
+				waiting, seen[address] = append(waiting, address), true
+			}
 		}
 	}
-	opened := admin.Get("/audit?q=" + url.QueryEscape("env:staging grant:"+calls[0].GrantID)).Body
-	Equal(t, "sessions of a named grant", strings.Count(opened, `class="group session"`), audit.Window)
+	for _, call := range calls {
+		Equal(t, call.SessionID+" is reached", reached[call.SessionID], true)
+	}
 }

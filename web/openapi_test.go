@@ -165,7 +165,7 @@ func TestAnAdminsAddressMustNotBePrivateUnlessAllowed(t *testing.T) {
 	Equal(t, "a call", client.Call("uploaded_get_books", `{}`).Code(), "upstream_error")
 	Equal(t, "requests", fmt.Sprint(api.Seen.String(), server.Requests()), "0")
 
-	before := app.Dump("admin_events", "browser_sessions", "seals", "replicas", "connection_health", "notifications", "action_index", "action_values", "action_counts", "action_groups", "settings")
+	before := app.Dump("admin_events", "browser_sessions", "seals", "replicas", "connection_health", "notifications", "call_index", "call_labels", "call_counts", "call_words", "settings")
 	Contains(t, addByForm(app, "name", "asserts", "url", api.URL, "mode", "header", "header", "X-User").Words(), "Only the operator may set an identity header")
 	Contains(t, admin.Post("/connections", "name", "file", "kind", "sql", "environment", "staging", "dsn", "sqlite:"+filepath.Join(t.TempDir(), "a.db")).Words(), "operator")
 	Equal(t, "connections", strings.Count(app.Dump(), "\nconnections "), strings.Count(before, "\nconnections "))

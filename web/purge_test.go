@@ -67,7 +67,7 @@ func TestPurgedPayloadsAreInNoFile(t *testing.T) {
 	Must(t, err)
 	app.Exec("UPDATE ai_actions SET result_json = REPLACE(PRINTF('%.*c', id % 7 * (id % 5), 'x'), 'x', inputs_json)")
 	Must(t, audit.Index(t.Context(), app.DB))
-	Equal(t, "words in the index", countRows(app, "action_index WHERE value LIKE 'gone%'") > 200, true)
+	Equal(t, "words in the index", countRows(app, "call_index WHERE words LIKE '% gone%'") > 200, true)
 
 	Must(t, purgeIn(app, 31))
 	log, err := os.Stat(filepath.Join(app.Storage().Dir, web.DatabaseFile+"-wal"))

@@ -52,6 +52,8 @@ var Pages = []Page{
 
 	{get, "/audit", member, dashboard.Audit},
 	{post, "/audit/export", member, dashboard.ExportAudit},
+	{get, "/audit/values", member, dashboard.AuditValues},
+	{get, "/audit/completions", member, dashboard.AuditCompletions},
 	{get, "/audit/checkpoint", needs(models.AuditRead), dashboard.Checkpoint},
 	{get, "/audit/:ref", member, dashboard.Action},
 	{post, "/audit/:ref/reveal", needs(models.AuditPayloads), dashboard.RevealAction},

@@ -189,7 +189,8 @@ func TestSearchAndExport(t *testing.T) {
 		e.Reader = Operator
 		e.Query, err = audit.ParseQuery(text)
 		Must(t, err)
-		Must(t, e.Stream(t.Context(), app.DB, &out))
+		_, err = e.Stream(t.Context(), app.DB, &out)
+		Must(t, err)
 		return out.String()
 	}
 	for query, want := range map[string]string{
@@ -226,7 +227,8 @@ func TestFollowingWaitsForARunningCall(t *testing.T) {
 	var feed Buffer
 	ended := make(chan error)
 	go func() {
-		ended <- audit.Export{WorkspaceID: app.WorkspaceID, Reader: Operator, Follow: true}.Stream(ctx, app.DB, &feed)
+		_, err := audit.Export{WorkspaceID: app.WorkspaceID, Reader: Operator, Follow: true}.Stream(ctx, app.DB, &feed)
+		ended <- err
 	}()
 	app.Client("viewer").Start(t.Context(), "up_wait", `{"ms":700}`)
 	Eventually(t, "the slow call runs", func() bool { return len(upstream.Calls()) == 1 })

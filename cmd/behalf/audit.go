@@ -21,9 +21,11 @@ type auditCommand struct {
 type auditExportCommand struct {
 	Query  []string `arg:"" optional:"" sep:"none" help:"Such as 'user:editor@example.com since:24h'. Put -- before one that starts with a minus."`
 	Format string   `default:"jsonl" enum:"jsonl,csv" help:"jsonl or csv."`
-	Log    string   `default:"actions" enum:"actions,readers,admin" help:"actions, readers or admin."`
+	Log    string   `default:"actions" enum:"actions,readers,admin,all" help:"actions, readers, admin, or all three in the order of time."`
 	Follow bool     `help:"Keep printing new rows until interrupted."`
 	After  string   `placeholder:"CURSOR" help:"Start after the row with this cursor."`
+
+	NoPayloads bool `help:"Leave out arguments and results."`
 }
 
 func (c *auditExportCommand) Run(ctx context.Context, env *environment) error {
@@ -34,7 +36,7 @@ func (c *auditExportCommand) Run(ctx context.Context, env *environment) error {
 	return env.inWorkspace(ctx, func(app *web.App, workspace *models.Workspace) error {
 		export := audit.Export{
 			WorkspaceID: workspace.ID, Reader: operator,
-			Log: audit.Log(c.Log), Query: query, CSV: c.Format == "csv", After: c.After, Follow: c.Follow,
+			Log: audit.Log(c.Log), Query: query, CSV: c.Format == "csv", After: c.After, Follow: c.Follow, NoPayloads: c.NoPayloads,
 		}
 		err := app.DB.Change(ctx, workspace.ID, operator, func(change *models.Change) error { return export.Record(ctx, change) })
 		if models.IsUnwritable(err) {
@@ -43,10 +45,17 @@ func (c *auditExportCommand) Run(ctx context.Context, env *environment) error {
 		} else if err != nil {
 			return err
 		}
-		err = export.Stream(ctx, app.DB, os.Stdout)
+		written, err := export.Stream(ctx, app.DB, os.Stdout)
 		if c.Follow && errors.Is(ctx.Err(), context.Canceled) {
 			return nil // an interrupt is how following ends
+		} else if err != nil {
+			return err
 		}
-		return err
+		summary := "Exported " + models.Plural(int(written.Rows), "row")
+		if export.Log == audit.LogActions {
+			summary += " of " + models.Plural(int(written.Calls), "call")
+		}
+		fmt.Fprintln(os.Stderr, summary+".")
+		return nil
 	})
 }

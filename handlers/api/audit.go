@@ -28,27 +28,68 @@ type FoundCall struct {
 	Error       string         `json:"error"`
 	Gate        int            `json:"gate"`
 	ApprovalRef string         `json:"approvalRef"`
+	Outcome     audit.Outcome  `json:"outcome"`
+	ApprovedBy  []string       `json:"approvedBy,omitempty"`
 }
 
-// FoundCalls is a page of calls, newest first.
+// FoundCalls is the numbers of all the matches, and a page of them, newest first.
 type FoundCalls struct {
-	Calls []FoundCall `json:"calls"`
+	Total    int64       `json:"total"`
+	Outcomes audit.Tally `json:"outcomes"`
+	// Groups is the clients that were seen last, of Clients in all.
+	Clients int           `json:"clients"`
+	Groups  []ClientCount `json:"groups"`
+	// Histogram leaves out the bars that have no call.
+	Histogram []BarCount  `json:"histogram"`
+	Calls     []FoundCall `json:"calls"`
 	// Before asks for the next page, if there is one.
 	Before int64 `json:"before,omitzero"`
 }
 
+// ClientCount is one client's matches.
+type ClientCount struct {
+	Client   string      `json:"client"`
+	Total    int64       `json:"total"`
+	Outcomes audit.Tally `json:"outcomes"`
+}
+
+// BarCount is how many matches a span has.
+type BarCount struct {
+	Since time.Time `json:"since"`
+	Until time.Time `json:"until"`
+	Total int64     `json:"total"`
+}
+
 // SearchAudit searches the calls that the caller may see.
-func SearchAudit(r *Request, in AuditQuery) (found FoundCalls, err error) {
+func SearchAudit(r *Request, in AuditQuery) (FoundCalls, error) {
 	query, err := audit.ParseQuery(in.Query)
 	if err != nil {
-		return found, err
+		return FoundCalls{}, err
 	}
-	calls, err := audit.SearchActions(r.ctx, r.DB, r.Session.WorkspaceID, r.Actor, query, audit.Page{Before: in.Before, Size: in.size() + 1})
-	if len(calls) > in.size() {
-		calls, found.Before = calls[:in.size()], calls[in.size()-1].ID
+	search := audit.Search{WorkspaceID: r.Session.WorkspaceID, Reader: r.Actor, Query: query}
+	view := audit.View{Page: audit.Page{Before: in.Before, Size: in.size()}, Counting: audit.CountAlways, Zone: time.UTC}
+	explored, err := search.Explore(r.ctx, r.DB, view)
+	if err != nil {
+		return FoundCalls{}, err
 	}
-	for _, a := range calls {
-		found.Calls = append(found.Calls, FoundCall{a.Ref, a.CreatedAt.UTC(), a.UserEmail, a.Client, a.GrantID, a.SessionID, a.Source, a.ToolName, a.Connection, a.Status, a.Error, a.Gate, a.ApprovalRef})
+	counts := explored.Counts
+	found := FoundCalls{Total: counts.Total.Calls(), Outcomes: counts.Total, Clients: counts.Groups.Size}
+	for _, client := range counts.Groups.Children {
+		found.Groups = append(found.Groups, ClientCount{client.Value, client.Calls(), client.Tally})
 	}
-	return found, err
+	for _, bar := range counts.Histogram.Bars {
+		if bar.Calls() > 0 {
+			found.Histogram = append(found.Histogram, BarCount{bar.Since, bar.Until, bar.Calls()})
+		}
+	}
+	for _, c := range explored.Calls {
+		found.Calls = append(found.Calls, FoundCall{
+			c.Ref, c.CreatedAt.UTC(), c.UserEmail, c.Client, c.GrantID, c.SessionID, c.Source, c.ToolName, c.Connection,
+			c.Status, c.Error, c.Gate, c.ApprovalRef, c.Outcome, c.ApprovedBy,
+		})
+		if explored.HasOlder {
+			found.Before = c.ID
+		}
+	}
+	return found, nil
 }

@@ -13,17 +13,24 @@ import (
 )
 
 // Approvals shows the inbox, with its first card open if the visitor has one to decide.
-func Approvals(v *Visit) error { return v.showApprovals("", false, formOf()) }
+func Approvals(v *Visit) error { return v.showApprovals("", formOf()) }
 
 // Card shows one card beside the inbox.
 func Card(v *Visit) error { return v.showCard(formOf()) }
 
-func (v *Visit) showCard(form views.Form) error { return v.showApprovals(v.Param("ref"), false, form) }
+func (v *Visit) showCard(form views.Form) error { return v.showApprovals(v.Param("ref"), form) }
 
-// RevealCard shows a card with its masked values.
-func RevealCard(v *Visit) error { return v.showApprovals(v.Param("ref"), true, formOf()) }
+// RevealCard lets the visitor see a card's masked values.
+func RevealCard(v *Visit) error {
+	card, err := v.Guard.Cards.Reveal(v.ctx, v.workspaceID(), v.Actor, v.Param("ref"))
+	if err != nil {
+		return err
+	}
+	v.keepRevealed(revealedCard, card.Ref)
+	return v.Redirect(http.StatusSeeOther, card.Path())
+}
 
-func (v *Visit) showApprovals(ref string, reveal bool, form views.Form) (err error) {
+func (v *Visit) showApprovals(ref string, form views.Form) (err error) {
 	page := views.ApprovalsPage{Paging: v.paging(), State: v.State, Form: form, Named: ref != ""}
 	page.Path = "/approvals"
 	filter := approval.Filter{Tray: approval.Tray(v.QueryParam("show")), Text: v.QueryParam("q"), Offset: page.Offset(), Limit: views.PageSize}
@@ -37,7 +44,7 @@ func (v *Visit) showApprovals(ref string, reveal bool, form views.Form) (err err
 		ref = page.Cards[0].Ref
 	}
 	if ref != "" {
-		if page.Open, err = v.Guard.Cards.View(v.ctx, v.workspaceID(), v.Actor, ref, reveal); err != nil {
+		if page.Open, err = v.Guard.Cards.View(v.ctx, v.workspaceID(), v.Actor, ref, v.hasRevealed(revealedCard, ref)); err != nil {
 			return err
 		}
 	}

@@ -14,11 +14,12 @@ const recentCalls = 8
 
 // Overview sums up the last day's calls, the cards and the connections.
 func Overview(v *Visit) (err error) {
-	var page views.OverviewPage
-	if page.Day, err = audit.Summarise(v.ctx, v.DB, v.workspaceID(), v.Actor, 24*time.Hour); err != nil {
+	now := models.Now().In(v.zone())
+	page := views.OverviewPage{Span: audit.Span{Since: now.Add(-24 * time.Hour), Until: now}}
+	if page.Day, err = v.search(audit.Query{}.During(page.Span)).Summarise(v.ctx, v.DB); err != nil {
 		return err
 	}
-	if page.Recent, err = audit.SearchActions(v.ctx, v.DB, v.workspaceID(), v.Actor, nil, audit.Page{Size: recentCalls}); err != nil {
+	if page.Recent, err = v.search(nil).Newest(v.ctx, v.DB, recentCalls); err != nil {
 		return err
 	}
 	if page.Waiting, err = approval.Count(v.ctx, v.DB, v.workspaceID(), v.Actor, approval.Filter{Tray: approval.Waiting}); err != nil {

@@ -178,6 +178,12 @@ func (v *Visit) back(fallback string) string {
 	if err != nil || from.Path == "" {
 		return fallback
 	}
+	// A page that answered a form, as one with a fault does, has no address to go back to.
+	route := v.Echo().NewContext(nil, nil)
+	v.Echo().Router().Find(http.MethodGet, from.Path, route)
+	if v.NeedsOf(route.Path()) == nil {
+		return fallback
+	}
 	return localPath(from.RequestURI())
 }
 

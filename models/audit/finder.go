@@ -3,265 +3,177 @@ package audit
 import (
 	"cmp"
 	"context"
-	"maps"
-	"math"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/uptrace/bun"
 
 	"github.com/behalf-gateway/behalf/models"
 )
 
-const (
-	// maxSelected is from how many values a clause is taken to match so much that the index is no help.
-	maxSelected = 500
-	// A call's row is written after it began, so ids are only roughly in the order of time. These allow for that.
-	idSlack   = 1000
-	timeSlack = 3 * time.Minute
-)
+// readBatch is how many rows are read straight from the trail at a time.
+const readBatch = 2000
 
-// finder walks the calls that match a query and that a reader may see.
+// finder finds the calls that match a query and that a reader may see. Most are in the index, and the rest are read
+// from the trail. To meet each call once, it needs one view of the database throughout.
 type finder struct {
-	*filter[*models.Action]
+	*filter[*Call]
 	q           models.Querier
 	workspaceID string
+	reader      models.Actor
 	onlyUserID  string // set for a reader who sees only their own
+
+	labels     *labels
+	translated *conditions
 }
 
 func newFinder(q models.Querier, workspaceID string, reader models.Actor, query Query) (*finder, error) {
-	compiled, err := actionSchema.compile(query)
+	compiled, err := callSchema.compile(query)
 	if err != nil {
 		return nil, err
 	}
-	f := &finder{filter: compiled, q: q, workspaceID: workspaceID}
+	f := &finder{filter: compiled, q: q, workspaceID: workspaceID, reader: reader, labels: newLabels(q, workspaceID)}
 	if !reader.Can(models.AuditRead) {
 		f.onlyUserID = reader.UserID
 	}
 	// No tool reads a payload, not even by guessing at it.
 	if !reader.IsAgent() {
-		f.words = func(a *models.Action) []string {
-			if !MaySeePayloads(reader, a) {
+		f.words = func(c *Call) []string {
+			if !maySeePayloads(reader, c.UserID) {
 				return nil
 			}
-			return summaryOf(a)
+			return c.words
 		}
 	}
 	return f, nil
 }
 
-// MaySeePayloads reports whether the reader may see a call's arguments and result.
-func MaySeePayloads(reader models.Actor, a *models.Action) bool {
-	return a.UserID == reader.UserID || reader.Can(models.AuditPayloads)
-}
-
-func (f *finder) admits(a *models.Action) bool {
-	return a.WorkspaceID == f.workspaceID && (f.onlyUserID == "" || a.UserID == f.onlyUserID) && f.matches(a)
-}
-
-// idRange bounds the ids of the calls within the filter's times.
-func (f *finder) idRange(ctx context.Context) (from, to int64, err error) {
-	to = math.MaxInt64
-	if !f.since.IsZero() {
-		err = f.q.QueryRowContext(ctx, "SELECT COALESCE(MIN(id), ?) FROM (SELECT id FROM ai_actions WHERE workspace_id = ? AND created_at >= ? ORDER BY created_at LIMIT ?) AS earliest",
-			to, f.workspaceID, f.since, idSlack).Scan(&from)
-	}
-	if err == nil && !f.until.IsZero() {
-		err = f.q.QueryRowContext(ctx, "SELECT COALESCE(MAX(id) + 1, 0) FROM (SELECT id FROM ai_actions WHERE workspace_id = ? AND created_at < ? ORDER BY created_at DESC LIMIT ?) AS latest",
-			f.workspaceID, f.until.Add(timeSlack), idSlack).Scan(&to)
-	}
-	return from, to, err
-}
-
-// find returns the newest matches below an id, or with 0 of all.
-func (f *finder) find(ctx context.Context, before int64, limit int) ([]*models.Action, error) {
-	from, to, err := f.idRange(ctx)
-	if before > 0 {
-		to = min(to, before)
-	}
-	walk := &walk{finder: f, limit: limit}
-	for _, c := range f.clauses {
-		if err == nil && !isIndexed(c.key) && !c.negated && !strings.ContainsAny(strings.Join(c.values, ""), "*") && !slices.Contains(c.values, "") {
-			column := map[string]string{"ref": "ref", "card": "approval_ref <> '' AND approval_ref"}[c.key]
-			_, err := walk.read(ctx, column+" IN (?) AND id + 0 < ? ORDER BY id + 0 DESC", bun.List(c.values), to)
-			return walk.found, err
+// newCallFinder is newFinder for whole calls, which the ref of any of their rows names.
+func newCallFinder(ctx context.Context, q models.Querier, workspaceID string, reader models.Actor, query Query) (*finder, error) {
+	query = slices.Clone(query)
+	for i, term := range query {
+		ref := strings.ToLower(term.Value)
+		if term.Key != "" && term.Key != "ref" || !models.LooksLikeRef(ref) {
+			continue
 		}
-	}
-	indexed, indexErr := indexedUpTo(ctx, f.q)
-	selections, selectErr := f.selections(ctx)
-	if err := cmp.Or(err, indexErr, selectErr); err != nil {
-		return nil, err
-	}
-	if len(selections) == 0 {
-		indexed = 0
-	}
-	if err = walk.scan(ctx, max(from, indexed), to); err == nil {
-		err = walk.lookUp(ctx, selections, from, min(to, indexed))
-	}
-	return walk.found, err
-}
-
-// selection is where in the index one clause's matches are: under any of these values of these fields, or at one id.
-type selection struct {
-	values map[string][]string
-	id     int64
-}
-
-func (f *finder) selections(ctx context.Context) (selections []selection, err error) {
-	if f.onlyUserID != "" {
-		selections = append(selections, selection{values: map[string][]string{userIDField: {f.onlyUserID}}})
-	}
-	for _, c := range f.clauses {
-		s, helps := selection{values: map[string][]string{}}, false
-		if c.key == "" && !c.negated {
-			helps, err = f.selectBare(ctx, c.values[0], &s)
-		} else if c.key != "" && isIndexed(c.key) {
-			s.values[c.key], helps, err = f.valuesLike(ctx, c.key, c.values, c.negated)
-		}
+		named, err := readEntries(ctx, q, false, "ref = ?", ref)
 		if err != nil {
 			return nil, err
-		} else if helps {
-			selections = append(selections, s)
+		}
+		if len(named) > 0 && named[0].row.WorkspaceID == workspaceID {
+			query[i].Value = named[0].call.Ref
 		}
 	}
-	return selections, nil
+	return newFinder(q, workspaceID, reader, query)
 }
 
-func (f *finder) valuesLike(ctx context.Context, field string, patterns []string, negated bool) (values []string, few bool, err error) {
-	if !negated && !strings.Contains(strings.Join(patterns, ""), "*") {
-		return patterns, true, nil
+func maySeePayloads(reader models.Actor, ownerID string) bool {
+	return ownerID == reader.UserID || reader.Can(models.AuditPayloads)
+}
+
+func (f *finder) admits(c *Call) bool {
+	return c.WorkspaceID == f.workspaceID && (f.onlyUserID == "" || c.UserID == f.onlyUserID) && f.matches(c)
+}
+
+// unindexed hands over, in batches, the rows of matching calls that the index does not hold.
+func (f *finder) unindexed(ctx context.Context, visit func([]entry) error) error {
+	reached, err := progressOf(ctx, f.q)
+	if err != nil {
+		return err
 	}
-	query := f.q.NewSelect().Table("action_values").Column("value").Where("workspace_id = ? AND field = ?", f.workspaceID, field).Limit(maxSelected + 1)
-	query.WhereGroup(" AND ", func(group *bun.SelectQuery) *bun.SelectQuery {
-		for _, pattern := range patterns {
-			if like := strings.ReplaceAll(models.EscapeLike(pattern), "*", "%"); negated {
-				group.Where(`value NOT LIKE ? ESCAPE '\'`, like)
-			} else {
-				group.WhereOr(`value LIKE ? ESCAPE '\'`, like)
+	read := func(where string, args ...any) (next int64, err error) {
+		entries, err := readEntries(ctx, f.q, f.hasBareWord(), where, args...)
+		if err != nil {
+			return 0, err
+		}
+		if len(entries) == readBatch {
+			next = entries[readBatch-1].row.ID + 1
+		}
+		return next, visit(slices.DeleteFunc(entries, func(e entry) bool { return !f.admits(e.call) }))
+	}
+	if _, err := read("id IN (SELECT id FROM call_pending)"); err != nil {
+		return err
+	}
+	for next := reached.NextID; ; {
+		next, err = read("workspace_id = ? AND id >= ? ORDER BY id LIMIT ?", f.workspaceID, next, readBatch)
+		if err != nil || next == 0 {
+			return err
+		}
+	}
+}
+
+// position is a call's place in the order of time.
+type position struct{ at, id int64 }
+
+func positionOf(c *Call) position { return position{c.CreatedAt.UnixMicro(), c.ID} }
+
+func (p position) compare(other position) int {
+	return cmp.Or(cmp.Compare(p.at, other.at), cmp.Compare(p.id, other.id))
+}
+
+// direction is the way that a search goes through time.
+type direction int
+
+const (
+	toOlder direction = -1
+	toNewer direction = 1
+)
+
+// latest is after every call.
+var latest = position{at: endOfTime}
+
+// find returns the matches that lie beyond a position, nearest first.
+func (f *finder) find(ctx context.Context, from position, way direction, limit int) ([]*Call, error) {
+	found, err := f.findIndexed(ctx, from, way, limit)
+	if err != nil {
+		return nil, err
+	}
+	err = f.unindexed(ctx, func(entries []entry) error {
+		for _, e := range entries {
+			if e.isCall() && positionOf(e.call).compare(from) == int(way) {
+				found = append(found, e.call)
 			}
 		}
-		return group
+		slices.SortFunc(found, func(a, b *Call) int { return int(way) * positionOf(a).compare(positionOf(b)) })
+		found = found[:min(len(found), limit)]
+		return nil
 	})
-	err = query.Scan(ctx, &values)
-	return values, len(values) <= maxSelected, err
+	return found, err
 }
 
-func (f *finder) selectBare(ctx context.Context, text string, s *selection) (helps bool, err error) {
-	if words := wordsOf(text, '*'); f.words != nil && len(words) > 0 {
-		if words = slices.DeleteFunc(words, func(word string) bool { return strings.Contains(word, "*") }); len(words) == 0 {
-			return false, nil
-		}
-		s.values[wordField] = []string{slices.MaxFunc(words, func(a, b string) int { return len(a) - len(b) })}
+func (f *finder) findIndexed(ctx context.Context, from position, way direction, limit int) ([]*Call, error) {
+	cs, err := f.conditions(ctx)
+	if err != nil || cs.matchNothing() {
+		return nil, err
 	}
-	s.values["grant"], s.values["session"] = []string{text}, []string{text}
-	for _, field := range f.partial {
-		if s.values[field], helps, err = f.valuesLike(ctx, field, []string{"*" + text + "*"}, false); err != nil || !helps {
-			return false, err
-		}
+	span, beyond, order := f.micros(), "(at < ? OR id < ?)", "DESC"
+	if way == toOlder {
+		span.to = min(span.to, from.at+1)
+	} else {
+		span.from, beyond, order = max(span.from, from.at), "(at > ? OR id > ?)", "ASC"
 	}
-	return true, f.q.QueryRowContext(ctx, "SELECT COALESCE((SELECT id FROM ai_actions WHERE ref = ?), 0)", text).Scan(&s.id)
-}
-
-// walk is one search, newest first, until it has found enough.
-type walk struct {
-	*finder
-	limit int
-	found []*models.Action
-}
-
-func (w *walk) wants() int { return w.limit - len(w.found) }
-
-// read keeps the matches among some rows, and returns the rows.
-func (w *walk) read(ctx context.Context, where string, args ...any) ([]*models.Action, error) {
-	calls, err := readCalls(ctx, w.q, w.hasBareWord(), where, args...)
-	for _, a := range calls {
-		if w.wants() > 0 && w.admits(a) {
-			a.InputsJSON, w.found = "", append(w.found, a)
-		}
+	orderBy := "at " + order + ", id " + order
+	if cs.narrowest == nil || cs.narrowest.index == "" {
+		orderBy = "quarter " + order + ", " + orderBy // the same order, which the primary key then serves
+	}
+	var ids []int64
+	statement := "SELECT id FROM ? AND counted = 1 AND " + beyond + " ORDER BY " + orderBy + " LIMIT ?"
+	if err := f.q.NewRaw(statement, f.source(cs, span, cs.narrowest), from.at, from.id, limit).Scan(ctx, &ids); err != nil || len(ids) == 0 {
+		return nil, err
+	}
+	entries, err := readEntries(ctx, f.q, false, "id IN (?)", bun.List(ids))
+	calls := make([]*Call, len(entries))
+	for i, e := range entries {
+		calls[i] = e.call
 	}
 	return calls, err
 }
 
-func (w *walk) scan(ctx context.Context, from, to int64) error {
-	for size := min(w.wants(), 1000); w.wants() > 0 && from < to; size = min(2*size, 1000) {
-		calls, err := w.read(ctx, "workspace_id = ? AND id >= ? AND id < ? ORDER BY id DESC LIMIT ?", w.workspaceID, from, to, size)
-		if err != nil || len(calls) < size {
-			return err
-		}
-		to = calls[size-1].ID
+// positionAt is the place of the call that a row belongs to. If that has been purged, so has all before it.
+func (f *finder) positionAt(ctx context.Context, id int64) (position, error) {
+	entries, err := readEntries(ctx, f.q, false, "id = ? AND workspace_id = ?", id, f.workspaceID)
+	if err != nil || len(entries) == 0 {
+		return position{}, err
 	}
-	return nil
-}
-
-// lookUp reads the rows that every selection has, in ever wider windows of blocks.
-func (w *walk) lookUp(ctx context.Context, selections []selection, from, to int64) error {
-	for width := int64(4); w.wants() > 0 && from < to; width *= 4 {
-		low := max(from, (to/blockSize-width)*blockSize)
-		var common map[int64]*bitmap
-		for _, s := range selections {
-			marked, err := w.marked(ctx, s, low/blockSize, (to-1)/blockSize, common)
-			if common = marked; err != nil {
-				return err
-			}
-		}
-		for ids := idsOf(common, low, to); len(ids) > 0 && w.wants() > 0; {
-			size := min(len(ids), max(w.wants(), 64), 1000)
-			if _, err := w.read(ctx, "id IN (?) ORDER BY id DESC", bun.List(ids[:size])); err != nil {
-				return err
-			}
-			ids = ids[size:]
-		}
-		to = low
-	}
-	return nil
-}
-
-// marked returns the selection's bits by block, less those that within lacks, if it is given.
-func (w *walk) marked(ctx context.Context, s selection, first, last int64, within map[int64]*bitmap) (map[int64]*bitmap, error) {
-	marked := map[int64]*bitmap{}
-	add := func(block int64, bits []byte) {
-		if within != nil && within[block] == nil {
-			return
-		}
-		marked[block] = cmp.Or(marked[block], new(bitmap))
-		for i, b := range bits {
-			if within != nil {
-				b &= within[block][i]
-			}
-			marked[block][i] |= b
-		}
-	}
-	if s.id > 0 {
-		add(s.id/blockSize, append(make([]byte, s.id%blockSize/8), 1<<(s.id%8)))
-	}
-	for field, values := range s.values {
-		var rows []struct {
-			Block int64
-			Bits  []byte
-		}
-		if len(values) == 0 {
-			continue
-		}
-		err := w.q.NewRaw("SELECT block, bits FROM action_index WHERE workspace_id = ? AND field = ? AND value IN (?) AND block BETWEEN ? AND ?", w.workspaceID, field, bun.List(values), first, last).Scan(ctx, &rows)
-		if err != nil {
-			return nil, err
-		}
-		for _, row := range rows {
-			add(row.Block, row.Bits)
-		}
-	}
-	return marked, nil
-}
-
-func idsOf(marked map[int64]*bitmap, from, to int64) (ids []int64) {
-	for _, block := range slices.Backward(slices.Sorted(maps.Keys(marked))) {
-		bits := marked[block]
-		for id := min(to, (block+1)*blockSize) - 1; id >= max(from, block*blockSize); id-- {
-			if bits[id%blockSize/8]&(1<<(id%8)) != 0 {
-				ids = append(ids, id)
-			}
-		}
-	}
-	return ids
+	return positionOf(entries[0].call), nil
 }

@@ -4,100 +4,146 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"time"
+	"strings"
 
 	"github.com/uptrace/bun"
 )
 
-// ForgetWords takes the arguments of a workspace's calls with ids in (after, through] out of the index. Call it just before they are blanked.
+// ForgetWords takes the arguments of a workspace's calls with ids in (after, through] out of the index.
 func ForgetWords(ctx context.Context, tx bun.Tx, workspaceID string, after, through int64) error {
-	gone, err := indexedAmong(ctx, tx, workspaceID, after, through)
-	if err != nil {
+	if err := voidBatches(ctx, tx); err != nil {
 		return err
 	}
-	return unmark(ctx, tx, workspaceID, wordField, gone.valuesByField()[wordField], after, through)
+	// The concatenation keeps SQLite from reading the whole workspace by the primary key.
+	const purged = "call_id > ? AND call_id <= ? AND workspace_id || '' = ?"
+	var rows []indexRow
+	if err := tx.NewSelect().Model(&rows).Where(purged, after, through, workspaceID).Scan(ctx); err != nil {
+		return err
+	}
+	if _, err := tx.ExecContext(ctx, "UPDATE call_index SET words = '' WHERE "+purged, after, through, workspaceID); err != nil {
+		return err
+	}
+	return removeWords(ctx, tx, workspaceID, rows)
 }
 
-// ForgetCalls takes a workspace's calls with ids in (after, through] out of the index and the counts. Call it just before they are deleted.
+// ForgetCalls takes a workspace's rows with ids in (after, through] out of the index. Call it just before they are deleted.
 func ForgetCalls(ctx context.Context, tx bun.Tx, workspaceID string, after, through int64) error {
-	gone, err := indexedAmong(ctx, tx, workspaceID, after, through)
-	if err != nil || len(gone.postings) == 0 {
+	if err := voidBatches(ctx, tx); err != nil {
 		return err
 	}
-	for field, values := range gone.valuesByField() {
-		if err := unmark(ctx, tx, workspaceID, field, values, after, through); err != nil {
-			return err
-		}
-		_, err := tx.ExecContext(ctx, `DELETE FROM action_values AS v WHERE workspace_id = ? AND field = ? AND value IN (?)
-			AND NOT EXISTS (SELECT 1 FROM action_index i WHERE i.workspace_id = v.workspace_id AND i.field = v.field AND i.value = v.value)`, workspaceID, field, bun.List(values))
-		if err != nil {
-			return err
-		}
-	}
-	if err := run(ctx, tx, gone.countStatements(tx, -1)); err != nil {
+	entries, err := readEntries(ctx, tx, false, "workspace_id = ? AND id > ? AND id <= ?", workspaceID, after, through)
+	if err != nil || len(entries) == 0 {
 		return err
 	}
-	hours, parents, root := map[int64]bool{}, map[string]bool{}, gone.roots[workspaceID]
-	for key := range gone.counts {
-		hours[key.block] = true
+	var ids, callIDs []int64
+	for _, e := range entries {
+		ids, callIDs = append(ids, e.row.ID), append(callIDs, e.row.ID, e.call.ID)
 	}
-	var newest time.Time
-	root.walk("", func(parent string, g *Group) {
-		if parents[parent] = true; g.LastAt.After(newest) {
-			newest = g.LastAt
+	if _, err := tx.ExecContext(ctx, "DELETE FROM call_pending WHERE id IN (?)", bun.List(ids)); err != nil {
+		return err
+	}
+	var rows []indexRow
+	err = tx.NewRaw("DELETE FROM call_index WHERE call_id IN (?) RETURNING *", bun.List(callIDs)).Scan(ctx, &rows)
+	if err != nil || len(rows) == 0 {
+		return err
+	}
+	// What is left of those calls is folded anew.
+	var left []int64
+	for _, row := range rows {
+		if row.ID > through {
+			left = append(left, row.ID)
 		}
-	})
-	const empty = " AND ran + failed + parked + refused = 0"
-	_, err = tx.ExecContext(ctx, "DELETE FROM action_counts WHERE workspace_id = ? AND field IN (?) AND hour IN (?)"+empty, workspaceID, bun.List(countedFields), bun.List(slices.Collect(maps.Keys(hours))))
-	if err == nil {
-		_, err = tx.ExecContext(ctx, "DELETE FROM action_groups WHERE workspace_id = ? AND parent IN (?) AND last_at <= ?"+empty,
-			workspaceID, bun.List(slices.Collect(maps.Keys(parents))), newest.Add(timeSlack))
 	}
+	if err := keepPending(ctx, tx, left); err != nil {
+		return err
+	}
+	if err := removeWords(ctx, tx, workspaceID, rows); err != nil {
+		return err
+	}
+	if err := removeCounts(ctx, tx, workspaceID, rows); err != nil {
+		return err
+	}
+	return removeLabels(ctx, tx, rows)
+}
+
+// ForgetAll empties the index of a SQLite snapshot, whichever schema that has. A server fills it again.
+func ForgetAll(ctx context.Context, tx bun.Tx) error {
+	indexTables := []string{
+		"call_index", "call_labels", "call_counts", "call_words", "call_pending",
+		"action_index", "action_values", "action_counts", "action_groups", // before schema 20
+	}
+	var tables []string
+	if err := tx.NewRaw("SELECT name FROM sqlite_schema WHERE name IN (?)", bun.List(indexTables)).Scan(ctx, &tables); err != nil {
+		return err
+	}
+	for _, table := range tables {
+		if _, err := tx.ExecContext(ctx, "DELETE FROM ?", bun.Ident(table)); err != nil {
+			return err
+		}
+	}
+	_, err := tx.ExecContext(ctx, "UPDATE action_progress SET next_id = 0")
 	return err
 }
 
-// indexedAmong is what the index holds of some calls. It also voids a batch that the indexer has read but not yet written.
-func indexedAmong(ctx context.Context, tx bun.Tx, workspaceID string, after, through int64) (*batch, error) {
-	var next int64
-	if err := tx.QueryRowContext(ctx, "UPDATE action_progress SET purges = purges + 1 RETURNING next_id").Scan(&next); err != nil {
-		return nil, err
-	}
-	calls, err := readCalls(ctx, tx, true, "workspace_id = ? AND id > ? AND id <= ?", workspaceID, after, min(through, next-1))
-	return batchOf(calls), err
+// voidBatches keeps the indexer from writing rows that it read before this purge.
+func voidBatches(ctx context.Context, tx bun.Tx) error {
+	_, err := tx.ExecContext(ctx, "UPDATE action_progress SET purges = purges + 1")
+	return err
 }
 
-func (b *batch) valuesByField() map[string][]string {
-	values := map[string][]string{}
-	for key := range b.postings {
-		values[key.field] = append(values[key.field], key.value)
-	}
-	return values
-}
-
-// unmark clears the ids in (after, through] under some values. It goes by key, so that a step's cost does not grow with the trail.
-func unmark(ctx context.Context, tx bun.Tx, workspaceID, field string, values []string, after, through int64) error {
-	if len(values) == 0 {
-		return nil
-	}
-	var rows []struct {
-		Value string
-		Block int64
-		Bits  []byte
-	}
-	err := tx.NewRaw("DELETE FROM action_index WHERE workspace_id = ? AND field = ? AND value IN (?) AND block BETWEEN ? AND ? RETURNING value, block, bits",
-		workspaceID, field, bun.List(values), (after+1)/blockSize, through/blockSize).Scan(ctx, &rows)
-	kept := newInsert(tx)
-	for _, row := range rows {
-		bits := bitmap(row.Bits)
-		for id := max(after+1, row.Block*blockSize); id <= through && id/blockSize == row.Block; id++ {
-			bits[id%blockSize/8] &^= 1 << (id % 8)
-		}
-		if bits != (bitmap{}) {
-			kept.add(workspaceID, field, row.Value, row.Block, bits[:])
-		}
-	}
-	if err != nil || len(kept.text) == 0 {
+func removeWords(ctx context.Context, tx bun.Tx, workspaceID string, rows []indexRow) error {
+	if err := rollUpWords(ctx, tx, rows, removed); err != nil {
 		return err
 	}
-	return run(ctx, tx, []string{kept.into("action_index", "DO NOTHING")})
+	byQuarter := map[int64][][]byte{}
+	for _, row := range rows {
+		for word := range strings.FieldsSeq(row.Words) {
+			byQuarter[row.Quarter] = append(byQuarter[row.Quarter], []byte(word))
+		}
+	}
+	for quarter, words := range byQuarter {
+		const unused = "DELETE FROM call_words WHERE workspace_id = ? AND word IN (?) AND quarter = ? AND uses = 0"
+		if _, err := tx.ExecContext(ctx, unused, workspaceID, bun.List(words), quarter); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func removeCounts(ctx context.Context, tx bun.Tx, workspaceID string, rows []indexRow) error {
+	if err := rollUpCounts(ctx, tx, rows, removed); err != nil {
+		return err
+	}
+	var quarters, sessions []int64
+	for _, row := range rows {
+		quarters, sessions = append(quarters, row.Quarter), append(sessions, row.Session)
+	}
+	touched := bun.SafeQuery("workspace_id = ? AND quarter IN (?) AND session + 0 IN (?)", workspaceID, bun.List(quarters), bun.List(sessions))
+	if _, err := tx.ExecContext(ctx, "DELETE FROM call_counts WHERE ? AND uses = 0", touched); err != nil {
+		return err
+	}
+	const left = `SELECT at FROM call_index i WHERE i.session = n.session AND i.at BETWEEN n.first_at AND n.last_at
+		AND i.caller + 0 = n.caller AND i.result + 0 = n.result ORDER BY at`
+	_, err := tx.ExecContext(ctx, "UPDATE call_counts AS n SET first_at = ("+left+" LIMIT 1), last_at = ("+left+" DESC LIMIT 1) WHERE ?", touched)
+	return err
+}
+
+func removeLabels(ctx context.Context, tx bun.Tx, rows []indexRow) error {
+	uses := map[int64]int64{}
+	for _, row := range rows {
+		for _, id := range []int64{row.Session, row.Caller, row.Result, row.Tool} {
+			uses[id]++
+		}
+	}
+	byUses := map[int64][]int64{}
+	for id, count := range uses {
+		byUses[count] = append(byUses[count], id)
+	}
+	for count, ids := range byUses {
+		if _, err := tx.ExecContext(ctx, "UPDATE call_labels SET uses = uses - ? WHERE id IN (?)", count, bun.List(ids)); err != nil {
+			return err
+		}
+	}
+	_, err := tx.ExecContext(ctx, "DELETE FROM call_labels WHERE id IN (?) AND uses = 0", bun.List(slices.Collect(maps.Keys(uses))))
+	return err
 }

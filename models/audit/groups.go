@@ -4,179 +4,134 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strconv"
+	"strings"
 	"time"
-
-	"github.com/uptrace/bun"
 
 	"github.com/behalf-gateway/behalf/models"
 )
 
-// Group is a client, a grant or a session, with its calls counted. On assistant, a user stands for the grant and a chat for the session.
+// Group is a client, a grant or a session, with its matching calls counted.
+// On assistant, a user stands for the grant and a chat for the session.
 type Group struct {
+	// Value is the client's name, or the id of the grant or session. A group for a user of the assistant has none.
 	Value     string
 	UserEmail string
+	Source    models.Surface
 	Tally
 	FirstAt, LastAt time.Time
 
-	Children []*Group         `bun:"-"` // last seen first
-	More     bool             `bun:"-"` // it has children that are not listed
-	Newest   []*models.Action `bun:"-"` // of a session
-	byValue  map[string]*Group
+	// Size is how many children it has. Children is those that are listed, last seen first, after Skipped others.
+	Size, Skipped int
+	Children      []*Group
+	// IsPaged is true of the one group whose children a query has led to. The others list only their first few.
+	IsPaged bool
+
+	byKey   map[string]*Group
+	session int64 // its label
 }
 
-// The levels of the tree are clients, grants and sessions. The level that a query leads to lists more.
-var (
-	shownGroups     = [3]int{12, 4, 3}
-	shownWhenOpened = 50
-	shownCallsPer   = 3
-	shownCallsInAll = 50
-)
+// GroupsPerPage is how many children the paged group lists.
+const GroupsPerPage = 20
 
-func (g *Group) child(value, userEmail string) *Group {
-	if g.byValue[value] == nil {
-		if g.byValue == nil {
-			g.byValue = map[string]*Group{}
-		}
-		g.byValue[value] = &Group{Value: value, UserEmail: userEmail}
-		g.Children = append(g.Children, g.byValue[value])
-	}
-	return g.byValue[value]
-}
+// listedChildren is how many the root, a client and a grant list otherwise.
+var listedChildren = [3]int{GroupsPerPage, 4, 3}
 
 func (g *Group) add(tally Tally, first, last time.Time) {
-	if g.Tally = g.Plus(tally); g.FirstAt.IsZero() || first.Before(g.FirstAt) {
+	g.Tally = g.plus(tally)
+	if g.FirstAt.IsZero() || first.Before(g.FirstAt) {
 		g.FirstAt = first
 	}
-	if last.After(g.LastAt) {
-		g.LastAt = last
-	}
+	g.LastAt = later(g.LastAt, last)
 }
 
-// count adds a call to its client, grant and session, and returns the session.
-func (g *Group) count(a *models.Action, tally Tally) *Group {
-	for _, value := range [3]string{a.Client, cmp.Or(a.GrantID, a.UserEmail), a.SessionID} {
-		g = g.child(value, a.UserEmail)
-		g.add(tally, a.CreatedAt, a.CreatedAt)
+// child tells no case apart, like the query that leads to it.
+func (g *Group) child(key string) *Group {
+	key = strings.ToLower(key)
+	if g.byKey[key] == nil {
+		if g.byKey == nil {
+			g.byKey = map[string]*Group{}
+		}
+		g.byKey[key] = new(Group)
+		g.Children = append(g.Children, g.byKey[key])
 	}
-	return g
+	return g.byKey[key]
 }
 
-func pathBelow(parent string, g *Group) string { return parent + strconv.Quote(g.Value) }
+// sessionTotals is the matches by the labels of their caller and session.
+type sessionTotals map[[2]int64]*sessionTotal
 
-func (g *Group) walk(path string, visit func(parent string, g *Group)) {
+type sessionTotal struct {
+	Tally
+	first, last int64
+}
+
+func (s sessionTotals) add(c cell, tally Tally) {
+	key := [2]int64{c.caller, c.session}
+	total := s[key]
+	if total == nil {
+		total = &sessionTotal{first: c.first}
+		s[key] = total
+	}
+	total.Tally, total.first, total.last = total.plus(tally), min(total.first, c.first), max(total.last, c.last)
+}
+
+// group builds the tree, and keeps what one page lists of it.
+func (f *finder) group(ctx context.Context, sessions sessionTotals, page int) (*Group, error) {
+	root := new(Group)
+	type grantSession struct {
+		grant   *Group
+		session int64
+	}
+	leaves := map[grantSession]*Group{}
+	for key, total := range sessions {
+		caller := f.labels.byID[key[0]]
+		client := root.child(caller.Client)
+		client.Value = min(cmp.Or(client.Value, caller.Client), caller.Client)
+		grant := client.child(cmp.Or(caller.GrantID, caller.UserEmail))
+		grant.Value, grant.UserEmail, grant.Source = caller.GrantID, caller.UserEmail, caller.Source
+		session := leaves[grantSession{grant, key[1]}]
+		if session == nil {
+			session = &Group{session: key[1]}
+			leaves[grantSession{grant, key[1]}] = session
+			grant.Children = append(grant.Children, session)
+		}
+		for _, g := range []*Group{root, client, grant, session} {
+			g.add(total.Tally, microTime(total.first), microTime(total.last))
+		}
+	}
+	listed := root.keepListed(0, true, page)
+	ids := make([]int64, len(listed))
+	for i, session := range listed {
+		ids[i] = session.session
+	}
+	if err := f.labels.need(ctx, ids); err != nil {
+		return nil, err
+	}
+	for _, session := range listed {
+		session.Value = f.labels.byID[session.session].SessionID
+	}
+	return root, nil
+}
+
+// keepListed drops the children that are not listed, and returns the sessions that are.
+// The paged group is the first on the way down that has a choice of children.
+func (g *Group) keepListed(depth int, isAlone bool, page int) (sessions []*Group) {
+	if depth == len(listedChildren) {
+		return []*Group{g}
+	}
+	slices.SortFunc(g.Children, func(a, b *Group) int {
+		return cmp.Or(b.LastAt.Compare(a.LastAt), cmp.Compare(a.Value, b.Value), cmp.Compare(a.UserEmail, b.UserEmail), cmp.Compare(a.session, b.session))
+	})
+	g.Size, g.byKey = len(g.Children), nil
+	limit := listedChildren[depth]
+	g.IsPaged = isAlone && g.Size > 1
+	if g.IsPaged {
+		lastPage := (g.Size - 1) / GroupsPerPage
+		limit, g.Skipped = GroupsPerPage, min(page, lastPage)*GroupsPerPage
+	}
+	g.Children = g.Children[g.Skipped:min(g.Size, g.Skipped+limit)]
 	for _, child := range g.Children {
-		visit(path, child)
-		child.walk(pathBelow(path, child), visit)
+		sessions = append(sessions, child.keepListed(depth+1, isAlone && g.Size == 1, page)...)
 	}
-}
-
-// groupLevel is the level below the one group that the query names, or 0 for no query. It is -1 if stored totals do not fit the query.
-func (f *finder) groupLevel() int {
-	if !f.since.IsZero() || !f.until.IsZero() || len(f.clauses) > 1 {
-		return -1
-	} else if len(f.clauses) == 0 {
-		return 0
-	}
-	if level := slices.Index([]string{"client", "grant", "session"}, f.clauses[0].key); level >= 0 && !f.clauses[0].negated {
-		return level + 1
-	}
-	return -1
-}
-
-func (f *finder) group(ctx context.Context, found *Exploration, level int) error {
-	for i, a := range found.Calls {
-		tally := tallyOf(a)
-		if found.Totals {
-			tally = Tally{}
-		}
-		if session := found.Groups.count(a, tally); i < shownCallsInAll || len(session.Newest) < shownCallsPer {
-			session.Newest = append(session.Newest, a)
-		}
-	}
-	if !found.Totals {
-		if len(found.Calls) > shownCallsInAll {
-			found.Groups.trim(0, f.openedLevels()) // they came newest first, so they are in order
-		}
-		return nil
-	}
-	recent, err := unindexed(ctx, f.q, f.workspaceID)
-	for _, a := range recent {
-		if f.matches(a) {
-			found.Groups.count(a, tallyOf(a))
-		}
-	}
-	return cmp.Or(err, f.addTotals(ctx, found.Groups, "", 0, level))
-}
-
-// openedLevels is how many levels list every group, because the query has led to them.
-func (f *finder) openedLevels() (levels int) {
-	for _, c := range f.clauses {
-		if !c.negated {
-			levels = max(levels, map[string]int{"client": 2, "user": 3, "grant": 3, "session": 3}[c.key])
-		}
-	}
-	return levels
-}
-
-// trim keeps the most recent children, so that scattered matches do not make a page of hundreds of groups.
-func (g *Group) trim(depth, opened int) {
-	if depth >= opened && len(g.Children) > 0 {
-		g.keep(shownGroups[depth])
-	}
-	for _, child := range g.Children {
-		child.trim(depth+1, opened)
-	}
-}
-
-func (g *Group) keep(limit int) {
-	g.More, g.Children = g.More || len(g.Children) > limit, g.Children[:min(len(g.Children), limit)]
-}
-
-// addTotals adds the stored totals to a group's children, and lists its most recent others. Above the query's level, it adds up what is below.
-func (f *finder) addTotals(ctx context.Context, g *Group, path string, depth, level int) error {
-	if depth == len(shownGroups) {
-		return nil
-	}
-	limit := shownGroups[depth]
-	if depth <= level && level > 0 {
-		limit = shownWhenOpened
-	}
-	g.keep(limit)
-	if depth >= level-1 {
-		if err := f.loadTotals(ctx, g, path, limit, depth >= level); err != nil {
-			return err
-		}
-	}
-	for _, child := range g.Children {
-		if err := f.addTotals(ctx, child, pathBelow(path, child), depth+1, level); err != nil {
-			return err
-		}
-		if depth < level-1 {
-			child.Tally = Tally{}
-			for _, below := range child.Children {
-				child.add(below.Tally, below.FirstAt, below.LastAt)
-			}
-		}
-	}
-	return nil
-}
-
-func (f *finder) loadTotals(ctx context.Context, g *Group, path string, limit int, withOthers bool) error {
-	known, others := []string{"\n"}, 0
-	for _, child := range g.Children {
-		known = append(known, child.Value)
-	}
-	if withOthers && !g.More {
-		others = limit + 1
-	}
-	const totals = "SELECT value, user_email, ran, failed, parked, refused, first_at, last_at FROM action_groups WHERE workspace_id = ?0 AND parent = ?1"
-	var stored []Group
-	err := f.q.NewRaw(totals+" AND value IN (?2) UNION SELECT * FROM ("+totals+" ORDER BY last_at DESC LIMIT ?3) AS recent", f.workspaceID, path, bun.List(known), others).Scan(ctx, &stored)
-	for _, row := range stored {
-		g.child(row.Value, row.UserEmail).add(row.Tally, row.FirstAt, row.LastAt)
-	}
-	slices.SortStableFunc(g.Children, func(a, b *Group) int { return b.LastAt.Compare(a.LastAt) })
-	g.keep(limit)
-	return err
+	return sessions
 }

@@ -1,218 +1,182 @@
 package audit
 
 import (
-	"cmp"
 	"context"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/uptrace/bun"
-	bunschema "github.com/uptrace/bun/schema"
 
 	"github.com/behalf-gateway/behalf/models"
 )
 
 const (
-	blockSize = 256
-	// blocksPerCommit keeps one commit short, since on SQLite calls wait for it.
-	blocksPerCommit = 4
+	// Fewer new rows than minIndexed are left for searches to read straight from the trail, which spares a commit.
+	minIndexed = 256
+	// maxIndexed keeps one commit short, since on SQLite calls wait for it.
+	maxIndexed = 512
 
-	// The index's fields that are no query's key.
-	wordField   = "word"
-	userIDField = "user id"
+	quarterMicros = int64(15 * time.Minute / time.Microsecond)
 )
 
-// countedFields are counted by the hour. The empty one counts every call.
-var countedFields = []string{"", "tool", "client", "gate"}
+// indexRow is a row of call_index.
+type indexRow struct {
+	bun.BaseModel `bun:"table:call_index"`
 
-// isIndexed is false for the keys that have an index of the database's own.
-func isIndexed(key string) bool { return key != "ref" && key != "card" }
-
-type bitmap [blockSize / 8]byte
-
-type posting struct {
-	workspaceID, field, value string
-	block                     int64
+	WorkspaceID                      string
+	Quarter, Session, Caller, Result int64
+	ID, CallID, Tool, At, Counted    int64
+	Words                            string // with a space before and after each
 }
 
-// Tally counts calls by how they ended.
-type Tally struct{ Ran, Failed, Parked, Refused int64 }
+// progress is how far the index has come. Purges counts the steps of purges, each of which voids a batch under way.
+type progress struct{ NextID, Purges int64 }
 
-// Calls is all of them.
-func (t Tally) Calls() int64 { return t.Ran + t.Failed + t.Parked + t.Refused }
-
-// Plus adds two tallies.
-func (t Tally) Plus(u Tally) Tally {
-	return Tally{t.Ran + u.Ran, t.Failed + u.Failed, t.Parked + u.Parked, t.Refused + u.Refused}
+func progressOf(ctx context.Context, q models.Querier) (p progress, err error) {
+	err = q.NewRaw("SELECT next_id, purges FROM action_progress").Scan(ctx, &p)
+	return p, err
 }
 
-func tallyOf(a *models.Action) Tally {
-	switch OutcomeOf(a) {
-	case Failed:
-		return Tally{Failed: 1}
-	case Parked:
-		return Tally{Parked: 1}
-	case Refused:
-		return Tally{Refused: 1}
-	}
-	return Tally{Ran: 1}
-}
-
-func hourOf(moment time.Time) int64 { return moment.Unix() / 3600 }
-
-func countedValue(a *models.Action, field string) string {
-	if field == "" {
-		return ""
-	}
-	return actionSchema.fields[field](a)
-}
-
-func indexedUpTo(ctx context.Context, q models.Querier) (next int64, err error) {
-	err = q.QueryRowContext(ctx, "SELECT next_id FROM action_progress").Scan(&next)
-	return next, err
-}
-
-// Index adds every whole block of finished calls to the index and the counts. Readers take the calls after it straight from the trail.
+// Index adds the trail's new rows to the index, but for those of calls that still run or wait. Those are kept pending.
 func Index(ctx context.Context, db *models.DB) error {
 	for {
-		var from, purges, finished int64
-		err := db.QueryRowContext(ctx, `SELECT next_id, purges, COALESCE((SELECT MIN(id + 0) FROM ai_actions WHERE status = 'running'), (SELECT MAX(id) FROM ai_actions), 0)
-			FROM action_progress`).Scan(&from, &purges, &finished)
-		to := min(finished/blockSize*blockSize, from+blocksPerCommit*blockSize)
-		if err != nil || to <= from {
+		var next batch
+		err := db.Read(ctx, func(ctx context.Context, tx bun.Tx) error { return next.read(ctx, tx) })
+		if err != nil || len(next.fresh) == 0 {
 			return err
 		}
-		calls, err := readCalls(ctx, db, true, "id >= ? AND id < ? ORDER BY id", from, to)
-		if err != nil {
-			return err
-		}
-		statements := batchOf(calls).statements(db)
-		err = db.Write(ctx, func(ctx context.Context, tx bun.Tx) error {
-			claimed, err := models.RowsChanged(tx.ExecContext(ctx, "UPDATE action_progress SET next_id = ? WHERE next_id = ? AND purges = ?", to, from, purges))
-			if err != nil || claimed == 0 { // another replica, or a purge, came first
-				return err
-			}
-			return run(ctx, tx, statements)
-		})
-		if err != nil {
+		if err := db.Write(ctx, next.write); err != nil {
 			return err
 		}
 	}
 }
 
-// run bypasses bun, which would read a question mark in the values as a placeholder.
-func run(ctx context.Context, tx bun.Tx, statements []string) error {
-	for _, statement := range statements {
-		if _, err := tx.Tx.ExecContext(ctx, statement); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// insert gathers the rows of one statement.
-type insert struct {
-	gen  bunschema.QueryGen
-	text []byte
-}
-
-func newInsert(q models.Querier) *insert { return &insert{gen: q.NewSelect().DB().QueryGen()} }
-
-func (i *insert) add(values ...any) {
-	i.text = append(i.gen.AppendQuery(append(i.text, '('), "?", bun.List(values)), ')', ',')
-}
-
-func (i *insert) into(table, onConflict string) string {
-	return "INSERT INTO " + table + " VALUES " + string(i.text[:len(i.text)-1]) + " ON CONFLICT " + onConflict
-}
-
-// batch is what some calls add to the index and the counts.
+// batch is what one commit of the indexer looks at.
 type batch struct {
-	postings map[posting]*bitmap
-	counts   map[posting]Tally // with an hour for a block
-	roots    map[string]*Group // by workspace
+	from           progress
+	fresh, pending []entry
 }
 
-func batchOf(calls []*models.Action) *batch {
-	postings, counts, roots := map[posting]*bitmap{}, map[posting]Tally{}, map[string]*Group{}
-	for _, a := range calls {
-		mark := func(field, value string) {
-			key := posting{a.WorkspaceID, field, strings.ToLower(value), a.ID / blockSize}
-			if postings[key] == nil {
-				postings[key] = new(bitmap)
-			}
-			postings[key][a.ID%blockSize/8] |= 1 << (a.ID % 8)
-		}
-		for key, value := range actionSchema.fields {
-			if isIndexed(key) {
-				mark(key, value(a))
-			}
-		}
-		mark(userIDField, a.UserID)
-		for _, word := range summaryOf(a) {
-			mark(wordField, word)
-		}
-		for _, field := range countedFields {
-			key := posting{a.WorkspaceID, field, countedValue(a, field), hourOf(a.CreatedAt)}
-			counts[key] = counts[key].Plus(tallyOf(a))
-		}
-		roots[a.WorkspaceID] = cmp.Or(roots[a.WorkspaceID], new(Group))
-		roots[a.WorkspaceID].count(a, tallyOf(a))
+func (b *batch) read(ctx context.Context, tx bun.Tx) (err error) {
+	if b.from, err = progressOf(ctx, tx); err != nil {
+		return err
 	}
-	return &batch{postings, counts, roots}
+	var waiting int
+	const count = "SELECT COUNT(*) FROM (SELECT 1 FROM ai_actions WHERE id >= ? ORDER BY id LIMIT ?) AS fresh"
+	if err := tx.NewRaw(count, b.from.NextID, minIndexed).Scan(ctx, &waiting); err != nil || waiting < minIndexed {
+		return err
+	}
+	if b.pending, err = readEntries(ctx, tx, true, "id IN (SELECT id FROM call_pending)"); err != nil {
+		return err
+	}
+	b.fresh, err = readEntries(ctx, tx, true, "id >= ? ORDER BY id LIMIT ?", b.from.NextID, maxIndexed)
+	return err
 }
 
-func (b *batch) statements(q models.Querier) []string {
-	if len(b.postings) == 0 {
-		return nil
+func (b *batch) write(ctx context.Context, tx bun.Tx) error {
+	next := b.fresh[len(b.fresh)-1].row.ID + 1
+	const claim = "UPDATE action_progress SET next_id = ? WHERE next_id = ? AND purges = ?"
+	claimed, err := models.RowsChanged(tx.ExecContext(ctx, claim, next, b.from.NextID, b.from.Purges))
+	if err != nil || claimed == 0 { // another replica, or a purge, came first
+		return err
 	}
-	index, values := newInsert(q), newInsert(q)
-	for key, bits := range b.postings {
-		if index.add(key.workspaceID, key.field, key.value, key.block, bits[:]); actionSchema.fields[key.field] != nil {
-			values.add(key.workspaceID, key.field, key.value)
+	var final []entry
+	var ended, unended []int64
+	for _, e := range b.pending {
+		if e.isFinal {
+			final, ended = append(final, e), append(ended, e.row.ID)
 		}
 	}
-	return append(b.countStatements(q, 1), index.into("action_index", "DO NOTHING"), values.into("action_values", "DO NOTHING"))
+	for _, e := range b.fresh {
+		if e.isFinal {
+			final = append(final, e)
+		} else {
+			unended = append(unended, e.row.ID)
+		}
+	}
+	if len(ended) > 0 {
+		if _, err := tx.ExecContext(ctx, "DELETE FROM call_pending WHERE id IN (?)", bun.List(ended)); err != nil {
+			return err
+		}
+	}
+	if err := keepPending(ctx, tx, unended); err != nil || len(final) == 0 {
+		return err
+	}
+	return addToIndex(ctx, tx, final)
 }
 
-// countStatements adds the batch to the counts, or with the sign -1 takes it out.
-func (b *batch) countStatements(q models.Querier, sign int64) []string {
-	hours, groups := newInsert(q), newInsert(q)
-	for key, t := range b.counts {
-		hours.add(key.workspaceID, key.field, key.block, key.value, sign*t.Ran, sign*t.Failed, sign*t.Parked, sign*t.Refused)
+func keepPending(ctx context.Context, tx bun.Tx, ids []int64) error {
+	pending := newInsert(tx)
+	for _, id := range ids {
+		pending.add(id)
 	}
-	for workspaceID, root := range b.roots {
-		root.walk("", func(parent string, g *Group) {
-			groups.add(workspaceID, parent, g.Value, g.UserEmail, sign*g.Ran, sign*g.Failed, sign*g.Parked, sign*g.Refused, g.FirstAt, g.LastAt)
-		})
-	}
-	const add = "DO UPDATE SET ran = t.ran + excluded.ran, failed = t.failed + excluded.failed, parked = t.parked + excluded.parked, refused = t.refused + excluded.refused"
-	return []string{
-		hours.into("action_counts AS t", "(workspace_id, field, hour, value) "+add),
-		groups.into("action_groups AS t", "(workspace_id, parent, value) "+add+", last_at = CASE WHEN excluded.last_at > t.last_at THEN excluded.last_at ELSE t.last_at END"),
-	}
+	return pending.run(ctx, "call_pending", "")
 }
 
-// readCalls reads calls without their traces and payloads. With summary, InputsJSON holds the start of the arguments.
-func readCalls(ctx context.Context, q models.Querier, summary bool, where string, args ...any) (calls []*models.Action, err error) {
-	inputs := "''"
-	if summary {
-		inputs = "SUBSTR(inputs_json, 1, " + strconv.Itoa(summaryLength) + ")"
+func addToIndex(ctx context.Context, tx bun.Tx, entries []entry) error {
+	ids, err := storeLabels(ctx, tx, entries)
+	if err != nil {
+		return err
 	}
-	rows, err := q.QueryContext(ctx, `SELECT id, ref, workspace_id, created_at, user_id, user_email, client, grant_id, session_id, source, tool_name, connection,
-		environment, status, error, gate, preview, approval_ref, replay_of, duration_ms, `+inputs+" FROM ai_actions WHERE "+where, args...)
+	rows, index := make([]indexRow, len(entries)), newInsert(tx)
+	for i, e := range entries {
+		at := e.call.CreatedAt.UnixMicro()
+		r := indexRow{
+			WorkspaceID: e.call.WorkspaceID, Quarter: at / quarterMicros, ID: e.row.ID, CallID: e.call.ID, At: at,
+			Session: ids[i][sessionKind], Caller: ids[i][callerKind], Result: ids[i][resultKind], Tool: ids[i][toolKind],
+		}
+		if e.isCall() {
+			r.Counted = 1
+		}
+		if len(e.call.words) > 0 {
+			r.Words = " " + strings.Join(e.call.words, " ") + " "
+		}
+		rows[i] = r
+		index.add(r.WorkspaceID, r.Quarter, r.Session, r.Caller, r.Result, r.ID, r.CallID, r.Tool, r.At, r.Counted, r.Words)
+	}
+	if err := index.run(ctx, "call_index", ""); err != nil {
+		return err
+	}
+	if err := rollUpCounts(ctx, tx, rows, added); err != nil {
+		return err
+	}
+	return rollUpWords(ctx, tx, rows, added)
+}
+
+// storeLabels counts a use of each entry's labels, and returns their ids.
+func storeLabels(ctx context.Context, tx bun.Tx, entries []entry) ([]map[labelKind]int64, error) {
+	type stored struct {
+		workspaceID string
+		labelKey
+	}
+	users := map[stored][]int{}
+	ids := make([]map[labelKind]int64, len(entries))
+	for i, e := range entries {
+		ids[i] = map[labelKind]int64{}
+		for _, kind := range labelKinds {
+			key := stored{e.call.WorkspaceID, keyOf(kind, e.call)}
+			users[key] = append(users[key], i)
+		}
+	}
+	upsert := newInsert(tx)
+	for key, uses := range users {
+		upsert.add(key.workspaceID, key.kind, key.fields, len(uses))
+	}
+	rows, err := tx.Tx.QueryContext(ctx, upsert.statement("call_labels AS t (workspace_id, kind, fields, uses)",
+		"ON CONFLICT (workspace_id, kind, fields) DO UPDATE SET uses = t.uses + excluded.uses RETURNING id, workspace_id, kind, fields"))
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = rows.Close() }() // Err reports its failures
 	for rows.Next() {
-		a := new(models.Action)
-		if err := rows.Scan(&a.ID, &a.Ref, &a.WorkspaceID, &a.CreatedAt, &a.UserID, &a.UserEmail, &a.Client, &a.GrantID, &a.SessionID, (*string)(&a.Source), &a.ToolName, &a.Connection,
-			(*string)(&a.Environment), (*string)(&a.Status), &a.Error, &a.Gate, &a.Preview, &a.ApprovalRef, &a.ReplayOf, &a.DurationMS, &a.InputsJSON); err != nil {
+		var id int64
+		var key stored
+		if err := rows.Scan(&id, &key.workspaceID, &key.kind, &key.fields); err != nil {
 			return nil, err
 		}
-		calls = append(calls, a)
+		for _, i := range users[key] {
+			ids[i][key.kind] = id
+		}
 	}
-	return calls, rows.Err()
+	return ids, rows.Err()
 }

@@ -1,85 +1,61 @@
 package audit
 
 import (
-	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/behalf-gateway/behalf/models"
-	"github.com/behalf-gateway/behalf/models/rawjson"
 )
-
-// Outcome sorts calls more finely than the status errored does: a gate's refusal is not a tool's failure.
-type Outcome string
-
-// The outcomes.
-const (
-	Ran     Outcome = "ran"
-	Failed  Outcome = "failed"
-	Parked  Outcome = "parked"
-	Refused Outcome = "refused"
-)
-
-// OutcomeOf sorts a call.
-func OutcomeOf(a *models.Action) Outcome {
-	switch {
-	case a.Gate > 0 || a.Status == models.StatusRejected || a.Status == models.StatusExpired:
-		return Refused
-	case a.Status == models.StatusAwaiting:
-		return Parked
-	case a.Error != "":
-		return Failed
-	}
-	return Ran
-}
 
 // schema is the keys of one log's queries.
 type schema[Row any] struct {
 	fields map[string]func(Row) string
-	// A bare word matches an exact field whole, or a partial one anywhere.
+	// lists are the keys of which a row has any number of values.
+	lists map[string]func(Row) []string
+	// A bare word matches an exact key whole, or a partial one anywhere.
 	exact, partial []string
-	also           map[string]string // a second field that a key matches
 	at             func(Row) time.Time
 }
 
-var actionSchema = schema[*models.Action]{
-	fields: map[string]func(*models.Action) string{
-		"user":       func(a *models.Action) string { return a.UserEmail },
-		"client":     func(a *models.Action) string { return a.Client },
-		"grant":      func(a *models.Action) string { return a.GrantID },
-		"session":    func(a *models.Action) string { return a.SessionID },
-		"tool":       func(a *models.Action) string { return a.ToolName },
-		"connection": func(a *models.Action) string { return a.Connection },
-		"env":        func(a *models.Action) string { return string(a.Environment) },
-		"source":     func(a *models.Action) string { return string(a.Source) },
-		"status":     func(a *models.Action) string { return string(a.Status) },
-		"error":      func(a *models.Action) string { return a.Error },
-		"outcome":    func(a *models.Action) string { return string(OutcomeOf(a)) },
-		"gate":       func(a *models.Action) string { return strconv.Itoa(a.Gate) },
-		"ref":        func(a *models.Action) string { return a.Ref },
-		"card":       func(a *models.Action) string { return a.ApprovalRef },
-	},
-	exact: []string{"ref", "grant", "session"}, partial: []string{"tool", "user", "client", "error"},
-	at: func(a *models.Action) time.Time { return a.CreatedAt },
+func (s schema[Row]) keys() []string {
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(s.fields)), maps.Keys(s.lists))
+	slices.Sort(keys)
+	return keys
 }
 
-var eventSchema = schema[*models.AdminEvent]{
-	fields: map[string]func(*models.AdminEvent) string{
-		"user":   func(e *models.AdminEvent) string { return e.Actor },
-		"target": func(e *models.AdminEvent) string { return e.Target },
-		"action": func(e *models.AdminEvent) string { return e.Action },
-		"source": func(e *models.AdminEvent) string { return string(e.Source) },
-		"ref":    func(e *models.AdminEvent) string { return e.Ref },
+func (s schema[Row]) has(key string) bool { return s.fields[key] != nil || s.lists[key] != nil }
+
+func (s schema[Row]) valuesOf(key string, row Row) []string {
+	if field := s.fields[key]; field != nil {
+		return []string{field(row)}
+	}
+	return s.lists[key](row)
+}
+
+var callSchema = schema[*Call]{
+	fields: map[string]func(*Call) string{
+		"user":       func(c *Call) string { return c.UserEmail },
+		"client":     func(c *Call) string { return c.Client },
+		"grant":      func(c *Call) string { return c.GrantID },
+		"session":    func(c *Call) string { return c.SessionID },
+		"tool":       func(c *Call) string { return c.ToolName },
+		"connection": func(c *Call) string { return c.Connection },
+		"env":        func(c *Call) string { return string(c.Environment) },
+		"source":     func(c *Call) string { return string(c.Source) },
+		"status":     func(c *Call) string { return string(c.Status) },
+		"error":      func(c *Call) string { return c.Error },
+		"outcome":    func(c *Call) string { return string(c.Outcome) },
+		"gate":       func(c *Call) string { return strconv.Itoa(c.Gate) },
+		"ref":        func(c *Call) string { return c.Ref },
+		"card":       func(c *Call) string { return c.ApprovalRef },
 	},
-	exact: []string{"ref"}, partial: []string{"user", "target", "action"}, also: map[string]string{"user": "target"},
-	at: func(e *models.AdminEvent) time.Time { return e.CreatedAt },
+	lists:   map[string]func(*Call) []string{"approver": func(c *Call) []string { return c.ApprovedBy }},
+	exact:   []string{"ref", "grant", "session"},
+	partial: []string{"tool", "user", "client", "error"},
+	at:      func(c *Call) time.Time { return c.CreatedAt },
 }
 
 // closedValues lets a typo be an error rather than an empty result.
@@ -88,44 +64,34 @@ var closedValues = map[string][]string{
 	"source":  {"mcp", "assistant", "browser", "cli", "server", "docs_mcp", "site_agent", "reader_search"},
 	"denied":  {"true", "false"},
 	"env":     {"", "development", "staging", "production"},
-	"outcome": {"ran", "failed", "parked", "refused"},
-}
-
-// glob is a term's value in lower case, split at its stars.
-type glob []string
-
-func newGlob(value string) glob { return strings.Split(strings.ToLower(value), "*") }
-
-func (g glob) matches(text string) bool {
-	text, matched := strings.CutPrefix(strings.ToLower(text), g[0])
-	if len(g) == 1 {
-		return matched && text == ""
-	}
-	for i := 1; matched && i < len(g)-1; i++ {
-		_, text, matched = strings.Cut(text, g[i])
-	}
-	return matched && strings.HasSuffix(text, g[len(g)-1])
+	"outcome": {"ran", "failed", "parked", "refused", "running"},
 }
 
 // clause is what a row must satisfy: any of some values of one key, or with negated none.
 type clause struct {
 	key     string // empty for a bare word
-	values  []string
 	globs   []glob
 	negated bool
+	// A bare word has one value, and is also sought among the words of the arguments.
+	sought []glob
 }
 
-// filter is a query, checked against one log's schema. It alone decides what matches: the index only narrows where to look.
+// filter is a query, checked against one log's schema.
 type filter[Row any] struct {
 	schema[Row]
-	clauses      []*clause
-	since, until time.Time
+	Span
+	clauses []*clause
 	// words returns the words of the row's summary that the reader may search. It may be nil.
 	words func(Row) []string
 }
 
+// compile reads times that name no zone in UTC.
 func (s schema[Row]) compile(query Query) (*filter[Row], error) {
-	f := &filter[Row]{schema: s}
+	span, err := query.Span(time.Now(), time.UTC)
+	if err != nil {
+		return nil, err
+	}
+	f := &filter[Row]{schema: s, Span: span}
 	for _, term := range query {
 		if allowed := closedValues[term.Key]; allowed != nil && !strings.Contains(term.Value, "*") {
 			if err := models.OneOf(term.Key, strings.ToLower(term.Value), allowed...); err != nil {
@@ -133,13 +99,10 @@ func (s schema[Row]) compile(query Query) (*filter[Row], error) {
 			}
 		}
 		switch {
-		case term.Key == "since" || term.Key == "until":
-			if err := f.bound(term); err != nil {
-				return nil, err
-			}
-		case term.Key != "" && s.fields[term.Key] == nil:
-			keys := strings.Join(slices.Sorted(maps.Keys(s.fields)), ", ")
-			return nil, models.Invalid("q", "at %q: there is no key %s in this log; use %s, since or until, or put the text in quotes", term, term.Key, keys)
+		case term.IsTime():
+		case term.Key != "" && !s.has(term.Key):
+			const unknown = "at %q: there is no key %s in this log; use %s, since or until, or put the text in quotes"
+			return nil, models.Invalid("q", unknown, term, term.Key, strings.Join(s.keys(), ", "))
 		default:
 			f.add(term)
 		}
@@ -147,82 +110,50 @@ func (s schema[Row]) compile(query Query) (*filter[Row], error) {
 	return f, nil
 }
 
-func (f *filter[Row]) bound(term Term) error {
-	moment, err := parseMoment(term, time.Now())
-	if isStart := (term.Key == "since") != term.Negated; isStart && moment.After(f.since) {
-		f.since = moment
-	} else if !isStart && (f.until.IsZero() || moment.Before(f.until)) {
-		f.until = moment
-	}
-	return err
-}
-
 func (f *filter[Row]) add(term Term) {
-	i := slices.IndexFunc(f.clauses, func(c *clause) bool { return c.key != "" && c.key == term.Key && c.negated == term.Negated })
-	if i < 0 {
-		i, f.clauses = len(f.clauses), append(f.clauses, &clause{key: term.Key, negated: term.Negated})
+	if term.Key == "" {
+		bare := &clause{globs: []glob{newGlob(term.Value)}, negated: term.Negated, sought: soughtWords(term.Value)}
+		f.clauses = append(f.clauses, bare)
+		return
 	}
-	c := f.clauses[i]
-	c.values, c.globs = append(c.values, strings.ToLower(term.Value)), append(c.globs, newGlob(term.Value))
+	i := slices.IndexFunc(f.clauses, func(c *clause) bool { return c.key == term.Key && c.negated == term.Negated })
+	if i < 0 {
+		i = len(f.clauses)
+		f.clauses = append(f.clauses, &clause{key: term.Key, negated: term.Negated})
+	}
+	f.clauses[i].globs = append(f.clauses[i].globs, newGlob(term.Value))
 }
 
 func (f *filter[Row]) matches(row Row) bool {
-	if at := f.at(row); at.Before(f.since) || !f.until.IsZero() && !at.Before(f.until) {
-		return false
-	}
-	return !slices.ContainsFunc(f.clauses, func(c *clause) bool { return f.holds(c, row) == c.negated })
+	fails := func(c *clause) bool { return f.holds(c, row) == c.negated }
+	return f.contains(f.at(row)) && !slices.ContainsFunc(f.clauses, fails)
 }
 
+// holds ignores the clause's negation.
 func (f *filter[Row]) holds(c *clause, row Row) bool {
-	anyField := func(g glob, keys ...string) bool {
-		return slices.ContainsFunc(keys, func(key string) bool { return key != "" && g.matches(f.fields[key](row)) })
-	}
 	if c.key != "" {
-		return slices.ContainsFunc(c.globs, func(g glob) bool { return anyField(g, c.key, f.also[c.key]) })
+		return slices.ContainsFunc(c.globs, func(g glob) bool { return f.hasValue(row, c.key, g) })
 	}
-	if anyField(glob{c.values[0]}, f.exact...) || anyField(newGlob("*"+c.values[0]+"*"), f.partial...) {
-		return true
+	return f.isNamedBy(c, row) || f.words != nil && hasWords(f.words(row), c.sought)
+}
+
+// isNamedBy reports whether a bare word matches one of the row's fields.
+func (f *filter[Row]) isNamedBy(bare *clause, row Row) bool {
+	inAny := func(keys []string, g glob) bool {
+		return slices.ContainsFunc(keys, func(key string) bool { return f.hasValue(row, key, g) })
 	}
-	if f.words == nil {
-		return false
+	word := bare.globs[0]
+	return word.isExact() && inAny(f.exact, word) || inAny(f.partial, word.anywhere())
+}
+
+func (f *filter[Row]) hasValue(row Row, key string, g glob) bool {
+	values := f.valuesOf(key, row)
+	if len(values) == 0 {
+		return g.isExact() && g[0] == ""
 	}
-	wanted, summary := wordsOf(c.values[0], '*'), f.words(row)
-	return len(wanted) > 0 && !slices.ContainsFunc(wanted, func(word string) bool { return !slices.ContainsFunc(summary, newGlob(word).matches) })
+	return slices.ContainsFunc(values, g.matches)
 }
 
 func (f *filter[Row]) hasBareWord() bool {
 	return slices.ContainsFunc(f.clauses, func(c *clause) bool { return c.key == "" })
-}
-
-// The summary of a call is the first words of its masked arguments.
-const (
-	summaryLength = 1000
-	summaryWords  = 32
-	maxWordLength = 64
-)
-
-var jsonEscape = regexp.MustCompile(`\\(u[0-9a-fA-F]{4}|.)`)
-
-func summaryOf(a *models.Action) []string {
-	text := a.InputsJSON
-	if len(text) > summaryLength {
-		text = fmt.Sprintf("%.*s", summaryLength, text) // by characters, as SQL cuts it
-	}
-	if strings.Contains(text, `\`) {
-		text = jsonEscape.ReplaceAllStringFunc(text, func(escape string) string { return rawjson.Plain(jsontext.Value(`"` + escape + `"`)) })
-	}
-	return wordsOf(text, 0)
-}
-
-// wordsOf splits text at everything but letters, digits and one character to keep.
-func wordsOf(text string, keep rune) (words []string) {
-	for word := range strings.FieldsFuncSeq(strings.ToLower(text), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) && (r != keep || r == 0) }) {
-		if word = models.Clip(word, maxWordLength); !slices.Contains(words, word) {
-			words = append(words, word)
-		}
-		if len(words) == summaryWords {
-			break
-		}
-	}
-	return words
 }

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 	"unicode"
 
 	"github.com/behalf-gateway/behalf/models"
@@ -13,7 +12,7 @@ import (
 
 const maxQueryLength = 2000
 
-// Term is one condition of a query: key:value, or a bare word. A * in the value matches any text.
+// Term is one condition of a query: key:value, or a bare word. A * in the value matches any text, and ** a star.
 type Term struct {
 	Key     string // empty for a bare word
 	Value   string
@@ -113,6 +112,14 @@ func (q Query) Set(key, value string) Query {
 	return q.With(Term{Key: key, Value: value})
 }
 
+// Only returns the query with this term in place of the others of its key. Negations of other values stay.
+func (q Query) Only(term Term) Query { return q.Set(term.Key, "").With(term) }
+
+// WithoutKey returns the query with no term of these keys.
+func (q Query) WithoutKey(keys ...string) Query {
+	return slices.DeleteFunc(slices.Clone(q), func(t Term) bool { return slices.Contains(keys, t.Key) })
+}
+
 // Get returns the value that the query asks a key to have, if it asks for exactly one.
 func (q Query) Get(key string) (value string) {
 	for _, term := range q {
@@ -123,17 +130,4 @@ func (q Query) Get(key string) (value string) {
 		}
 	}
 	return value
-}
-
-// parseMoment reads the value of since: or until:, which is an age, a date or a time.
-func parseMoment(term Term, now time.Time) (time.Time, error) {
-	if age, err := models.ParseDuration(term.Value); err == nil {
-		return now.Add(-age), nil
-	}
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04", time.DateOnly} {
-		if moment, err := time.Parse(layout, term.Value); err == nil {
-			return moment, nil
-		}
-	}
-	return time.Time{}, models.Invalid("q", "at %q: write an age such as 30m, 24h or 7d, a date such as 2026-03-01, or a time such as 2026-03-01T09:00:00Z", term)
 }

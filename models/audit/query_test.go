@@ -25,9 +25,9 @@ func FuzzAQueryReadsBackAsItWasWritten(f *testing.F) {
 		if again, err := ParseQuery(query.String()); len(query.String()) <= maxQueryLength && (err != nil || !slices.Equal(again, query)) {
 			t.Fatalf("%q is written as %q, which reads as %#v (%v)", text, query, again, err)
 		}
-		if compiled, err := actionSchema.compile(query); err == nil {
-			compiled.words = summaryOf
-			compiled.matches(&models.Action{CreatedAt: time.Now(), ToolName: text, InputsJSON: text})
+		if compiled, err := callSchema.compile(query); err == nil {
+			compiled.words = func(*Call) []string { return summaryOf(text) }
+			compiled.matches(&Call{Action: models.Action{CreatedAt: time.Now(), ToolName: text}})
 		}
 	})
 }

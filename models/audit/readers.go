@@ -80,25 +80,6 @@ func SearchReaders(ctx context.Context, q models.Querier, workspaceID string, re
 	return searchLog(ctx, q, workspaceID, reader, readerSchema, query, page, func(e *models.ReaderEvent) int64 { return e.ID })
 }
 
-func (e Export) nextReaders(ctx context.Context, q models.Querier, after int64) (rows []jsontext.Value, last int64, err error) {
-	f, err := readerSchema.compile(e.Query)
-	if err != nil {
-		return nil, 0, err
-	}
-	var events []*models.ReaderEvent
-	err = e.finished(e.batch(q.NewSelect().Model(&events), after), "mcp_request_events", after).Scan(ctx)
-	for _, event := range events {
-		if last = event.ID; !f.matches(event) {
-			continue
-		} else if event.Visitor != "" && !e.Reader.Can(models.AuditPayloads) {
-			event.InputsJSON = ""
-		}
-		event.CreatedAt = event.CreatedAt.UTC()
-		rows = append(rows, rawjson.Must(event))
-	}
-	return rows, last, err
-}
-
 // DemandDays is how far back Demand looks.
 const DemandDays = 30
 

@@ -8,7 +8,7 @@ import (
 	"github.com/behalf-gateway/behalf/models/policy"
 )
 
-// ActionRecord is a call as it is exported. Its field names are a public contract.
+// ActionRecord is a row as it is exported. Its field names are a public contract.
 type ActionRecord struct {
 	Ref         string                 `json:"ref"`
 	CreatedAt   time.Time              `json:"createdAt"`
@@ -32,17 +32,22 @@ type ActionRecord struct {
 	Gate        int                    `json:"gate"`
 	Trace       []policy.ExplainedStep `json:"trace"`
 	ReplayOf    string                 `json:"replayOf"`
-	Cursor      string                 `json:"cursor"`
+	ApprovedBy  []string               `json:"approvedBy"`
+	// Call is the ref of the call's first row, and Outcome the call's outcome so far.
+	Call    string  `json:"call"`
+	Outcome Outcome `json:"outcome"`
+	Cursor  string  `json:"cursor"`
 }
 
-func actionRecord(a *models.Action) (ActionRecord, error) {
+func actionRecord(e entry) (ActionRecord, error) {
+	a := e.row
 	trace, err := policy.ParseTrace(a.Trace)
 	return ActionRecord{
 		Ref: a.Ref, CreatedAt: a.CreatedAt.UTC(), User: a.UserEmail, ToolName: a.ToolName, Connection: a.Connection,
 		Environment: a.Environment, Source: a.Source, Status: a.Status, RiskTier: a.RiskTier, Client: a.Client, GrantID: a.GrantID,
 		SessionID: a.SessionID, InputsJSON: a.InputsJSON, ResultJSON: a.ResultJSON, RecordCount: a.RecordCount, Error: a.Error,
 		Preview: a.Preview, ApprovalRef: a.ApprovalRef, DurationMS: a.DurationMS, Gate: a.Gate, Trace: trace.Named(),
-		ReplayOf: a.ReplayOf, Cursor: strconv.FormatInt(a.ID, 10),
+		ReplayOf: a.ReplayOf, Cursor: strconv.FormatInt(a.ID, 10), ApprovedBy: e.approvedBy, Call: e.call.Ref, Outcome: e.call.Outcome,
 	}, err
 }
 
@@ -56,12 +61,15 @@ type EventRecord struct {
 	Target    string         `json:"target"`
 	Before    models.Fields  `json:"before"`
 	After     models.Fields  `json:"after"`
-	Cursor    string         `json:"cursor"`
+	// SystemUser is who ran the command, if the event is from one.
+	SystemUser string `json:"systemUser"`
+	Cursor     string `json:"cursor"`
 }
 
 func eventRecord(e *models.AdminEvent) EventRecord {
+	who, systemUser := e.By()
 	return EventRecord{
-		Ref: e.Ref, CreatedAt: e.CreatedAt.UTC(), User: e.Actor, Source: e.Source, Action: e.Action, Target: e.Target,
-		Before: e.Before, After: e.After, Cursor: strconv.FormatInt(e.ID, 10),
+		Ref: e.Ref, CreatedAt: e.CreatedAt.UTC(), User: who, Source: e.Source, Action: e.Action, Target: e.Target,
+		Before: e.Before, After: e.After, Cursor: strconv.FormatInt(e.ID, 10), SystemUser: systemUser,
 	}
 }

@@ -10,19 +10,10 @@ import (
 	"github.com/behalf-gateway/behalf/models"
 )
 
-// Page is a slice of a log by row id, so a deep page costs the same as the first.
+// Page is a slice of a log from one of its rows on, so a deep page costs the same as the first.
 type Page struct {
-	Before int64 // newest first, from below this id; 0 starts at the newest
+	Before int64 // newest first, from before the row with this id; 0 starts at the newest
 	Size   int
-}
-
-// SearchActions returns the matching calls that the reader may see, without their payloads.
-func SearchActions(ctx context.Context, q models.Querier, workspaceID string, reader models.Actor, query Query, page Page) ([]*models.Action, error) {
-	f, err := newFinder(q, workspaceID, reader, query)
-	if err != nil {
-		return nil, err
-	}
-	return f.find(ctx, page.Before, page.Size)
 }
 
 // RevealAction returns a call with its payloads, and puts that on the record.
@@ -46,15 +37,6 @@ func FindAction(ctx context.Context, q models.Querier, workspaceID string, reade
 	return action, err
 }
 
-// SearchEvents returns the matching admin events.
-func SearchEvents(ctx context.Context, q models.Querier, workspaceID string, reader models.Actor, query Query, page Page) ([]*models.AdminEvent, error) {
-	events, err := searchLog(ctx, q, workspaceID, reader, eventSchema, query, page, func(e *models.AdminEvent) int64 { return e.ID })
-	for _, event := range events {
-		MaskEvent(event)
-	}
-	return events, err
-}
-
 // searchLog searches a log that has no index of ours, by reading it from its newest row.
 func searchLog[Row any](ctx context.Context, q models.Querier, workspaceID string, reader models.Actor, s schema[Row], query Query, page Page, idOf func(Row) int64) (found []Row, err error) {
 	f, err := s.compile(query)
@@ -63,7 +45,7 @@ func searchLog[Row any](ctx context.Context, q models.Querier, workspaceID strin
 	}
 	for before := cmp.Or(page.Before, math.MaxInt64); len(found) < page.Size; {
 		var rows []Row
-		batch := q.NewSelect().Model(&rows).Where("workspace_id = ? AND id < ? AND created_at >= ?", workspaceID, before, f.since).OrderExpr("id DESC").Limit(exportBatch)
+		batch := q.NewSelect().Model(&rows).Where("workspace_id = ? AND id < ? AND created_at >= ?", workspaceID, before, f.Since).OrderExpr("id DESC").Limit(exportBatch)
 		if err := batch.Scan(ctx); err != nil || len(rows) == 0 {
 			return found, err
 		}

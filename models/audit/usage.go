@@ -11,25 +11,49 @@ import (
 	"github.com/behalf-gateway/behalf/models"
 )
 
-// ToolsUsed names the tools that a user's agents got past the gates since a moment.
-func ToolsUsed(ctx context.Context, q models.Querier, workspaceID, userID string, since time.Time) (tools []string, err error) {
-	f, err := newFinder(q, workspaceID, models.Actor{UserID: userID}, Query{{Key: "gate", Value: "0"}})
+// ToolsUsed names the tools that a user's agents got past the gates since a moment, also as the steps of a card.
+func ToolsUsed(ctx context.Context, q models.Querier, workspaceID, userID string, since time.Time) ([]string, error) {
+	f, err := newFinder(q, workspaceID, models.Actor{UserID: userID}, Query{{Key: "gate", Value: "0"}}.During(Span{Since: since}))
 	if err != nil {
 		return nil, err
 	}
-	f.since = since
-	for before := int64(0); ; {
-		calls, err := f.find(ctx, before, Window)
-		if err != nil || len(calls) == 0 {
-			return tools, err
-		}
-		for _, a := range calls {
-			if before = a.ID; !slices.Contains(tools, a.ToolName) {
-				tools = append(tools, a.ToolName)
-				f.add(Term{Key: "tool", Value: a.ToolName, Negated: true})
-			}
-		}
+	var tools []string
+	// The concatenation has SQLite go by the index of cards' rows, which are few.
+	err = q.NewRaw(`SELECT DISTINCT tool_name FROM ai_actions WHERE approval_ref > '' AND approval_ref <> ''
+		AND workspace_id || '' = ? AND user_id = ? AND created_at >= ? AND gate = 0`, workspaceID, userID, since).Scan(ctx, &tools)
+	if err != nil {
+		return nil, err
 	}
+	// The trail is read before the index. In a change on PostgreSQL, a call may move from one to the other meanwhile.
+	err = f.unindexed(ctx, func(entries []entry) error {
+		for _, e := range entries {
+			tools = append(tools, e.call.ToolName)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	cs, err := f.conditions(ctx)
+	if err != nil {
+		return nil, err
+	}
+	used, err := f.labels.read(ctx, "id IN (SELECT tool FROM ?)", f.source(cs, f.micros(), cs.narrowest))
+	for _, tool := range used {
+		tools = append(tools, tool.ToolName)
+	}
+	slices.Sort(tools)
+	return slices.Compact(tools), err
+}
+
+// CallsByTool counts each tool's calls since a moment.
+func CallsByTool(ctx context.Context, db *models.DB, workspaceID string, since time.Time) (map[string]int64, error) {
+	calls := map[string]int64{}
+	search := Search{workspaceID, models.Operator(models.SurfaceServer), Query{}.During(Span{Since: since})}
+	err := search.read(ctx, db, func(ctx context.Context, f *finder) error {
+		return f.cells(ctx, f.micros(), byTool, func(c cell) { calls[f.labels.byID[c.tool].ToolName] += c.calls })
+	})
+	return calls, err
 }
 
 // UntrustedWindow is how long a read of untrusted content marks a grant. It marks a chat for good.

@@ -156,7 +156,16 @@ func (k *Keeper) eraseTo(ctx context.Context, p place, to extent) error {
 		if err := k.markChats(ctx, tx, p, after, through); err != nil {
 			return err
 		}
+		if err := k.unindex(ctx, tx, p, audit.ForgetCalls, after, through); err != nil {
+			return err
+		}
 		return p.removeRows(ctx, tx, after, through)
+	}
+	blank := func(ctx context.Context, tx bun.Tx, after, through int64) error {
+		if err := k.unindex(ctx, tx, p, audit.ForgetWords, after, through); err != nil {
+			return err
+		}
+		return p.blankPayloads(ctx, tx, after, through)
 	}
 	if err := k.inSteps(ctx, p, 0, to.removedID, remove); err != nil || p.payloads == "" {
 		return err
@@ -166,7 +175,20 @@ func (k *Keeper) eraseTo(ctx context.Context, p place, to extent) error {
 	if ignoreNoRows(err) != nil {
 		return err
 	}
-	return k.inSteps(ctx, p, blanked, to.blankedID, p.blankPayloads)
+	return k.inSteps(ctx, p, blanked, to.blankedID, blank)
+}
+
+type forgetter func(ctx context.Context, tx bun.Tx, workspaceID string, after, through int64) error
+
+// unindex takes what a step is about to erase out of the index of calls. A snapshot may have an older kind of index.
+func (k *Keeper) unindex(ctx context.Context, tx bun.Tx, p place, forget forgetter, after, through int64) error {
+	switch {
+	case p.log != actions:
+		return nil
+	case k.isSnapshot:
+		return audit.ForgetAll(ctx, tx)
+	}
+	return forget(ctx, tx, p.workspaceID, after, through)
 }
 
 func (k *Keeper) inSteps(ctx context.Context, p place, after, last int64, step func(ctx context.Context, tx bun.Tx, after, through int64) error) error {
@@ -192,11 +214,6 @@ func (k *Keeper) inSteps(ctx context.Context, p place, after, last int64, step f
 
 // blankPayloads is one step of the purge of payloads: the rows with ids in (after, through].
 func (p place) blankPayloads(ctx context.Context, tx bun.Tx, after, through int64) error {
-	if p.log == actions {
-		if err := audit.ForgetWords(ctx, tx, p.workspaceID, after, through); err != nil {
-			return err
-		}
-	}
 	if _, err := tx.ExecContext(ctx, "UPDATE "+p.table+" SET "+p.blank+" WHERE workspace_id = ? AND id > ? AND id <= ?", p.workspaceID, after, through); err != nil {
 		return err
 	}
@@ -223,11 +240,6 @@ func (k *Keeper) markChats(ctx context.Context, tx bun.Tx, p place, after, throu
 
 // removeRows is one step of the purge of rows: those with ids in (after, through].
 func (p place) removeRows(ctx context.Context, tx bun.Tx, after, through int64) error {
-	if p.log == actions {
-		if err := audit.ForgetCalls(ctx, tx, p.workspaceID, after, through); err != nil {
-			return err
-		}
-	}
 	if _, err := tx.ExecContext(ctx, "DELETE FROM "+p.table+" WHERE workspace_id = ? AND id > ? AND id <= ?", p.workspaceID, after, through); err != nil {
 		return err
 	}

@@ -64,6 +64,21 @@ func FindFailure(ctx context.Context, q models.Querier, workspaceID string, read
 	return f, models.OrNotFound(err, "no call or failed connection that you may see has the ref %q", models.Clip(ref, 40))
 }
 
+// LatestFailures returns the last failure of each of a member's clients since a moment, if the reader may see them.
+// A client that they have authorized since is left out.
+func LatestFailures(ctx context.Context, q models.Querier, workspaceID string, reader models.Actor, email string, since time.Time, limit int64) (failures []*Failure, err error) {
+	if !reader.Can(models.AuditRead) && reader.Email != email {
+		return nil, nil
+	}
+	theirs := bun.SafeQuery("workspace_id IN (?, '') AND user_email = ? AND created_at >= ?", workspaceID, email, since)
+	err = q.NewSelect().Model(&failures).Where("?", theirs).
+		Where("(client, created_at) IN (SELECT client, MAX(created_at) FROM connection_failures WHERE ? GROUP BY client)", theirs).
+		Where(`NOT EXISTS (SELECT 1 FROM grants g JOIN users u ON u.id = g.user_id
+			WHERE g.workspace_id = ? AND u.email = ? AND g.client = failure.client AND g.created_at > failure.created_at)`, workspaceID, email).
+		OrderExpr("created_at DESC").Limit(limit).Scan(ctx)
+	return failures, err
+}
+
 // RecentFailures returns the workspace's newest failures.
 func RecentFailures(ctx context.Context, q models.Querier, workspaceID string, limit int64) (failures []*Failure, err error) {
 	err = q.NewSelect().Model(&failures).Where("workspace_id = ?", workspaceID).OrderExpr("created_at DESC").Limit(limit).Scan(ctx)

@@ -49,23 +49,6 @@ func (g *Guard) currentFacts(ctx context.Context, caller Caller) (policy.Facts, 
 	return g.decider.facts(ctx, snap, caller)
 }
 
-// Admit passes a request that is not a call through the gates that judge its caller. It returns nil if they admit it.
-func (g *Guard) Admit(ctx context.Context, caller Caller) (*Failure, error) {
-	snap, err := g.states.Current(ctx, caller.WorkspaceID)
-	if err != nil {
-		return nil, err
-	}
-	facts, err := g.decider.facts(ctx, snap, caller)
-	if err != nil {
-		return nil, err
-	}
-	decision := policy.Decide(facts)
-	if decision.Outcome == policy.Allow {
-		return nil, nil
-	}
-	return &Failure{Code: decision.Code, Message: decision.Message, URL: g.config.home(snap, caller), Gate: decision.Gate}, nil
-}
-
 // Tools returns the tools that the caller could use.
 func (g *Guard) Tools(ctx context.Context, caller Caller) ([]*policy.Tool, error) {
 	facts, err := g.currentFacts(ctx, caller)

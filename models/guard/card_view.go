@@ -122,22 +122,27 @@ func (cs *Cards) Inbox(ctx context.Context, workspaceID string, reader models.Ac
 	return views, err
 }
 
-// View returns a card in full. With reveal, values that were masked for their key are shown, on the record.
-func (cs *Cards) View(ctx context.Context, workspaceID string, reader models.Actor, ref string, reveal bool) (*CardView, error) {
+func (v *CardView) mayReveal() bool { return v.IsParty && v.State == approval.Open }
+
+// Reveal records that the reader is to see the values of a card that were masked for their key.
+func (cs *Cards) Reveal(ctx context.Context, workspaceID string, reader models.Actor, ref string) (*CardView, error) {
 	view, err := cs.cardFor(ctx, workspaceID, reader, ref)
 	if err != nil {
 		return nil, err
 	}
-	if reveal {
-		if !view.IsParty || view.State != approval.Open {
-			return nil, models.Forbidden("only the requester and the approvers of an open card can reveal its arguments")
-		}
-		err := cs.db.Change(ctx, workspaceID, reader, func(c *models.Change) error {
-			return c.Note(ctx, "approval.reveal", view.Ref, nil, models.Fields{"user": view.UserEmail, "tool": view.ToolName})
-		})
-		if err != nil {
-			return nil, err
-		}
+	if !view.mayReveal() {
+		return nil, models.Forbidden("only the requester and the approvers of an open card can reveal its arguments")
+	}
+	return view, cs.db.Change(ctx, workspaceID, reader, func(c *models.Change) error {
+		return c.Note(ctx, "approval.reveal", view.Ref, nil, models.Fields{"user": view.UserEmail, "tool": view.ToolName})
+	})
+}
+
+// View returns a card in full. If the reader has revealed it, and still could, it has its masked values.
+func (cs *Cards) View(ctx context.Context, workspaceID string, reader models.Actor, ref string, revealed bool) (*CardView, error) {
+	view, err := cs.cardFor(ctx, workspaceID, reader, ref)
+	if err != nil {
+		return nil, err
 	}
 	if parked, err := audit.ActionByRef(ctx, cs.db, view.Ref); err == nil {
 		if view.Preceding, err = audit.Preceding(ctx, cs.db, parked, view.UntrustedRef, precedingCalls); err != nil {
@@ -152,7 +157,7 @@ func (cs *Cards) View(ctx context.Context, workspaceID string, reader models.Act
 	if !view.IsParty {
 		return view, nil
 	}
-	return view, cs.openPayloads(ctx, view, reveal)
+	return view, cs.openPayloads(ctx, view, revealed && view.mayReveal())
 }
 
 func (cs *Cards) openPayloads(ctx context.Context, view *CardView, reveal bool) error {

@@ -23,6 +23,7 @@ const (
 	forCard                      // a card's own call
 	forCardRead                  // the read that shows a card's approvers what is there now
 	forCardDryRun                // the dry run that shows them what would change
+	forConnecting                // a request that is no call
 )
 
 // inquiry is a call that is put to the gates.
@@ -107,6 +108,8 @@ func (d *decider) decide(ctx context.Context, snap *snapshot.Snapshot, in *inqui
 
 func (in *inquiry) ask(facts policy.Facts) policy.Facts {
 	switch {
+	case in.purpose == forConnecting:
+		return facts
 	case in.withoutArguments:
 		return facts.AboutTool(in.call.Tool)
 	case in.purpose == forRunning:

@@ -59,6 +59,9 @@ func (g *Guard) decideAgain(ctx context.Context, past *PastCall) error {
 		call:             policy.Call{Tool: past.ToolName, Arguments: jsontext.Value(sent.InputsJSON)},
 		withoutArguments: !sent.InputsExact || sent.InputsJSON == "",
 	}
+	if policy.IsRefusedConnection(past.Action) {
+		in.purpose, in.withoutArguments = forConnecting, false
+	}
 	ruled, err := g.decider.decide(ctx, snap, &in)
 	if err != nil {
 		return err

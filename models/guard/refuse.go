@@ -55,7 +55,7 @@ func (c *call) isStranger() bool {
 // likeness is what the refusals that share a row have in common.
 func (c *call) likeness() likeness {
 	caller, r := c.request.Caller, c.ruling
-	like := likeness{caller: caller.userKey(), code: r.Code}
+	like := likeness{caller: caller.userKey(), code: r.Code, isConnecting: c.inquiry.purpose == forConnecting}
 	if r.Code == policy.CodeRateLimited {
 		return like
 	}

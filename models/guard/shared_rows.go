@@ -13,6 +13,7 @@ type likeness struct {
 	caller, holder string
 	code           policy.Code
 	reason, tool   string
+	isConnecting   bool
 	version        int64 // of the workspace, so that the first refusal after a change has its own row
 }
 

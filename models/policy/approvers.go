@@ -86,12 +86,12 @@ func checkApproval(e *evaluation) {
 	}
 	switch allowance := e.decision.Allowance; {
 	case card != nil && e.clearedBy(*card):
-		e.note(Passed, "Approved by ", models.Plural(len(card.Approvers), "member"))
+		e.note(Passed, approvedBy, e.state.addresses(card.Approvers))
 	case card == nil && e.decision.Needs == nil:
 		e.note(Skipped, "None needed")
 	case allowance != nil:
 		e.changesAt(allowance.ExpiresAt)
-		e.note(Passed, "Allowed for an hour on card ", allowance.Ref)
+		e.note(Passed, allowedOnCard, allowance.Ref, " by ", e.state.addresses(allowance.Approvers))
 	case e.History.CardLimit > 0:
 		limit := strconv.Itoa(e.History.CardLimit)
 		e.refuse(CodeTooManyCards, EndCards, "The user has too many open cards.").

@@ -40,6 +40,9 @@ func Ask(facts Facts, email string) Answer {
 }
 
 func doubtAbout(decision Decision, caller Caller) string {
+	if decision.Tool == nil {
+		return "" // only the caller was judged
+	}
 	var doubts, rules []string
 	for _, rule := range decision.Unsure {
 		rules = append(rules, strconv.Quote(rule.Name))

@@ -130,6 +130,12 @@ func (f Facts) AboutListing(name string) Facts {
 	return f
 }
 
+// WithFreshToken asks what would be once the caller's client has refreshed its token.
+func (f Facts) WithFreshToken() Facts {
+	f.caller.TokenExpiresAt = time.Time{}
+	return f
+}
+
 // AfterPreview asks what becomes of the call once its preview is confirmed.
 func (f Facts) AfterPreview() Facts {
 	f.confirmed = true

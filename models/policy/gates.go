@@ -95,6 +95,11 @@ func (g Gate) row() gate {
 // Name is the gate's name on pages and in explanations.
 func (g Gate) Name() string { return g.row().name }
 
+// IsRefusedConnection reports whether the row is of a request that named no tool, and whose caller was refused.
+func IsRefusedConnection(row *models.Action) bool {
+	return row.ToolName == "" && row.Gate > 0 && Gate(row.Gate).JudgesCaller()
+}
+
 // JudgesCaller reports whether the gate's refusal is of the caller as a whole, and not of one call.
 func (g Gate) JudgesCaller() bool {
 	stage := g.row().stage

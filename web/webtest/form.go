@@ -12,8 +12,9 @@ import (
 
 // Form is a form as a browser would submit it by one of its buttons.
 type Form struct {
-	visitor *Visitor
-	action  string
+	visitor  *Visitor
+	action   string
+	isSearch bool // it is sent by GET
 	url.Values
 }
 
@@ -69,7 +70,8 @@ func (v *Visitor) Form(page Response, words string) *Form {
 			continue
 		}
 		owner := ownerOf(document, button)
-		form := &Form{v, cmp.Or(valueOf(button, "formaction"), valueOf(owner, "action")), url.Values{}}
+		isSearch := cmp.Or(valueOf(button, "formmethod"), valueOf(owner, "method")) != "post"
+		form := &Form{v, cmp.Or(valueOf(button, "formaction"), valueOf(owner, "action")), isSearch, url.Values{}}
 		for control := range document.Descendants() {
 			if has(control, "name") && !has(control, "disabled") && ownerOf(document, control) == owner && (control.Data != "button" || control == button) {
 				form.add(control)
@@ -106,9 +108,12 @@ func (f *Form) With(pairs ...string) *Form {
 	return f
 }
 
-// Submit posts the form.
+// Submit sends the form.
 func (f *Form) Submit() Response {
 	f.visitor.T.Helper()
+	if f.isSearch {
+		return f.visitor.Get(f.action + "?" + f.Encode())
+	}
 	return f.visitor.Do(http.MethodPost, f.action, "application/x-www-form-urlencoded", f.Encode())
 }
 

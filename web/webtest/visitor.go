@@ -45,6 +45,13 @@ func (a *App) SignIn(name string) *Visitor {
 	return v
 }
 
+// SetCookie sets one as a page's script would.
+func (v *Visitor) SetCookie(name, value string) {
+	address, err := url.Parse(v.URL)
+	Must(v.T, err)
+	v.HTTP.Jar.SetCookies(address, []*http.Cookie{{Name: name, Value: value}})
+}
+
 // Do sends a request with a body of this type.
 func (v *Visitor) Do(method, path, contentType, body string) Response {
 	v.T.Helper()
