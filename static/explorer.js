@@ -3,7 +3,7 @@
 // A timeline opens at the call that was asked for, or else at its end.
 const current = document.querySelector(".call[aria-current]");
 if (current) current.scrollIntoView({ block: current.closest(".timeline") ? "center" : "nearest" });
-else if (!new URLSearchParams(location.search).has("after")) document.querySelector(".timeline > :last-child")?.scrollIntoView();
+else if (!new URLSearchParams(location.search).has("after")) document.querySelector("#matches:has(.timeline)")?.scrollTo(0, 1e9);
 
 let drag = null; // the chart, and the index of the bar where the pointer went down
 
@@ -18,10 +18,12 @@ function mark(x) {
   const [first, last] = [drag.start, slotAt(drag.chart, x)].sort((a, b) => a - b);
   const slots = [...drag.chart.querySelectorAll(".slot")];
   slots.forEach((slot, i) => slot.classList.toggle("dragged", i >= first && i <= last));
+  document.querySelector("#dragged").textContent = `${slots[first].dataset.starts} to ${slots[last].dataset.ends}`;
   return slots.slice(first, last + 1);
 }
 
 function endDrag() {
+  document.querySelector("#dragged")?.replaceChildren();
   for (const slot of document.querySelectorAll(".slot.dragged")) slot.classList.remove("dragged");
   drag = null;
 }

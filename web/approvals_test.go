@@ -267,7 +267,7 @@ connections: [{name: up, tools: {write: {headline: "Replace {path}", before: {to
 	Contains(t, page.Words(), "replace “a⟨U+202E⟩txt.exe”", "you could not read that yourself")
 	Lacks(t, page.Body, "old-content", "hidden-from-view", "\u202e")
 	Lacks(t, p.Dump(), "hidden-from-view")
-	Contains(t, outsider.Form(page, "Reveal").Submit().Words(), "hidden-from-view")
+	Contains(t, outsider.Follow(outsider.Form(page, "Reveal").Submit()).Words(), "hidden-from-view")
 	Equal(t, "reveals on record", countEvents(p.App, "approval.reveal"), 1)
 	outsider.Form(page, "Approve").Submit()
 	Contains(t, p.check().Text(), "hidden-from-view")

@@ -126,7 +126,7 @@ var (
 	headline    = regexp.MustCompile(`<figcaption><b>([\d,]+) calls? .*?up to ([\d,]+)`)
 	legendEntry = regexp.MustCompile(`</svg> ?(\w+) <b class="num">([\d,]+)</b>`)
 	outcomeSum  = regexp.MustCompile(`([\d,]+) (ran|failed|parked|refused|running|call)`)
-	barSlot     = regexp.MustCompile(`<g class="slot" data-since="since:([^"]+)" data-until="until:([^"]+)">.*?(?:<a href="([^"]+)"><title>([^<]*)</title>.*?)?</g>`)
+	barSlot     = regexp.MustCompile(`<g class="slot" data-ends="[^"]+" data-since="since:([^"]+)" data-starts="[^"]+" data-until="until:([^"]+)">.*?(?:<a href="([^"]+)"><title>([^<]*)</title>.*?)?</g>`)
 	groupTally  = regexp.MustCompile(`<details id="group-(\w+)".*?(?:· ([\d,]+) (?:session|chat).*?)?<span class="tally">(.*?)</summary>`)
 	groupLink   = regexp.MustCompile(`href="([^"]+)">(?:Only this client|One timeline of|The \w+.s )`)
 	countedLink = regexp.MustCompile(`href="(/audit\?[^"]+)"[^>]*>(?:<span>[^<]*</span> ?<span class="num muted">|<b class="num">|[^<]*</a> ?<meter[^>]*></meter> ?<b class="num">)([\d,]+)<`)

@@ -58,9 +58,9 @@ func TestEachGateRefusesTheNextCall(t *testing.T) {
 				Equal(t, "status", answer.Status, c.status)
 			}
 			Equal(t, "requests upstream", upstream.Requests(), requests)
+			row := app.LastAction()
 			Equal(t, "listed", len(client.List().Tools()["up_put"]), 0)
 
-			row := app.LastAction()
 			Equal(t, "row", fmt.Sprint(row.Ref, row.UserEmail, row.Client, row.Status, row.Error, row.Gate),
 				fmt.Sprint(answer.Refusal().Text("ref"), "editor@example.com", "test-client", models.StatusErrored, c.code, c.gate))
 			Equal(t, "url", answer.Refusal().Text("url"), app.URL+"/audit/"+row.Ref)

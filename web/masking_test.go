@@ -165,7 +165,7 @@ func TestKnownFormatsStayOutOfTheTrailAndCards(t *testing.T) {
 	p.ref = p.parks("up_write", arguments)
 	editor := app.SignIn("editor")
 	open := editor.Get(p.path()).Body + editor.Get("/approvals").Body
-	Contains(t, editor.Press(p.path(), "Reveal").Words(), leaks...)
+	Contains(t, editor.Follow(editor.Press(p.path(), "Reveal")).Words(), leaks...)
 	p.approve("approver")
 	Equal(t, "the approved result", p.check().Text(), arguments)
 	Equal(t, "what ran", up.Calls()[len(up.Calls())-1].Arguments, arguments)

@@ -99,7 +99,7 @@ func TestSchemasAndAdminsMarkWhatIsMasked(t *testing.T) {
 	p.ref = p.parks("up_enrol", arguments)
 	editor := app.SignIn("editor")
 	Lacks(t, editor.Get(p.path()).Body, "hush")
-	Contains(t, editor.Press(p.path(), "Reveal").Words(), "hush-3", "hush-6")
+	Contains(t, editor.Follow(editor.Press(p.path(), "Reveal")).Words(), "hush-3", "hush-6")
 	p.approve("approver")
 	Equal(t, "the approved result", p.check().Text(), arguments)
 	Contains(t, editor.Get(p.path()).Words(), `"note": "[masked] [masked] [masked]"`)

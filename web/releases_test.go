@@ -155,6 +155,10 @@ func requireEveryTable(t *testing.T, released map[string]tableRows, notes releas
 // requireEveryRow fails if a released row is missing, or differs in a column that it had.
 // A migration that moves data on purpose must say here where it went.
 func requireEveryRow(t *testing.T, storage web.Storage, released map[string]tableRows) {
+	released = maps.Clone(released)
+	for _, derived := range []string{"action_index", "action_values", "action_counts", "action_groups", "action_progress"} {
+		delete(released, derived) // the index of calls is made anew from the trail
+	}
 	for name, migrated := range readTables(t, storage, released) {
 		lost := slices.DeleteFunc(slices.Clone(released[name].rows), func(row string) bool { return slices.Contains(migrated.rows, row) })
 		Equal(t, "rows lost from "+name, len(lost), 0)

@@ -78,11 +78,13 @@ func fillTrail(app *App, rows, days int) {
 	Must(app.T, audit.Index(ctx, app.DB))
 }
 
-// BenchmarkTrail times the explorer's pages over thirty days of calls by 200 members.
+// BenchmarkTrail times the explorer's pages over thirty days of calls by 200 members:
+// each as it is first served, which is its rows, and then with its counts.
 func BenchmarkTrail(b *testing.B) {
 	for _, rows := range []int{100_000, 1_000_000} {
 		b.Run(strconv.Itoa(rows), func(b *testing.B) {
 			app := New(b)
+			app.Apply("retention: {payloads: forever}")
 			crowd(app, 200, 100)
 			fillTrail(app, rows, 30)
 			Eventually(b, "the trail is sealed", func() bool {
@@ -90,26 +92,50 @@ func BenchmarkTrail(b *testing.B) {
 				return held || err != nil
 			})
 			if models.IsPostgres(app.DB) {
-				app.Exec("ANALYZE")
+				_, err := app.DB.ExecContext(b.Context(), "VACUUM ANALYZE") // as autovacuum would have
+				Must(b, err)
 			}
 			last, admin := app.LastAction(), app.SignIn("admin")
-			paths := []string{"/", "/audit", "/audit?view=flat", "/audit?view=flat&before=2000"}
-			for _, query := range []string{
-				"user:member7@example.com", "user:member1*", `client:"client 3"`, "grant:" + last.GrantID, "session:" + last.SessionID, "tool:c3_tool_1", "tool:absent", "connection:c7",
-				"env:production", "source:assistant", "status:unknown", "-status:auto_run", "error:not_delegated", "ref:" + last.Ref, "since:7d", "until:20d", "file77", "absent",
-			} {
-				paths = append(paths, "/audit?q="+url.QueryEscape(query))
-			}
-			for _, path := range paths {
-				name, _ := url.QueryUnescape(strings.TrimPrefix(path, "/audit?"))
-				b.Run(strings.NewReplacer(last.GrantID, "", last.SessionID, "", last.Ref, "").Replace(name), func(b *testing.B) {
+			page := func(name, path string) {
+				name = strings.NewReplacer(last.GrantID, "", last.SessionID, "", last.Ref, "").Replace(name)
+				b.Run(name, func(b *testing.B) {
 					for b.Loop() {
 						Equal(b, "status", admin.Get(path).Status, http.StatusOK)
 					}
 				})
 			}
+			for name, path := range map[string]string{
+				"overview": "/", "deep": "/audit?view=flat&before=2000", "ref": "/audit/" + last.Ref, "member": "/members/" + last.UserID,
+				"users": "/audit/values?key=user", "tools": "/audit/values?key=tool",
+			} {
+				page("page/"+name, path)
+			}
+			for kind, queries := range trailQueries(last) {
+				for _, query := range queries {
+					page("rows/"+kind+"/"+query, "/audit?q="+url.QueryEscape(query))
+					page("counts/"+kind+"/"+query, "/audit?count=on&q="+url.QueryEscape(query))
+				}
+			}
 		})
 	}
+}
+
+func trailQueries(last *models.Action) map[string][]string {
+	terms := []string{
+		"user:member7@example.com", "user:member1*", `client:"client 3"`, "grant:" + last.GrantID, "session:" + last.SessionID,
+		"tool:c3_tool_1", "tool:c1*", "tool:absent", "connection:c7", "-connection:c7", "env:production", "source:assistant",
+		"outcome:ran", "outcome:refused", "gate:6", "-status:auto_run", "file77", "reports", "absent",
+	}
+	queries := map[string][]string{"combined": {
+		"", "until:20d", "user:member7@example.com outcome:failed", "user:member7@example.com tool:c3_tool_1 outcome:refused",
+		"-user:member7@* -tool:c3_tool_1 -outcome:refused", `client:"client 3" connection:c7 reports`, "reports -file77 tool:c1*",
+		"file7*", "*le77", "f*7*d", "-reports", "ref:zz*", "user:member7@example.com user:member8@example.com -client:client*",
+	}}
+	for _, term := range terms {
+		queries["week"] = append(queries["week"], term+" since:7d")
+		queries["month"] = append(queries["month"], term+" since:30d")
+	}
+	return queries
 }
 
 // BenchmarkLargeWorkspace times pages and reviews with 5,000 members, 2,000 tools and 100,000 recent calls.

@@ -156,7 +156,7 @@ func TestWhoSeesWhichCalls(t *testing.T) {
 		reveal            int
 	}{
 		{"editor", true, true, http.StatusForbidden}, {"viewer", false, false, http.StatusForbidden},
-		{"support", true, false, http.StatusForbidden}, {"admin", true, false, http.StatusOK}, {"other-admin", false, false, http.StatusNotFound},
+		{"support", true, false, http.StatusForbidden}, {"admin", true, false, http.StatusSeeOther}, {"other-admin", false, false, http.StatusNotFound},
 	} {
 		visitor := app.SignIn(c.who)
 		Equal(t, c.who+" lists it", strings.Contains(visitor.Get("/audit").Body+visitor.Get("/").Body, ref), c.sees)
@@ -166,7 +166,7 @@ func TestWhoSeesWhichCalls(t *testing.T) {
 		Equal(t, c.who+" finds it by its arguments", strings.Contains(visitor.Get("/audit?q=confidential").Body, ref), c.who == "editor" || c.who == "admin")
 		revealed := visitor.Post("/audit/" + ref + "/reveal")
 		Equal(t, c.who+" reveals it", revealed.Status, c.reveal)
-		Equal(t, c.who+" then reads it", strings.Contains(revealed.Body, "confidential"), c.reveal == http.StatusOK)
+		Equal(t, c.who+" then reads it", strings.Contains(visitor.Get("/audit/"+ref).Body, "confidential"), c.seesPayload || c.reveal == http.StatusSeeOther)
 	}
 	Equal(t, "reveals on record", strings.Count(strings.Join(app.Events(), "\n"), "audit.reveal "+ref), 1)
 	Equal(t, "a viewer opens admin events", app.SignIn("viewer").Get("/audit?log=admin").Status, http.StatusForbidden)

@@ -57,8 +57,7 @@ func (v *Visit) describeAction(action *models.Action) (_ *views.OpenAction, err 
 	if open.Call, err = audit.CallOf(v.ctx, v.DB, action); err != nil {
 		return nil, err
 	}
-	revealed := v.hasRevealed(revealedCall, action.Ref) && v.Actor.Can(models.AuditPayloads)
-	if open.PastCall, err = v.Guard.Recall(v.ctx, v.Actor, action, revealed); err != nil {
+	if open.PastCall, err = v.Guard.Recall(v.ctx, v.Actor, action, v.hasRevealed(revealedCall, action.Ref)); err != nil {
 		return nil, err
 	}
 	if open.Grant, err = models.GetGrant(v.ctx, v.DB, v.workspaceID(), action.GrantID); models.HasCode(err, models.CodeNotFound) {

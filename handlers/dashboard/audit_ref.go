@@ -33,7 +33,9 @@ func refsIn(text string, pattern *regexp.Regexp) (refs []string) {
 // isFilter reports whether the text was written as a query, and is more than a ref.
 func isFilter(text string) bool {
 	query, err := audit.ParseQuery(text)
-	filters := func(t audit.Term) bool { return t.Negated || t.Key != "" && t.Key != "ref" }
+	filters := func(t audit.Term) bool {
+		return t.Negated || t.Key != "ref" && t.Key != "" && !audit.LogAll.Lacks(t)
+	}
 	return err == nil && slices.ContainsFunc(query, filters)
 }
 

@@ -74,23 +74,26 @@ func (l Log) Keys() []string {
 		return eventSchema.keys()
 	case LogReaders:
 		return readerSchema.keys()
+	case LogAll:
+		return slices.Concat(LogActions.Keys(), LogReaders.Keys(), LogAdmin.Keys())
 	}
 	return callSchema.keys()
 }
 
-func (l Log) lacks(term Term) bool {
+// Lacks reports whether the term has a key that the log does not.
+func (l Log) Lacks(term Term) bool {
 	return term.Key != "" && !term.IsTime() && !slices.Contains(l.Keys(), term.Key)
 }
 
 // within is the query for one of several logs. No row has a value for a key that its log lacks.
 func (q Query) within(log Log) (query Query, canMatch bool) {
-	canMatch = !slices.ContainsFunc(q, func(t Term) bool { return log.lacks(t) && !t.Negated })
-	return slices.DeleteFunc(slices.Clone(q), log.lacks), canMatch
+	canMatch = !slices.ContainsFunc(q, func(t Term) bool { return log.Lacks(t) && !t.Negated })
+	return slices.DeleteFunc(slices.Clone(q), log.Lacks), canMatch
 }
 
 func checkKeysOfAll(query Query) error {
 	for _, term := range query {
-		if LogActions.lacks(term) && LogReaders.lacks(term) && LogAdmin.lacks(term) {
+		if LogAll.Lacks(term) {
 			return models.Invalid("q", "at %q: no log has the key %s; put the text in quotes to search for it", term, term.Key)
 		}
 	}

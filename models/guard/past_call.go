@@ -28,9 +28,10 @@ type PastCall struct {
 	ReasonsWithheld bool
 }
 
-// Recall describes a row that audit has found for the reader. They see its payloads if it is their own, or revealed.
+// Recall describes a row that audit has found for the reader.
+// They see its payloads if it is their own, or if they have revealed it and still could.
 func (g *Guard) Recall(ctx context.Context, reader models.Actor, row *models.Action, revealed bool) (*PastCall, error) {
-	past := &PastCall{Action: row, WithPayloads: revealed || row.UserID == reader.UserID}
+	past := &PastCall{Action: row, WithPayloads: revealed && reader.Can(models.AuditPayloads) || row.UserID == reader.UserID}
 	var err error
 	if past.Steps, err = policy.ParseTrace(row.Trace); err != nil {
 		return nil, err

@@ -83,7 +83,7 @@ connections:
 	b.sees(`"content": "refused"`)
 	b.inspect("audit-revealed")
 	b.open("/audit?log=admin")
-	b.sees("ban.create", "Lost laptop", "through cli")
+	b.sees("ban.create", "Lost laptop", "on the command line")
 	b.inspect("audit-admin")
 }
 

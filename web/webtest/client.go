@@ -58,7 +58,7 @@ func (c *Client) PostContext(ctx context.Context, body string, header http.Heade
 			request.Header[name] = values
 		}
 	}
-	response, err := Send(http.DefaultClient, request)
+	response, err := Send(&http.Client{Transport: transport}, request)
 	message, _ := rawjson.ParseObject(jsontext.Value(response.Body)) // some answers have no body
 	return Answer{response, message}, err
 }
@@ -175,7 +175,7 @@ type bearer string
 func (token bearer) RoundTrip(request *http.Request) (*http.Response, error) {
 	request = request.Clone(request.Context())
 	request.Header.Set("Authorization", "Bearer "+string(token))
-	return http.DefaultTransport.RoundTrip(request)
+	return transport.RoundTrip(request)
 }
 
 // WithBearer returns an HTTP client that sends the token.

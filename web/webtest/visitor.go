@@ -10,10 +10,14 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/behalf-gateway/behalf/views"
 	"github.com/behalf-gateway/behalf/web"
 )
+
+// transport is not the default one, whose connections are closed whenever any test's httptest.Server stops.
+var transport = &http.Transport{IdleConnTimeout: time.Minute}
 
 // Visitor uses the dashboard as a browser without JavaScript would. It does not follow redirects.
 type Visitor struct {
@@ -30,7 +34,7 @@ func (a *App) Stranger() *Visitor {
 	jar, err := cookiejar.New(nil)
 	Must(a.T, err)
 	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	v := &Visitor{T: a.T, URL: a.URL, HTTP: &http.Client{Jar: jar, CheckRedirect: stay}, Header: http.Header{}}
+	v := &Visitor{T: a.T, URL: a.URL, HTTP: &http.Client{Transport: transport, Jar: jar, CheckRedirect: stay}, Header: http.Header{}}
 	v.csrf = v.Get("/login").Field(views.CSRFField)
 	return v
 }
@@ -68,6 +72,13 @@ func (v *Visitor) Do(method, path, contentType, body string) Response {
 func (v *Visitor) Get(path string) Response {
 	v.T.Helper()
 	return v.Do(http.MethodGet, path, "", "")
+}
+
+// Follow fetches the page that a response redirects to.
+func (v *Visitor) Follow(response Response) Response {
+	v.T.Helper()
+	Equal(v.T, "the status of a redirect", response.Status, http.StatusSeeOther)
+	return v.Get(response.Header.Get("Location"))
 }
 
 // Post submits a form of name, value pairs, with the CSRF token.
