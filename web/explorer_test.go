@@ -32,7 +32,7 @@ func TestTheIndexFindsWhatAFullReadDoes(t *testing.T) {
 	ago := func(age time.Duration) string { return time.Now().Add(-age).UTC().Format(time.RFC3339) }
 	terms := []string{
 		"user:MEMBER1@example.com", "user:member*2@*", "-user:member3*", `client:"client 2"`, "grant:" + all[40].GrantID, all[700].SessionID, "tool:c1_*", "tool:c2_tool_1", "-connection:c3",
-		"env:production", "-status:auto_run", "outcome:refused", "gate:6", all[300].Ref, "ref:" + all[500].Ref, "file77", "file7*", "*le77", "f*7*d", "r*7", "reports/file12.md", "-reports", "tool_3",
+		"env:production", "-status:auto_run", "outcome:refused", "gate:6", all[300].Ref, "ref:" + all[500].Ref, "file77", "file7*", "*le77", "f*7*d", "r*7", "ref:" + all[9].Ref[:2] + "*", `card:""`, "-card:z*", "reports/file12.md", "-reports", "tool_3",
 		"since:" + ago(30*time.Hour), "until:" + ago(5*time.Hour),
 	}
 	rapid.Check(t, func(rt *rapid.T) {

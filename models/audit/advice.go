@@ -81,8 +81,12 @@ func (a *adviser) widened(ctx context.Context, rest Query, term Term) []Change {
 	if isPattern || term.Value == "" || closedValues[term.Key] != nil || slices.Contains([]string{"ref", "card", "gate"}, term.Key) {
 		return nil
 	}
+	patterns := []string{term.Value + "*"}
+	if term.Key != "" { // no index finds the end of a word
+		patterns = append(patterns, "*"+term.Value+"*")
+	}
 	for _, others := range []Query{rest, rest.WithoutKey("since", "until"), nil} {
-		for _, pattern := range []string{term.Value + "*", "*" + term.Value + "*"} {
+		for _, pattern := range patterns {
 			wider := Term{Key: term.Key, Value: pattern}
 			if query := others.With(wider); a.finds(ctx, query) {
 				return []Change{{wider, query}}

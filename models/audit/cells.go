@@ -2,30 +2,31 @@ package audit
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/uptrace/bun"
 )
 
-// cell is some matching calls that have a result in common, and whatever else they were grouped by.
+// cell is some matching calls that have in common what they were grouped by.
 type cell struct {
 	session, caller, result, tool int64 // labels
 	calls, rows                   int64
 	first, last                   int64 // in microseconds
 }
 
-// grouping is what the database groups calls by, besides their result.
+// grouping is what the database groups calls by.
 type grouping struct {
 	by       string
-	selected string // as the session, caller and tool of a cell
+	selected string // as the session, caller, tool and result of a cell
 	kinds    []labelKind
 }
 
 var (
 	// bySession is the order of the primary key, so that nothing need be sorted. Its cells lie within a quarter.
-	bySession = grouping{"quarter, session, caller", "session, caller, 0", []labelKind{sessionKind, callerKind}}
-	byMinute  = grouping{"at / 60000000", "0, 0, 0", nil}
-	byTool    = grouping{"tool", "0, 0, tool", []labelKind{toolKind}}
+	bySession = grouping{"quarter, session, caller, result", "session, caller, 0, result", []labelKind{sessionKind, callerKind}}
+	byMinute  = grouping{"at / 60000000, result", "0, 0, 0, result", nil}
+	byTool    = grouping{"tool", "0, 0, tool, 0", []labelKind{toolKind}}
 )
 
 // cells hands over all the matches within a span. Their labels are then known, but for the sessions'.
@@ -52,8 +53,13 @@ func (f *finder) cells(ctx context.Context, span microSpan, group grouping, visi
 
 func (f *finder) indexedCells(ctx context.Context, cs *conditions, span microSpan, group grouping, visit func(cell)) error {
 	ofCalls := func(span microSpan, start *condition) fragment {
-		const statement = "SELECT ?, result, SUM(counted), COUNT(*), MIN(at), MAX(at) FROM ? GROUP BY ?, result"
+		const statement = "SELECT ?, SUM(counted), COUNT(*), MIN(at), MAX(at) FROM ? GROUP BY ?"
 		return bun.SafeQuery(statement, bun.Safe(group.selected), f.source(cs, span, start), bun.Safe(group.by))
+	}
+	if group.by == byTool.by && cs.narrowest == nil && !cs.isPerCall() && len(f.labels.whole[toolKind]) > 0 {
+		// The index of tools has the calls in the order of the groups.
+		tools := amongLabels(toolKind, f.labels.whole[toolKind])
+		cs = &conditions{list: append(slices.Clone(cs.list), tools), narrowest: &tools}
 	}
 	if cs.isPerCall() || group.by != bySession.by {
 		return f.readCells(ctx, ofCalls(span, cs.narrowest), visit)

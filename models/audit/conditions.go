@@ -172,16 +172,20 @@ func (f *finder) withColumn(ctx context.Context, column string, globs []glob) (c
 	var alternatives []fragment
 	isFew := true
 	for _, g := range globs {
-		if g.isExact() && g[0] != "" {
-			// The second half lets a partial index serve.
+		// To say that the column is not empty lets a partial index serve.
+		like := bun.SafeQuery(`? LIKE ? ESCAPE '\'`, bun.Safe(column), g.like())
+		switch {
+		case g.matches(""):
+			alternatives, isFew = append(alternatives, like), false
+		case g.isExact():
 			alternatives = append(alternatives, bun.SafeQuery("?0 = ?1 AND ?0 <> ''", bun.Safe(column), g[0]))
-		} else {
-			alternatives, isFew = append(alternatives, bun.SafeQuery(`? LIKE ? ESCAPE '\'`, bun.Safe(column), g.like())), false
+		default:
+			alternatives, isFew = append(alternatives, bun.SafeQuery("? AND ? <> ''", like, bun.Safe(column))), false
 		}
 	}
 	if !isFew {
-		exists := bun.SafeQuery("EXISTS (SELECT 1 FROM ai_actions a WHERE a.id = call_index.call_id AND ?)", anyOf(alternatives...))
-		return condition{fragment: exists, uses: unknownUses, isPerCall: true}, nil
+		in := bun.SafeQuery("call_id IN (SELECT id FROM ai_actions WHERE ?)", anyOf(alternatives...))
+		return condition{fragment: in, uses: unknownUses, isPerCall: true}, nil
 	}
 	var ids []int64
 	err := f.q.NewRaw("SELECT id FROM ai_actions WHERE ?", anyOf(alternatives...)).Scan(ctx, &ids)

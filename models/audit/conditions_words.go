@@ -2,10 +2,12 @@ package audit
 
 import (
 	"context"
+	"database/sql/driver"
 	"slices"
 	"strings"
 
 	"github.com/uptrace/bun"
+	"modernc.org/sqlite"
 
 	"github.com/behalf-gateway/behalf/models"
 )
@@ -32,11 +34,11 @@ func (f *finder) withWords(ctx context.Context, sought []glob) (condition, error
 	}
 	for _, word := range sought {
 		pieces = append(pieces, bun.SafeQuery(`words LIKE ? ESCAPE '\'`, "% "+word.like()+" %"))
+		if maySpanWords(word) {
+			pieces = append(pieces, f.hasWholeWord(word))
+		}
 	}
 	found.fragment, found.isPerCall = allOf(pieces...), true
-	if slices.ContainsFunc(sought, maySpanWords) {
-		return f.withoutStrays(ctx, found, sought)
-	}
 	return found, nil
 }
 
@@ -69,29 +71,19 @@ func maySpanWords(word glob) bool {
 	return len(slices.DeleteFunc(slices.Clone(word), func(part string) bool { return part == "" })) > 1
 }
 
-// withoutStrays leaves out the rows that LIKE matched in that way.
-func (f *finder) withoutStrays(ctx context.Context, found condition, sought []glob) (condition, error) {
-	var start *condition
-	if found.uses != unknownUses {
-		start = &found
+// hasWholeWord is the slower test that tells those apart. A word has only letters and digits, so needs no escape.
+func (f *finder) hasWholeWord(word glob) fragment {
+	if models.IsPostgres(f.q) {
+		return bun.SafeQuery("words ~ ?", " "+strings.Join(word, "[^ ]*")+" ")
 	}
-	source := f.source(&conditions{list: []condition{found}}, f.micros(), start)
-	rows, err := f.q.QueryContext(ctx, "SELECT id, words FROM ?", source)
-	if err != nil {
-		return found, err
-	}
-	defer func() { _ = rows.Close() }() // Err reports its failures
-	strays := []int64{0}
-	for rows.Next() {
-		var id int64
-		var words string
-		if err := rows.Scan(&id, &words); err != nil {
-			return found, err
-		}
-		if !hasWords(strings.Fields(words), sought) {
-			strays = append(strays, id)
-		}
-	}
-	found.fragment = allOf(found.fragment, bun.SafeQuery("id NOT IN (?)", bun.List(strays)))
-	return found, rows.Err()
+	return bun.SafeQuery("has_word(words, ?)", strings.Join(word, "*"))
+}
+
+// SQLite has no regular expressions.
+func init() {
+	sqlite.MustRegisterDeterministicScalarFunction("has_word", 2, func(_ *sqlite.FunctionContext, args []driver.Value) (driver.Value, error) {
+		words, _ := args[0].(string) // anything else has no word
+		pattern, _ := args[1].(string)
+		return hasWords(strings.Fields(words), []glob{strings.Split(pattern, "*")}), nil
+	})
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/uptrace/bun"
 
@@ -141,6 +142,27 @@ func (f *finder) find(ctx context.Context, from position, way direction, limit i
 	return found, err
 }
 
+// maxSorted is how many rows of an index are sorted at once. Of more, those nearest in time are tried first.
+const maxSorted = 5000
+
+// growingParts cuts the span, from the end at which a search begins, into parts that each cover four times the last.
+func (s microSpan) growingParts(way direction) (parts []microSpan) {
+	for length := (6 * time.Hour).Microseconds(); s.from < s.to; length *= 4 {
+		part := s
+		if way == toOlder {
+			part.from = max(s.from, min(s.to, time.Now().UnixMicro())-length)
+			s.to = part.from
+		} else {
+			if s.from < time.Now().UnixMicro() {
+				part.to = min(s.to, s.from+length)
+			}
+			s.from = part.to
+		}
+		parts = append(parts, part)
+	}
+	return parts
+}
+
 func (f *finder) findIndexed(ctx context.Context, from position, way direction, limit int) ([]*Call, error) {
 	cs, err := f.conditions(ctx)
 	if err != nil || cs.matchNothing() {
@@ -158,8 +180,19 @@ func (f *finder) findIndexed(ctx context.Context, from position, way direction, 
 	}
 	var ids []int64
 	statement := "SELECT id FROM ? AND counted = 1 AND " + beyond + " ORDER BY " + orderBy + " LIMIT ?"
-	if err := f.q.NewRaw(statement, f.source(cs, span, cs.narrowest), from.at, from.id, limit).Scan(ctx, &ids); err != nil || len(ids) == 0 {
-		return nil, err
+	parts := []microSpan{span}
+	if cs.narrowest != nil && cs.narrowest.index != "" && cs.narrowest.uses > maxSorted {
+		parts = span.growingParts(way)
+	}
+	for i := 0; i < len(parts) && len(ids) < limit; i++ {
+		var more []int64
+		if err := f.q.NewRaw(statement, f.source(cs, parts[i], cs.narrowest), from.at, from.id, limit-len(ids)).Scan(ctx, &more); err != nil {
+			return nil, err
+		}
+		ids = append(ids, more...)
+	}
+	if len(ids) == 0 {
+		return nil, nil
 	}
 	entries, err := readEntries(ctx, f.q, false, "id IN (?)", bun.List(ids))
 	calls := make([]*Call, len(entries))

@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"slices"
 	"testing"
 	"time"
 	_ "time/tzdata"
@@ -59,6 +60,28 @@ func TestBarsFollowTheZonesClocks(t *testing.T) {
 		first, last := h.Bars[0], h.Bars[len(h.Bars)-1]
 		if h.Width.Name != c.width || len(h.Bars) != c.bars || !first.Since.Equal(c.span.Since) || !last.Until.Equal(c.span.Until) {
 			t.Errorf("%v: got %d %s bars from %v to %v, want %d %s bars", c.span, len(h.Bars), h.Width.Name, first.Since, last.Until, c.bars, c.width)
+		}
+	}
+}
+
+func TestGrowingPartsCoverTheirSpanOnce(t *testing.T) {
+	now := time.Now().UnixMicro()
+	for _, span := range []microSpan{{0, endOfTime}, {now - 1e12, now - 1e9}, {now + 1e9, now + 1e13}, {now - 1, now}} {
+		for _, way := range []direction{toOlder, toNewer} {
+			parts := span.growingParts(way)
+			if way == toOlder {
+				slices.Reverse(parts)
+			}
+			reached := span.from
+			for _, part := range parts {
+				if part.from != reached || part.to <= part.from {
+					t.Fatalf("%v is cut into %v", span, parts)
+				}
+				reached = part.to
+			}
+			if reached != span.to || len(parts) > 12 {
+				t.Errorf("%v is cut into %v", span, parts)
+			}
 		}
 	}
 }
