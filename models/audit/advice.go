@@ -57,7 +57,7 @@ type adviser struct {
 }
 
 func (a *adviser) finds(ctx context.Context, query Query) bool {
-	if a.err != nil {
+	if a.err != nil || slices.Equal(query, a.Query) {
 		return false
 	}
 	switch a.log {
