@@ -41,7 +41,7 @@ func progressOf(ctx context.Context, q models.Querier) (p progress, err error) {
 func Index(ctx context.Context, db *models.DB) error {
 	for {
 		var next batch
-		err := db.Read(ctx, func(ctx context.Context, tx bun.Tx) error { return next.read(ctx, tx) })
+		err := db.Read(ctx, next.read)
 		if err != nil || len(next.fresh) == 0 {
 			return err
 		}
