@@ -16,7 +16,8 @@ type timePreset struct {
 func (p AuditPage) timePresets() []timePreset {
 	return []timePreset{
 		{label: "Any time"}, {label: "Today", span: audit.Day(p.Now, 0)}, {label: "Yesterday", span: audit.Day(p.Now, -1)},
-		{label: "Last hour", age: "1h"}, {label: "Last 24 hours", age: "24h"}, {label: "Last 7 days", age: "7d"}, {label: "Last 30 days", age: "30d"},
+		{label: "Last hour", age: "1h"}, {label: "Last 24 hours", age: "24h"},
+		{label: "Last 7 days", age: "7d"}, {label: "Last 30 days", age: "30d"},
 	}
 }
 

@@ -59,7 +59,8 @@ const latestRefusals = 5
 
 func (v *Visit) addRefusals(page *views.MemberPage) error {
 	email, since := page.User.Email, models.Now().AddDate(0, 0, -views.RefusalDays)
-	refusals, err := audit.LatestRefusals(v.ctx, v.DB, v.workspaceID(), v.Actor, email, since, latestRefusals)
+	refused := v.search(audit.RefusalsOf(email).During(audit.Span{Since: since}))
+	refusals, err := refused.LatestOfEachGrant(v.ctx, v.DB, latestRefusals)
 	if err != nil {
 		return err
 	}

@@ -66,7 +66,8 @@ func (f *finder) indexedCells(ctx context.Context, cs *conditions, span microSpa
 	}
 	whole := span.wholeQuarters()
 	rolledUp := bun.SafeQuery(`SELECT session, caller, 0, result, calls, uses, first_at, last_at FROM call_counts
-		WHERE workspace_id = ? AND quarter >= ? AND quarter < ? AND ?`, f.workspaceID, whole.from/quarterMicros, whole.to/quarterMicros, cs.where())
+		WHERE workspace_id = ? AND quarter >= ? AND quarter < ? AND ?`,
+		f.workspaceID, whole.from/quarterMicros, whole.to/quarterMicros, cs.where())
 	parts := []fragment{rolledUp}
 	for _, edge := range []microSpan{{span.from, whole.from}, {whole.to, span.to}} {
 		if edge.from < edge.to {

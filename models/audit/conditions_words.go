@@ -55,8 +55,8 @@ func (f *finder) placesOf(ctx context.Context, sought []glob) (condition, error)
 		}
 		rows := bun.SafeQuery("call_words WHERE workspace_id = ? AND word BETWEEN ? AND ?", f.workspaceID, []byte(word[0]), []byte(last))
 		var places, uses int64
-		err := f.q.NewRaw("SELECT COUNT(*), COALESCE(SUM(uses), 0) FROM (SELECT uses FROM ? LIMIT ?) AS found", rows, maxPlaces).Scan(ctx, &places, &uses)
-		if err != nil {
+		const count = "SELECT COUNT(*), COALESCE(SUM(uses), 0) FROM (SELECT uses FROM ? LIMIT ?) AS found"
+		if err := f.q.NewRaw(count, rows, maxPlaces).Scan(ctx, &places, &uses); err != nil {
 			return rarest, err
 		}
 		if places < maxPlaces && uses < rarest.uses {

@@ -107,7 +107,8 @@ func (f *finder) isQuickToCount(ctx context.Context) (bool, error) {
 	}
 	span := f.micros()
 	var cells, rows, unindexed int64
-	err = f.q.NewRaw(`SELECT COUNT(*), COALESCE(SUM(uses), 0), (SELECT COALESCE(MAX(id), 0) FROM ai_actions) - (SELECT next_id FROM action_progress)
+	err = f.q.NewRaw(`SELECT COUNT(*), COALESCE(SUM(uses), 0),
+		(SELECT COALESCE(MAX(id), 0) FROM ai_actions) - (SELECT next_id FROM action_progress)
 		FROM (SELECT uses FROM call_counts WHERE workspace_id = ? AND quarter BETWEEN ? AND ? LIMIT ?) AS cells`,
 		f.workspaceID, span.from/quarterMicros, span.to/quarterMicros, quickCells).Scan(ctx, &cells, &rows, &unindexed)
 	isSmall := cells < quickCells && rows+unindexed <= quickRows

@@ -37,7 +37,8 @@ func (e Export) finished(query *bun.SelectQuery, table string, after int64) *bun
 	if !e.Follow && e.After == "" {
 		return query
 	}
-	const noneRunning = "NOT EXISTS (SELECT 1 FROM ? r WHERE r.status = 'running' AND r.workspace_id = ? AND r.id > ? AND r.id <= ?TableAlias.id)"
+	const noneRunning = `NOT EXISTS (SELECT 1 FROM ? r
+		WHERE r.status = 'running' AND r.workspace_id = ? AND r.id > ? AND r.id <= ?TableAlias.id)`
 	return query.Where(noneRunning, bun.Safe(table), e.WorkspaceID, after)
 }
 

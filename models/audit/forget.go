@@ -124,7 +124,8 @@ func removeCounts(ctx context.Context, tx bun.Tx, workspaceID string, rows []ind
 	}
 	const left = `SELECT at FROM call_index i WHERE i.session = n.session AND i.at BETWEEN n.first_at AND n.last_at
 		AND i.caller + 0 = n.caller AND i.result + 0 = n.result ORDER BY at`
-	_, err := tx.ExecContext(ctx, "UPDATE call_counts AS n SET first_at = ("+left+" LIMIT 1), last_at = ("+left+" DESC LIMIT 1) WHERE ?", touched)
+	const narrow = "UPDATE call_counts AS n SET first_at = (" + left + " LIMIT 1), last_at = (" + left + " DESC LIMIT 1) WHERE ?"
+	_, err := tx.ExecContext(ctx, narrow, touched)
 	return err
 }
 

@@ -120,7 +120,8 @@ func (g *Group) keepListed(depth int, isAlone bool, page int) (sessions []*Group
 		return []*Group{g}
 	}
 	slices.SortFunc(g.Children, func(a, b *Group) int {
-		return cmp.Or(b.LastAt.Compare(a.LastAt), cmp.Compare(a.Value, b.Value), cmp.Compare(a.UserEmail, b.UserEmail), cmp.Compare(a.session, b.session))
+		return cmp.Or(b.LastAt.Compare(a.LastAt), cmp.Compare(a.Value, b.Value),
+			cmp.Compare(a.UserEmail, b.UserEmail), cmp.Compare(a.session, b.session))
 	})
 	g.Size, g.byKey = len(g.Children), nil
 	limit := listedChildren[depth]
