@@ -169,7 +169,21 @@ func (c *Change) ResolveAccess(ctx context.Context, subject string, level Level)
 	return entry, nil
 }
 
-func (c *Change) dropAccessOf(ctx context.Context, subjectID string) error {
-	_, err := c.ExecContext(ctx, "DELETE FROM connection_access WHERE workspace_id = ? AND subject_id = ?", c.Workspace.ID, subjectID)
-	return err
+// LostAccessField is the field in which an event lists the connections that its member or role had access to.
+const LostAccessField = "access"
+
+// dropAccessOf takes a user or a role off every list, and returns its fields with the access that it lost.
+func (c *Change) dropAccessOf(ctx context.Context, subjectID string, fields Fields) (Fields, error) {
+	var lost []string
+	err := c.NewRaw(`SELECT entry.level || ' on ' || connection.name FROM connection_access entry
+		JOIN connections connection ON connection.id = entry.connection_id
+		WHERE entry.workspace_id = ? AND entry.subject_id = ? ORDER BY connection.name`, c.Workspace.ID, subjectID).Scan(ctx, &lost)
+	if err != nil {
+		return nil, err
+	}
+	if len(lost) > 0 {
+		fields[LostAccessField] = strings.Join(lost, ", ")
+	}
+	_, err = c.ExecContext(ctx, "DELETE FROM connection_access WHERE workspace_id = ? AND subject_id = ?", c.Workspace.ID, subjectID)
+	return fields, err
 }

@@ -83,7 +83,11 @@ func liveGrants(q Querier, workspaceID string, filter GrantFilter) *bun.SelectQu
 	return query
 }
 
-const withLastUse = "(SELECT created_at FROM ai_actions a WHERE a.grant_id = g.id ORDER BY a.id DESC LIMIT 1) AS last_used_at"
+// withLastUse leaves out the rows that the gateway writes for a card: its reads, its run and its end.
+const withLastUse = `(SELECT created_at FROM ai_actions a WHERE a.grant_id = g.id
+	AND NOT (a.approval_ref <> '' AND (a.preview OR a.status IN ('rejected', 'expired', 'cancelled')))
+	AND NOT EXISTS (SELECT 1 FROM approvals card WHERE card.ref = a.approval_ref AND card.run_ref = a.ref)
+	ORDER BY a.id DESC LIMIT 1) AS last_used_at`
 
 // LiveGrants returns the grants that are neither revoked nor expired, by user and client.
 func LiveGrants(ctx context.Context, q Querier, workspaceID string, filter GrantFilter) (grants []*Grant, err error) {

@@ -203,10 +203,11 @@ func (c *Change) RemoveMember(ctx context.Context, member *Member) error {
 	if _, err := c.ExecContext(ctx, "INSERT INTO removed_members (workspace_id, user_id) VALUES (?, ?) ON CONFLICT DO NOTHING", c.Workspace.ID, member.User.ID); err != nil {
 		return err
 	}
-	if err := c.dropAccessOf(ctx, member.User.ID); err != nil {
+	lost, err := c.dropAccessOf(ctx, member.User.ID, member.Fields())
+	if err != nil {
 		return err
 	}
-	return c.Record(ctx, "member.remove", member.User.Email, member.Fields(), nil)
+	return c.Record(ctx, "member.remove", member.User.Email, lost, nil)
 }
 
 // WasRemoved reports whether the user was removed from the workspace, and has not been added since.

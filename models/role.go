@@ -190,11 +190,12 @@ func (c *Change) DeleteRole(ctx context.Context, id string) error {
 	if i := slices.IndexFunc(rules, func(rule *Rule) bool { return rule.RoleID == id }); i >= 0 {
 		return Conflict("the rule %q names the role %s as its approvers: change the rule first", rules[i].Name, role.Name)
 	}
-	if err := c.dropAccessOf(ctx, id); err != nil {
+	lost, err := c.dropAccessOf(ctx, id, role.Fields())
+	if err != nil {
 		return err
 	}
 	if _, err := c.NewDelete().Model(role).WherePK().Exec(ctx); err != nil {
 		return err
 	}
-	return c.Record(ctx, "role.delete", role.Name, role.Fields(), nil)
+	return c.Record(ctx, "role.delete", role.Name, lost, nil)
 }

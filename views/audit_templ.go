@@ -294,7 +294,7 @@ func counting(p AuditPage) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 21, "\">Counting these calls…</a></div>")
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 21, "\"><span class=\"scripted\">Counting these calls…</span><span class=\"unscripted link\">Count these calls</span></a></div>")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -553,7 +553,7 @@ func auditResults(s Shell, p AuditPage) templ.Component {
 		ctx = templ.ClearChildren(ctx)
 		switch {
 		case len(p.Events) > 0:
-			templ_7745c5c3_Err = eventList(p.AuditPlace, p.Events[:min(len(p.Events), PageSize)]).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = eventList(p, p.Events[:min(len(p.Events), PageSize)]).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

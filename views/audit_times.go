@@ -1,6 +1,7 @@
 package views
 
 import (
+	"regexp"
 	"slices"
 	"time"
 
@@ -65,6 +66,33 @@ func clockLabel(moment, now time.Time) string {
 		return moment.Format("2 Jan 2006, 15:04")
 	}
 	return moment.Format("2 Jan, 15:04")
+}
+
+var storedTime = regexp.MustCompile(`\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ`)
+
+// inZone rewrites the times in a stored text for the reader.
+func (p AuditPage) inZone(text string) string {
+	return storedTime.ReplaceAllStringFunc(text, func(stored string) string {
+		at, err := time.Parse(time.RFC3339, stored)
+		if err != nil {
+			return stored
+		}
+		return at.In(p.Now.Location()).Format("2 Jan 2006, 15:04 MST")
+	})
+}
+
+// roundestNear is the index of the bar, within a sixteenth of all of them from i, whose start reads best on an axis.
+func roundestNear(bars []audit.Bar, i int) int {
+	for _, minutes := range []int{24 * 60, 6 * 60, 60, 15, 5} {
+		for distance := range len(bars)/16 + 1 {
+			for _, near := range []int{i - distance, i + distance} {
+				if start := bars[near].Since; (start.Hour()*60+start.Minute())%minutes == 0 {
+					return near
+				}
+			}
+		}
+	}
+	return i
 }
 
 // timeValue is a bound as a form's field holds it.

@@ -410,7 +410,7 @@ func axis(p AuditPage) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		for quarter := 1; quarter < 4 && len(bars) >= 8; quarter++ {
-			i := (quarter*len(bars) + 2) / 4
+			i := roundestNear(bars, (quarter*len(bars)+2)/4)
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 28, "<line class=\"between\" x1=\"")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

@@ -14,6 +14,7 @@ import (
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/audit"
+	"github.com/behalf-gateway/behalf/models/grants"
 	"github.com/behalf-gateway/behalf/models/guard/upstreamtest"
 	"github.com/behalf-gateway/behalf/models/rawjson"
 	. "github.com/behalf-gateway/behalf/web/webtest"
@@ -73,6 +74,32 @@ func TestARefusedConnectionHasOneRowAMinuteForEachGrantAndReason(t *testing.T) {
 	app.Revoke("editor")
 	Equal(t, "another reason", desk.List().Refusal().Text("ref"), app.LastAction().Ref)
 	Equal(t, "rows", len(app.Actions()), 3)
+	Contains(t, admin.Get(member).Words(), "Desk could not connect.", "Connect the client again")
+	app.NamedClient("editor", "Desk")
+	page = admin.Get(member).Words()
+	Lacks(t, page, "Desk could not connect.")
+	Contains(t, page, "Laptop could not connect.")
+}
+
+func TestAFailureToGetATokenLeadsAMembersPageUntilTheClientWorks(t *testing.T) {
+	t.Parallel()
+	app := New(t)
+	desk, _ := app.NamedClient("editor", "Desk")
+	failure := grants.Failure{WorkspaceID: app.WorkspaceID, Client: "Desk", UserEmail: "editor@example.com", Code: "invalid_grant"}
+	Contains(t, app.OAuth.Fail(t.Context(), failure, "an admin has blocked this client").Error(), "Ref: ")
+	support, member := app.SignIn("support"), "/members/"+app.User("editor").ID
+	Contains(t, support.Get(member).Words(), "Desk got no token. An admin has blocked this client.")
+	desk.Call("no_such_tool", `{}`)
+	Lacks(t, support.Get(member).Words(), "got no token")
+}
+
+func TestAnEndedGrantDoesNotHideWhatRefusedItsCall(t *testing.T) {
+	t.Parallel()
+	app := New(t)
+	app.ConnectHTTP("up", upstreamtest.Options{})
+	ref := app.Client("viewer").Call("up_write", `{}`).Refusal().Text("ref")
+	app.Revoke("viewer")
+	Contains(t, app.SignIn("support").Get("/audit/"+ref).Words(), "Connect the client again", "And also", "Give viewer@example.com edit on up")
 }
 
 func TestATokenThatOnlyNeedsRefreshingIsNoRefusal(t *testing.T) {
@@ -112,6 +139,10 @@ func TestAnApprovedCallCountsOnceAndNamesItsApprovers(t *testing.T) {
 	app.SignIn("approver").Press("/approvals/"+card, "Approve")
 	app.SignIn("second").Press("/approvals/"+card, "Approve")
 	app.SignIn("second").Press("/approvals/"+rejected, "Reject", "reason", "No.")
+	live, err := models.LiveGrants(t.Context(), app.DB, app.WorkspaceID, models.GrantFilter{})
+	Must(t, err)
+	Equal(t, "the client's last call, which no verdict is", live[0].LastUsedAt.UTC(), app.Actions()[1].CreatedAt.UTC())
+	Contains(t, strings.Join(app.Events(), "\n"), "approval.reject "+rejected)
 	editor.Call("check_approval", `{"ref":"`+card+`"}`)
 
 	for query, want := range map[string]int{"": 2, "outcome:parked": 0, "outcome:ran": 1, "outcome:refused": 1, "approver:second@*": 1, "approver:admin@*": 0} {
@@ -123,8 +154,8 @@ func TestAnApprovedCallCountsOnceAndNamesItsApprovers(t *testing.T) {
 	run, _ := exported(app, audit.Export{}, "approver:approver@example.com")
 	record := recordsIn(t, run)[0]
 	Equal(t, "the run", fmt.Sprint(record.Status, " ", record.Call, " ", strings.Join(record.ApprovedBy, ", ")), "approved "+card+" "+both)
-	parked, _ := exported(app, audit.Export{}, "status:awaiting_user_approval")
-	Equal(t, "rows that the command finds by their own status", len(recordsIn(t, parked)), 2)
+	_, written = exported(app, audit.Export{}, "status:awaiting_user_approval")
+	Equal(t, "rows that the command finds by their own status", written, audit.Exported{Rows: 2, Strays: 2})
 	Contains(t, app.SignIn("support").Get("/audit/"+record.Ref).Words(), "Approved by "+both)
 	Contains(t, app.Client("support").Call("search_audit", `{"query":"outcome:ran tool:up_write"}`).Text(), `"total":1,`, `"approvedBy":["approver@example.com","second@example.com"]`)
 }
@@ -201,6 +232,8 @@ func TestTypedTimesAreInTheReadersZoneAndAddressesInNone(t *testing.T) {
 	support.SetCookie("zone", "America/Los_Angeles")
 	typed := support.Press("/audit", "Search", "q", "since:2030-01-14T12:00")
 	Equal(t, "the address", typed.Header.Get("Location"), "/audit?q="+url.QueryEscape("since:2030-01-14T12:00-08:00"))
+	spaced := support.Press("/audit", "Search", "q", "since:2030-01-14 12:00")
+	Equal(t, "with a space", spaced.Header.Get("Location"), typed.Header.Get("Location"))
 	Contains(t, support.Follow(typed).Words(), "Since 14 Jan 2030, 12:00 PST")
 	Contains(t, support.Get("/audit?q=since:2030-01-14T12:00").Words(), "Since 14 Jan 2030, 04:00 PST")
 	support.SetCookie("zone", "Mars/Olympus")
@@ -238,6 +271,22 @@ func TestTheAdminLogFindsEveryEventAboutAMember(t *testing.T) {
 	page := app.SignIn("support").Get("/audit?log=admin&q=user:ana@example.com").Words()
 	Contains(t, page, account.Username+") changed access to up : ana@example.com from view to edit.", "roles gained support.")
 	Lacks(t, page, "from view to own")
+	app.Remove("ana")
+	Contains(t, app.SignIn("support").Get("/audit?log=admin&q=user:ana@example.com").Words(), "access was edit on up;")
+}
+
+func TestARemovalsReviewNamesOnlyConnectionsThatItsReaderMayKnowOf(t *testing.T) {
+	t.Parallel()
+	app := New(t)
+	app.ConnectHTTP("classified", upstreamtest.Options{})
+	app.Apply(`{roles: [{name: hr, permissions: [members.read, members.manage, pages.read]}],
+		connections: [{name: classified, access: {"viewer@example.com": view}}]}`)
+	app.AddMember("clerk", "hr")
+	member := "/members/" + app.User("viewer").ID
+	Contains(t, app.SignIn("admin").Press(member, "Remove from").Words(), "view on classified")
+	review := app.SignIn("clerk").Press(member, "Remove from").Words()
+	Contains(t, review, "member.remove")
+	Lacks(t, review, "view on classified")
 }
 
 func TestAllLogsAreOneFeed(t *testing.T) {

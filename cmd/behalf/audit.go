@@ -51,11 +51,20 @@ func (c *auditExportCommand) Run(ctx context.Context, env *environment) error {
 		} else if err != nil {
 			return err
 		}
-		summary := "Exported " + models.Plural(int(written.Rows), "row")
-		if export.Log == audit.LogActions {
-			summary += " of " + models.Plural(int(written.Calls), "call")
-		}
-		fmt.Fprintln(os.Stderr, summary+".")
+		fmt.Fprintln(os.Stderr, exportSummary(export.Log, written))
 		return nil
 	})
+}
+
+func exportSummary(log audit.Log, written audit.Exported) string {
+	rows := func(count int64) string { return models.Plural(int(count), "row") }
+	calls := models.Plural(int(written.Calls), "call")
+	switch {
+	case log != audit.LogActions:
+		return "Exported " + rows(written.Rows) + "."
+	case written.Strays == 0:
+		return "Exported " + rows(written.Rows) + " of " + calls + "."
+	}
+	return fmt.Sprintf("Exported %s: %d of %s, and %d from the cards of calls that do not match.",
+		rows(written.Rows), written.Rows-written.Strays, calls, written.Strays)
 }

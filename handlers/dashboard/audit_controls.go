@@ -3,6 +3,7 @@ package dashboard
 import (
 	"cmp"
 	"net/http"
+	"regexp"
 	"strings"
 	"time"
 
@@ -48,13 +49,16 @@ func (v *Visit) applyControls() error {
 	return v.Redirect(http.StatusSeeOther, place.At("/audit"))
 }
 
+// spacedTime is a date and a time as people type them, which would be a day and a bare word.
+var spacedTime = regexp.MustCompile(`(?i)((?:since|until):\d{4}-\d\d-\d\d) +(\d\d?:\d\d)`)
+
 // formQuery is the page's query, with what was typed into the box or the time fields.
 func (v *Visit) formQuery(typed string) (audit.Query, error) {
 	query, err := audit.ParseQuery(v.QueryParam("with"))
 	if err != nil {
 		return nil, err
 	}
-	added, err := audit.ParseQuery(typed)
+	added, err := audit.ParseQuery(spacedTime.ReplaceAllString(typed, "${1}T$2"))
 	if err != nil {
 		return nil, err
 	}

@@ -5,7 +5,6 @@ import (
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/audit"
-	"github.com/behalf-gateway/behalf/models/grants"
 	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/models/registry"
 	"github.com/behalf-gateway/behalf/views"
@@ -49,34 +48,10 @@ func (v *Visit) showMember(form views.Form) error {
 	if page.Calls, err = v.search(audit.Query{audit.Exactly("user", member.User.Email)}).Newest(v.ctx, v.DB, recentCalls); err != nil {
 		return err
 	}
-	if err := v.addRefusals(&page); err != nil {
+	if page.Refusals, err = v.Guard.LatestRefusals(v.ctx, v.workspaceID(), v.Actor, member.User); err != nil {
 		return err
 	}
 	return v.render(views.Member(v.shell(), page))
-}
-
-const latestRefusals = 5
-
-func (v *Visit) addRefusals(page *views.MemberPage) error {
-	email, since := page.User.Email, models.Now().AddDate(0, 0, -views.RefusalDays)
-	refused := v.search(audit.RefusalsOf(email).During(audit.Span{Since: since}))
-	refusals, err := refused.LatestOfEachGrant(v.ctx, v.DB, latestRefusals)
-	if err != nil {
-		return err
-	}
-	for _, call := range refusals {
-		row, err := audit.FindAction(v.ctx, v.DB, v.workspaceID(), v.Actor, call.LastRef)
-		if err != nil {
-			return err
-		}
-		past, err := v.Guard.Recall(v.ctx, v.Actor, row, false)
-		if err != nil {
-			return err
-		}
-		page.Refusals = append(page.Refusals, past)
-	}
-	page.Failures, err = grants.LatestFailures(v.ctx, v.DB, v.workspaceID(), v.Actor, email, since, latestRefusals)
-	return err
 }
 
 func (v *Visit) proposeForMember(p proposal, fn func(*models.Change, *models.Member) error) error {

@@ -42,8 +42,9 @@ type Export struct {
 	Reader models.Actor
 }
 
-// Exported is how much an export wrote. Calls is of how many calls its actions are.
-type Exported struct{ Rows, Calls int64 }
+// Exported is how much an export wrote. Calls is how many calls that match its actions are of.
+// Strays is the actions that match as steps of a card, whose call does not.
+type Exported struct{ Rows, Calls, Strays int64 }
 
 func (e Export) logs() []Log {
 	if e.Log == LogAll {
@@ -127,12 +128,19 @@ func (e Export) Stream(ctx context.Context, q models.Querier, out io.Writer) (wr
 		if err := write(next.record); err != nil {
 			return written, err
 		}
-		written.Rows++
-		if next.callID != 0 && !carded[next.callID] {
-			written.Calls++
-		}
-		if next.hasCard && !e.Follow {
-			carded[next.callID] = true
+		written.count(next, carded)
+	}
+}
+
+func (e *Exported) count(written line, carded map[int64]bool) {
+	e.Rows++
+	switch {
+	case written.isStray:
+		e.Strays++
+	case written.callID != 0 && !carded[written.callID]:
+		e.Calls++
+		if written.hasCard {
+			carded[written.callID] = true
 		}
 	}
 }

@@ -81,7 +81,10 @@ func (e Export) actions(ctx context.Context, f *finder, after int64) (lines []li
 		if err != nil {
 			return nil, 0, err
 		}
-		lines = append(lines, line{row.ID, row.CreatedAt, rawjson.Must(record), entry.call.ID, row.ApprovalRef != ""})
+		lines = append(lines, line{
+			id: row.ID, at: row.CreatedAt, record: rawjson.Must(record),
+			callID: entry.call.ID, hasCard: row.ApprovalRef != "", isStray: !f.admits(entry.call),
+		})
 	}
 	return lines, last, nil
 }

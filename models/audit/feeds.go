@@ -19,8 +19,8 @@ type line struct {
 	at     time.Time
 	record jsontext.Value
 	// These are of an action.
-	callID  int64
-	hasCard bool
+	callID           int64
+	hasCard, isStray bool
 }
 
 // readLines returns the matches in the batch after an id, and the batch's last id, which is 0 at the log's end.

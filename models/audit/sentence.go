@@ -25,13 +25,15 @@ var phrases = map[string]string{
 	"allowance.revoke":     "ended the allowance of {tool} to {client} of %",
 	"approval.approve":     "approved the card %, for {tool} by {user}",
 	"approval.refresh":     "refreshed the preview of the card %, for {tool} by {user}",
+	"approval.reject":      "rejected the card %, for {tool} by {user}",
+	"approval.withdraw":    "withdrew the card %, for {tool} by {user}",
 	"approval.reveal":      "revealed the masked values of the card %, for {tool} by {user}",
 	"assistant.settings":   "changed the assistant's settings",
-	"audit.export":         "exported the log %",
+	"audit.export":         "exported the trail's log %",
 	"audit.purge":          "purged the log %",
 	"audit.reveal":         "revealed the payloads of the call %, of {tool} by {user}",
-	"ban.create":           "banned %",
-	"ban.lift":             "lifted the ban on %",
+	"ban.create":           "banned % from the {scope}",
+	"ban.lift":             "lifted the {scope} ban on %",
 	"campaign.audience":    "changed the audience of the campaign %",
 	"campaign.create":      "created the campaign %",
 	"client.allow":         "allowed the client %",
@@ -41,11 +43,11 @@ var phrases = map[string]string{
 	"connection.access":    "changed access to %",
 	"connection.create":    "added the connection %",
 	"connection.delete":    "deleted the connection %",
-	"connection.pause":     "changed the pause of %",
+	"connection.pause":     " to %",
 	"connection.tools":     "found changed tools in %",
 	"connection.update":    "changed the connection %",
 	"delegation.set":       "changed the delegation of %",
-	"grant.create":         "gave {client} a grant of %",
+	"grant.create":         "let {client} act for % until {expires}, under the grant {grant}",
 	"grant.narrow":         "narrowed the grant of %",
 	"grant.revoke":         "revoked the grant {grant} that % gave {client}",
 	"invite.accept":        "accepted the invite for %",
@@ -97,7 +99,7 @@ var phrases = map[string]string{
 	"webhook.update":       "changed the webhook %",
 	"workspace.clients":    "changed which clients may connect",
 	"workspace.create":     "created the workspace %",
-	"workspace.pause":      "changed the workspace's pause",
+	"workspace.pause":      " in the workspace",
 	"workspace.plan":       "changed the plan",
 	"workspace.retention":  "changed the retention",
 	"workspace.settings":   "changed the workspace's settings",
@@ -114,7 +116,8 @@ func SentenceOf(e *models.AdminEvent) Sentence {
 	if who, _ := e.By(); e.Source == models.SurfaceServer && who == models.Operator(e.Source).Email {
 		s.Who = "Behalf"
 	}
-	changes := e.Changes()
+	// What is off in a new thing is no news.
+	changes := slices.DeleteFunc(e.Changes(), func(c models.FieldChange) bool { return c.Before == "" && c.After == "false" })
 	fill := func(text string) string {
 		return fieldInPhrase.ReplaceAllStringFunc(text, func(name string) string {
 			name = strings.Trim(name, "{}")
@@ -122,8 +125,11 @@ func SentenceOf(e *models.AdminEvent) Sentence {
 			return cmp.Or(e.After[name], e.Before[name])
 		})
 	}
-	did, rest, hasTarget := strings.Cut(cmp.Or(phrases[e.Action], "did "+e.Action+" to %"), "%")
+	did, rest, hasTarget := strings.Cut(phraseOf(e), "%")
 	s.Did, s.Rest = fill(did), fill(rest)
+	if strings.HasSuffix(e.Action, ".pause") {
+		changes = nil // the phrase says it
+	}
 	if hasTarget {
 		s.Target = e.Target
 	}
@@ -138,6 +144,19 @@ func SentenceOf(e *models.AdminEvent) Sentence {
 	return s
 }
 
+func phraseOf(e *models.AdminEvent) string {
+	if !strings.HasSuffix(e.Action, ".pause") {
+		return cmp.Or(phrases[e.Action], "did "+e.Action+" to %")
+	}
+	switch models.Pause(e.After["paused"]) {
+	case models.PauseAll:
+		return "paused all agents' calls" + phrases[e.Action]
+	case models.PauseWrites:
+		return "paused agents' writes" + phrases[e.Action]
+	}
+	return "resumed agents' calls" + phrases[e.Action]
+}
+
 // listFields hold several values with commas between them.
 var listFields = []string{"permissions", "roles", "tools", "surfaces", "domains", "mask", "notify", "personas", "accounts"}
 
@@ -148,6 +167,8 @@ func clauseOf(e *models.AdminEvent, c models.FieldChange) string {
 		return c.Field + " gained " + after
 	case e.Action == "connection.access" && after == "":
 		return c.Field + " lost " + before
+	case before == "" && after == "true":
+		return "with " + c.Field
 	case before == "":
 		return c.Field + " " + after
 	case after == "" && len(e.After) == 0:

@@ -18,7 +18,11 @@ func TestAnEventIsASentenceWithOnlyWhatChanged(t *testing.T) {
 		want           string
 	}{
 		{"user.sign_out", "a@x", nil, nil, "signed out."},
-		{"ban.create", "b@x", nil, fields{"reason": "Lost laptop."}, "banned b@x: reason Lost laptop."},
+		{"ban.create", "b@x", nil, fields{"reason": "Lost laptop.", "scope": "server"}, "banned b@x from the server: reason Lost laptop."},
+		{"workspace.pause", "demo", fields{"paused": "all"}, fields{"paused": "nothing"}, "resumed agents' calls in the workspace."},
+		{"connection.pause", "crm", fields{"paused": "nothing"}, fields{"paused": "writes"}, "paused agents' writes to crm."},
+		{"audit.export", "actions", nil, fields{"others' payloads": "true", "after": ""}, "exported the trail's log actions: with others' payloads."},
+		{"audit.export", "actions", nil, fields{"others' payloads": "false"}, "exported the trail's log actions."},
 		{"member.roles", "b@x", fields{"roles": "viewer"}, fields{"roles": "editor"}, "changed the roles of b@x: roles from viewer to editor."},
 		{"member.remove", "b@x", fields{"roles": "viewer"}, nil, "removed the member b@x: roles was viewer."},
 		{

@@ -55,7 +55,7 @@ func (cs *Cards) Reject(ctx context.Context, workspaceID string, actor models.Ac
 	if err != nil {
 		return err
 	}
-	return movedAsEnded(cs.end(card, approval.Ending{State: approval.Rejected, By: actor.Email, Reason: verdict.Reason}, nil))
+	return cs.endBy(ctx, actor, "approval.reject", card, approval.Ending{State: approval.Rejected, Reason: verdict.Reason})
 }
 
 // Withdraw lets a requester cancel their card.
@@ -64,7 +64,24 @@ func (cs *Cards) Withdraw(ctx context.Context, workspaceID string, actor models.
 	if err != nil {
 		return err
 	}
-	return movedAsEnded(cs.end(card, approval.Ending{State: approval.Cancelled, By: actor.Email, Reason: strings.TrimSpace("Its requester withdrew it. " + verdict.Reason)}, nil))
+	reason := strings.TrimSpace("Its requester withdrew it. " + verdict.Reason)
+	return cs.endBy(ctx, actor, "approval.withdraw", card, approval.Ending{State: approval.Cancelled, Reason: reason})
+}
+
+// endBy ends a card on a person's word. The card's last row names them too, so it stands if the admin event then fails.
+func (cs *Cards) endBy(ctx context.Context, actor models.Actor, event string, card *approval.Card, ending approval.Ending) error {
+	ending.By = actor.Email
+	if err := cs.end(card, ending, nil); err != nil {
+		return movedAsEnded(err)
+	}
+	ctx = context.WithoutCancel(ctx)
+	err := cs.db.Change(ctx, card.WorkspaceID, actor, func(c *models.Change) error {
+		return c.Note(ctx, event, card.Ref, nil, models.Fields{"tool": card.ToolName, "user": card.UserEmail})
+	})
+	if err != nil {
+		cs.guard.config.Log.Error("the end of a card is not in the admin log", "ref", card.Ref, "error", err)
+	}
+	return nil
 }
 
 func movedAsEnded(err error) error {

@@ -9,6 +9,7 @@ import (
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/approval"
 	"github.com/behalf-gateway/behalf/models/audit"
+	"github.com/behalf-gateway/behalf/models/guard/internal/snapshot"
 	"github.com/behalf-gateway/behalf/models/policy"
 )
 
@@ -72,12 +73,30 @@ func (g *Guard) decideAgain(ctx context.Context, past *PastCall) error {
 		if past.Gate != 0 || past.Error == string(policy.CodeUpstreamError) {
 			past.Fixes = past.Now.Fixes
 		}
+		if past.Now.Obstacle.Gate == policy.GateToken && past.Gate != 0 && !policy.Gate(past.Gate).JudgesCaller() {
+			return g.addFixesForNewGrant(ctx, snap, past, in)
+		}
 		return nil
 	}
 	doubt, remedy := doubtAbout(past.Action, past.Now, in.withoutArguments)
 	past.Now.Doubt = doubt
 	if remedy != "" {
 		past.Fixes = []policy.Fix{ruled.facts.Fix(policy.Remedy{Kind: remedy}, past.UserEmail)}
+	}
+	return nil
+}
+
+// addFixesForNewGrant adds what would refuse the call once its client has connected again.
+func (g *Guard) addFixesForNewGrant(ctx context.Context, snap *snapshot.Snapshot, past *PastCall, in inquiry) error {
+	in.caller = Caller{WorkspaceID: past.WorkspaceID, UserID: past.UserID, Surface: past.Source, anyClient: true}
+	ruled, err := g.decider.decide(ctx, snap, &in)
+	if err != nil {
+		return err
+	}
+	for _, fix := range policy.Ask(ruled.facts, past.UserEmail).Fixes {
+		if !slices.ContainsFunc(past.Fixes, func(known policy.Fix) bool { return known.Kind == fix.Kind }) {
+			past.Fixes = append(past.Fixes, fix)
+		}
 	}
 	return nil
 }
