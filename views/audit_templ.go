@@ -553,7 +553,7 @@ func auditResults(s Shell, p AuditPage) templ.Component {
 		ctx = templ.ClearChildren(ctx)
 		switch {
 		case len(p.Events) > 0:
-			templ_7745c5c3_Err = eventList(p, p.Events[:min(len(p.Events), PageSize)]).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = eventList(p.AuditPlace, p.Events[:min(len(p.Events), PageSize)]).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

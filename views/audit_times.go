@@ -1,7 +1,6 @@
 package views
 
 import (
-	"regexp"
 	"slices"
 	"time"
 
@@ -66,19 +65,6 @@ func clockLabel(moment, now time.Time) string {
 		return moment.Format("2 Jan 2006, 15:04")
 	}
 	return moment.Format("2 Jan, 15:04")
-}
-
-var storedTime = regexp.MustCompile(`\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ`)
-
-// inZone rewrites the times in a stored text for the reader.
-func (p AuditPage) inZone(text string) string {
-	return storedTime.ReplaceAllStringFunc(text, func(stored string) string {
-		at, err := time.Parse(time.RFC3339, stored)
-		if err != nil {
-			return stored
-		}
-		return at.In(p.Now.Location()).Format("2 Jan 2006, 15:04 MST")
-	})
 }
 
 // roundestNear is the index of the bar, within a sixteenth of all of them from i, whose start reads best on an axis.

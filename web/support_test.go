@@ -270,6 +270,7 @@ func TestTheAdminLogFindsEveryEventAboutAMember(t *testing.T) {
 	Contains(t, first.Text("systemUser"), account.Username)
 	page := app.SignIn("support").Get("/audit?log=admin&q=user:ana@example.com").Words()
 	Contains(t, page, account.Username+") changed access to up : ana@example.com from view to edit.", "roles gained support.")
+	Contains(t, app.SignIn("support").Get("/audit?log=admin&q=action:grant.create").Body, "<b>ana@example.com</b><span> until <time datetime=")
 	Lacks(t, page, "from view to own")
 	app.Remove("ana")
 	Contains(t, app.SignIn("support").Get("/audit?log=admin&q=user:ana@example.com").Words(), "access was edit on up;")
