@@ -42,8 +42,8 @@ type Export struct {
 	Reader models.Actor
 }
 
-// Exported is how much an export wrote. Calls is how many calls that match its actions are of.
-// Strays is the actions that match as steps of a card, whose call does not.
+// Exported is how much an export wrote. Strays is the rows that match as steps of a card whose call does not,
+// and Calls is the calls of the other rows.
 type Exported struct{ Rows, Calls, Strays int64 }
 
 func (e Export) logs() []Log {
@@ -100,6 +100,7 @@ func (e Export) cursor() ([]int64, error) {
 }
 
 // Stream streams the rows in constant memory, but for the id of each call that had a card.
+// One that follows counts nothing.
 func (e Export) Stream(ctx context.Context, q models.Querier, out io.Writer) (written Exported, err error) {
 	feeds, err := e.feeds(ctx, q)
 	if err != nil {
@@ -128,7 +129,9 @@ func (e Export) Stream(ctx context.Context, q models.Querier, out io.Writer) (wr
 		if err := write(next.record); err != nil {
 			return written, err
 		}
-		written.count(next, carded)
+		if !e.Follow { // which never ends, so carded would only grow
+			written.count(next, carded)
+		}
 	}
 }
 
