@@ -43,7 +43,7 @@ var phrases = map[string]string{
 	"connection.access":    "changed access to %",
 	"connection.create":    "added the connection %",
 	"connection.delete":    "deleted the connection %",
-	"connection.pause":     " to %",
+	"connection.pause":     "{paused} to %",
 	"connection.tools":     "found changed tools in %",
 	"connection.update":    "changed the connection %",
 	"delegation.set":       "changed the delegation of %",
@@ -99,10 +99,15 @@ var phrases = map[string]string{
 	"webhook.update":       "changed the webhook %",
 	"workspace.clients":    "changed which clients may connect",
 	"workspace.create":     "created the workspace %",
-	"workspace.pause":      " in the workspace",
+	"workspace.pause":      "{paused} in the workspace",
 	"workspace.plan":       "changed the plan",
 	"workspace.retention":  "changed the retention",
 	"workspace.settings":   "changed the workspace's settings",
+}
+
+// valueWords words the values that a phrase cannot take as they are stored, by field.
+var valueWords = map[string]map[string]string{
+	"paused": {"all": "paused all agents' calls", "writes": "paused agents' writes", "nothing": "resumed agents' calls"},
 }
 
 var fieldInPhrase = regexp.MustCompile(`\{\w+\}`)
@@ -122,14 +127,12 @@ func SentenceOf(e *models.AdminEvent) Sentence {
 		return fieldInPhrase.ReplaceAllStringFunc(text, func(name string) string {
 			name = strings.Trim(name, "{}")
 			changes = slices.DeleteFunc(changes, func(c models.FieldChange) bool { return c.Field == name })
-			return cmp.Or(e.After[name], e.Before[name])
+			value := cmp.Or(e.After[name], e.Before[name])
+			return cmp.Or(valueWords[name][value], value)
 		})
 	}
-	did, rest, hasTarget := strings.Cut(phraseOf(e), "%")
+	did, rest, hasTarget := strings.Cut(cmp.Or(phrases[e.Action], "did "+e.Action+" to %"), "%")
 	s.Did, s.Rest = fill(did), fill(rest)
-	if strings.HasSuffix(e.Action, ".pause") {
-		changes = nil // the phrase says it
-	}
 	if hasTarget {
 		s.Target = e.Target
 	}
@@ -142,19 +145,6 @@ func SentenceOf(e *models.AdminEvent) Sentence {
 	}
 	s.Rest = strings.TrimSuffix(s.Rest, ".") + "."
 	return s
-}
-
-func phraseOf(e *models.AdminEvent) string {
-	if !strings.HasSuffix(e.Action, ".pause") {
-		return cmp.Or(phrases[e.Action], "did "+e.Action+" to %")
-	}
-	switch models.Pause(e.After["paused"]) {
-	case models.PauseAll:
-		return "paused all agents' calls" + phrases[e.Action]
-	case models.PauseWrites:
-		return "paused agents' writes" + phrases[e.Action]
-	}
-	return "resumed agents' calls" + phrases[e.Action]
 }
 
 // listFields hold several values with commas between them.

@@ -20,6 +20,7 @@ func TestAnEventIsASentenceWithOnlyWhatChanged(t *testing.T) {
 		{"user.sign_out", "a@x", nil, nil, "signed out."},
 		{"ban.create", "b@x", nil, fields{"reason": "Lost laptop.", "scope": "server"}, "banned b@x from the server: reason Lost laptop."},
 		{"workspace.pause", "demo", fields{"paused": "all"}, fields{"paused": "nothing"}, "resumed agents' calls in the workspace."},
+		{"workspace.pause", "demo", fields{"paused": "nothing"}, models.PauseAll.Fields(), "paused all agents' calls in the workspace."},
 		{"connection.pause", "crm", fields{"paused": "nothing"}, fields{"paused": "writes"}, "paused agents' writes to crm."},
 		{"audit.export", "actions", nil, fields{"others' payloads": "true", "after": ""}, "exported the trail's log actions: with others' payloads."},
 		{"audit.export", "actions", nil, fields{"others' payloads": "false"}, "exported the trail's log actions."},
