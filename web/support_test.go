@@ -148,6 +148,7 @@ func TestAnApprovedCallCountsOnceAndNamesItsApprovers(t *testing.T) {
 	for query, want := range map[string]int{"": 2, "outcome:parked": 0, "outcome:ran": 1, "outcome:refused": 1, "approver:second@*": 1, "approver:admin@*": 0} {
 		Equal(t, "calls with "+query, len(search(app, query)), want)
 	}
+	Contains(t, app.SignIn("support").Get("/").Words(), "Card rejected or expired 1")
 	all, written := exported(app, audit.Export{}, "")
 	Equal(t, "exported", written, audit.Exported{Rows: 5, Calls: 2})
 	Equal(t, "rows that name approvers", strings.Count(all, `"approvedBy":["`), 1)
