@@ -19,12 +19,18 @@ const (
 	WorkspaceField = "_workspace"
 )
 
+// IsFormKey reports whether the field is one of those that every form has.
+func IsFormKey(name string) bool { return name == CSRFField || name == WorkspaceField }
+
 // The hidden fields of a change that is reviewed before it is saved.
 const (
 	SeenField     = "_seen"     // the stamp of what the form showed
 	ReviewedField = "_reviewed" // the digest of the change that the review showed
 	BackField     = "_back"     // asks for the form again, as it was typed
 )
+
+// ConfirmedField holds the stamp of the question that the visitor answered with yes.
+const ConfirmedField = "_confirmed"
 
 // A form's times are written in this layout, in the zone that ZoneField names.
 const (

@@ -46,6 +46,7 @@ var Pages = []Page{
 	{get, oauth.AuthorizePath, public, dashboard.Consent},
 	{post, oauth.AuthorizePath, signedIn, dashboard.Consent},
 	{post, "/logout", signedIn, dashboard.Logout},
+	{get, "/resume", signedIn, dashboard.ResumeForm},
 	{post, "/workspace", signedIn, dashboard.SwitchWorkspace},
 
 	{get, "/", member, dashboard.Overview},
@@ -189,6 +190,8 @@ var Pages = []Page{
 	{get, "/campaigns", needs(models.PagesRead), dashboard.InPages(dashboard.Campaigns)},
 	{post, "/campaigns", needs(models.CampaignsWrite), dashboard.InPages(dashboard.AddCampaignItem)},
 	{post, "/campaigns/:id/audience", needs(models.CampaignsWrite), dashboard.InPages(dashboard.SetAudience)},
+	{post, "/campaigns/items/:kind/:id/rename", needs(models.CampaignsWrite), dashboard.InPages(dashboard.RenameCampaignItem)},
+	{post, "/campaigns/items/:kind/:id/delete", needs(models.CampaignsWrite), dashboard.InPages(dashboard.DeleteCampaignItem)},
 }
 
 // API is the route table of /api. Gate 11 reads a built-in tool's permission from here.

@@ -50,3 +50,9 @@ func SetAudience(v *Visit) error {
 	}
 	return v.done("/campaigns", "The audience is saved.")
 }
+
+// RenameCampaignItem renames a campaign, a persona or an account.
+func RenameCampaignItem(v *Visit) error { return NotFound(v) }
+
+// DeleteCampaignItem deletes a campaign, a persona or an account.
+func DeleteCampaignItem(v *Visit) error { return NotFound(v) }

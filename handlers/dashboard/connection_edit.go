@@ -1,7 +1,6 @@
 package dashboard
 
 import (
-	"cmp"
 	"strconv"
 	"strings"
 
@@ -103,28 +102,4 @@ func DeleteConnection(v *Visit) error {
 	return v.proposeConnectionEdit(p, func(c *models.Change, connection *models.Connection) error {
 		return registry.DeleteConnection(v.ctx, c, connection)
 	})
-}
-
-// UpdateAddress saves a connection's address and secrets. It has no review, which would have to carry the secrets back to the browser.
-func UpdateAddress(v *Visit) error {
-	spec, err := v.connectionSpec(v.Param("name"))
-	if err != nil {
-		return v.retry(err, v.showConnectionEditor)
-	}
-	var connection *models.Connection
-	err = v.change(func(c *models.Change) error {
-		old, err := models.FindConnection(v.ctx, c, c.Workspace.ID, spec.Name)
-		if err := cmp.Or(err, v.unchanged(old.Name, views.ConnectionStamp(old))); err != nil {
-			return err
-		}
-		connection, err = registry.SaveConnection(v.ctx, c, v.Key, spec)
-		return err
-	})
-	if err != nil {
-		return v.retry(err, v.showConnectionEditor)
-	}
-	if connection.Disabled {
-		return v.done("/connections/"+connection.Name, "Saved.")
-	}
-	return v.contact(connection, "Saved.")
 }
