@@ -1,9 +1,6 @@
 package mcp
 
-import (
-	"strings"
-	"sync"
-)
+import "sync"
 
 const (
 	stderrShown = 4 << 10
@@ -38,9 +35,7 @@ func (t *stderrTail) unmasked() string {
 
 func (t *stderrTail) String() string { return printable(lastBytes(t.mask(t.unmasked()), stderrShown)) }
 
-func (t *stderrTail) lastLine() string {
-	text := strings.TrimSpace(t.String())
-	return text[strings.LastIndexByte(text, '\n')+1:]
-}
+// cause searches all that is kept, since a stack may be longer than what is shown.
+func (t *stderrTail) cause() string { return exitCause(printable(t.mask(t.unmasked()))) }
 
 func lastBytes(text string, n int) string { return text[max(0, len(text)-n):] }

@@ -107,8 +107,8 @@ func (s *stdioTransport) supervise(stderr *stderrTail) {
 	s.consumed -= s.process.unreadInput()
 
 	s.exit.detail = s.process.status
-	if line := stderr.lastLine(); line != "" {
-		s.exit.detail += ": " + line
+	if cause := stderr.cause(); cause != "" {
+		s.exit.detail += ": " + cause
 	}
 	s.exit.denial = s.run.Denied(stderr.unmasked())
 	_ = s.run.Close() // what it leaves is found again as an orphan's
