@@ -2,7 +2,9 @@ package dashboard
 
 import (
 	"cmp"
+	"errors"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -39,6 +41,22 @@ func (v *Visit) connection() (views.ConnectionRow, error) {
 	return v.connectionRow(connection, health[connection.ID]), err
 }
 
+// testedConnection reads the connection again after its test, so that a page that shows a test's end shows what it found.
+func (v *Visit) testedConnection() (views.ConnectionRow, *models.ConnectionTest, error) {
+	connection, err := v.State.OpenConnection(v.Actor, v.Param("name"))
+	if err != nil {
+		return views.ConnectionRow{}, nil, err
+	}
+	test, testErr := models.RecentTest(v.ctx, v.DB, connection.Connection)
+	state, err := v.Guard.State(v.ctx, v.workspaceID())
+	if err := cmp.Or(testErr, err); err != nil {
+		return views.ConnectionRow{}, nil, err
+	}
+	v.State = state
+	row, err := v.connection()
+	return row, test, err
+}
+
 // Connections lists the connections.
 func Connections(v *Visit) error {
 	rows, err := v.connectionRows()
@@ -56,13 +74,16 @@ func Connections(v *Visit) error {
 func Connection(v *Visit) error { return v.showConnection(formOf()) }
 
 func (v *Visit) showConnection(form views.Form) error {
-	row, err := v.connection()
+	row, test, err := v.testedConnection()
 	if err != nil {
 		return err
 	}
+	if test.IsRunning() && v.isCurrent(views.TestingStamp) {
+		return v.NoContent(http.StatusNoContent)
+	}
 	page := views.ConnectionPage{
 		ConnectionRow: row, Form: form, Paging: v.paging(), Process: v.Guard.Connections.Process(row.ID), Roles: v.State.Roles,
-		Manages: row.Access.IsManagedBy(v.Actor),
+		Manages: row.Access.IsManagedBy(v.Actor), Test: test,
 	}
 	reviews, err := v.toolReviews(v.DB, row.ID)
 	if err != nil {
@@ -108,12 +129,14 @@ func TestConnection(v *Visit) error {
 	return v.contact(row.Connection.Connection, "")
 }
 
-// contact discovers the connection's tools, and goes to its page, which shows how that went.
+// contact tests the connection and goes to its page, which shows how that went, or that it is still going on.
 func (v *Visit) contact(connection *models.Connection, saved string) error {
 	path := "/connections/" + connection.Name
-	switch err := v.Guard.Connections.Discover(v.ctx, connection, v.Actor); {
+	switch err := v.Guard.Connections.Test(v.ctx, connection, v.Actor); {
 	case err == nil:
 		return v.done(path, strings.TrimSpace(saved+" Its tools are listed below."))
+	case errors.Is(err, models.ErrStillTesting):
+		return v.done(path, saved)
 	case models.HasCode(err, models.CodeConflict):
 		return v.warn(path, strings.TrimSpace(saved+" The test failed: "+err.Error()))
 	default:

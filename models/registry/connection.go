@@ -262,6 +262,9 @@ func DeleteConnection(ctx context.Context, c *models.Change, connection *models.
 	if _, err := c.ExecContext(ctx, "DELETE FROM tool_settings WHERE workspace_id = ? AND source_id = ?", c.Workspace.ID, connection.ID); err != nil {
 		return err
 	}
+	if err := c.ForgetTest(ctx, connection.ID); err != nil {
+		return err
+	}
 	if _, err := c.NewDelete().Model(connection).WherePK().Exec(ctx); err != nil {
 		return err
 	}

@@ -32,6 +32,11 @@ type Upkeep struct {
 	// listedSince is, by connection id, when the process or session whose tools were last listed began.
 	listedSince sync.Map
 	listings    jobs.Group
+
+	// open ends when the fleet closes, and with it the tests that no request waits for.
+	open      context.Context
+	stopTests context.CancelFunc
+	tests     jobs.Group
 }
 
 // Discover contacts a connection, records its health, and stores the tools that it offers.

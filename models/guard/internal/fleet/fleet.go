@@ -3,6 +3,7 @@
 package fleet
 
 import (
+	"context"
 	"log/slog"
 	"net/netip"
 
@@ -50,6 +51,7 @@ func New(config Config) *Fleet {
 	limits := config.Limits
 	f := &Fleet{config: config, health: &healthLog{db: config.DB, log: config.Log}}
 	f.Upkeep = &Upkeep{fleet: f, host: sandbox.NewHost(config.ServerHomes, config.PrivatePaths)}
+	f.Upkeep.open, f.Upkeep.stopTests = context.WithCancel(context.Background())
 	f.Upkeep.pool = mcp.NewPool(mcp.Options{
 		IdleTimeout: limits.IdleTimeout, CallTimeout: limits.CallTimeout, MaxResultBytes: limits.ResultBytes,
 		MaxTools: limits.ToolsPerConnection, MaxProcesses: limits.PersonalProcesses, Host: f.Upkeep.host,
@@ -83,6 +85,8 @@ func (f *Fleet) Accuracy(tool *policy.Tool) connector.Accuracy {
 
 // Close waits for the listings that Upkeep began, and ends every process, session and network connection.
 func (f *Fleet) Close() {
+	f.Upkeep.stopTests()
+	f.Upkeep.tests.Wait()
 	f.Upkeep.listings.Wait()
 	for _, c := range f.connectors {
 		if closer, ok := c.(interface{ Close() }); ok {
