@@ -182,6 +182,7 @@ const (
 	LockTrail
 	LockPurge
 	LockReaderLinks
+	LockWorkspaceNames
 )
 
 // Acquire holds the lock until tx ends. On SQLite a write transaction is already exclusive.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/uptrace/bun"
@@ -89,12 +90,11 @@ func (db *DB) CreateWorkspace(ctx context.Context, name string, actor Actor, fn 
 	}
 	return db.Write(ctx, func(ctx context.Context, tx bun.Tx) error {
 		workspace := &Workspace{ID: NewID("w"), Name: name, Plan: PlanStandard, KeepPayloads: defaultKeepPayloads, Site: Site{Questions: defaultQuestions}, CreatedAt: Now()}
-		created, err := RowsChanged(tx.NewInsert().Model(workspace).On("CONFLICT (name) DO NOTHING").Exec(ctx))
-		if err != nil {
+		if err := reserveWorkspaceName(ctx, tx, name); err != nil {
 			return err
 		}
-		if created == 0 {
-			return Invalid("name", "a workspace named %s already exists", name)
+		if _, err := tx.NewInsert().Model(workspace).Exec(ctx); err != nil {
+			return err
 		}
 		actor.Permissions = AllPermissions()
 		change := &Change{Tx: tx, Workspace: workspace, Actor: actor, Now: workspace.CreatedAt}
@@ -106,6 +106,20 @@ func (db *DB) CreateWorkspace(ctx context.Context, name string, actor Actor, fn 
 		}
 		return change.run(ctx, fn)
 	})
+}
+
+// reserveWorkspaceName refuses a name that is taken in any letter case, and keeps it free until tx ends.
+func reserveWorkspaceName(ctx context.Context, tx bun.Tx, name string) error {
+	if err := LockWorkspaceNames.Acquire(ctx, tx); err != nil {
+		return err
+	}
+	workspaces, err := ListWorkspaces(ctx, tx)
+	for _, other := range workspaces {
+		if strings.EqualFold(other.Name, name) {
+			return Invalid("name", "a workspace named %s already exists", other.Name)
+		}
+	}
+	return err
 }
 
 // SetPlan changes the workspace's plan.

@@ -67,6 +67,9 @@ func SaveConnection(ctx context.Context, c *models.Change, key *secrets.Key, spe
 	old, err := models.FindConnection(ctx, c, c.Workspace.ID, spec.Name)
 	isNew := models.HasCode(err, models.CodeNotFound)
 	if isNew {
+		if err := checkNameIsFree(ctx, c, spec.Name); err != nil {
+			return nil, err
+		}
 		// An unmarked connection is treated as the one with most at stake.
 		old = &models.Connection{
 			ID: models.NewID("c"), WorkspaceID: c.Workspace.ID, Name: spec.Name, Prefix: spec.Name,
@@ -91,6 +94,17 @@ func SaveConnection(ctx context.Context, c *models.Change, key *secrets.Key, spe
 		return connection, err
 	}
 	return connection, storeDocument(ctx, c, connection, spec.Document)
+}
+
+// checkNameIsFree refuses a name that differs from another connection's only in case. People could not tell them apart.
+func checkNameIsFree(ctx context.Context, c *models.Change, name string) error {
+	connections, err := models.ListConnections(ctx, c, c.Workspace.ID)
+	for _, other := range connections {
+		if strings.EqualFold(other.Name, name) {
+			return models.Invalid("name", "a connection named %s already exists", other.Name)
+		}
+	}
+	return err
 }
 
 // edited is a connection as a spec leaves it, ready to be stored.
