@@ -35,7 +35,7 @@ func PageEditor(s Shell, page *content.Page, f Form) templ.Component {
 		ctx = templ.ClearChildren(ctx)
 		title, action := "New page", "/pages"
 		if page != nil {
-			title, action = "Edit "+page.Title, "/pages/"+page.ID
+			title, action = "Edit "+page.Title, page.Path()
 		}
 		templ_7745c5c3_Var2 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 			templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context

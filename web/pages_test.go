@@ -168,7 +168,7 @@ func TestAnOldFormCannotApproveAPageThatWasMadeAgain(t *testing.T) {
 	agent, editor := app.Client("editor"), app.SignIn("editor")
 	Equal(t, "id", agent.Call("create_page_draft", `{"title":"Überblick","body":"seen"}`).JSON().Text("id"), "uberblick")
 	seen := editor.Get("/pages/uberblick").Field("version")
-	editor.Post("/pages/uberblick/delete", "version", seen)
+	editor.Form(editor.Post("/pages/uberblick/delete", "version", seen), "Delete for good").Submit()
 	agent.Call("create_page_draft", `{"title":"Überblick","body":"never seen"}`)
 	before := app.Domain()
 	Equal(t, "status", editor.Post("/pages/uberblick/approve", "version", seen).Status, http.StatusConflict)

@@ -193,7 +193,7 @@ func TestAFormFromAStaleScreenIsAConflict(t *testing.T) {
 		{launch, "Publish now", nil, func() { quick.Press(launch, "Reject page", "reason", "Not yet") }},
 		{launch, "Approve", nil, func() { quick.Press(launch, "Reject page", "reason", "Never") }},
 		{launch + "/edit", "Save draft", []string{"body", "Mine"}, func() { quick.Press(launch, "Approve") }},
-		{launch, "Delete for good", nil, func() { quick.Press(launch, "Publish now") }},
+		{launch, "Delete this page", nil, func() { quick.Press(launch, "Publish now") }},
 		{draft, "Accept suggestion", nil, func() { quick.Press(draft, "Approve") }},
 		{"/campaigns", "Save audience", []string{"persona", "9"}, func() { quick.Press("/campaigns", "Save audience", "account", "104") }},
 	} {

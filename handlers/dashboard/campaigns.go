@@ -51,8 +51,52 @@ func SetAudience(v *Visit) error {
 	return v.done("/campaigns", "The audience is saved.")
 }
 
-// RenameCampaignItem renames a campaign, a persona or an account.
-func RenameCampaignItem(v *Visit) error { return NotFound(v) }
+// campaignItem is the kind and id that the path names.
+func (v *Visit) campaignItem() content.Item {
+	id, _ := strconv.ParseInt(v.Param("id"), 10, 64) // what is no number names nothing, and is refused as such
+	return content.Item{Kind: content.Kind(v.Param("kind")), ID: id}
+}
 
-// DeleteCampaignItem deletes a campaign, a persona or an account.
-func DeleteCampaignItem(v *Visit) error { return NotFound(v) }
+// RenameCampaignItem renames a campaign, a persona or an account.
+func RenameCampaignItem(v *Visit) error {
+	item := v.campaignItem()
+	item.Name = v.FormValue("name")
+	err := v.change(func(c *models.Change) error {
+		old, err := content.RenameItem(v.ctx, c, item)
+		if err != nil {
+			return err
+		}
+		return v.unchanged("the name of "+old.Name, old.Fields())
+	})
+	if err != nil {
+		return v.retry(err, v.showCampaigns)
+	}
+	return v.done("/campaigns", "The "+string(item.Kind)+" is renamed.")
+}
+
+// DeleteCampaignItem asks, and then deletes a campaign, a persona or an account.
+func DeleteCampaignItem(v *Visit) error {
+	catalogue, err := content.LoadCatalogue(v.ctx, v.DB, v.workspaceID())
+	if err != nil {
+		return err
+	}
+	named := v.campaignItem()
+	item, err := catalogue.Item(named.Kind, named.ID)
+	if err != nil {
+		return v.retry(err, v.showCampaigns)
+	}
+	question := views.DeleteItemQuestion(catalogue, item)
+	return v.ask(question, func() error {
+		err := v.change(func(c *models.Change) error {
+			before, err := content.DeleteItem(v.ctx, c, item.Kind, item.ID)
+			if err == nil && views.DeleteItemQuestion(before, item) != question {
+				return models.Conflict("an audience changed just now, so nothing was deleted: look again")
+			}
+			return err
+		})
+		if err != nil {
+			return v.retry(err, v.showCampaigns)
+		}
+		return v.done("/campaigns", "The "+string(item.Kind)+" is deleted.")
+	})
+}

@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"cmp"
 	"context"
 	"strconv"
 
@@ -31,11 +32,13 @@ func Pages(v *Visit) (err error) {
 	return v.render(views.Pages(v.shell(), list))
 }
 
+func (v *Visit) pageID() string { return content.IDInPath(v.Param("id")) }
+
 // Page shows one page, its suggestions and what can be done with it.
 func Page(v *Visit) error { return v.showPage(formOf()) }
 
 func (v *Visit) showPage(form views.Form) error {
-	page, err := content.GetPage(v.ctx, v.DB, v.workspaceID(), v.Param("id"))
+	page, err := content.GetPage(v.ctx, v.DB, v.workspaceID(), v.pageID())
 	if err != nil {
 		return err
 	}
@@ -59,14 +62,14 @@ func CreatePage(v *Visit) error {
 	if err != nil {
 		return v.retry(err, func(form views.Form) error { return v.render(views.PageEditor(v.shell(), nil, form)) })
 	}
-	return v.done("/pages/"+page.ID, "The draft is created.")
+	return v.done(page.Path(), "The draft is created.")
 }
 
 // EditPage shows the editor.
 func EditPage(v *Visit) error { return v.showEditor(views.Form{}) }
 
 func (v *Visit) showEditor(form views.Form) error {
-	page, err := content.GetPage(v.ctx, v.DB, v.workspaceID(), v.Param("id"))
+	page, err := content.GetPage(v.ctx, v.DB, v.workspaceID(), v.pageID())
 	if err != nil {
 		return err
 	}
@@ -88,7 +91,8 @@ func (v *Visit) seenVersion() int64 {
 func (v *Visit) changeAsShown(fn func(*models.Change) error) error {
 	return v.change(func(c *models.Change) error {
 		if v.values().Has(views.SeenField) {
-			if err := content.RequireStanding(v.ctx, c, v.Param("id"), v.FormValue(views.SeenField)); err != nil {
+			page, err := content.GetPage(v.ctx, c, c.Workspace.ID, v.pageID())
+			if err := cmp.Or(err, page.RequireStanding(v.FormValue(views.SeenField))); err != nil {
 				return err
 			}
 		}
@@ -100,13 +104,13 @@ func (v *Visit) changeAsShown(fn func(*models.Change) error) error {
 func UpdatePage(v *Visit) error {
 	edit := content.Edit{Title: new(v.FormValue("title")), Body: new(v.FormValue("body")), Seen: v.seenVersion()}
 	err := v.changeAsShown(func(c *models.Change) error {
-		_, _, err := content.Update(v.ctx, c, v.Param("id"), edit)
+		_, _, err := content.Update(v.ctx, c, v.pageID(), edit)
 		return err
 	})
 	if err != nil {
 		return v.retry(err, v.showEditor)
 	}
-	return v.done("/pages/"+v.Param("id"), "The page is saved.")
+	return v.done(content.PagePath(v.pageID()), "The page is saved.")
 }
 
 // changePage does what a button of the page's screen says, if the page still is as that screen showed it.
@@ -123,48 +127,76 @@ func DecideSuggestion(v *Visit) error {
 	if v.FormValue("decision") == "accept" {
 		accept, message = true, "The suggestion is now the page's text."
 	}
-	return v.changePage("/pages/"+v.Param("id"), message, func(c *models.Change) error {
-		return content.DecideSuggestion(v.ctx, c, v.Param("id"), v.Param("suggestion"), accept)
+	return v.changePage(content.PagePath(v.pageID()), message, func(c *models.Change) error {
+		return content.DecideSuggestion(v.ctx, c, v.pageID(), v.Param("suggestion"), accept)
 	})
 }
 
 func (v *Visit) review(act func(context.Context, *models.Change, content.Verdict) (*content.Page, error), next, message string) error {
 	return v.changePage(next, message, func(c *models.Change) error {
-		_, err := act(v.ctx, c, content.Verdict{PageID: v.Param("id"), Seen: v.seenVersion(), Reason: v.FormValue("reason")})
+		_, err := act(v.ctx, c, content.Verdict{PageID: v.pageID(), Seen: v.seenVersion(), Reason: v.FormValue("reason")})
 		return err
 	})
 }
 
 // ApprovePage approves the text that the visitor saw.
 func ApprovePage(v *Visit) error {
-	return v.review(content.Approve, "/pages/"+v.Param("id"), "The page is approved. It can now be scheduled, also by an agent.")
+	return v.review(content.Approve, content.PagePath(v.pageID()), "The page is approved. It can now be scheduled, also by an agent.")
 }
 
 // RejectPage sends the page back to draft.
 func RejectPage(v *Visit) error {
-	return v.review(content.Reject, "/pages/"+v.Param("id"), "The page is a draft again.")
+	return v.review(content.Reject, content.PagePath(v.pageID()), "The page is a draft again.")
 }
 
 // PublishPage publishes the text that the visitor saw.
 func PublishPage(v *Visit) error {
-	return v.review(content.Publish, "/pages/"+v.Param("id"), "The page is live.")
+	return v.review(content.Publish, content.PagePath(v.pageID()), "The page is live.")
 }
 
-// UnpublishPage withdraws the page.
+// pageAsShown returns the page that a button was pressed on. Nobody is asked about a page that has changed since.
+func (v *Visit) pageAsShown() (*content.Page, error) {
+	page, err := content.GetPage(v.ctx, v.DB, v.workspaceID(), v.pageID())
+	if err != nil {
+		return nil, err
+	}
+	if v.values().Has(views.SeenField) {
+		err = page.RequireStanding(v.FormValue(views.SeenField))
+	}
+	return page, cmp.Or(err, page.RequireVersion(v.seenVersion()))
+}
+
+// UnpublishPage withdraws the page. It asks first if readers see a revision that is stored nowhere else.
 func UnpublishPage(v *Visit) error {
-	return v.review(content.Unpublish, "/pages/"+v.Param("id"), "The page is no longer live.")
+	page, err := v.pageAsShown()
+	if err != nil {
+		return v.retry(err, v.showPage)
+	}
+	unpublish := func() error { return v.review(content.Unpublish, page.Path(), "The page is no longer live.") }
+	if !page.IsLive() || page.State == content.Published {
+		return unpublish()
+	}
+	return v.ask(views.UnpublishQuestion(page), unpublish)
 }
 
-// DeletePage deletes the page.
-func DeletePage(v *Visit) error { return v.review(content.Delete, "/pages", "The page is deleted.") }
+// DeletePage asks, and then deletes the page.
+func DeletePage(v *Visit) error {
+	page, err := v.pageAsShown()
+	if err != nil {
+		return v.retry(err, v.showPage)
+	}
+	return v.ask(views.DeletePageQuestion(page), func() error {
+		return v.review(content.Delete, "/pages", "The page is deleted.")
+	})
+}
 
 // SchedulePage sets the page to go live at a time.
 func SchedulePage(v *Visit) error {
-	return v.changePage("/pages/"+v.Param("id"), "The page is scheduled.", func(c *models.Change) error {
+	return v.changePage(content.PagePath(v.pageID()), "The page is scheduled.", func(c *models.Change) error {
 		at, err := v.formTime("publishedAt")
 		if err != nil {
 			return err
 		}
-		return content.ScheduleSeen(v.ctx, c, content.Verdict{PageID: v.Param("id"), Seen: v.seenVersion()}, at)
+		return content.ScheduleSeen(v.ctx, c, content.Verdict{PageID: v.pageID(), Seen: v.seenVersion()}, at)
 	})
 }

@@ -67,7 +67,7 @@ func searchProblem(failure *guard.Failure) (status int, message string) {
 
 // Page shows one published page.
 func Page(v *Visit) error {
-	doc, err := content.GetDoc(v.ctx, v.DB, v.state.Workspace.ID, v.Param("id"))
+	doc, err := content.GetDoc(v.ctx, v.DB, v.state.Workspace.ID, content.IDInPath(v.Param("id")))
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package content
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -92,32 +93,6 @@ func (c *Catalogue) Campaign(id int64) (*Campaign, error) {
 	return nil, models.NotFound("there is no campaign %d", id)
 }
 
-// AddItem adds a campaign, persona or account. With no id it takes the next free one.
-func AddItem(ctx context.Context, c *models.Change, item Item) (err error) {
-	if err := allow(c, models.CampaignsWrite); err != nil {
-		return err
-	}
-	if err := models.OneOf("kind", item.Kind, KindCampaign, KindPersona, KindAccount); err != nil {
-		return err
-	}
-	if item.Name, err = models.CleanText("name", item.Name, 100); err != nil {
-		return err
-	}
-	if item.Name == "" {
-		return models.Invalid("name", "the %s needs a name", item.Kind)
-	}
-	if item.WorkspaceID = c.Workspace.ID; item.ID == 0 {
-		err := c.NewRaw("SELECT COALESCE(MAX(id), 0) + 1 FROM campaign_items WHERE workspace_id = ? AND kind = ?", item.WorkspaceID, item.Kind).Scan(ctx, &item.ID)
-		if err != nil {
-			return err
-		}
-	}
-	if _, err := c.NewInsert().Model(&item).Exec(ctx); err != nil {
-		return err
-	}
-	return c.Note(ctx, string(item.Kind)+".create", strconv.FormatInt(item.ID, 10), nil, nil)
-}
-
 // Audience is whom a campaign is to target.
 type Audience struct {
 	CampaignID int64   `json:"campaignId"`
@@ -127,10 +102,7 @@ type Audience struct {
 
 // SetAudience replaces the campaign's whole audience, and returns the campaign as it was and as it then is.
 func SetAudience(ctx context.Context, c *models.Change, audience Audience) (before, after *Campaign, err error) {
-	if err := allow(c, models.CampaignsWrite); err != nil {
-		return nil, nil, err
-	}
-	catalogue, err := LoadCatalogue(ctx, c, c.Workspace.ID)
+	catalogue, err := catalogueToChange(ctx, c)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -156,7 +128,7 @@ func SetAudience(ctx context.Context, c *models.Change, audience Audience) (befo
 			return nil, nil, err
 		}
 	}
-	return old, campaign, c.Note(ctx, "campaign.audience", strconv.FormatInt(campaign.ID, 10), old.Fields(), campaign.Fields())
+	return old, campaign, c.Note(ctx, "campaign.audience", campaign.Name, old.namedFields(), campaign.namedFields())
 }
 
 func choose(kind Kind, available []Item, ids []int64) ([]Item, error) {
@@ -168,7 +140,13 @@ func choose(kind Kind, available []Item, ids []int64) ([]Item, error) {
 	return slices.DeleteFunc(slices.Clone(available), func(item Item) bool { return !slices.Contains(ids, item.ID) }), nil
 }
 
-// Fields describes the campaign's audience for the trail.
+// namedFields describes the campaign's audience for the trail.
+func (c *Campaign) namedFields() models.Fields {
+	list := func(items []Item) string { return cmp.Or(strings.Join(Names(items), ", "), "none") }
+	return models.Fields{"personas": list(c.Personas), "accounts": list(c.Accounts)}
+}
+
+// Fields identifies the campaign's audience.
 func (c *Campaign) Fields() models.Fields {
 	return models.Fields{"personas": JoinIDs(IDs(c.Personas)), "accounts": JoinIDs(IDs(c.Accounts))}
 }

@@ -3,22 +3,12 @@ package content
 import (
 	"cmp"
 	"context"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
 
-	"golang.org/x/text/unicode/norm"
-
 	"github.com/behalf-gateway/behalf/models"
-)
-
-const maxSlugLength = 60
-
-var (
-	notInSlug = regexp.MustCompile(`[^a-z0-9]+`)
-	accents   = regexp.MustCompile(`\p{Mn}`)
 )
 
 func cleanTitle(title string) (string, error) {
@@ -65,8 +55,7 @@ func CreateDraft(ctx context.Context, c *models.Change, title, body string) (pag
 }
 
 func freeID(ctx context.Context, c *models.Change, title string) (string, error) {
-	slug := notInSlug.ReplaceAllString(accents.ReplaceAllString(norm.NFKD.String(strings.ToLower(title)), ""), "-")
-	slug = cmp.Or(strings.Trim(slug[:min(len(slug), maxSlugLength)], "-"), "page")
+	slug := slugOf(title)
 	var similar []string
 	if err := c.NewSelect().Model((*Page)(nil)).Column("id").Where("workspace_id = ? AND id LIKE ?", c.Workspace.ID, slug+"%").Scan(ctx, &similar); err != nil {
 		return "", err

@@ -138,20 +138,27 @@ func loadFor(ctx context.Context, c *models.Change, permission models.Permission
 		return nil, err
 	}
 	page, err := GetPage(ctx, c, c.Workspace.ID, id)
-	if err == nil && seen != AnyVersion && seen != page.Version {
-		return nil, models.Conflict("this page was changed by %s after you opened it, so nothing was done: read it again", page.EditedBy)
+	if err != nil {
+		return nil, err
 	}
-	return page, err
+	return page, page.RequireVersion(seen)
+}
+
+// RequireVersion refuses a page whose text is no longer the version that the caller saw.
+func (p *Page) RequireVersion(seen int64) error {
+	if seen != AnyVersion && seen != p.Version {
+		return models.Conflict("this page was changed by %s after you opened it, so nothing was done: read it again", p.EditedBy)
+	}
+	return nil
 }
 
 // RequireStanding refuses a page whose Standing no longer has the stamp that the caller saw.
-func RequireStanding(ctx context.Context, c *models.Change, id, stamp string) error {
-	page, err := GetPage(ctx, c, c.Workspace.ID, id)
-	if err == nil && page.Standing().Stamp() != stamp {
+func (p *Page) RequireStanding(stamp string) error {
+	if p.Standing().Stamp() != stamp {
 		return models.Conflict("this page was changed after you opened it, so nothing was done. Its status is now %s: look again",
-			page.State)
+			p.State)
 	}
-	return err
+	return nil
 }
 
 func allow(c *models.Change, permission models.Permission) error {

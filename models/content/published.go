@@ -27,7 +27,7 @@ type Doc struct {
 }
 
 // Path is where the page is on the site of the workspace with this name.
-func (d *Doc) Path(workspace string) string { return models.SitePath(workspace) + "/pages/" + d.PageID }
+func (d *Doc) Path(workspace string) string { return models.SitePath(workspace) + PagePath(d.PageID) }
 
 func liveDocs(q models.Querier, workspaceID string) *bun.SelectQuery {
 	return q.NewSelect().Table("pages").Column("id", "live_title", "live_at").Where("workspace_id = ? AND live_at IS NOT NULL", workspaceID)

@@ -47,6 +47,8 @@ type pageWord struct {
 // wordPattern takes each character of a script that has no spaces as a word.
 var wordPattern = regexp.MustCompile(`[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]|[^\P{L}\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}](?:[^\P{L}\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]|[\p{M}\p{N}])*|\p{N}+`)
 
+var accents = regexp.MustCompile(`\p{Mn}`)
+
 // words yields a text's words, without case or accents, each with the byte at which it begins.
 func words(text string) iter.Seq2[int, string] {
 	return func(yield func(int, string) bool) {

@@ -89,7 +89,8 @@ func TestAPersonReviewsAndSchedulesAnAgentsWork(t *testing.T) {
 	b.inspect("page-edited")
 	Contains(t, status(), `"reviewNote":"Too short"`, `"publishedBody":"Notes towards`)
 	b.press("Unpublish")
-	b.toggle("Delete this page")
+	b.press("Unpublish and erase")
+	b.press("Delete this page")
 	b.press("Delete for good")
 	Contains(t, status(), "not_found")
 
