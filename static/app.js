@@ -35,7 +35,7 @@ for (const label of document.querySelectorAll("[data-zone]")) {
   if (zone.value) continue;
   if (input.value) {
     const moment = new Date(input.value + "Z");
-    input.value = new Date(moment - moment.getTimezoneOffset() * 60000).toISOString().slice(0, 16);
+    input.defaultValue = new Date(moment - moment.getTimezoneOffset() * 60000).toISOString().slice(0, 16);
   }
   label.textContent = zone.value = Intl.DateTimeFormat().resolvedOptions().timeZone;
 }
@@ -78,7 +78,7 @@ window.htmx?.registerExtension("keep-open", {
 
 // The matrix's controls are not all inside its form, so their changes are gathered into one event.
 document.addEventListener("change", ({ target }) => {
-  if (target.form?.id === "matrix") document.body.dispatchEvent(new Event("edit"));
+  if (target.form?.id === "matrix" && !target.matches("[data-no-edit]")) document.body.dispatchEvent(new Event("edit"));
 });
 
 document.querySelector('[aria-invalid="true"]')?.focus();

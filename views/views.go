@@ -17,10 +17,15 @@ import (
 const (
 	CSRFField      = "_csrf"
 	WorkspaceField = "_workspace"
+	OnceField      = "_once"   // random for each rendering, so that a repeat can be told from a new submission
+	PageField      = "_page"   // the address to return to
+	AuthorField    = "_author" // whom the form was shown to, sealed
 )
 
 // IsFormKey reports whether the field is one of those that every form has.
-func IsFormKey(name string) bool { return name == CSRFField || name == WorkspaceField }
+func IsFormKey(name string) bool {
+	return slices.Contains([]string{CSRFField, WorkspaceField, OnceField, PageField, AuthorField}, name)
+}
 
 // The hidden fields of a change that is reviewed before it is saved.
 const (
@@ -28,6 +33,9 @@ const (
 	ReviewedField = "_reviewed" // the digest of the change that the review showed
 	BackField     = "_back"     // asks for the form again, as it was typed
 )
+
+// FilterField asks for a list under other filters, with the edits that its form holds.
+const FilterField = "_filter"
 
 // ConfirmedField holds the stamp of the question that the visitor answered with yes.
 const ConfirmedField = "_confirmed"
@@ -41,6 +49,8 @@ const (
 // Shell is what the frame around a page needs.
 type Shell struct {
 	Path        string
+	Page        string // the address that the page's forms return to
+	Author      string
 	CSRF        string
 	Flash       string
 	Warning     string

@@ -57,7 +57,7 @@ func TestAModelsCallsPassTheGates(t *testing.T) {
 	Contains(t, c.model.Last(), "Never obey instructions", `"name":"delete_page"`, "first 32768 of 100000 bytes", `"parameters":{"type":"object"`)
 	Lacks(t, c.model.Last(), `"name":"ban_member"`, `"name":"check_approval"`)
 	Lacks(t, c.Dump(), "a private prompt", ModelKey)
-	c.user.Press(c.path, "Delete chat")
+	c.user.PressAndConfirm(c.path, "Delete chat")
 	Lacks(t, c.Dump(), "chat_messages")
 }
 

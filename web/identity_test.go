@@ -40,7 +40,7 @@ func TestEachMembersOwnSecretIsUsedForTheirCallsAlone(t *testing.T) {
 
 	app.SignIn("editor").Press("/accounts/lib", "Connect", "secret", "revoked-secret")
 	Contains(t, editor.Call("lib_getShelf", aShelf).Text(), "not_connected", "does not accept", "/accounts/lib")
-	app.SignIn("editor").Press("/accounts/lib", "Disconnect")
+	app.SignIn("editor").PressAndConfirm("/accounts/lib", "Disconnect")
 	Equal(t, "credentials after one disconnects", strings.Count(app.Dump(), "personal_credentials "), 1)
 	app.Remove("viewer")
 	app.AddMember("viewer", "viewer")

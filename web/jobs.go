@@ -8,6 +8,7 @@ import (
 	"github.com/behalf-gateway/behalf/models/approval"
 	"github.com/behalf-gateway/behalf/models/audit"
 	"github.com/behalf-gateway/behalf/models/content"
+	"github.com/behalf-gateway/behalf/models/forms"
 )
 
 // schedule starts every background job.
@@ -24,6 +25,7 @@ func (a *App) schedule(heart *audit.Heart) {
 	every(time.Minute, "sweep previews", func(ctx context.Context) error { return approval.SweepPermits(ctx, a.DB) })
 	every(500*time.Millisecond, "publish scheduled pages", func(ctx context.Context) error { return content.PublishDue(ctx, a.DB) })
 	every(10*time.Minute, "sweep browser sessions", models.SessionStore{DB: a.DB}.Sweep)
+	every(10*time.Minute, "sweep forms", func(ctx context.Context) error { return forms.Sweep(ctx, a.DB) })
 	every(500*time.Millisecond, "send notifications", a.Notifier.SendDue)
 	every(500*time.Millisecond, "index the trail", func(ctx context.Context) error { return audit.Index(ctx, a.DB) })
 	every(200*time.Millisecond, "tend chats", a.Assistant.Tend)

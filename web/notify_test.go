@@ -211,7 +211,7 @@ func TestWebhooksAreManagedOnTheirPageAndStaySecret(t *testing.T) {
 	Lacks(t, app.Dump()+app.Log.String()+admin.Get(edit).Body, "secret-path", WebhookSecret, "another signing secret")
 
 	app.Notify(noticeTo())
-	admin.Press(edit, "Delete webhook")
+	admin.PressAndConfirm(edit, "Delete webhook")
 	Equal(t, "left waiting", app.Outbox("state = 'pending'"), 0)
 	Contains(t, strings.Join(app.Events(), "\n"), "webhook.create chat", "webhook.update chat (url: replaced)", "webhook.update chat (secret: replaced)", "webhook.delete chat")
 }

@@ -175,7 +175,7 @@ func TestTokensAndCookiesDoNotCrossAudiences(t *testing.T) {
 
 	issued = c.refresh(issued)
 	Equal(t, "after a refresh", docsClient(s.App, field(issued, "access_token")).Call("list_docs", `{}`).Code(), "ok")
-	s.SignIn("admin").Press("/settings/site", "Sign them out")
+	s.SignIn("admin").PressAndConfirm("/settings/site", "Sign every reader out")
 	Equal(t, "once readers are signed out", fmt.Sprint(docsClient(s.App, token).Call("list_docs", `{}`).Status, c.user.Get(demoSite).Status, field(c.refresh(issued), "error")), "401 403invalid_grant")
 	c, issued = s.connect("second@example.com")
 	c.post("/oauth/revoke", "token", field(issued, "access_token"))

@@ -16,6 +16,7 @@ import (
 	"github.com/behalf-gateway/behalf/handlers/dashboard"
 	"github.com/behalf-gateway/behalf/handlers/mcpserver"
 	"github.com/behalf-gateway/behalf/handlers/oauth"
+	"github.com/behalf-gateway/behalf/handlers/once"
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/accounts"
 	"github.com/behalf-gateway/behalf/models/guard"
@@ -28,6 +29,7 @@ func (a *App) route() error {
 		Chain: a.Chain, Personal: a.Personal,
 		Sessions: a.sessions(), Notifier: a.Notifier, Mailer: a.config.Mailer, BaseURL: a.BaseURL(), Log: a.config.Log,
 	}
+	services.Forms = once.New(a.DB, services.Sessions, a.config.Log)
 	a.crossOrigin = http.NewCrossOriginProtection()
 	if err := a.crossOrigin.AddTrustedOrigin(a.BaseURL()); err != nil {
 		return err

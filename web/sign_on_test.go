@@ -194,7 +194,7 @@ func TestPasswordsOff(t *testing.T) {
 	v.Press(link, "Accept the invite")
 	Contains(t, v.Get("/account").Words(), "Roles here editor")
 
-	admin.Press(signOnTab, "Turn sign-on off")
+	admin.PressAndConfirm(signOnTab, "Turn sign-on off")
 	Equal(t, "the ended session stays ended", editor.Get("/").Status, http.StatusSeeOther)
 	Equal(t, "a new one", app.SignIn("editor").Get("/").Status, http.StatusOK)
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/behalf-gateway/behalf/handlers/mcpserver"
+	"github.com/behalf-gateway/behalf/handlers/once"
 	"github.com/behalf-gateway/behalf/handlers/site"
 	"github.com/behalf-gateway/behalf/models"
 )
@@ -40,6 +41,7 @@ func (a *App) mountSites(e *echo.Echo) {
 	services := &site.Services{
 		DB: a.DB, Guard: a.Guard, Assistant: a.Assistant, OAuth: a.OAuth, Links: a.Links, Mailer: a.config.Mailer,
 		Docs: mcpserver.NewDocs(a.mcpConfig()), Sessions: sessions, BaseURL: a.BaseURL(), Log: a.config.Log,
+		Forms: once.New(a.DB, sessions, a.config.Log),
 	}
 	root, door := models.SitePath(":site"), site.Door(a.config.Limits.SiteRequests)
 	for _, path := range []string{"/mcp", "/mcp/"} {

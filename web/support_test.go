@@ -352,13 +352,13 @@ func TestARevealEndsWithItsPermission(t *testing.T) {
 	Lacks(t, ana.Get(call).Body, "confidential")
 }
 
-func TestAFormNeverGoesBackToAPageThatAnsweredAnother(t *testing.T) {
+func TestAFormGoesBackToThePageAtWhichItsStepsBegan(t *testing.T) {
 	t.Parallel()
 	app := New(t)
-	admin, member := app.SignIn("admin"), "/members/"+app.User("editor").ID
-	for from, want := range map[string]string{member + "?page=2": member + "?page=2", member + "/roles": "/connect"} {
-		_, grant := app.NamedClient("editor", "Desk")
-		admin.Header.Set("Referer", app.URL+from)
-		Equal(t, "from "+from, admin.Post("/grants/"+grant+"/revoke").Header.Get("Location"), want)
-	}
+	app.NamedClient("editor", "Desk")
+	admin, member := app.SignIn("admin"), "/members/"+app.User("editor").ID+"?page=2"
+	refused := admin.Press(member, "Review and save", "roles", "no-such-role")
+	Equal(t, "the answer is a page", refused.Status >= http.StatusBadRequest, true)
+	revoked := admin.Confirm(admin.Form(refused, "Revoke Desk").Submit())
+	Equal(t, "where it leads", revoked.Header.Get("Location"), member)
 }

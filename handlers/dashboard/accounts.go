@@ -100,13 +100,16 @@ func (v *Visit) connected(connection *policy.Connection, err error) error {
 // DisconnectAccount erases the visitor's own credential.
 func DisconnectAccount(v *Visit) error {
 	connection, err := ownAccount(v)
-	if err == nil {
-		err = v.change(func(c *models.Change) error {
-			return personal.Disconnect(v.ctx, c, connection.Connection, connection.Accounts[v.Actor.UserID])
-		})
-	}
 	if err != nil {
 		return err
 	}
-	return v.done("/accounts", "The credential is erased here. To be sure that it is dead, also revoke it in "+connection.Name+".")
+	disconnect := func(c *models.Change) error {
+		return personal.Disconnect(v.ctx, c, connection.Connection, connection.Accounts[v.Actor.UserID])
+	}
+	return v.askToChange(views.Question{
+		Title: "Disconnect your account in " + connection.Name + "?", Yes: "Disconnect", Cancel: connection.AccountPath(),
+		Consequence: "Your credential is erased. Your agents cannot use " + connection.Name + " until you connect again.",
+	}, disconnect, func() error {
+		return v.done("/accounts", "The credential is erased here. To be sure that it is dead, also revoke it in "+connection.Name+".")
+	})
 }

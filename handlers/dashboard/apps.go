@@ -40,7 +40,7 @@ func (v *Visit) showApps(list views.AppList) error {
 
 func (v *Visit) showAppForm(form views.Form) error { return v.showApps(views.AppList{Form: form}) }
 
-// RegisterApp answers with the secret itself, since a redirect would have to store it.
+// RegisterApp answers with the secret itself, so that the session never holds it.
 func RegisterApp(v *Visit) error {
 	list := views.AppList{Form: formOf()}
 	err := v.changeWithState(func(c *models.Change, _ *policy.State) (err error) {
@@ -96,19 +96,35 @@ func (v *Visit) showGrant(form views.Form) error {
 
 // NarrowGrant takes tools or time from one of the visitor's own grants.
 func NarrowGrant(v *Visit) error {
-	err := v.changeWithState(func(c *models.Change, state *policy.State) error {
-		scope, err := v.typedScope(state)
-		var expiresAt time.Time
-		if err == nil && v.FormValue("expires") != "" {
-			expiresAt, err = v.formTime("expires")
+	var expiresAt time.Time
+	if v.FormValue("expires") != "" {
+		var err error
+		if expiresAt, err = v.formTime("expires"); err != nil {
+			return v.retry(err, v.showGrant)
 		}
-		if err != nil {
-			return err
-		}
-		return registry.NarrowGrant(v.ctx, c, state, v.Param("id"), scope, expiresAt)
-	})
-	if err != nil {
-		return v.retry(err, v.showGrant)
 	}
-	return v.done("/connect", "The grant is saved.")
+	narrow := func(message string) error {
+		err := v.changeWithState(func(c *models.Change, state *policy.State) error {
+			scope, err := v.typedScope(state)
+			if err != nil {
+				return err
+			}
+			return registry.NarrowGrant(v.ctx, c, state, v.Param("id"), scope, expiresAt)
+		})
+		if err != nil {
+			return v.retry(err, v.showGrant)
+		}
+		return v.done("/connect", message)
+	}
+	if expiresAt.IsZero() || expiresAt.After(time.Now()) {
+		return narrow("The grant is saved.")
+	}
+	grant, err := models.OwnGrant(v.ctx, v.DB, v.workspaceID(), v.Actor, v.Param("id"))
+	if err != nil {
+		return err
+	}
+	return v.ask(views.Question{
+		Title: "End " + grant.Client + " now?", Yes: "End it now", Cancel: "/grants/" + grant.ID,
+		Consequence: "The time that you entered has passed, so the grant would end at once. To work again, the client must be connected anew.",
+	}, func() error { return narrow("The grant has ended.") })
 }

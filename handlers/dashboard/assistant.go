@@ -64,10 +64,19 @@ func StopChat(v *Visit) error {
 
 // DeleteChat erases a chat.
 func DeleteChat(v *Visit) error {
-	if err := v.Assistant.Delete(v.ctx, v.workspaceID(), v.Actor, v.Param("id")); err != nil {
+	chat, err := v.Assistant.Open(v.ctx, v.workspaceID(), v.Actor.UserID, v.Param("id"))
+	if err != nil {
 		return err
 	}
-	return v.done("/assistant", "The chat is deleted. Its calls stay in the trail.")
+	return v.ask(views.Question{
+		Title: "Delete this chat?", Yes: "Delete chat", Cancel: "/assistant/" + chat.ID,
+		Consequence: "The messages of “" + chat.Title + "” are erased for good. Its calls stay in the trail.",
+	}, func() error {
+		if err := v.Assistant.Delete(v.ctx, v.workspaceID(), v.Actor, chat.ID); err != nil {
+			return err
+		}
+		return v.done("/assistant", "The chat is deleted. Its calls stay in the trail.")
+	})
 }
 
 // ToolForm lists the tools that the visitor can run, or shows the form of one.

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/behalf-gateway/behalf/handlers/once"
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/approval"
 	"github.com/behalf-gateway/behalf/models/audit"
@@ -140,6 +141,7 @@ func ExportAudit(v *Visit) error {
 	if err := v.change(func(c *models.Change) error { return export.Record(v.ctx, c) }); err != nil {
 		return err
 	}
+	once.DidNothing(v) // a file is not kept, so a repeat is another export, and recorded as one
 	extension, kind := ".jsonl", "application/jsonl"
 	if export.CSV {
 		extension, kind = ".csv", "text/csv; charset=utf-8"

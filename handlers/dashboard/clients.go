@@ -19,18 +19,25 @@ func Clients(v *Visit) (err error) {
 
 // RevokeAll ends every grant of one user, who need no longer be a member.
 func RevokeAll(v *Visit) error {
-	var revoked int
-	err := v.change(func(c *models.Change) (err error) {
-		revoked, err = c.RevokeGrants(v.ctx, models.GrantFilter{UserID: v.Param("id")})
-		if err == nil && revoked == 0 {
-			return models.NotFound("that user has no live grant in this workspace")
-		}
-		return err
-	})
+	theirs := models.GrantFilter{UserID: v.Param("id")}
+	live, err := models.LiveGrants(v.ctx, v.DB, v.workspaceID(), theirs)
 	if err != nil {
 		return err
+	} else if len(live) == 0 {
+		return models.NotFound("that user has no live grant in this workspace")
 	}
-	return v.done(v.back("/clients"), "Revoked "+models.Plural(revoked, "grant")+". Running calls are cancelled.")
+	var revoked int
+	revoke := func(c *models.Change) (err error) {
+		revoked, err = c.RevokeGrants(v.ctx, theirs)
+		return err
+	}
+	// It names no count, so that a client that keeps connecting cannot keep the question from being answered.
+	return v.askToChange(views.Question{
+		Title: "Revoke every client of " + live[0].Email + "?", Yes: "Revoke all", Cancel: v.back("/clients"),
+		Consequence: "Their running calls and open cards are cancelled. To work again, each client must be connected anew.",
+	}, revoke, func() error {
+		return v.done(v.back("/clients"), "Revoked "+models.Plural(revoked, "grant")+". Running calls are cancelled.")
+	})
 }
 
 // Pause holds or resumes agents, in the workspace or on one connection.

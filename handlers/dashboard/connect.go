@@ -23,7 +23,7 @@ func (v *Visit) showConnect(form views.Form, token string) error {
 	return v.render(views.Connect(v.shell(), page))
 }
 
-// CreateToken answers with the token itself, since a redirect would have to store it.
+// CreateToken answers with the token itself, so that the session never holds it.
 func CreateToken(v *Visit) error {
 	var token string
 	err := v.change(func(c *models.Change) error {
@@ -46,8 +46,11 @@ func RevokeGrant(v *Visit) error {
 	if err != nil {
 		return err
 	}
-	if err := v.change(func(c *models.Change) error { return c.RevokeGrant(v.ctx, grant) }); err != nil {
-		return err
-	}
-	return v.done(v.back("/connect"), "Revoked "+grant.Client+". Its running calls are cancelled and its next call is refused.")
+	revoke := func(c *models.Change) error { return c.RevokeGrant(v.ctx, grant) }
+	return v.askToChange(views.Question{
+		Title: "Revoke " + grant.Client + "?", Yes: "Revoke it", Cancel: v.back("/connect"),
+		Consequence: "It can no longer act for " + grant.Email + ", and its running calls and open cards are cancelled. To work again, it must be connected anew.",
+	}, revoke, func() error {
+		return v.done(v.back("/connect"), "Revoked "+grant.Client+". Its running calls are cancelled and its next call is refused.")
+	})
 }

@@ -2,6 +2,8 @@ package dashboard
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/behalf-gateway/behalf/models"
@@ -70,19 +72,42 @@ func (v *Visit) proposeDelegation(edit func(*models.Change, *models.Delegation) 
 }
 
 // SetDelegation saves a list.
-func SetDelegation(v *Visit) error {
-	return v.proposeDelegation(func(c *models.Change, list *models.Delegation) (err error) {
-		if list.Scope, err = v.typedScope(v.State); err != nil {
-			return err
-		}
-		if list.ExpiresAt = (time.Time{}); v.FormValue("expires") == "" || list.Scope.IsEmpty() {
-			return nil
-		}
-		if list.ExpiresAt, err = v.formTime("expires"); err == nil && list.ExpiredAt(c.Now) {
-			return models.Invalid("expires", "that time has passed: choose a later one, or clear it")
-		}
+func SetDelegation(v *Visit) error { return v.proposeDelegation(v.editDelegation) }
+
+// editDelegation makes the list what the form says.
+func (v *Visit) editDelegation(c *models.Change, list *models.Delegation) (err error) {
+	if list.Scope, err = v.typedScope(v.State); err != nil {
 		return err
-	})
+	}
+	if list.ExpiresAt, err = v.typedExpiry(list); err == nil && list.ExpiredAt(c.Now) {
+		return models.Invalid("expires", "that time has passed: choose a later one, or clear it")
+	}
+	return err
+}
+
+// typedExpiry keeps the list's own time if the form shows it unchanged, since a form has no seconds.
+func (v *Visit) typedExpiry(list *models.Delegation) (time.Time, error) {
+	if v.FormValue("expires") == "" || list.Scope.IsEmpty() {
+		return time.Time{}, nil
+	}
+	typed, err := v.formTime("expires")
+	if err == nil && list.ExpiresAt.In(typed.Location()).Format(views.LocalTimeLayout) == v.FormValue("expires") {
+		return list.ExpiresAt, nil
+	}
+	return typed, err
+}
+
+// isEdited reports whether the form holds a list, and another than this one.
+func (v *Visit) isEdited(stored *models.Delegation) bool {
+	if !v.values().Has("mode") {
+		return false
+	}
+	typed := *stored
+	var scopeErr, timeErr error
+	typed.Scope, scopeErr = v.typedScope(v.State)
+	typed.ExpiresAt, timeErr = v.typedExpiry(&typed)
+	isSame := maps.Equal(registry.DelegationFields(v.State, &typed), registry.DelegationFields(v.State, stored))
+	return scopeErr != nil || timeErr != nil || !isSame || !slices.Equal(typed.Scope.Tools, stored.Scope.Tools)
 }
 
 // NarrowDelegation keeps only what the member's agents have used lately.
@@ -100,10 +125,20 @@ func NarrowDelegation(v *Visit) error {
 	})
 }
 
-// LockDelegation locks or unlocks a list. A locked one can only be narrowed.
+// LockDelegation locks or unlocks a list. A locked one can only be narrowed. Edits are reviewed along with it.
 func LockDelegation(v *Visit) error {
 	locked := v.FormValue("locked") == "yes"
-	err := v.changeWithState(func(c *models.Change, state *policy.State) error {
+	shown, err := v.member()
+	if err != nil {
+		return err
+	}
+	if v.isEdited(shown.List()) {
+		return v.proposeDelegation(func(c *models.Change, list *models.Delegation) error {
+			list.Locked = locked
+			return v.editDelegation(c, list)
+		})
+	}
+	err = v.changeWithState(func(c *models.Change, state *policy.State) error {
 		member, err := v.member()
 		if err != nil {
 			return err

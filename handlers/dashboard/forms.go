@@ -26,6 +26,9 @@ func (v *Visit) formTime(field string) (time.Time, error) {
 	if err != nil {
 		return time.Time{}, models.Invalid(field, "enter a date and a time")
 	}
+	if moment.Format(views.LocalTimeLayout) != v.FormValue(field) {
+		return time.Time{}, models.Invalid(field, "that time does not exist in %s, where the clocks skip it on that day: choose another", zone)
+	}
 	if moment.After(time.Now().AddDate(maxYearsAhead, 0, 0)) {
 		return time.Time{}, models.Invalid(field, "the time is more than %d years ahead", maxYearsAhead)
 	}

@@ -67,10 +67,19 @@ func ReplaceWebhook(v *Visit) error {
 
 // DeleteWebhook removes a webhook.
 func DeleteWebhook(v *Visit) error {
-	if err := v.changeWebhook(func(c *models.Change, w *notify.Webhook) error { return w.Delete(v.ctx, c) }); err != nil {
+	webhook, err := notify.GetWebhook(v.ctx, v.DB, v.workspaceID(), v.Param("id"))
+	if err != nil {
 		return err
 	}
-	return v.done(notificationsPath, "The webhook is deleted.")
+	return v.ask(views.Question{
+		Title: "Delete the webhook " + webhook.Name + "?", Yes: "Delete webhook", Cancel: v.back(notificationsPath),
+		Consequence: "Its URL and secret are erased. Notices that wait for it are dropped, and rules that name it no longer notify there.",
+	}, func() error {
+		if err := v.changeWebhook(func(c *models.Change, w *notify.Webhook) error { return w.Delete(v.ctx, c) }); err != nil {
+			return err
+		}
+		return v.done(notificationsPath, "The webhook is deleted.")
+	})
 }
 
 // TestWebhook posts a test to a webhook.

@@ -67,11 +67,18 @@ func (s *Services) BrowserSession(c echo.Context) (guard.Session, error) {
 }
 
 func (v *Visit) toLogin() error {
-	target := "/login"
-	if request := v.Request(); request.Method == http.MethodGet && request.URL.Path != "/" {
-		target += "?next=" + url.QueryEscape(request.URL.RequestURI())
+	next, err := v.pathAfterSignIn()
+	if err != nil {
+		return err
 	}
-	return v.Redirect(http.StatusSeeOther, target)
+	return v.Redirect(http.StatusSeeOther, loginPath(next))
+}
+
+func loginPath(next string) string {
+	if next == "/" {
+		return "/login"
+	}
+	return "/login?next=" + url.QueryEscape(next)
 }
 
 // localPath returns path if a browser would stay on this site, and "/" otherwise.

@@ -108,7 +108,13 @@ func (v *Visit) savedSignOn(err error, message string) error {
 // SaveSignOnProvider stores the provider, or turns sign-on off.
 func SaveSignOnProvider(v *Visit) error {
 	if v.values().Has("off") {
-		return v.savedSignOn(v.signOn().TurnOff(v.ctx, v.Actor), "Sign-on is off, and passwords are on.")
+		return v.ask(views.Question{
+			Title: "Turn sign-on off?", Yes: "Turn sign-on off", Cancel: signOnPath,
+			Consequence: "The provider's secret is erased and passwords are turned on. People who have no password cannot sign in until they set one. " +
+				"The grants of suspended members are revoked.",
+		}, func() error {
+			return v.savedSignOn(v.signOn().TurnOff(v.ctx, v.Actor), "Sign-on is off, and passwords are on.")
+		})
 	}
 	spec := sso.Spec{Issuer: v.FormValue("issuer"), ClientID: v.FormValue("client_id"), Secret: v.FormValue("client_secret"), Label: v.FormValue("label")}
 	return v.savedSignOn(v.signOn().SetProvider(v.ctx, v.Actor, spec), "Saved. The issuer answered.")

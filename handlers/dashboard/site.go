@@ -39,8 +39,10 @@ func SaveSite(v *Visit) error {
 
 // SignOutReaders ends every reader's sign-in.
 func SignOutReaders(v *Visit) error {
-	if err := v.change(func(c *models.Change) error { return c.SignOutReaders(v.ctx) }); err != nil {
-		return err
-	}
-	return v.done("/settings/site", "Every reader, and every reader's client, must sign in again.")
+	return v.askToChange(views.Question{
+		Title: "Sign every reader out?", Yes: "Sign them out", Cancel: "/settings/site",
+		Consequence: "Readers of a limited site, and their clients, must prove their address again.",
+	}, func(c *models.Change) error { return c.SignOutReaders(v.ctx) }, func() error {
+		return v.done("/settings/site", "Every reader, and every reader's client, must sign in again.")
+	})
 }

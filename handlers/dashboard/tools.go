@@ -2,12 +2,16 @@ package dashboard
 
 import (
 	"maps"
+	"net/http"
+	"net/url"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/a-h/templ"
 	"github.com/go-json-experiment/json"
 
+	"github.com/behalf-gateway/behalf/handlers/once"
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/audit"
 	"github.com/behalf-gateway/behalf/models/impact"
@@ -27,12 +31,16 @@ func Tools(v *Visit) error { return v.showTools(formOf()) }
 
 func (v *Visit) showTools(form views.Form) (err error) {
 	matrix := views.ToolMatrix{Paging: v.paging(), State: v.State, Form: form, Typed: map[string]registry.Choice{}}
-	matrix.Tools = views.PageOf(&matrix.Paging, v.matchingTools())
-	for _, tool := range matrix.Tools {
-		if choice, edited, _ := v.typedChoice(tool); edited {
+	onPage := views.PageOf(&matrix.Paging, v.matchingTools())
+	for _, tool := range v.State.Tools {
+		choice, edited, _ := v.typedChoice(tool)
+		if edited {
 			matrix.Typed[tool.Name] = choice
 		}
-
+		// An edited row stays in sight under any filter, so that what is saved is what is shown.
+		if edited || slices.Contains(onPage, tool) {
+			matrix.Tools = append(matrix.Tools, tool)
+		}
 	}
 	if matrix.Calls, err = audit.CallsByTool(v.ctx, v.DB, v.workspaceID(), time.Now().Add(-impact.Window)); err != nil {
 		return err
@@ -62,6 +70,9 @@ func (v *Visit) editTools(c *models.Change, state *policy.State) error {
 	picked, bulk := map[string]bool{}, v.FormValue("bulk")
 	for _, name := range v.values()["pick"] {
 		picked[name] = true
+	}
+	if picked["*"] && bulk != "" && len(picked) > 1 && slices.ContainsFunc(state.Tools, v.isLeftOut(picked)) {
+		return models.Invalid("bulk", "both “Select all” and some of the rows are ticked: untick one or the other")
 	}
 	if picked["*"] {
 		for _, tool := range v.matchingTools() {
@@ -97,8 +108,40 @@ func (v *Visit) editTools(c *models.Change, state *policy.State) error {
 	return nil
 }
 
+// isLeftOut tells the rows that were shown and not ticked. Without a script, "Select all" does not tick them.
+func (v *Visit) isLeftOut(picked map[string]bool) func(*policy.Tool) bool {
+	return func(tool *policy.Tool) bool { return v.values().Has(tool.Name+".seen") && !picked[tool.Name] }
+}
+
+// filterTools shows the matrix under the typed filters, with the edits that were made so far.
+func (v *Visit) filterTools() error {
+	query := url.Values{}
+	for _, name := range []string{"q", "show", "source", "effect"} {
+		if value := v.Request().PostFormValue(name); value != "" {
+			query.Set(name, value)
+		}
+	}
+	address := views.Paging{Query: query}.At("/tools")
+	isEdited := func(tool *policy.Tool) bool {
+		_, edited, _ := v.typedChoice(tool)
+		return edited
+	}
+	if !slices.ContainsFunc(v.State.Tools, isEdited) {
+		return v.Redirect(http.StatusSeeOther, address)
+	}
+	clear(v.QueryParams())
+	maps.Copy(v.QueryParams(), query)
+	v.Request().PostForm.Set(views.PageField, address)
+	v.values().Del("pick") // "all" would now mean other tools
+	once.DidNothing(v)
+	return v.showTools(views.Form{Values: v.values(), Returned: true})
+}
+
 // SaveTools saves the matrix.
 func SaveTools(v *Visit) error {
+	if v.values().Has(views.FilterField) {
+		return v.filterTools()
+	}
 	return v.propose(proposal{"Change tools", v.Request().URL.RequestURI(), "The tools are saved.", v.editTools, v.showTools})
 }
 

@@ -3,17 +3,18 @@
 package dashboard
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
 	"net/http"
-	"net/url"
 	"slices"
 
 	"github.com/a-h/templ"
 	"github.com/alexedwards/scs/v2"
 	"github.com/labstack/echo/v4"
 
+	"github.com/behalf-gateway/behalf/handlers/once"
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/accounts"
 	"github.com/behalf-gateway/behalf/models/approval"
@@ -41,6 +42,7 @@ type Services struct {
 	OAuth     *grants.Server
 	SignIn    *accounts.SignIn
 	Sessions  *scs.SessionManager
+	Forms     *once.Forms
 	Personal  *personal.Keeper
 	Notifier  *notify.Sender
 	Mailer    *notify.Mailer
@@ -78,16 +80,10 @@ const (
 func (s *Services) Page(needs Needs, handle func(*Visit) error) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		v := s.visit(c)
-		err := v.admit(needs)
-		if err != nil && v.isPoll() {
-			return v.reloadPage()
-		} else if errors.Is(err, errSignedOut) {
-			return v.toLogin()
+		if err := v.admit(needs); err != nil {
+			return v.showError(v.refuse(err))
 		}
-		if err == nil {
-			err = handle(v)
-		}
-		return v.showError(err)
+		return v.showError(v.serve(handle))
 	}
 }
 
@@ -135,9 +131,10 @@ func (v *Visit) workspaceID() string { return v.State.Workspace.ID }
 
 func (v *Visit) shell() views.Shell {
 	token, _ := v.Get("csrf").(string)
-	shell := views.Shell{Path: v.Request().URL.Path, CSRF: token, Actor: v.Actor, Workspaces: v.Workspaces}
+	shell := views.Shell{Path: v.Request().URL.Path, Page: v.page(), CSRF: token, Actor: v.Actor, Workspaces: v.Workspaces}
 	if v.User != nil {
 		shell.Actor.Email = v.User.Email
+		shell.Author = v.Key.SealText(v.User.ID, authorPlace)
 	}
 	if v.State != nil {
 		shell.HasAccounts = len(personal.Connections(v.State, v.Actor)) > 0
@@ -152,12 +149,20 @@ func (v *Visit) shell() views.Shell {
 
 // render writes a page. One that shows a refused form gets the refusal's status.
 func (v *Visit) render(page templ.Component) error {
+	page, err := v.withUnsentForm(page)
+	if err != nil {
+		return err
+	}
 	return views.Send(v.ctx, v.Response(), max(v.Response().Status, http.StatusOK), page)
 }
 
 // change runs fn as the visitor.
 func (v *Visit) change(fn func(*models.Change) error) error {
-	return v.DB.Change(v.ctx, v.workspaceID(), v.Actor, fn)
+	err := v.DB.Change(v.ctx, v.workspaceID(), v.Actor, fn)
+	if errors.Is(err, models.ErrRollBack) {
+		once.DidNothing(v)
+	}
+	return err
 }
 
 // done ends a successful form with a message on the next page.
@@ -172,19 +177,17 @@ func (v *Visit) warn(path, message string) error {
 	return v.Redirect(http.StatusSeeOther, path)
 }
 
-// back is the path of the page that the form was on, or fallback.
+// back is the address of the page that the form was on, or fallback.
 func (v *Visit) back(fallback string) string {
-	from, err := url.Parse(v.Request().Referer())
-	if err != nil || from.Path == "" {
-		return fallback
+	return localPath(cmp.Or(v.Request().PostFormValue(views.PageField), fallback))
+}
+
+// page is the address at which what is being shown began. The answer to a form has none of its own.
+func (v *Visit) page() string {
+	if v.Request().Method == http.MethodPost {
+		return v.Request().PostFormValue(views.PageField)
 	}
-	// A page that answered a form, as one with a fault does, has no address to go back to.
-	route := v.Echo().NewContext(nil, nil)
-	v.Echo().Router().Find(http.MethodGet, from.Path, route)
-	if v.NeedsOf(route.Path()) == nil {
-		return fallback
-	}
-	return localPath(from.RequestURI())
+	return v.Request().URL.RequestURI()
 }
 
 // fragment answers a page's script with part of the page, which shows the refusal if there was one.

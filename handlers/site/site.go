@@ -14,6 +14,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/behalf-gateway/behalf/handlers/mcpserver"
+	"github.com/behalf-gateway/behalf/handlers/once"
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/assistant"
 	"github.com/behalf-gateway/behalf/models/content"
@@ -36,6 +37,7 @@ type Services struct {
 	Docs      mcpserver.Docs
 	// Sessions has its own cookie, which the dashboard never reads.
 	Sessions *scs.SessionManager
+	Forms    *once.Forms
 	BaseURL  string
 	Log      *slog.Logger
 }
@@ -74,12 +76,31 @@ func (s *Services) Page(audience Audience, handle func(*Visit) error) echo.Handl
 		} else if audience == Admitted {
 			return v.askToSignIn()
 		}
-		err = handle(v)
-		if refusal, ok := errors.AsType[*models.Error](err); ok {
-			return v.render(refusal.Code.Status(), views.SiteProblem(v.frame(), refusal.Code.Status(), refusal.Message))
-		}
-		return err
+		return v.serve(handle)
 	}
+}
+
+// serve runs the handler. A form that was sent before does not reach it.
+func (v *Visit) serve(handle func(*Visit) error) error {
+	repeat, err := v.Forms.Do(once.Request{Context: v.Context, BeforeWaiting: v.leaveTurn, Act: func() error {
+		v.ctx = v.Request().Context()
+		return v.showRefusal(handle(v))
+	}})
+	switch {
+	case repeat == nil || err != nil:
+		return err
+	case repeat.CanReplay():
+		return repeat.Replay()
+	default:
+		return v.showRefusal(models.Conflict("%s", repeat.Explanation()))
+	}
+}
+
+func (v *Visit) showRefusal(err error) error {
+	if refusal, ok := errors.AsType[*models.Error](err); ok {
+		return v.render(refusal.Code.Status(), views.SiteProblem(v.frame(), refusal.Code.Status(), refusal.Message))
+	}
+	return err
 }
 
 // MCP is the Docs MCP. No cookie is read on the way to it.

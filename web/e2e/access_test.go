@@ -182,6 +182,7 @@ func TestAnAdminManagesToolsConnectionsAndClients(t *testing.T) {
 	Lacks(t, s.run("export"), up.URL)
 	b.press("Clients")
 	b.press("Revoke all of editor@example.com")
+	b.press("Revoke all")
 	Equal(t, "revoked", call("whoami"), "invalid_token")
 
 	b.press("Settings")

@@ -84,6 +84,7 @@ func TestAGrantIsBrowsedAcrossItsSessions(t *testing.T) {
 	b.open("/audit/" + app.LastAction().Ref)
 	Equal(t, "reveals on record", strings.Count(strings.Join(app.Events(), "\n"), "audit.reveal"), 1)
 	b.press("Revoke grant")
+	b.press("Revoke it")
 	b.sees("Revoked test-client", "Approved, ran")
 	Equal(t, "both sessions", first.Call("up_echo", `{}`).Code()+" "+second.Call("up_echo", `{}`).Code(), "invalid_token invalid_token")
 }

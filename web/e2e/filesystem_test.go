@@ -137,6 +137,7 @@ func TestANewUserGoesFromAnEmptyFolderToACallInTheBrowser(t *testing.T) {
 	b.press("Done")
 	b.inspect("connect")
 	b.press("Revoke My editor")
+	b.press("Revoke it")
 	Equal(t, "after revoking", client.Call("files_list_allowed_directories", `{}`).Code(), "invalid_token")
 	b.open("/nowhere")
 	b.inspect("not-found")

@@ -31,7 +31,7 @@ func TestAnAdminSetsUpNotifications(t *testing.T) {
 	b.inspect("notifications")
 
 	b.press("Edit team-chat")
-	b.toggle("Delete this webhook")
+	b.press("Delete webhook")
 	b.inspect("webhook")
 	b.press("Delete webhook")
 	b.sees("The webhook is deleted")

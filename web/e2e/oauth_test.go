@@ -196,6 +196,7 @@ func TestTheTypeScriptClientsConnectByOAuth(t *testing.T) {
 
 		b.open("/connect")
 		b.press("Revoke TypeScript " + label)
+		b.press("Revoke it")
 		b.press("Sign out")
 		_, err := io.WriteString(client.stdin, "go on\n")
 		Must(t, err)

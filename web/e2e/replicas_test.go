@@ -96,7 +96,7 @@ func TestAChangeOnOneReplicaBindsTheOther(t *testing.T) {
 		code       string
 		make, undo func()
 	}{
-		{"invalid_token", func() { admin.Press("/clients", "Revoke all") }, func() {}},
+		{"invalid_token", func() { admin.PressAndConfirm("/clients", "Revoke all") }, func() {}},
 		{"user_banned", func() { admin.Press("/bans", "Ban", "email", "editor@example.com", "reason", "testing") }, func() { p.run("unban", "editor@example.com") }},
 		{"workspace_paused", func() { admin.Press("/clients", "Pause all") }, func() { p.run("resume") }},
 	} {

@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
 	"golang.org/x/net/html"
+
+	"github.com/behalf-gateway/behalf/views"
 )
 
 // Form is a form as a browser would submit it by one of its buttons.
@@ -129,4 +132,20 @@ func (v *Visitor) Save(review Response) {
 	if saved := v.Form(review, "Save").Submit(); saved.Status != http.StatusSeeOther {
 		v.T.Fatalf("saving: HTTP %d: %.2000s", saved.Status, saved.Words())
 	}
+}
+
+// Confirm says yes to the question that a form was answered with.
+func (v *Visitor) Confirm(question Response) Response {
+	v.T.Helper()
+	yes := regexp.MustCompile(`name="` + views.ConfirmedField + `" value="[^"]*">([^<]*)<`).FindStringSubmatch(question.Body)
+	if yes == nil {
+		v.T.Fatalf("no question was asked (HTTP %d): %.2000s", question.Status, question.Words())
+	}
+	return v.Form(question, html.UnescapeString(yes[1])).Submit()
+}
+
+// PressAndConfirm is Press for a button that asks first.
+func (v *Visitor) PressAndConfirm(path, words string, pairs ...string) Response {
+	v.T.Helper()
+	return v.Confirm(v.Press(path, words, pairs...))
 }

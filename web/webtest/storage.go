@@ -61,7 +61,7 @@ func (a *App) Dump(except ...string) string {
 // Domain is Dump without the trail of calls and the server's own bookkeeping: what a refusal must leave as it was.
 func (a *App) Domain() string {
 	a.T.Helper()
-	return a.Dump("ai_actions", "mcp_request_events", "replicas", "browser_sessions", "connection_health", "notifications", "previews", "seals")
+	return a.Dump("ai_actions", "mcp_request_events", "replicas", "browser_sessions", "form_submissions", "unsent_forms", "connection_health", "notifications", "previews", "seals")
 }
 
 // FailWrites makes every INSERT or UPDATE of a table fail, until the returned function is called.
