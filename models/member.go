@@ -2,6 +2,7 @@ package models
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -130,6 +131,59 @@ func (c *Change) SetMember(ctx context.Context, user *User, roleNames []string) 
 		return err
 	}
 	return c.Record(ctx, "member.roles", user.Email, old.Fields(), Fields{"roles": RoleNames(roles)})
+}
+
+// RoleEdit is what a change for many members does with one role.
+type RoleEdit string
+
+// The edits of roles.
+const (
+	RoleGive RoleEdit = "give"
+	RoleTake RoleEdit = "take"
+	RoleOnly RoleEdit = "only" // gives it, and takes every other
+)
+
+// EditRoles makes one edit to the roles of each member. A refusal names the member whom it is about.
+func (c *Change) EditRoles(ctx context.Context, members []*Member, edit RoleEdit, roleName string) error {
+	if err := OneOf("edit", edit, RoleGive, RoleTake, RoleOnly); err != nil {
+		return err
+	}
+	if len(members) == 0 {
+		return Invalid("pick", "select at least one member")
+	}
+	if roleName == "" {
+		return Invalid("roles", "choose a role")
+	}
+	named, err := c.GrantableRoles(ctx, []string{roleName})
+	if err != nil {
+		return err
+	}
+	for _, member := range members {
+		before := NamesOf(member.Roles)
+		after := edit.apply(before, named[0].Name)
+		if slices.Equal(before, after) {
+			continue
+		}
+		err := c.SetMember(ctx, member.User, after)
+		if refusal, ok := errors.AsType[*Error](err); ok {
+			return &Error{Code: refusal.Code, Field: refusal.Field, Message: member.User.Email + ": " + refusal.Message}
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (e RoleEdit) apply(held []string, role string) []string {
+	switch {
+	case e == RoleOnly:
+		return []string{role}
+	case e == RoleTake:
+		return slices.DeleteFunc(slices.Clone(held), func(name string) bool { return name == role })
+	case slices.Contains(held, role):
+		return held
+	}
+	return append(slices.Clone(held), role)
 }
 
 // GrantableRoles resolves role names, and refuses roles that the actor may not hand out.

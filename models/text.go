@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"net/mail"
 	"regexp"
 	"strings"
 	"sync"
@@ -88,15 +87,6 @@ func CleanText(field, text string, limit int) (string, error) {
 		return "", Invalid(field, "the %s is longer than %d characters", field, limit)
 	}
 	return text, nil
-}
-
-// CleanEmail returns the one spelling under which an address is stored.
-func CleanEmail(text string) (string, error) {
-	email := strings.ToLower(strings.TrimSpace(text))
-	if parsed, err := mail.ParseAddress(email); err != nil || parsed.Address != email || len(email) > 254 {
-		return "", Invalid("email", "%q is not an email address", Clip(text, 80))
-	}
-	return email, nil
 }
 
 var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,39}$`)

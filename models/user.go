@@ -2,6 +2,9 @@ package models
 
 import (
 	"context"
+	"database/sql"
+	"errors"
+	"strings"
 	"time"
 
 	"github.com/uptrace/bun"
@@ -30,12 +33,20 @@ func GetUser(ctx context.Context, q Querier, id string) (*User, error) {
 
 // FindUser returns the user with this address, in any case.
 func FindUser(ctx context.Context, q Querier, email string) (*User, error) {
-	email, err := CleanEmail(email)
-	if err != nil {
-		return nil, err
-	}
+	// An old account may have an address that CleanEmail would now change or refuse. It is found as it is spelled.
+	spelled := Storable(strings.ToLower(strings.TrimSpace(email)))
 	user := new(User)
-	err = q.NewSelect().Model(user).Where("email = ?", email).Scan(ctx)
+	err := q.NewSelect().Model(user).Where("email = ?", spelled).Scan(ctx)
+	if !errors.Is(err, sql.ErrNoRows) {
+		return user, err
+	}
+	email, invalid := CleanEmail(email)
+	if invalid != nil {
+		return nil, invalid
+	}
+	if email != spelled {
+		err = q.NewSelect().Model(user).Where("email = ?", email).Scan(ctx)
+	}
 	return user, OrNotFound(err, "no user has the address %s", email)
 }
 
@@ -46,6 +57,9 @@ func HasOperator(ctx context.Context, q Querier) (bool, error) {
 
 // EnsureUser returns the account with this address, creating it without a password if need be.
 func (c *Change) EnsureUser(ctx context.Context, email string) (*User, error) {
+	if user, err := FindUser(ctx, c, email); !HasCode(err, CodeNotFound) {
+		return user, err
+	}
 	email, err := CleanEmail(email)
 	if err != nil {
 		return nil, err

@@ -14,6 +14,7 @@ import (
 
 	"github.com/behalf-gateway/behalf/handlers/api"
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/accounts"
 	"github.com/behalf-gateway/behalf/models/assistant"
 	"github.com/behalf-gateway/behalf/models/audit"
 	"github.com/behalf-gateway/behalf/models/chain"
@@ -63,6 +64,8 @@ type App struct {
 	Assistant *assistant.Assistant
 	SSO       *sso.Service
 	Links     *readers.Links
+	Invites   *accounts.InviteSender
+	Resets    *accounts.Resets
 	Jobs      *jobs.Runner
 	// Handler serves every route. Call Start first.
 	Handler http.Handler
@@ -133,6 +136,9 @@ func (a *App) build(ctx context.Context) (err error) {
 	})
 	a.Links = readers.NewLinks(a.DB, a.config.Mailer, a.BaseURL())
 	a.SSO = &sso.Service{DB: a.DB, Key: a.Key, BaseURL: a.BaseURL(), Log: a.config.Log}
+	mail := accounts.MailConfig{DB: a.DB, Mailer: a.config.Mailer, BaseURL: a.BaseURL(), Log: a.config.Log}
+	a.Invites = accounts.NewInviteSender(mail)
+	a.Resets = accounts.NewResets(mail, a.SSO.RefuseLeaver)
 	a.Notifier = notify.NewSender(notify.Config{
 		DB: a.DB, Key: a.Key, Mailer: a.config.Mailer, BaseURL: a.BaseURL(), AllowPrivate: a.config.AllowPrivate, Log: a.config.Log,
 	})

@@ -19,8 +19,8 @@ var mayDecide = map[string]string{
 	"handlers/dashboard/visit.go admit": "admits to a route",
 	"handlers/dashboard/visit.go meets": "admits to a route",
 
-	"handlers/dashboard/invites.go Join":     "keeps how the same user signed in",
-	"handlers/dashboard/members.go SetRoles": "chooses the next page",
+	"handlers/dashboard/join.go Join":          "keeps how the same user signed in",
+	"handlers/dashboard/members.go afterRoles": "chooses the next page",
 }
 
 // decidingCalls ask for a right, or refuse for the lack of one.

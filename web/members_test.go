@@ -18,7 +18,11 @@ var inviteLink = regexp.MustCompile(`/invite\?token=\w+`)
 func invite(v *Visitor, emails string, roles ...string) string {
 	form := v.Form(v.Get("/invites"), "Make invite links").With("emails", emails)
 	form.Values["roles"] = roles
-	return inviteLink.FindString(form.Submit().Body)
+	made := form.Submit()
+	if strings.Contains(made.Words(), "Invite again?") {
+		made = v.Form(made, "Invite again").Submit()
+	}
+	return inviteLink.FindString(made.Body)
 }
 
 func TestPastedAddressesAreReadAsPeopleWriteThem(t *testing.T) {
@@ -99,9 +103,11 @@ func TestNobodyHandsOutWhatTheyLack(t *testing.T) {
 	}
 	Equal(t, "the data", app.Domain(), before)
 
+	invited := app.Stranger()
+	join := invited.Form(invited.Get(open), "Accept").With("password", Password)
 	app.Remove("hr")
 	before = app.Domain()
-	Contains(t, app.Stranger().Press(open, "Accept", "password", Password).Words(), "may no longer give its roles")
+	Contains(t, join.Submit().Words(), "may no longer give its roles")
 	Equal(t, "the data", app.Domain(), before)
 }
 

@@ -92,6 +92,8 @@ func fillAccess(s *secretive) {
 	s.Remove("leaver")
 	admin := s.SignIn("admin")
 	admin.Press("/invites", "Make invite links", "emails", "invited@example.com")
+	_, err := s.Resets.Print(s.T.Context(), Operator, []string{"viewer@example.com"}, time.Hour)
+	Must(s.T, err)
 	admin.Press("/clients/apps", "Block it", "client", "unwanted")
 	oauth := newOAuthClient(s.App)
 	oauth.refresh(oauth.connect())

@@ -26,7 +26,7 @@ import (
 func (a *App) route() error {
 	services := &dashboard.Services{
 		DB: a.DB, Key: a.Key, Guard: a.Guard, Registry: a.Registry, Tokens: a.Tokens, SignIn: accounts.NewSignIn(a.DB, a.SSO.RefuseLeaver), OAuth: a.OAuth, Assistant: a.Assistant,
-		Chain: a.Chain, Personal: a.Personal,
+		Chain: a.Chain, Personal: a.Personal, Resets: a.Resets,
 		Sessions: a.sessions(), Notifier: a.Notifier, Mailer: a.config.Mailer, BaseURL: a.BaseURL(), Log: a.config.Log,
 	}
 	services.Forms = once.New(a.DB, services.Sessions, a.config.Log)

@@ -7,6 +7,7 @@ import (
 	"github.com/behalf-gateway/behalf/handlers/dashboard"
 	"github.com/behalf-gateway/behalf/handlers/oauth"
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/accounts"
 )
 
 // Page is one route of the dashboard. A route that declares no need stops start-up.
@@ -39,6 +40,11 @@ var Pages = []Page{
 	{post, "/login", public, dashboard.Login},
 	{get, "/login/sso", public, dashboard.BeginSignOn},
 	{get, "/login/sso/callback", public, dashboard.FinishSignOn},
+	{get, "/forgot", public, dashboard.ForgotPage},
+	{post, "/forgot", public, dashboard.Forgot},
+	{get, "/forgot/asked", public, dashboard.ForgotAsked},
+	{get, accounts.ResetPath, public, dashboard.ResetPage},
+	{post, accounts.ResetPath, public, dashboard.Reset},
 	{get, "/setup", public, dashboard.SetupPage},
 	{post, "/setup", public, dashboard.Setup},
 	{get, "/invite", public, dashboard.JoinPage},
@@ -89,11 +95,14 @@ var Pages = []Page{
 	{get, "/explain", member, dashboard.Explain},
 
 	{get, "/members", memberReaders, dashboard.Members},
+	{post, "/members", needs(models.MembersManage), dashboard.EditRoles},
 	{get, "/members/:id", memberReaders, dashboard.Member},
 	{post, "/members/:id/roles", needs(models.MembersManage), dashboard.SetRoles},
 	{post, "/members/:id/remove", needs(models.MembersManage), dashboard.RemoveMember},
 	{get, "/invites", needs(models.MembersManage), dashboard.Invites},
 	{post, "/invites", needs(models.MembersManage), dashboard.Invite},
+	{post, "/invites/members", needs(models.MembersManage), dashboard.InviteMembers},
+	{post, "/invites/resend", needs(models.MembersManage), dashboard.ResendInvites},
 	{post, "/invites/:id/withdraw", needs(models.MembersManage), dashboard.WithdrawInvite},
 
 	{get, "/roles", needs(models.AccessRead, models.RolesManage), dashboard.Roles},

@@ -14,8 +14,9 @@ import (
 )
 
 type userCommand struct {
-	Password userPasswordCommand `cmd:"" help:"Set a user's password from standard input, and end their browser sessions."`
-	Verify   userVerifyCommand   `cmd:"" help:"Vouch that whoever holds an account owns its address."`
+	Password     userPasswordCommand     `cmd:"" help:"Set a user's password from standard input, and end their browser sessions."`
+	PasswordLink userPasswordLinkCommand `cmd:"" help:"Print a link for each user, with which they choose a password."`
+	Verify       userVerifyCommand       `cmd:"" help:"Vouch that whoever holds an account owns its address."`
 }
 
 type userVerifyCommand struct {

@@ -2,6 +2,7 @@ package dashboard
 
 import (
 	"net/url"
+	"slices"
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/audit"
@@ -11,12 +12,65 @@ import (
 )
 
 // Members lists the members.
-func Members(v *Visit) error {
-	list, role := views.MemberList{Paging: v.paging(), State: v.State}, v.QueryParam("role")
-	list.Members = views.PageOf(&list.Paging, only(v.State.Roster, func(m *policy.Member) bool {
-		return v.matches(m.User.Email) && (role == "" || models.RoleNamed(m.Roles, role) != nil)
-	}))
+func Members(v *Visit) error { return v.showMembers(formOf()) }
+
+func (v *Visit) showMembers(form views.Form) (err error) {
+	list := views.MemberList{Paging: v.paging(), State: v.State, Form: form}
+	if list.Entry, err = v.entry(); err != nil {
+		return err
+	}
+	list.Members = views.PageOf(&list.Paging, v.filterMembers(v.State, list.Entry))
 	return v.render(views.Members(v.shell(), list))
+}
+
+// filterMembers returns the members who match the filters in the address.
+func (v *Visit) filterMembers(state *policy.State, entry views.Entry) []*policy.Member {
+	role, onlyNewcomers := v.QueryParam("role"), v.QueryParam("status") == views.NewcomerStatus
+	return only(state.Roster, func(m *policy.Member) bool {
+		hasRole := role == "" || models.RoleNamed(m.Roles, role) != nil
+		return v.matches(m.User.Email) && hasRole && (!onlyNewcomers || entry.IsNewcomer(m.User.Email))
+	})
+}
+
+// EditRoles gives or takes a role for the selected members.
+func EditRoles(v *Visit) error {
+	entry, err := v.entry()
+	if err != nil {
+		return err
+	}
+	var userIDs []string
+	for _, member := range v.pickedMembers(v.State, entry) {
+		userIDs = append(userIDs, member.User.ID)
+	}
+	return v.propose(proposal{
+		title: "Change roles", form: v.showMembers,
+		next: v.afterRoles(v.paging().At("/members"), userIDs...), done: "The roles are saved.",
+		change: func(c *models.Change, state *policy.State) error {
+			edit := models.RoleEdit(v.FormValue("edit"))
+			return c.EditRoles(v.ctx, v.pickedMembers(state, entry), edit, v.FormValue("roles"))
+		},
+	})
+}
+
+// pickedMembers returns those who are ticked. * stands for all who match the filters, on every page.
+func (v *Visit) pickedMembers(state *policy.State, entry views.Entry) (members []*models.Member) {
+	picks := v.values()["pick"]
+	picked := only(state.Roster, func(m *policy.Member) bool { return slices.Contains(picks, m.User.ID) })
+	if slices.Contains(picks, "*") {
+		picked = v.filterMembers(state, entry)
+	}
+	for _, member := range picked {
+		members = append(members, member.Member)
+	}
+	return members
+}
+
+// afterRoles is the page that follows a change to these users' roles. The visitor's new roles may not open next.
+func (v *Visit) afterRoles(next string, userIDs ...string) string {
+	if slices.Contains(userIDs, v.Actor.UserID) {
+		return "/account"
+	}
+	return next
 }
 
 // member is the one that the path names.
@@ -43,6 +97,9 @@ func (v *Visit) showMember(form views.Form) error {
 		return err
 	}
 	page := views.MemberPage{Member: member, State: v.State, Form: form, Paging: v.paging(), Grants: access.Grants}
+	if page.Entry, err = v.entry(); err != nil {
+		return err
+	}
 	matching := only(access.Reach, func(tool policy.Reachable) bool { return v.matches(tool.Name) })
 	page.Reach = views.PageOf(&page.Paging, matching)
 	if page.Calls, err = v.search(audit.Query{audit.Exactly("user", member.User.Email)}).Newest(v.ctx, v.DB, recentCalls); err != nil {
@@ -70,10 +127,7 @@ func (v *Visit) proposeForMember(p proposal, fn func(*models.Change, *models.Mem
 
 // SetRoles gives a member the ticked roles.
 func SetRoles(v *Visit) error {
-	next := "/members/" + v.Param("id")
-	if v.Param("id") == v.Actor.UserID {
-		next = "/account" // their new roles may not open their own page
-	}
+	next := v.afterRoles("/members/"+v.Param("id"), v.Param("id"))
 	return v.proposeForMember(proposal{title: "Change roles", next: next, done: "The roles are saved."}, func(c *models.Change, member *models.Member) error {
 		return c.SetMember(v.ctx, member.User, v.values()["roles"])
 	})

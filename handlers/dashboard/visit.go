@@ -41,6 +41,7 @@ type Services struct {
 	Tokens    *grants.Tokens
 	OAuth     *grants.Server
 	SignIn    *accounts.SignIn
+	Resets    *accounts.Resets
 	Sessions  *scs.SessionManager
 	Forms     *once.Forms
 	Personal  *personal.Keeper

@@ -2,10 +2,7 @@ package accounts
 
 import (
 	"context"
-	"crypto/rand"
-	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/uptrace/bun"
@@ -13,13 +10,22 @@ import (
 	"github.com/behalf-gateway/behalf/models"
 )
 
+// InviteLifetime is how long an invite's link works.
+const InviteLifetime = 7 * 24 * time.Hour
+
+// Delivery is how an invite's link reaches its person, and how far it has come.
+type Delivery string
+
+// A link is either shown to the inviter, or mailed and shown to nobody.
 const (
-	// InviteLifetime is how long an invite's link works.
-	InviteLifetime = 7 * 24 * time.Hour
-	maxInvites     = 500
+	DeliveryShown   Delivery = "shown"
+	DeliveryWaiting Delivery = "waiting"
+	DeliverySending Delivery = "sending"
+	DeliverySent    Delivery = "sent" // the mail server took it
+	DeliveryFailed  Delivery = "failed"
 )
 
-// Invite is an open offer of membership. Its link is shown once; only a digest is kept.
+// Invite is an open offer of membership, or of a first password to a member. Only a digest of its link is kept.
 type Invite struct {
 	bun.BaseModel `bun:"table:invites,alias:invite"`
 
@@ -30,96 +36,41 @@ type Invite struct {
 	TokenHash   string
 	InviterID   string
 	ExpiresAt   time.Time
+	// ForMember is true if its person was a member already. It gives no role, so it does not depend on its inviter.
+	ForMember  bool
+	Delivery   Delivery
+	DeliveryAt time.Time `bun:",nullzero"` // when Delivery last changed
+	Failure    string    // why its mail failed, fit for admins
 
 	Inviter   string `bun:",scanonly"`
 	Workspace string `bun:",scanonly"`
-	Token     string `bun:"-"` // set only when it was just made
+	Token     string `bun:"-"` // set only when it was just made, to be shown
+	// Problem says why the link does not work now. CheckedInvites sets it.
+	Problem string `bun:"-"`
 }
 
-var (
-	quotedName     = regexp.MustCompile(`"[^"@]*"`)
-	addressBreak   = regexp.MustCompile(`[,;\r\n]`)
-	nameAndAddress = regexp.MustCompile(`[^<@]*<([^>]*)>`)
-)
+// InviteLink is the address that an invite's token opens.
+func InviteLink(baseURL, token string) string { return baseURL + "/invite?token=" + token }
 
-// ParseAddresses reads pasted addresses, also in the form Name <address>, and returns each once.
-func ParseAddresses(text string) ([]string, error) {
-	var emails []string
-	for _, piece := range addressBreak.Split(quotedName.ReplaceAllString(text, ""), -1) {
-		for _, word := range strings.Fields(nameAndAddress.ReplaceAllString(piece, " $1 ")) {
-			email, err := models.CleanEmail(strings.Trim(word, `"`))
-			if err != nil {
-				return nil, models.Invalid("emails", "%s", err)
-			}
-			if !slices.Contains(emails, email) {
-				emails = append(emails, email)
-			}
-			if len(emails) > maxInvites {
-				return nil, models.Invalid("emails", "at most %d addresses can be invited at once", maxInvites)
-			}
-		}
-	}
-	if len(emails) == 0 {
-		return nil, models.Invalid("emails", "enter at least one address")
-	}
-	return emails, nil
+// IsMailed reports whether the link goes to the address alone.
+func (i *Invite) IsMailed() bool { return i.Delivery != DeliveryShown }
+
+// IsOnItsWay reports whether the mail has yet to be sent.
+func (i *Invite) IsOnItsWay() bool {
+	return i.Delivery == DeliveryWaiting || i.Delivery == DeliverySending
 }
 
-// InviteAll makes an invite for each address, replacing an earlier one. It also returns those who are members already.
-func InviteAll(ctx context.Context, c *models.Change, emails, roleNames []string) (invites []*Invite, members []string, err error) {
-	roles, err := c.GrantableRoles(ctx, roleNames)
-	if err != nil {
-		return nil, nil, err
-	}
-	for _, email := range emails {
-		if _, err := models.FindMember(ctx, c, c.Workspace.ID, email); err == nil {
-			members = append(members, email)
-			continue
-		} else if !models.HasCode(err, models.CodeNotFound) {
-			return nil, nil, err
-		}
-		invite := &Invite{ID: models.NewID("i"), WorkspaceID: c.Workspace.ID, Email: email, InviterID: c.Actor.UserID, ExpiresAt: c.Now.Add(InviteLifetime), Token: rand.Text()}
-		invite.TokenHash = models.Digest(invite.Token)
-		for _, role := range roles {
-			invite.RoleIDs = append(invite.RoleIDs, role.ID)
-		}
-		if _, err := c.ExecContext(ctx, "DELETE FROM invites WHERE workspace_id = ? AND (email = ? OR expires_at <= ?)", c.Workspace.ID, email, c.Now); err != nil {
-			return nil, nil, err
-		}
-		if _, err := c.NewInsert().Model(invite).Exec(ctx); err != nil {
-			return nil, nil, err
-		}
-		if err := c.Note(ctx, "invite.create", email, nil, models.Fields{"roles": models.RoleNames(roles)}); err != nil {
-			return nil, nil, err
-		}
-		invites = append(invites, invite)
-	}
-	return invites, members, nil
+// IsOut reports whether someone may hold a link that works.
+func (i *Invite) IsOut() bool {
+	return i.Problem == "" && i.Delivery != DeliveryWaiting && i.Delivery != DeliveryFailed
 }
 
-func openInvites(q models.Querier) *bun.SelectQuery {
-	return q.NewSelect().Model((*Invite)(nil)).ColumnExpr("invite.*, u.email AS inviter, w.name AS workspace").
-		Join("JOIN users u ON u.id = invite.inviter_id").Join("JOIN workspaces w ON w.id = invite.workspace_id").Where("invite.expires_at > ?", models.Now())
-}
+// CanResend reports whether only the mail keeps the invite from working.
+func (i *Invite) CanResend() bool { return i.Problem == "" && i.Delivery == DeliveryFailed }
 
-// ListInvites returns the workspace's open invites, by address.
-func ListInvites(ctx context.Context, q models.Querier, workspaceID string) (invites []*Invite, err error) {
-	err = openInvites(q).Where("invite.workspace_id = ?", workspaceID).Order("invite.email").Scan(ctx, &invites)
-	return invites, err
-}
-
-// IsInvited reports whether any workspace has an open invite for the address.
-func IsInvited(ctx context.Context, q models.Querier, email string) (bool, error) {
-	return openInvites(q).Where("invite.email = ?", email).Exists(ctx)
-}
-
-const deadInvite = "this invite was used or withdrawn, or has expired: ask for a new one"
-
-// FindInvite returns the open invite that the token stands for.
-func FindInvite(ctx context.Context, q models.Querier, token string) (*Invite, error) {
-	invite := new(Invite)
-	err := openInvites(q).Where("token_hash = ?", models.Digest(token)).Scan(ctx, invite)
-	return invite, models.OrNotFound(err, deadInvite)
+// LetsNewcomerIn reports whether a member with no password has, or is about to get, a link that sets one.
+func (i *Invite) LetsNewcomerIn() bool {
+	return i.Problem == "" && i.IsMailed() && i.Delivery != DeliveryFailed
 }
 
 // Roles picks the invite's roles from the workspace's. One that was deleted since is left out.
@@ -127,73 +78,138 @@ func (i *Invite) Roles(all []*models.Role) []*models.Role {
 	return slices.DeleteFunc(slices.Clone(all), func(role *models.Role) bool { return !slices.Contains(i.RoleIDs, role.ID) })
 }
 
+// openInvites returns, by address, the invites that meet the condition and have not expired.
+// That of a member is over once they have a way in, however they got it.
+func openInvites(ctx context.Context, q models.Querier, condition string, values ...any) (invites []*Invite, err error) {
+	passwordsOn, err := PasswordsOn(ctx, q)
+	if err != nil {
+		return nil, err
+	}
+	err = q.NewSelect().Model(&invites).ColumnExpr("invite.*, u.email AS inviter, w.name AS workspace").
+		Join("JOIN users u ON u.id = invite.inviter_id").Join("JOIN workspaces w ON w.id = invite.workspace_id").
+		Where("invite.expires_at > ?", models.Now()).Where(condition, values...).
+		Where(`NOT (invite.for_member AND EXISTS (
+			SELECT 1 FROM users account WHERE account.email = invite.email AND `+hasWayInSQL+"))", passwordsOn).
+		Order("invite.email").Scan(ctx)
+	return invites, err
+}
+
+// ListInvites returns the workspace's open invites that give roles, by address.
+func ListInvites(ctx context.Context, q models.Querier, workspaceID string) ([]*Invite, error) {
+	return openInvites(ctx, q, "invite.workspace_id = ? AND NOT invite.for_member", workspaceID)
+}
+
+// CheckedInvites returns all of the workspace's open invites, by address. Those that do not work say why.
+func CheckedInvites(ctx context.Context, q models.Querier, workspaceID string) ([]*Invite, error) {
+	return checkedInvites(ctx, q, "invite.workspace_id = ?", workspaceID)
+}
+
+func checkedInvites(ctx context.Context, q models.Querier, condition string, values ...any) ([]*Invite, error) {
+	invites, err := openInvites(ctx, q, condition, values...)
+	if err != nil {
+		return nil, err
+	}
+	type origin struct{ workspaceID, inviterID string }
+	known := map[origin]inviter{}
+	for _, invite := range invites {
+		if invite.ForMember {
+			continue
+		}
+		from := origin{invite.WorkspaceID, invite.InviterID}
+		if _, isKnown := known[from]; !isKnown {
+			if known[from], err = loadInviter(ctx, q, invite); err != nil {
+				return nil, err
+			}
+		}
+		invite.Problem = known[from].problemOf(invite)
+	}
+	return invites, nil
+}
+
+// inviter is the maker of an invite as they are now, with the roles of their workspace.
+type inviter struct {
+	actor models.Actor // has no rights if they were removed, banned or suspended
+	roles []*models.Role
+}
+
+func loadInviter(ctx context.Context, q models.Querier, invite *Invite) (who inviter, err error) {
+	who.actor, err = models.LoadActor(ctx, q, invite.WorkspaceID, invite.InviterID, models.SurfaceBrowser)
+	if err != nil && !models.HasCode(err, models.CodeForbidden) {
+		return who, err
+	}
+	who.roles, err = models.ListRoles(ctx, q, invite.WorkspaceID)
+	return who, err
+}
+
+func (who inviter) problemOf(invite *Invite) string {
+	offered := models.Member{Roles: invite.Roles(who.roles)}
+	lacks := func(permission models.Permission) bool { return !who.actor.Can(permission) }
+	switch {
+	case len(offered.Roles) == 0:
+		return "the roles of this invite no longer exist"
+	case lacks(models.MembersManage) || slices.ContainsFunc(offered.Permissions(), lacks):
+		return "whoever made this invite may no longer give its roles"
+	}
+	return ""
+}
+
+// IsInvited reports whether any workspace has a working invite for the address.
+func IsInvited(ctx context.Context, q models.Querier, email string) (bool, error) {
+	invites, err := checkedInvites(ctx, q, "invite.email = ?", email)
+	return slices.ContainsFunc(invites, func(invite *Invite) bool { return invite.Problem == "" }), err
+}
+
+var errDeadInvite = models.NotFound("this invite was used, replaced or withdrawn, or has expired: " +
+	"sign in if you have accepted it, or else ask for a new one")
+
+func oneInvite(ctx context.Context, q models.Querier, condition string, values ...any) (*Invite, error) {
+	invites, err := checkedInvites(ctx, q, condition, values...)
+	if err != nil {
+		return nil, err
+	}
+	if len(invites) == 0 {
+		return nil, errDeadInvite
+	}
+	return invites[0], nil
+}
+
+// GetInvite returns one of the workspace's open invites.
+func GetInvite(ctx context.Context, q models.Querier, workspaceID, id string) (*Invite, error) {
+	invite, err := oneInvite(ctx, q, "invite.workspace_id = ? AND invite.id = ?", workspaceID, models.Storable(id))
+	if models.HasCode(err, models.CodeNotFound) {
+		return nil, models.NotFound("this invite was used, replaced or withdrawn, or has expired")
+	}
+	return invite, err
+}
+
+// FindInvite returns the working invite that the token stands for.
+func FindInvite(ctx context.Context, q models.Querier, token string) (*Invite, error) {
+	invite, err := oneInvite(ctx, q, "invite.token_hash = ?", models.Digest(token))
+	if err != nil {
+		return nil, err
+	}
+	if invite.Problem != "" {
+		return nil, models.Forbidden("%s: ask for a new one", invite.Problem)
+	}
+	return invite, nil
+}
+
 // WithdrawInvite ends an invite.
-func WithdrawInvite(ctx context.Context, c *models.Change, id string) error {
+func WithdrawInvite(ctx context.Context, c *models.Change, invite *Invite) error {
 	if err := c.Actor.Require(models.MembersManage); err != nil {
 		return err
 	}
-	return endInvite(ctx, c, id, "invite.withdraw")
-}
-
-func endInvite(ctx context.Context, c *models.Change, id, action string) error {
-	var email string
-	if err := c.NewRaw("DELETE FROM invites WHERE workspace_id = ? AND id = ? RETURNING email", c.Workspace.ID, models.Storable(id)).Scan(ctx, &email); err != nil {
-		return models.OrNotFound(err, deadInvite)
-	}
-	return c.Note(ctx, action, email, nil, nil)
-}
-
-// Accept makes the invited address a member, with the rights that the inviter has now. An existing
-// account must be the signed-in one, and keeps its password. A new one is not verified: the inviter had the link too.
-func (i *Invite) Accept(ctx context.Context, db *models.DB, signedIn *models.User, password string) (user *models.User, err error) {
-	user = signedIn
-	if user == nil || user.Email != i.Email {
-		if err := requirePasswords(ctx, db); err != nil {
-			return nil, err
-		}
-		user = &models.User{ID: models.NewID("u"), Email: i.Email, CreatedAt: models.Now(), CreatedIn: i.WorkspaceID}
-		if user.PasswordHash, err = HashPassword(password); err != nil {
-			return nil, err
-		}
-	}
-	err = db.Change(ctx, i.WorkspaceID, models.Actor{UserID: i.InviterID, Surface: models.SurfaceBrowser}, func(c *models.Change) error {
-		if user != signedIn {
-			if created, err := models.RowsChanged(c.NewInsert().Model(user).On("CONFLICT (email) DO NOTHING").Exec(ctx)); err != nil {
-				return err
-			} else if created == 0 {
-				return models.Conflict("%s already has an account: sign in first, then open this link again", i.Email)
-			}
-		}
-		if err := i.join(ctx, c, user); err != nil {
-			return err
-		}
-		if user, err = models.GetUser(ctx, c, user.ID); err != nil { // a return ends their sessions, so read the salt again
-			return err
-		}
-		c.Actor.Email = i.Email
-		return endInvite(ctx, c, i.ID, "invite.accept")
-	})
-	if models.HasCode(err, models.CodeForbidden) {
-		return nil, models.Forbidden("whoever made this invite may no longer give its roles: ask for a new one")
-	}
-	return user, err
-}
-
-func (i *Invite) join(ctx context.Context, c *models.Change, user *models.User) error {
-	if member, err := models.GetMember(ctx, c, i.WorkspaceID, user.ID); err == nil && !member.BySignOn {
-		return nil // a member keeps the roles that they have, unless sign-on let them in on the way here
-	} else if err != nil && !models.HasCode(err, models.CodeNotFound) {
+	if err := invite.remove(ctx, c); err != nil {
 		return err
 	}
-	if err := c.MarkBySignOn(ctx, user.ID, false); err != nil {
-		return err
+	return c.Note(ctx, "invite.withdraw", invite.Email, nil, nil)
+}
+
+func (i *Invite) remove(ctx context.Context, c *models.Change) error {
+	removed, err := models.RowsChanged(c.ExecContext(ctx,
+		"DELETE FROM invites WHERE workspace_id = ? AND id = ?", c.Workspace.ID, i.ID))
+	if err == nil && removed == 0 {
+		return errDeadInvite
 	}
-	all, err := models.ListRoles(ctx, c, i.WorkspaceID)
-	if err != nil {
-		return err
-	}
-	if len(i.Roles(all)) == 0 {
-		return models.Conflict("the roles of this invite no longer exist: ask for a new one")
-	}
-	return c.SetMember(ctx, user, models.NamesOf(i.Roles(all)))
+	return err
 }

@@ -19,26 +19,25 @@ func HashPassword(password string) (string, error) {
 }
 
 // ResetPassword is the operator's way to set a password. It vouches for the address, and ends the user's browser sessions.
-func ResetPassword(ctx context.Context, db *models.DB, user *models.User, password string) (err error) {
-	if user.PasswordHash, err = HashPassword(password); err != nil {
+func ResetPassword(ctx context.Context, db *models.DB, user *models.User, password string) error {
+	hash, err := HashPassword(password)
+	if err != nil {
 		return err
 	}
-	wasVerified := user.Verified
-	user.Verified = true
-	return saveAccount(ctx, db, user, models.Operator(models.SurfaceCLI), "user.password", func(c *models.Change) error {
-		if wasVerified {
-			return nil
-		}
-		// Whoever held the account until now may not have been the address's owner.
-		_, err := c.RevokeGrants(ctx, models.GrantFilter{UserID: user.ID})
-		return err
-	})
+	change := passwordChange{user: user, hash: hash, actor: models.Operator(models.SurfaceCLI), verifies: true}
+	return db.Write(ctx, change.store)
 }
 
 // Verify is the operator's word that whoever holds the account owns its address.
 func Verify(ctx context.Context, db *models.DB, user *models.User) error {
-	user.Verified = true
-	return saveAccount(ctx, db, user, models.Operator(models.SurfaceCLI), "user.verify", nil)
+	return db.Write(ctx, func(ctx context.Context, tx bun.Tx) error {
+		if _, err := tx.ExecContext(ctx, "UPDATE users SET verified = TRUE WHERE id = ?", user.ID); err != nil {
+			return err
+		}
+		return models.ChangeEverywhereIn(ctx, tx, user.ID, models.Operator(models.SurfaceCLI), func(c *models.Change) error {
+			return c.Record(ctx, "user.verify", user.Email, nil, nil)
+		})
+	})
 }
 
 // ChangePassword lets a user replace the password that they know.
@@ -46,7 +45,7 @@ func (s *SignIn) ChangePassword(ctx context.Context, user *models.User, current,
 	if err := requirePasswords(ctx, s.db); err != nil {
 		return err
 	}
-	refund, err := s.countAttempt(user.Email, address)
+	refund, err := s.countAttempt(user, address)
 	if err != nil {
 		return err
 	}
@@ -58,21 +57,47 @@ func (s *SignIn) ChangePassword(ctx context.Context, user *models.User, current,
 	if err != nil {
 		return err
 	}
-	user.PasswordHash = hash
-	return saveAccount(ctx, s.db, user, models.Actor{Email: user.Email, Surface: models.SurfaceBrowser}, "user.password", nil)
+	return s.db.Write(ctx, passwordChange{user: user, hash: hash, actor: holder(user.Email)}.store)
 }
 
-// saveAccount stores the user, on the record of each of their workspaces.
-func saveAccount(ctx context.Context, db *models.DB, user *models.User, actor models.Actor, action string, also func(*models.Change) error) error {
-	return db.Write(ctx, func(ctx context.Context, tx bun.Tx) error {
-		if err := models.SaveUser(ctx, tx, user); err != nil {
+// holder is the actor of what someone does with their own account.
+func holder(email string) models.Actor {
+	return models.Actor{Email: email, Surface: models.SurfaceBrowser}
+}
+
+// passwordChange replaces a password. That ends the user's browser sessions, their password links and any lock-out.
+type passwordChange struct {
+	user  *models.User
+	hash  string
+	actor models.Actor
+	// verifies is true if the operator, or a link that no admin saw, shows that the address's owner chose it.
+	verifies bool
+	fields   models.Fields
+}
+
+var errAccountChanged = models.Conflict("the account's password was changed meanwhile, so this one was not set")
+
+// store changes the account only if it is still as it was read, so that of two uses of one link only one counts.
+func (p passwordChange) store(ctx context.Context, tx bun.Tx) error {
+	user := p.user
+	changesHands := p.verifies && !user.Verified
+	stored, err := models.RowsChanged(tx.ExecContext(ctx,
+		"UPDATE users SET password_hash = ?, verified = ? WHERE id = ? AND password_hash = ? AND verified = ?",
+		p.hash, user.Verified || p.verifies, user.ID, user.PasswordHash, user.Verified))
+	if err != nil {
+		return err
+	}
+	if stored == 0 {
+		return errAccountChanged
+	}
+	user.PasswordHash, user.Verified = p.hash, user.Verified || p.verifies
+	return models.ChangeEverywhereIn(ctx, tx, user.ID, p.actor, func(c *models.Change) error {
+		if err := c.Record(ctx, "user.password", user.Email, nil, p.fields); err != nil || !changesHands {
 			return err
 		}
-		return models.ChangeEverywhereIn(ctx, tx, user.ID, actor, func(c *models.Change) error {
-			if err := c.Record(ctx, action, user.Email, nil, nil); err != nil || also == nil {
-				return err
-			}
-			return also(c)
-		})
+		// Whoever held the account until now may not have been the address's owner.
+		c.Actor.Permissions = models.PermissionSet{models.ClientsManage}
+		_, err := c.RevokeGrants(ctx, models.GrantFilter{UserID: user.ID})
+		return err
 	})
 }

@@ -1,11 +1,9 @@
-// Package accounts lets people in: the first admin's setup, passwords and sign-in.
+// Package accounts lets people in: the first admin's setup, invites, passwords and sign-in.
 package accounts
 
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"strings"
 	"time"
 
 	"github.com/behalf-gateway/behalf/models"
@@ -42,18 +40,23 @@ func (s *SignIn) Check(ctx context.Context, email, password, address string) (*m
 	if err := requirePasswords(ctx, s.db); err != nil {
 		return nil, err
 	}
-	account := models.Clip(strings.ToLower(strings.TrimSpace(email)), 254)
-	refund, err := s.countAttempt(account, address)
+	user, err := models.FindUser(ctx, s.db, email)
+	isUnknown := models.HasCode(err, models.CodeNotFound) || models.HasCode(err, models.CodeInvalid)
+	if isUnknown {
+		// It is counted as an account is, under one spelling, so that the limit does not tell them apart.
+		user = new(models.User)
+		user.Email, _ = models.CleanEmail(email)
+	} else if err != nil {
+		return nil, err
+	}
+	refund, err := s.countAttempt(user, address)
 	if err != nil {
 		return nil, err
 	}
 	wrong := models.Invalid("password", "that email and password do not match")
-	user, err := models.FindUser(ctx, s.db, email)
-	if models.HasCode(err, models.CodeNotFound) || models.HasCode(err, models.CodeInvalid) {
+	if isUnknown {
 		secrets.CheckPassword("", password)
 		return nil, wrong
-	} else if err != nil {
-		return nil, err
 	}
 	if !secrets.CheckPassword(user.PasswordHash, password) {
 		if err := Note(ctx, s.db, user, "user.sign_in_failed", address); err != nil {
@@ -69,9 +72,11 @@ func (s *SignIn) Check(ctx context.Context, email, password, address string) (*m
 }
 
 // countAttempt counts before the password is checked, so that parallel guesses count too.
-func (s *SignIn) countAttempt(account, address string) (refund func(), err error) {
+// Guesses count against one password, so a new one ends a lock-out on every replica, however it was set.
+func (s *SignIn) countAttempt(user *models.User, address string) (refund func(), err error) {
+	account, machine := models.Digest(user.Email+" "+user.PasswordHash), ratelimit.Machine(address)
 	windows := []*ratelimit.Window{s.byPair, s.byAddress, s.byAccount}
-	keys := []string{address + " " + account, address, account}
+	keys := []string{machine + " " + account, machine, account}
 	refundFirst := func(count int) {
 		for i := range count {
 			windows[i].Refund(keys[i])
@@ -80,16 +85,20 @@ func (s *SignIn) countAttempt(account, address string) (refund func(), err error
 	for i, window := range windows {
 		if wait := window.Take(keys[i], time.Now()); wait > 0 {
 			refundFirst(i)
-			return nil, &models.Error{Code: models.CodeThrottled, Message: fmt.Sprintf("too many failed attempts: try again in %s", models.Plural(int(wait.Minutes())+1, "minute"))}
+			return nil, throttled("too many failed attempts", wait)
 		}
 	}
 	return func() { refundFirst(len(windows)) }, nil
 }
 
+func throttled(why string, wait time.Duration) error {
+	minutes := models.Plural(int(wait.Minutes())+1, "minute")
+	return &models.Error{Code: models.CodeThrottled, Message: why + ": try again in " + minutes}
+}
+
 // Note records something that a user did with their account, in each of their workspaces.
 func Note(ctx context.Context, db *models.DB, user *models.User, action, address string) error {
-	actor := models.Actor{Email: user.Email, Surface: models.SurfaceBrowser}
-	return db.ChangeEverywhere(ctx, user.ID, actor, func(c *models.Change) error {
+	return db.ChangeEverywhere(ctx, user.ID, holder(user.Email), func(c *models.Change) error {
 		return c.Note(ctx, action, user.Email, nil, models.Fields{"address": address})
 	})
 }

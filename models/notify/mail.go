@@ -17,6 +17,9 @@ import (
 // ErrNoMail is what sending returns when the operator has set no SMTP server.
 var ErrNoMail = errors.New("mail is not set up on this server")
 
+// ErrRecipientRefused is among the errors of sending if the SMTP server turned the address away.
+var ErrRecipientRefused = errors.New("the mail server refused this address")
+
 // Mailer sends through the operator's SMTP server. A nil Mailer is one that is not set up.
 type Mailer struct {
 	from        *netmail.Address
@@ -94,10 +97,15 @@ func (m *Mailer) Send(ctx context.Context, letter Mail) error {
 		return err
 	}
 	// Once the server has taken the message, a failed goodbye must not send it again.
-	if err := client.DialAndSendWithContext(ctx, message); !message.IsDelivered() {
-		return errors.Join(err, ctx.Err())
+	err = client.DialAndSendWithContext(ctx, message)
+	if message.IsDelivered() {
+		return nil
 	}
-	return nil
+	failure, ok := errors.AsType[*mail.SendError](err)
+	if ok && failure.Reason == mail.ErrSMTPRcptTo && failure.ErrorCode() != 0 {
+		return fmt.Errorf("%w: %w", ErrRecipientRefused, err)
+	}
+	return errors.Join(err, ctx.Err())
 }
 
 // dialer ties the connection to life. The library heeds a context only while it dials, and leaves the connection open if signing in fails.

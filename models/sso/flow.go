@@ -115,12 +115,17 @@ func (c *client) redeem(ctx context.Context, attempt Attempt, code string) (*per
 			return nil, err
 		}
 	}
-	// An address that only lower-casing turns into ASCII, as with the Kelvin sign, is somebody else's.
-	if given := who.texts("email"); len(given) == 1 && !strings.ContainsFunc(given[0], func(r rune) bool { return r > unicode.MaxASCII && unicode.ToLower(r) <= unicode.MaxASCII }) {
+	if given := who.texts("email"); len(given) == 1 && !strings.ContainsFunc(given[0], isDisguise) {
 		who.email, _ = models.CleanEmail(given[0]) // one that is no address stays empty
 	}
 	who.verified = who.email != "" && isTrue(who.verification())
 	return who, nil
+}
+
+// isDisguise reports whether cleaning would turn an address with this character into somebody else's: a hidden
+// character is dropped, and lower-casing makes ASCII of the Kelvin sign.
+func isDisguise(r rune) bool {
+	return models.IsHidden(r) || r > unicode.MaxASCII && unicode.ToLower(r) <= unicode.MaxASCII
 }
 
 // addUserInfo serves the providers that keep their ID tokens thin.

@@ -51,6 +51,7 @@ func TestAnAdminManagesMembersRolesAndBans(t *testing.T) {
 	b.inspect("invites")
 	link := strings.TrimPrefix(b.eval(`document.querySelector(".snippet pre").textContent`), s.url)
 	b.press("Withdraw other@example.com")
+	b.press("Withdraw the invite")
 	b.press("Sign out")
 	b.open(link)
 	b.fill("Password", "first password")

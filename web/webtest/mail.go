@@ -9,6 +9,8 @@ import (
 	"net"
 	"net/mail"
 	"net/textproto"
+	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -36,6 +38,7 @@ type MailServer struct {
 	mu      sync.Mutex
 	mails   []Mail
 	refused []string
+	held    sync.RWMutex
 }
 
 // NewMailServer starts a server. Pass its Use to New.
@@ -67,6 +70,25 @@ func (s *MailServer) Refuse(addresses ...string) {
 	s.refused = addresses
 }
 
+// Hold keeps the server from greeting anyone until release is called.
+func (s *MailServer) Hold() (release func()) {
+	s.held.Lock()
+	release = sync.OnceFunc(s.held.Unlock)
+	s.t.Cleanup(release)
+	return release
+}
+
+// Link waits for the mail with this number, from 1, to NAME@example.com, and returns the path of the link in it.
+func (s *MailServer) Link(name string, number int) string {
+	s.t.Helper()
+	Eventually(s.t, "mail has come for "+name, func() bool { return len(s.To(name)) >= number })
+	link, err := url.Parse(mailedLink.FindString(s.To(name)[number-1].Text))
+	Must(s.t, err)
+	return link.RequestURI()
+}
+
+var mailedLink = regexp.MustCompile(`http://\S+`)
+
 // Mails returns what has been delivered, oldest first.
 func (s *MailServer) Mails() []Mail {
 	s.mu.Lock()
@@ -81,6 +103,7 @@ func (s *MailServer) To(name string) []Mail {
 
 func (s *MailServer) converse(conn *textproto.Conn) {
 	defer func() { _ = conn.Close() }()
+	s.awaitRelease()
 	to, signedIn := "", false
 	for reply := "220 ready"; conn.PrintfLine("%s", reply) == nil; {
 		line, err := conn.ReadLine()
@@ -107,6 +130,11 @@ func (s *MailServer) converse(conn *textproto.Conn) {
 			}
 		}
 	}
+}
+
+func (s *MailServer) awaitRelease() {
+	s.held.RLock()
+	defer s.held.RUnlock()
 }
 
 func (s *MailServer) refuses(address string) bool {
