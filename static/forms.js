@@ -24,7 +24,7 @@ function showSelection(all, rows) {
   const ticked = rows.filter((row) => row.checked).length;
   all.indeterminate = !all.checked && ticked > 0;
   const label = all.closest("label");
-  if (all.indeterminate) label?.setAttribute("data-selected", `${ticked} selected`);
+  if (all.indeterminate) label?.setAttribute("data-selected", `· ${ticked} selected`);
   else label?.removeAttribute("data-selected");
 }
 for (const all of document.querySelectorAll("[data-all]")) {
@@ -115,9 +115,13 @@ let leavingBy = null;
 document.addEventListener("submit", (event) => {
   if (!event.defaultPrevented) leavingBy = event.target;
 });
+document.addEventListener("click", ({ target }) => {
+  if (target.closest("[data-discards]")) leavingBy = target.closest("[data-discards]");
+});
 
 // Another button usually leads back here, so edits are kept. Any other way out asks first.
 addEventListener("beforeunload", (event) => {
+  if (leavingBy?.matches("[data-discards]")) return;
   const isSigningOut = leavingBy?.getAttribute("action") === "/logout";
   if (isSigningOut) sessionStorage.clear();
   for (const form of postForms().filter((form) => form !== leavingBy && isUnsaved(form))) {

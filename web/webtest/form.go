@@ -120,6 +120,23 @@ func (f *Form) Submit() Response {
 	return f.visitor.Do(http.MethodPost, f.action, "application/x-www-form-urlencoded", f.Encode())
 }
 
+// Action is the address that the form is sent to.
+func (f *Form) Action() string { return f.action }
+
+// SubmitUnheard sends the form as the first click of a double click does: the browser takes no cookie from the answer.
+func (f *Form) SubmitUnheard() Response {
+	f.visitor.T.Helper()
+	client, visitor, form := *f.visitor.HTTP, *f.visitor, *f
+	client.Jar = deafJar{client.Jar}
+	visitor.HTTP = &client
+	form.visitor = &visitor
+	return form.Submit()
+}
+
+type deafJar struct{ http.CookieJar }
+
+func (deafJar) SetCookies(*url.URL, []*http.Cookie) {}
+
 // Press opens a page, changes some fields and presses a button.
 func (v *Visitor) Press(path, words string, pairs ...string) Response {
 	v.T.Helper()
@@ -134,14 +151,26 @@ func (v *Visitor) Save(review Response) {
 	}
 }
 
+var yesButton = regexp.MustCompile(`name="(?:` + views.ConfirmedField + `|` + views.ReviewedField + `)" value="[^"]*">([^<]*)<`)
+
+// Yes is the form that agrees to a question or a review. It is nil if the page is neither.
+func (v *Visitor) Yes(page Response) *Form {
+	v.T.Helper()
+	button := yesButton.FindStringSubmatch(page.Body)
+	if button == nil {
+		return nil
+	}
+	return v.Form(page, html.UnescapeString(button[1]))
+}
+
 // Confirm says yes to the question that a form was answered with.
 func (v *Visitor) Confirm(question Response) Response {
 	v.T.Helper()
-	yes := regexp.MustCompile(`name="` + views.ConfirmedField + `" value="[^"]*">([^<]*)<`).FindStringSubmatch(question.Body)
+	yes := v.Yes(question)
 	if yes == nil {
 		v.T.Fatalf("no question was asked (HTTP %d): %.2000s", question.Status, question.Words())
 	}
-	return v.Form(question, html.UnescapeString(yes[1])).Submit()
+	return yes.Submit()
 }
 
 // PressAndConfirm is Press for a button that asks first.
