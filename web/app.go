@@ -109,6 +109,7 @@ func (a *App) build(ctx context.Context) (err error) {
 		return err
 	}
 	a.Chain.PurgeChats = assistant.Purger{Key: a.Key}.Purge
+	a.Chain.CountChats = assistant.Purger{Key: a.Key}.Count
 	if a.Registry, err = registry.New(registry.Tools, api.Declarations(API)); err != nil {
 		return err
 	}

@@ -37,6 +37,8 @@ type chatPurge struct {
 	workspaceID string
 	lastCallID  int64
 	cutoff      time.Time
+	// settle does with the due messages what the walk is for.
+	settle func(context.Context) error
 
 	// undated is the messages with payloads, already without them, that no later one has yet shown to be old enough.
 	undated []messageRow
@@ -49,14 +51,36 @@ type chatPurge struct {
 // Purge follows a purge of the trail that has reached the call with this id, and the time cutoff.
 // Messages carry no time. One is old enough if a later one answers a purged call, or is in a chat unused since the cutoff.
 func (p Purger) Purge(ctx context.Context, db *models.DB, workspaceID string, lastCallID int64, cutoff time.Time) error {
-	walk := &chatPurge{
+	walk := p.walk(db, workspaceID, lastCallID, cutoff)
+	walk.settle = func(ctx context.Context) error { return db.Write(ctx, walk.store) }
+	return walk.run(ctx)
+}
+
+// Count counts the messages that Purge would change, and changes none.
+func (p Purger) Count(
+	ctx context.Context, db *models.DB, workspaceID string, lastCallID int64, cutoff time.Time,
+) (count int64, err error) {
+	walk := p.walk(db, workspaceID, lastCallID, cutoff)
+	walk.settle = func(context.Context) error {
+		count += int64(len(walk.due))
+		return nil
+	}
+	err = walk.run(ctx)
+	return count, err
+}
+
+func (p Purger) walk(db *models.DB, workspaceID string, lastCallID int64, cutoff time.Time) *chatPurge {
+	return &chatPurge{
 		Assistant:   &Assistant{Config: Config{DB: db, Key: p.Key}},
 		workspaceID: workspaceID, lastCallID: lastCallID, cutoff: cutoff,
 	}
-	err := db.NewRaw("SELECT COALESCE(MAX(blanked_id), 0) FROM purge_progress WHERE workspace_id = ? AND log = 'chats'", workspaceID).
-		Scan(ctx, &walk.doneID)
-	for after, more := walk.doneID, true; more && err == nil; {
-		after, more, err = walk.step(ctx, after)
+}
+
+func (p *chatPurge) run(ctx context.Context) error {
+	err := p.DB.NewRaw("SELECT COALESCE(MAX(blanked_id), 0) FROM purge_progress WHERE workspace_id = ? AND log = 'chats'", p.workspaceID).
+		Scan(ctx, &p.doneID)
+	for after, more := p.doneID, true; more && err == nil; {
+		after, more, err = p.step(ctx, after)
 	}
 	return err
 }
@@ -78,7 +102,7 @@ func (p *chatPurge) step(ctx context.Context, after int64) (last int64, more boo
 		}
 	}
 	if len(p.due) > 0 || p.doneID > doneBefore {
-		err = p.DB.Write(ctx, p.store)
+		err = p.settle(ctx)
 		p.due = nil
 	}
 	return page[len(page)-1].ID, more, err

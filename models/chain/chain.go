@@ -26,6 +26,8 @@ import (
 type Keeper struct {
 	// PurgeChats erases the copies that chats hold of a workspace's calls, up to the call with this id. Set it before any purge.
 	PurgeChats func(ctx context.Context, db *models.DB, workspaceID string, lastCallID int64, cutoff time.Time) error
+	// CountChats counts the messages that PurgeChats would change. Set it before any forecast.
+	CountChats func(ctx context.Context, db *models.DB, workspaceID string, lastCallID int64, cutoff time.Time) (int64, error)
 
 	db      *models.DB
 	private ed25519.PrivateKey

@@ -30,15 +30,16 @@ var (
 			risk_tier, status, error, gate, preview, approval_ref, record_count, duration_ms, trace, replay_of, untrusted`,
 		payloads: "inputs_exact, inputs_json, result_json", blank: "inputs_exact = FALSE, inputs_json = '', result_json = ''",
 	}
-	logs = []*log{
-		actions,
-		{
-			name: "readers", table: "mcp_request_events", running: "status = 'running'",
-			columns:  "replica_id, created_at, source, tool_name, visitor, client, status, error, record_count, duration_ms, denied, email, domain",
-			payloads: "inputs_json", blank: "inputs_json = ''",
-		},
-		{name: "admin", table: "admin_events", running: "FALSE", columns: "created_at, actor, source, action, target, before_json, after_json"},
+	readers = &log{
+		name: "readers", table: "mcp_request_events", running: "status = 'running'",
+		columns:  "replica_id, created_at, source, tool_name, visitor, client, status, error, record_count, duration_ms, denied, email, domain",
+		payloads: "inputs_json", blank: "inputs_json = ''",
 	}
+	admin = &log{
+		name: "admin", table: "admin_events", running: "FALSE",
+		columns: "created_at, actor, source, action, target, before_json, after_json",
+	}
+	logs = []*log{actions, readers, admin}
 )
 
 // scan digests up to limit of the rows that meet the condition, in the order of their ids.

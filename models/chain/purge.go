@@ -6,10 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
 	"github.com/uptrace/bun"
+	"github.com/uptrace/bun/schema"
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/audit"
@@ -118,13 +120,8 @@ func (k *Keeper) record(ctx context.Context, w *models.Workspace, target string,
 
 // extend moves a mark over the sealed rows after it, up to the first that is not older than the cutoff, and notes what it passed.
 func (k *Keeper) extend(ctx context.Context, p place, s *seal, running []entry, mark int64, cutoff time.Time, what string, fields models.Fields) (int64, error) {
-	if cutoff.IsZero() {
-		return mark, nil
-	}
-	rows := "FROM " + p.table + " WHERE workspace_id = ?0 AND id > ?1"
-	var count, last int64
-	err := k.db.NewRaw("SELECT COUNT(*), COALESCE(MAX(id), 0) "+rows+" AND id < COALESCE((SELECT id "+rows+" AND (id > ?2 OR created_at >= ?3 OR id IN (?4)) ORDER BY id LIMIT 1), ?2 + 1)",
-		p.workspaceID, mark, s.ThroughID, cutoff, idsOf(append([]entry{{}}, running...))).Scan(ctx, &count, &last)
+	unsealed := bun.SafeQuery("id > ? OR id IN (?)", s.ThroughID, idsOf(append([]entry{{}}, running...)))
+	count, last, err := p.due(ctx, k.db, mark, unsealed, cutoff)
 	if err != nil || count == 0 {
 		return mark, err
 	}
@@ -135,6 +132,22 @@ func (k *Keeper) extend(ctx context.Context, p place, s *seal, running []entry, 
 	}
 	fields[what] = describePurge(count, cutoff)
 	return last, nil
+}
+
+// due counts the rows after a mark, up to the first that is held or not older than the cutoff.
+// It also returns the id of the last, or the mark if there is none.
+func (p place) due(
+	ctx context.Context, q models.Querier, mark int64, held schema.QueryWithArgs, cutoff time.Time,
+) (count, last int64, err error) {
+	if cutoff.IsZero() {
+		return 0, mark, nil
+	}
+	rows := "FROM " + p.table + " WHERE workspace_id = ?0 AND id > ?1"
+	firstKept := "SELECT id " + rows + " AND (created_at >= ?2 OR ?3) ORDER BY id LIMIT 1"
+	// Both parts are read at one moment, so with no row to keep, all are due.
+	err = q.NewRaw("SELECT COUNT(*), COALESCE(MAX(id), ?1) "+rows+" AND id < COALESCE(("+firstKept+"), ?4)",
+		p.workspaceID, mark, cutoff, held, int64(math.MaxInt64)).Scan(ctx, &count, &last)
+	return count, last, err
 }
 
 func describePurge(count int64, cutoff time.Time) string {

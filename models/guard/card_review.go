@@ -12,6 +12,7 @@ import (
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/approval"
+	"github.com/behalf-gateway/behalf/models/guard/internal/snapshot"
 	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/models/rawjson"
 	"github.com/behalf-gateway/behalf/models/registry"
@@ -28,16 +29,7 @@ func (cs *Cards) review(ctx context.Context, workspaceID, ref string) (*call, er
 	if !card.IsOpenAt(time.Now()) {
 		return nil, ignoreMoved(cs.end(card, approval.Ending{State: approval.Expired}, nil))
 	}
-	arguments, err := cs.key.Open(card.SealedArguments, argumentsPlace(card.Ref))
-	if err != nil {
-		return nil, err
-	}
-	c := newCall(cs.guard, Request{Caller: callerOf(card), Tool: card.ToolName, Arguments: arguments}, forCard)
-	c.inquiry.card = card
-	if err := c.decide(ctx); err != nil {
-		return nil, err
-	}
-	reason, err := cs.whyCancelled(c)
+	c, reason, err := cs.judge(ctx, card, nil)
 	switch {
 	case err != nil:
 		return nil, err
@@ -45,6 +37,21 @@ func (cs *Cards) review(ctx context.Context, workspaceID, ref string) (*call, er
 		return c, nil
 	}
 	return nil, ignoreMoved(cs.end(card, approval.Ending{State: approval.Cancelled, Reason: reason}, c.ruling.Trace))
+}
+
+// judge decides a card's call under the snapshot, or with none the current one. A reason says why it may not wait.
+func (cs *Cards) judge(ctx context.Context, card *approval.Card, snap *snapshot.Snapshot) (_ *call, reason string, err error) {
+	arguments, err := cs.key.Open(card.SealedArguments, argumentsPlace(card.Ref))
+	if err != nil {
+		return nil, "", err
+	}
+	c := newCall(cs.guard, Request{Caller: callerOf(card), Tool: card.ToolName, Arguments: arguments}, forCard)
+	c.inquiry.card, c.snap = card, snap
+	if err := c.decide(ctx); err != nil {
+		return nil, "", err
+	}
+	reason, err = cs.whyCancelled(c)
+	return c, reason, err
 }
 
 // whyCancelled says why a card whose call has been decided may no longer wait, or returns "".

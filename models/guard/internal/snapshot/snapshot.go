@@ -101,25 +101,31 @@ func (c *Cache) Current(ctx context.Context, workspaceID string) (*Snapshot, err
 func (c *Cache) load(ctx context.Context, workspaceID string) (*Snapshot, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), loadTimeout)
 	defer cancel()
-	loaded := &Snapshot{Maskers: map[string]secrets.Masker{}}
+	var state *policy.State
 	err := c.DB.Read(ctx, func(ctx context.Context, tx bun.Tx) (err error) {
 		// A rotation advances every version, so no call after it gets past here with the old key.
 		if err := c.DB.HoldKey(ctx, tx); err != nil {
 			return err
 		}
-		loaded.State, err = c.Registry.Load(ctx, tx, workspaceID)
+		state, err = c.Registry.Load(ctx, tx, workspaceID)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	for _, connection := range loaded.Connections {
-		if loaded.Maskers[connection.ID], err = registry.OpenMasker(c.Key, connection.Connection); err != nil {
+	return Of(c.Key, state)
+}
+
+// Of makes the snapshot of a state.
+func Of(key *secrets.Key, state *policy.State) (_ *Snapshot, err error) {
+	s := &Snapshot{State: state, Maskers: map[string]secrets.Masker{}}
+	for _, connection := range s.Connections {
+		if s.Maskers[connection.ID], err = registry.OpenMasker(key, connection.Connection); err != nil {
 			return nil, err
 		}
-		loaded.AnySecret = loaded.AnySecret.With(loaded.Maskers[connection.ID].Unguessable())
+		s.AnySecret = s.AnySecret.With(s.Maskers[connection.ID].Unguessable())
 	}
-	return loaded, nil
+	return s, nil
 }
 
 // Grant returns the grant with this id, or nil if there is none.
