@@ -104,6 +104,11 @@ func (b *Ban) covers(terms BanTerms) bool {
 	return !terms.ExpiresAt.IsZero() && terms.ExpiresAt.Before(b.ExpiresAt.Add(minBanExtension))
 }
 
+// MayBan reports whether the actor may ban the member: another one, all of whose permissions they hold too.
+func (a Actor) MayBan(member *Member) bool {
+	return a.Can(BansManage) && member.User.ID != a.UserID && a.Lacks(member.Permissions()) == nil
+}
+
 // Ban bans the member. It never shortens a ban: it replaces one of the same scope only by a longer one.
 func (c *Change) Ban(ctx context.Context, member *Member, terms BanTerms) error {
 	if err := c.requireBanRights(terms.WholeServer); err != nil {

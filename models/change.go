@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -58,7 +59,10 @@ func (a Actor) SeesAllConnections() bool {
 
 // RequireExport refuses an actor who may not see all that a workspace's export holds.
 func (a Actor) RequireExport() error {
-	return cmp.Or(a.Require(SettingsManage), a.Require(AccessRead), a.Require(MembersRead), a.Require(ConnectionsManage))
+	if missing := a.Lacks(slices.Concat(PermissionSet{SettingsManage}, exportNeeds)); len(missing) > 0 {
+		return Forbidden("an export holds what your role may not see: it lacks %s", missing)
+	}
+	return nil
 }
 
 // IsAgent reports whether the actor is a user's agent rather than the user.

@@ -95,6 +95,12 @@ func LiveGrants(ctx context.Context, q Querier, workspaceID string, filter Grant
 	return grants, err
 }
 
+// CountLiveGrants counts the live grants of these users.
+func CountLiveGrants(ctx context.Context, q Querier, workspaceID string, userIDs []string) (int, error) {
+	count, err := liveGrants(q, workspaceID, GrantFilter{}).Where("g.user_id IN (?)", bun.List(userIDs)).Count(ctx)
+	return int(count), err
+}
+
 // PageOfGrants returns part of LiveGrants, and how many there are in all.
 func PageOfGrants(ctx context.Context, q Querier, workspaceID string, filter GrantFilter, offset, limit int) (grants []*Grant, total int, err error) {
 	query := liveGrants(q, workspaceID, filter)

@@ -1,6 +1,10 @@
 package models
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
 
 // Permission is one thing that a role allows. Routes declare the one they need.
 type Permission string
@@ -76,4 +80,68 @@ func AllPermissions() PermissionSet {
 // Has reports whether a member with this set may use what needs the permission.
 func (s PermissionSet) Has(permission Permission) bool {
 	return permission == AnyMember || slices.Contains(s, permission)
+}
+
+// String lists the permissions, separated by commas.
+func (s PermissionSet) String() string {
+	names := make([]string, len(s))
+	for i, permission := range s {
+		names[i] = string(permission)
+	}
+	return strings.Join(names, ", ")
+}
+
+// Lacks returns those of the permissions that the actor does not hold.
+// Nobody grants such a permission, takes it away, or bans a member who has it.
+func (a Actor) Lacks(permissions PermissionSet) PermissionSet {
+	return Without(permissions, a.Permissions)
+}
+
+// Prerequisite says what a permission cannot do without others.
+type Prerequisite struct {
+	Of    Permission
+	Needs PermissionSet
+	To    string // what it takes them to do
+}
+
+// exportNeeds opens all that a workspace's export holds.
+var exportNeeds = PermissionSet{AccessRead, MembersRead, ConnectionsManage}
+
+// Prerequisites lists every permission that is of no use, or of less, by itself.
+var Prerequisites = []Prerequisite{
+	{PagesWrite, PermissionSet{PagesRead}, "open a page"},
+	{PagesApprove, PermissionSet{PagesRead}, "open a page"},
+	{PagesPublish, PermissionSet{PagesRead}, "open a page"},
+	{PagesDelete, PermissionSet{PagesRead}, "open a page"},
+	{CampaignsWrite, PermissionSet{PagesRead}, "open the campaigns"},
+	{ConnectionsManage, PermissionSet{ToolsManage}, "accept a connection's tools"},
+	{SettingsManage, exportNeeds, "export the workspace"},
+	{AuditPayloads, PermissionSet{AuditRead}, "open another member's call"},
+}
+
+// peerLimits are the permissions that reach only as far as their holder's others.
+var peerLimits = map[Permission]string{
+	MembersManage: "Reaches only members and roles whose permissions its holder has too.",
+	RolesManage:   "Reaches only roles whose permissions its holder has too.",
+	BansManage:    "Bans only members whose permissions its holder has too.",
+}
+
+// Caveat says what the permission depends on, or returns "".
+func (p Permission) Caveat() string {
+	for _, prerequisite := range Prerequisites {
+		if prerequisite.Of == p {
+			return "Needs " + prerequisite.Needs.String() + " to " + prerequisite.To + "."
+		}
+	}
+	return peerLimits[p]
+}
+
+// Gaps says what a member with only this set cannot do for the lack of a prerequisite.
+func (s PermissionSet) Gaps() (gaps []string) {
+	for _, prerequisite := range Prerequisites {
+		if missing := Without(prerequisite.Needs, s); s.Has(prerequisite.Of) && len(missing) > 0 {
+			gaps = append(gaps, fmt.Sprintf("%s needs %s to %s", prerequisite.Of, missing, prerequisite.To))
+		}
+	}
+	return gaps
 }

@@ -26,6 +26,9 @@ func (k Keep) String() string {
 	return FormatDuration(time.Duration(k))
 }
 
+// IsShorterThan reports whether k keeps less than the other.
+func (k Keep) IsShorterThan(other Keep) bool { return k != Forever && (other == Forever || k < other) }
+
 // Cutoff is the moment before which nothing is kept. It is zero for Forever.
 func (k Keep) Cutoff(now time.Time) time.Time {
 	if k == Forever {

@@ -82,11 +82,27 @@ func NamesOf(roles []*Role) []string {
 
 // Fields describes the role for the trail.
 func (r *Role) Fields() Fields {
-	names := make([]string, len(r.Permissions))
-	for i, permission := range r.Permissions {
-		names[i] = string(permission)
+	return Fields{"name": r.Name, "description": r.Description, "permissions": r.Permissions.String()}
+}
+
+// Warning says what a member who has no other role cannot do for the lack of a prerequisite, or returns "".
+func (r *Role) Warning() string {
+	gaps := r.Permissions.Gaps()
+	if len(gaps) == 0 {
+		return ""
 	}
-	return Fields{"name": r.Name, "description": r.Description, "permissions": strings.Join(names, ", ")}
+	return "In the role " + r.Name + ", " + strings.Join(gaps, "; ") + ". Another of a member's roles can supply that."
+}
+
+// RequireUnused refuses a role that members hold or a rule names, which cannot be deleted.
+func (r *Role) RequireUnused(holders int, rules []*Rule) error {
+	if holders > 0 {
+		return Conflict("the role %s is held by %s: give them another role first", r.Name, Plural(holders, "member"))
+	}
+	if i := slices.IndexFunc(rules, func(rule *Rule) bool { return rule.RoleID == r.ID }); i >= 0 {
+		return Conflict("the rule %q names the role %s as its approvers: change the rule first", rules[i].Name, r.Name)
+	}
+	return nil
 }
 
 // SaveRole creates a custom role, or updates the one with the role's id.
@@ -155,10 +171,8 @@ func (c *Change) editableRole(roles []*Role, id string) (*Role, error) {
 
 // requireHeld keeps an actor from granting, or taking from others, what they lack themselves.
 func (c *Change) requireHeld(permissions PermissionSet) error {
-	for _, permission := range permissions {
-		if !c.Actor.Can(permission) {
-			return Forbidden("this involves the %s permission, which you do not hold yourself", permission)
-		}
+	if missing := c.Actor.Lacks(permissions); len(missing) > 0 {
+		return Forbidden("this involves the %s permission, which you do not hold yourself", missing[0])
 	}
 	return nil
 }
@@ -180,15 +194,12 @@ func (c *Change) DeleteRole(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	if holders > 0 {
-		return Conflict("the role %s is held by %s: give them another role first", role.Name, Plural(int(holders), "member"))
-	}
 	rules, err := ListRules(ctx, c, c.Workspace.ID)
 	if err != nil {
 		return err
 	}
-	if i := slices.IndexFunc(rules, func(rule *Rule) bool { return rule.RoleID == id }); i >= 0 {
-		return Conflict("the rule %q names the role %s as its approvers: change the rule first", rules[i].Name, role.Name)
+	if err := role.RequireUnused(int(holders), rules); err != nil {
+		return err
 	}
 	lost, err := c.dropAccessOf(ctx, id, role.Fields())
 	if err != nil {

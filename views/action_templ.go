@@ -836,7 +836,8 @@ func stopCaller(s Shell, a OpenAction) templ.Component {
 		ctx = templ.ClearChildren(ctx)
 		own := a.UserID == s.Actor.UserID
 		revokes := a.Grant != nil && a.Grant.RevokedAt.IsZero() && time.Now().Before(a.Grant.ExpiresAt) && (own || s.Actor.Can(models.ClientsManage))
-		bans := !own && s.Actor.Can(models.BansManage) && a.State.Members[a.UserID] != nil && a.State.ActiveBan(a.UserID, time.Now()) == nil
+		member := a.State.Members[a.UserID]
+		bans := member != nil && s.Actor.MayBan(member.Member) && a.State.ActiveBan(a.UserID, time.Now()) == nil
 		if revokes || bans {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 75, "<footer><span class=\"note fill\">")
 			if templ_7745c5c3_Err != nil {
@@ -870,7 +871,7 @@ func stopCaller(s Shell, a OpenAction) templ.Component {
 				var templ_7745c5c3_Var32 string
 				templ_7745c5c3_Var32, templ_7745c5c3_Err = templruntime.NewAttributeExpression(link("/bans", "email", a.UserEmail)).ResolveURL(ctx)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/action.templ`, Line: 261, Col: 68}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/action.templ`, Line: 262, Col: 68}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var32)
 				if templ_7745c5c3_Err != nil {
@@ -968,7 +969,7 @@ func payloads(s Shell, place AuditPlace, a OpenAction) templ.Component {
 				var templ_7745c5c3_Var35 string
 				templ_7745c5c3_Var35, templ_7745c5c3_Err = templ.JoinStringErrs(indented(a.ResultJSON))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/action.templ`, Line: 285, Col: 46}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/action.templ`, Line: 286, Col: 46}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var35))
 				if templ_7745c5c3_Err != nil {
@@ -1022,7 +1023,7 @@ func payloads(s Shell, place AuditPlace, a OpenAction) templ.Component {
 			var templ_7745c5c3_Var37 string
 			templ_7745c5c3_Var37, templ_7745c5c3_Err = templ.JoinStringErrs(string(models.AuditPayloads))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/action.templ`, Line: 298, Col: 90}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/action.templ`, Line: 299, Col: 90}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var37))
 			if templ_7745c5c3_Err != nil {

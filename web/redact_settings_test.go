@@ -118,7 +118,7 @@ func TestRedactionOnAConnectionsPages(t *testing.T) {
 	Equal(t, "what was typed", kept.Get("redact")+kept.Get("redact_kinds"), "(")
 
 	review := admin.Press(edit, "Review", "redact_kinds", "email", "redact", "No. \r\n\r\n EMP-\\d{6} \r\n")
-	Contains(t, review.Words(), "cards, {pattern: 'No. '}", `email, {pattern: 'No. '}, {pattern: 'EMP-\d{6}'}`)
+	Contains(t, review.Words(), `redact −cards +email +{pattern: 'EMP-\d{6}'}`)
 	admin.Save(review)
 	admin.Press(edit, "Save and test")
 	Equal(t, "the sample", redactedBy(t, app, "up_echo"), "[redacted:email] 4111111111111111 [redacted:pattern]")

@@ -1,9 +1,11 @@
 package web_test
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net/http"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,12 +15,40 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/config"
 	"github.com/behalf-gateway/behalf/models/guard/upstreamtest"
 	"github.com/behalf-gateway/behalf/models/impact"
-	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/web"
 	. "github.com/behalf-gateway/behalf/web/webtest"
 )
+
+// dryRun measures a file as `behalf apply --dry-run` does.
+func dryRun(app *App, text string, prune bool) *impact.Report {
+	ctx := app.T.Context()
+	file, err := config.Parse(strings.NewReader(text), os.LookupEnv)
+	Must(app.T, err)
+	reviewer := impact.Reviewer{
+		DB: app.DB, Key: app.Key, Registry: app.Registry, Chain: app.Chain, WouldCancel: app.Guard.Cards.WouldCancel,
+	}
+	var trial *impact.Trial
+	Must(app.T, models.IgnoreRollBack(app.DB.Change(ctx, app.WorkspaceID, Operator, func(c *models.Change) error {
+		before, err := app.Registry.Load(ctx, c, app.WorkspaceID)
+		Must(app.T, err)
+		trial, err = reviewer.Try(ctx, c, before, func() error { return file.Apply(ctx, c, app.Key, app.Registry, prune) })
+		return cmp.Or(err, models.ErrRollBack)
+	})))
+	report, err := reviewer.Measure(ctx, trial)
+	Must(app.T, err)
+	return report
+}
+
+func rolePath(app *App, name string) string {
+	roles, err := models.ListRoles(app.T.Context(), app.DB, app.WorkspaceID)
+	Must(app.T, err)
+	return "/roles/" + models.RoleNamed(roles, name).ID
+}
+
+func memberPath(app *App, name string) string { return "/members/" + app.User(name).ID }
 
 func TestAReviewShowsTheImpactAndSavesNothing(t *testing.T) {
 	t.Parallel()
@@ -77,7 +107,7 @@ func TestAnOwnersReviewNamesNoOtherMemberOrCall(t *testing.T) {
 	app.Apply(`connections: [{name: up, access: {"viewer@example.com": own, "role:editor": edit}}]`)
 	app.Client("editor").Call("up_write", `{}`)
 	review := app.SignIn("viewer").Press("/connections/up", "Remove role:editor")
-	Contains(t, review.Words(), "1 member loses 9 tools; 1 call in the last 7 days would have been refused.", "Not listed: 1 call")
+	Contains(t, review.Words(), "1 member loses 9 tools and rights on 1 connection; 1 call in the last 7 days would have been refused.", "Not listed: 1 call")
 	Lacks(t, review.Body, "editor@example.com", app.LastAction().Ref)
 }
 
@@ -161,31 +191,29 @@ func TestTheImpactIsWhatClientsThenSee(t *testing.T) {
 	for _, name := range web.DemoRoles {
 		clients[web.DemoEmail(name)] = app.Client(name)
 	}
-	listed := func() (*policy.State, map[string]bool) {
-		state, err := app.Guard.State(t.Context(), app.WorkspaceID)
-		Must(t, err)
+	listed := func() map[string]bool {
 		reach := map[string]bool{}
 		for email, client := range clients {
 			for tool := range client.List().Tools() {
 				reach[email+" "+tool] = true
 			}
 		}
-		return state, reach
+		return reach
 	}
 	rapid.Check(t, func(rt *rapid.T) {
 		pick := func(values ...string) string { return rapid.SampledFrom(values).Draw(rt, "pick") }
-		before, predicted := listed()
-		app.Apply(fmt.Sprintf("settings: {pages: %s}\nmembers: [{email: %s@example.com, roles: [%s]}]\n"+
+		predicted := listed()
+		file := fmt.Sprintf("settings: {pages: %s}\nmembers: [{email: %s@example.com, roles: [%s]}]\n"+
 			"connections: [{name: up, disabled: %s, access: {%q: %s}, tools: {%s: {effect: %s, surfaces: [%s]}}}]",
 			pick("true", "true", "false"), pick("editor", "viewer", "approver"), pick("editor", "viewer", "support"), pick("false", "false", "true"),
-			pick("role:editor", "role:viewer", "approver@example.com"), pick("view", "edit"), pick("echo", "write"), pick("read", "write"), pick("mcp", "assistant")))
-		after, real := listed()
-		report, err := impact.Measure(t.Context(), app.DB, before, after, Operator)
-		Must(rt, err)
+			pick("role:editor", "role:viewer", "approver@example.com"), pick("view", "edit"), pick("echo", "write"), pick("read", "write"), pick("mcp", "assistant"))
+		report := dryRun(app, file, false)
+		app.Apply(file)
+		real := listed()
 		for _, shift := range report.Shifts {
 			for _, email := range shift.Members {
-				for i, access := range slices.Concat(shift.Gains, shift.Losses) {
-					if key, gained := email+" "+access.Tool, i < len(shift.Gains); slices.Contains(access.Surfaces, models.SurfaceMCP) {
+				for i, access := range slices.Concat(shift.Gains.Tools, shift.Losses.Tools) {
+					if key, gained := email+" "+access.Tool, i < len(shift.Gains.Tools); slices.Contains(access.Surfaces, models.SurfaceMCP) {
 						Equal(rt, key+" was listed", predicted[key], !gained)
 						predicted[key] = gained
 					}

@@ -54,7 +54,7 @@ func (c *applyCommand) Run(ctx context.Context, env *environment) error {
 		}
 		state, err := app.Guard.State(ctx, applied.Workspace.ID)
 		if err == nil {
-			c.warn(file, state)
+			printWarnings(c.warnings(file, state))
 		}
 		return err
 	})
@@ -74,45 +74,52 @@ func (c *applyCommand) apply(ctx context.Context, app *web.App, workspace string
 }
 
 func (c *applyCommand) rehearse(ctx context.Context, app *web.App, workspace string, file *config.File) error {
-	var before, after *policy.State
-	applied, err := c.apply(ctx, app, workspace, func(change *models.Change) (err error) {
-		if before, err = app.Registry.Load(ctx, change, change.Workspace.ID); err != nil {
+	reviewer := impact.Reviewer{
+		DB: app.DB, Key: app.Key, Registry: app.Registry, Chain: app.Chain, WouldCancel: app.Guard.Cards.WouldCancel,
+	}
+	var trial *impact.Trial
+	_, err := c.apply(ctx, app, workspace, func(change *models.Change) error {
+		before, err := app.Registry.Load(ctx, change, change.Workspace.ID)
+		if err != nil {
 			return err
 		}
-		if err := file.Apply(ctx, change, app.Key, app.Registry, c.Prune); err != nil {
-			return err
-		}
-		after, err = app.Registry.Load(ctx, change, change.Workspace.ID)
-		return cmp.Or(err, change.KeepsAdmin(ctx), models.ErrRollBack)
+		trial, err = reviewer.Try(ctx, change, before, func() error { return file.Apply(ctx, change, app.Key, app.Registry, c.Prune) })
+		return cmp.Or(err, models.ErrRollBack)
 	})
-	if err != nil || len(applied.Events) == 0 {
+	if err != nil || len(trial.Events) == 0 {
 		return err
 	}
-	report, err := impact.Measure(ctx, app.DB, before, after, operator)
+	report, err := reviewer.Measure(ctx, trial)
 	if err != nil {
 		return err
 	}
 	fmt.Println(report)
-	c.warn(file, after)
-	for _, connection := range after.Connections {
-		if connection.DiscoveredAt.IsZero() {
-			fmt.Printf("Not counted: the tools of %s, which are listed only once it is saved.\n", connection.Name)
-		}
-	}
+	printWarnings(report.Warnings)
+	printWarnings(models.Without(c.warnings(file, trial.After), report.Warnings))
 	return nil
 }
 
-// warn speaks of rules only if the file can have changed them, or who approves under them.
-func (c *applyCommand) warn(file *config.File, state *policy.State) {
+// warnings speaks of rules only if the file can have changed them, or who approves under them.
+func (c *applyCommand) warnings(file *config.File, state *policy.State) (warnings []string) {
 	if c.Prune || len(file.Rules)+len(file.Members) > 0 {
-		for _, warning := range impact.RuleWarnings(new(policy.State), state) {
-			fmt.Fprintln(os.Stderr, "behalf: warning:", warning)
+		warnings = impact.RuleWarnings(new(policy.State), state)
+	}
+	for _, entry := range file.Roles {
+		if role := models.RoleNamed(state.Roles, entry.Name); role != nil && role.Warning() != "" {
+			warnings = append(warnings, role.Warning())
 		}
 	}
 	for _, tool := range state.Tools {
 		if err := registry.CheckCard(tool, tool.Settings); err != nil {
-			fmt.Fprintf(os.Stderr, "behalf: warning: the cards of %s will be incomplete: %s\n", tool.Name, err)
+			warnings = append(warnings, fmt.Sprintf("the cards of %s will be incomplete: %s", tool.Name, err))
 		}
+	}
+	return warnings
+}
+
+func printWarnings(warnings []string) {
+	for _, warning := range warnings {
+		fmt.Fprintln(os.Stderr, "behalf: warning:", warning)
 	}
 }
 

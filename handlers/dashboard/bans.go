@@ -1,9 +1,11 @@
 package dashboard
 
 import (
+	"slices"
 	"time"
 
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/views"
 )
 
@@ -16,6 +18,12 @@ func (v *Visit) showBans(form views.Form) error {
 		return err
 	}
 	list := views.BanList{Paging: v.paging(), Form: form}
+	mayBan := func(member *policy.Member) bool { return v.Actor.MayBan(member.Member) }
+	list.MayBanAnyone = slices.ContainsFunc(v.State.Roster, mayBan)
+	// A form that was refused stays, with what was typed.
+	if named := v.State.MemberAt(form.Get("email")); named != nil && form.Problem == "" {
+		list.OutOfReach = !mayBan(named)
+	}
 	list.Query.Del("email")
 	list.Bans = views.PageOf(&list.Paging, only(all, func(ban *models.Ban) bool {
 		return v.matches(ban.Email, ban.Reason) && v.allows("status", ban.Status(time.Now()))

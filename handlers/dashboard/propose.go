@@ -3,9 +3,9 @@ package dashboard
 import (
 	"cmp"
 	"errors"
-	"fmt"
-	"strings"
+	"net/url"
 
+	"github.com/behalf-gateway/behalf/handlers/once"
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/impact"
 	"github.com/behalf-gateway/behalf/models/policy"
@@ -22,53 +22,87 @@ type proposal struct {
 
 // propose saves the change if the form says that exactly this was reviewed. Otherwise it shows the review.
 func (v *Visit) propose(p proposal) error {
+	return v.proposeCarrying(p, v.Request().PostForm, func() error { return v.done(p.next, p.done) })
+}
+
+// proposeCarrying is propose with the fields that the review sends again, and with what follows the save.
+func (v *Visit) proposeCarrying(p proposal, fields url.Values, saved func() error) error {
 	// Going back is rehearsed too: the form comes with fresh stamps, so a conflict must be shown now or never.
 	review, err := v.rehearse(p.change, v.FormValue(views.ReviewedField))
 	switch {
 	case err != nil:
 		return v.retry(err, p.form)
-	case review != nil && v.values().Has(views.BackField):
-		return p.form(views.Form{Values: v.values(), Returned: true})
 	case review == nil:
-		return v.done(p.next, p.done)
+		return saved()
+	}
+	once.DidNothing(v)
+	switch {
+	case v.values().Has(views.BackField):
+		return p.form(views.Form{Values: v.values(), Returned: true})
 	case len(review.Events) == 0:
 		return v.done(p.next, "There was nothing to change.")
 	}
-	review.Title, review.Action, review.Fields = p.title, v.Request().URL.RequestURI(), v.Request().PostForm
+	review.Title, review.Action, review.Fields = p.title, v.Request().URL.RequestURI(), fields
 	return v.render(views.Review(v.shell(), *review))
 }
 
-// rehearse makes the change, and keeps it only if its events have the reviewed digest. If it was kept, there is no review.
+// maxTrials bounds how often a save is tried again because the workspace changed while its impact was measured.
+const maxTrials = 5
+
+// rehearse makes the change, and keeps it only if its impact has the reviewed digest. If it was kept, there is no review.
 func (v *Visit) rehearse(change func(*models.Change, *policy.State) error, reviewed string) (*views.ReviewPage, error) {
-	var review views.ReviewPage
-	var before, after *policy.State
-	err := v.changeWithState(func(c *models.Change, state *policy.State) (err error) {
-		if err := change(c, state); err != nil {
-			return err
+	for range maxTrials {
+		trial, err := v.makeTrial(change)
+		if err != nil {
+			return nil, err
+		} else if len(trial.Events) == 0 {
+			return new(views.ReviewPage), nil
 		}
-		if review.Events, review.Digest = c.Events, digestOf(c.Events); review.Digest == reviewed {
-			return nil
+		switch saved, err := v.saveIfReviewed(trial, change, reviewed); {
+		case errors.Is(err, impact.ErrOvertaken):
+			continue
+		case err != nil || saved:
+			return nil, err
 		}
-		if before, after = state, state; len(c.Events) > 0 {
-			after, err = v.Registry.Load(v.ctx, c, c.Workspace.ID)
+		report, err := v.reviewer().Measure(v.ctx, trial)
+		if err != nil {
+			return nil, err
 		}
-		return cmp.Or(err, c.KeepsAdmin(v.ctx), models.ErrRollBack)
-	})
-	if !errors.Is(err, models.ErrRollBack) {
-		return nil, err
+		return &views.ReviewPage{Events: trial.Events, Impact: report, Digest: report.Digest(), Outdated: reviewed != ""}, nil
 	}
-	if review.Outdated = reviewed != ""; len(review.Events) > 0 {
-		review.Impact, err = impact.Measure(v.ctx, v.DB, before, after, v.Actor)
-	}
-	return &review, models.IgnoreRollBack(err)
+	return nil, models.Conflict("the workspace kept changing while this was being saved, so nothing was saved: submit it again")
 }
 
-func digestOf(events []*models.AdminEvent) string {
-	var text strings.Builder
-	for _, event := range events {
-		fmt.Fprintln(&text, event.Action, event.Target, event.Before.JSON(), event.After.JSON())
+func (v *Visit) reviewer() impact.Reviewer {
+	return impact.Reviewer{DB: v.DB, Key: v.Key, Registry: v.Registry, Chain: v.Chain, WouldCancel: v.Guard.Cards.WouldCancel}
+}
+
+// errTried is not models.ErrRollBack, which would mark the form as having done nothing: a save may follow.
+var errTried = errors.New("the change was only tried")
+
+// makeTrial makes the change and rolls it back.
+func (v *Visit) makeTrial(change func(*models.Change, *policy.State) error) (trial *impact.Trial, err error) {
+	err = v.changeWithState(func(c *models.Change, state *policy.State) (err error) {
+		trial, err = v.reviewer().Try(v.ctx, c, state, func() error { return change(c, state) })
+		return cmp.Or(err, errTried)
+	})
+	if errors.Is(err, errTried) {
+		return trial, nil
 	}
-	return models.Digest(text.String())
+	return nil, err
+}
+
+func (v *Visit) saveIfReviewed(trial *impact.Trial, change func(*models.Change, *policy.State) error, reviewed string) (bool, error) {
+	if reviewed == "" {
+		return false, nil
+	}
+	if same, err := v.reviewer().Confirms(v.ctx, trial, reviewed); !same {
+		return false, err
+	}
+	err := v.changeWithState(func(c *models.Change, state *policy.State) error {
+		return trial.Repeat(v.ctx, c, func() error { return change(c, state) })
+	})
+	return err == nil, err
 }
 
 // changeWithState is change for a function that needs the state as it is under the workspace's lock.

@@ -45,7 +45,7 @@ func NewRole(v *Visit) error {
 }
 
 func (v *Visit) showNewRole(form views.Form) error {
-	return v.render(views.RoleEditor(v.shell(), nil, form))
+	return v.render(views.RoleEditor(v.shell(), nil, form, nil))
 }
 
 // CreateRole adds a role. Nobody holds it yet, so there is no impact to review.
@@ -53,6 +53,9 @@ func CreateRole(v *Visit) error {
 	role := v.typedRole("")
 	if err := v.change(func(c *models.Change) error { return c.SaveRole(v.ctx, role) }); err != nil {
 		return v.retry(err, v.showNewRole)
+	}
+	if warning := role.Warning(); warning != "" {
+		return v.warn("/roles", "The role is created. "+warning)
 	}
 	return v.done("/roles", "The role "+role.Name+" is created. Give it to members on their pages.")
 }
@@ -77,7 +80,11 @@ func (v *Visit) showRole(form views.Form) error {
 	if !form.Has("name") {
 		form.Values = roleForm(role).Values
 	}
-	return v.render(views.RoleEditor(v.shell(), role, form))
+	rules, err := models.ListRules(v.ctx, v.DB, v.workspaceID())
+	if err != nil {
+		return err
+	}
+	return v.render(views.RoleEditor(v.shell(), role, form, role.RequireUnused(v.State.Holders(role.ID), rules)))
 }
 
 func (v *Visit) proposeForRole(title, done string, fn func(*models.Change) error) error {

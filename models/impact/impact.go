@@ -1,88 +1,87 @@
-// Package impact says what a change would do before it is saved: who gains and loses
-// which tools, and which recent calls would have gone differently. It only asks policy.Decide, twice.
+// Package impact says what a change would do before it is saved: who gains and loses what, what is erased, what else
+// is touched, and which recent calls would have gone differently.
+//
+// A change is made in a transaction that is rolled back, and the states before and after it are compared.
+// Each answer comes from the code that acts once it is saved: policy.Decide, the cards' watcher and the purge.
 package impact
 
 import (
 	"context"
 	"errors"
-	"fmt"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/approval"
+	"github.com/behalf-gateway/behalf/models/chain"
 	"github.com/behalf-gateway/behalf/models/jobs"
 	"github.com/behalf-gateway/behalf/models/policy"
+	"github.com/behalf-gateway/behalf/models/registry"
+	"github.com/behalf-gateway/behalf/models/secrets"
 )
 
-// Report is the impact of going from one state to another.
-type Report struct {
-	Shifts []*Shift
-	// Warnings are the new ones about rules.
-	Warnings []string
-	// Readers says how the site's audience, or its tools, would change. It is "" if they would not.
-	Readers string
-	Replay
+// Reviewer tries changes and measures them.
+type Reviewer struct {
+	DB       *models.DB
+	Key      *secrets.Key
+	Registry *registry.Registry
+	Chain    *chain.Keeper
+	// WouldCancel is the guard's word on which open cards a state ends, and why, by ref.
+	WouldCancel func(context.Context, *policy.State, []*approval.Card) (map[string]string, error)
 }
 
-// Measure compares two states of one workspace. The calls that it lists are those that the reader may see; it counts all.
-func Measure(ctx context.Context, q models.Querier, before, after *policy.State, reader models.Actor) (*Report, error) {
-	states := &comparison{before: before, after: after, now: time.Now()}
-	report := &Report{Warnings: RuleWarnings(before, after), Readers: forReaders(before, after)}
+// Measure reports on a trial that has been rolled back. It counts everything, and names only what its actor may see.
+func (r Reviewer) Measure(ctx context.Context, trial *Trial) (*Report, error) {
+	c := r.compare(trial)
+	var replay Replay
+	var replayErr error
 	var group sync.WaitGroup
-	var shiftsErr error
 	group.Go(func() {
-		shiftsErr = jobs.Run(func() { report.Shifts = states.shifts() })
+		panicked := jobs.Run(func() { replayErr = c.replay(ctx, r.DB, c.reader.Actor, &replay) })
+		replayErr = errors.Join(replayErr, panicked)
 	})
-	err := states.replay(ctx, q, reader, &report.Replay)
+	report, err := c.report(ctx)
 	group.Wait()
-	return report, errors.Join(err, shiftsErr)
+	report.Replay = replay
+	return report, errors.Join(err, replayErr)
 }
 
-// RuleWarnings returns the warnings about rules that a change brings, and all those of a rule that it edits.
-func RuleWarnings(before, after *policy.State) (warnings []string) {
-	now, known := time.Now(), map[string]bool{}
-	for _, rule := range before.Rules {
-		for _, warning := range before.Warnings(rule, now) {
-			known[rule.Fields().Stamp()+warning] = true
-		}
-	}
-	for _, rule := range after.Rules {
-		for _, warning := range after.Warnings(rule, now) {
-			if !known[rule.Fields().Stamp()+warning] {
-				warnings = append(warnings, fmt.Sprintf("The rule %q: %s", rule.Name, warning))
-			}
-		}
-	}
-	return warnings
-}
-
-func forReaders(before, after *policy.State) string {
-	describe := func(state *policy.State) string {
-		site, tools := state.Workspace.Site, 0
-		for _, tool := range state.Tools {
-			if tool.VisibleOn(models.SurfaceReader) {
-				tools++
-			}
-		}
-		switch offer := " can then read the published pages, and call " + models.Plural(tools, "reader tool") + "."; {
-		case state.Workspace.PagesOn && site.Public:
-			return "Anyone who reaches this server" + offer
-		case state.Workspace.PagesOn && site.Domains != "":
-			return "Addresses at " + strings.ReplaceAll(site.Domains, " ", ", ") + offer
-		}
-		return "The site is then closed."
-	}
-	if describe(before) == describe(after) {
-		return ""
-	}
-	return describe(after)
+// Confirms reports whether the trial still does what the report with this digest said.
+func (r Reviewer) Confirms(ctx context.Context, trial *Trial, digest string) (bool, error) {
+	report, err := r.compare(trial).report(ctx)
+	return err == nil && report.matches(digest), err
 }
 
 type comparison struct {
+	Reviewer
+	trial *Trial
+	// before and after are the trial's states as they are once every ban and suspension has ended.
 	before, after *policy.State
+	reader        reader
 	now           time.Time
+}
+
+func (r Reviewer) compare(trial *Trial) *comparison {
+	return &comparison{
+		Reviewer: r, trial: trial, before: unheld(trial.before), after: unheld(trial.After),
+		reader: readerOf(trial.actor, trial.before, trial.After), now: time.Now(),
+	}
+}
+
+// unheld sets bans and suspensions aside.
+func unheld(state *policy.State) *policy.State {
+	supposed := *state
+	supposed.Bans, supposed.Roster = nil, nil
+	supposed.Members = make(map[string]*policy.Member, len(state.Members))
+	for _, member := range state.Roster {
+		if member.Suspended {
+			member = &policy.Member{Member: new(*member.Member), Permissions: member.Permissions, Delegation: member.Delegation}
+			member.Suspended = false
+		}
+		supposed.Members[member.User.ID] = member
+		supposed.Roster = append(supposed.Roster, member)
+	}
+	return &supposed
 }
 
 // facts sets pauses aside: a change is judged by what it does once agents are resumed.
@@ -92,56 +91,18 @@ func (c *comparison) facts(state *policy.State, caller policy.Caller) policy.Fac
 	return facts
 }
 
-// Headline is the report in one sentence.
-func (r *Report) Headline() string {
-	reach := slices.DeleteFunc([]string{
-		r.tally("lose", func(s *Shift) []Access { return s.Losses }),
-		r.tally("gain", func(s *Shift) []Access { return s.Gains }),
-	}, func(part string) bool { return part == "" })
-	if len(reach) == 0 && r.Readers != "" {
-		reach = []string{"No member gains or loses a tool"}
-	} else if len(reach) == 0 {
-		reach = []string{"Nobody gains or loses a tool"}
+// report is all but the replay.
+func (c *comparison) report(ctx context.Context) (*Report, error) {
+	report := &Report{Events: c.trial.Events, Shifts: c.shifts(), at: c.now}
+	report.Warnings = c.warnings()
+	report.Readers = forReaders(c.before, c.after)
+	report.Handling = c.handling(report.Shifts)
+	report.tallies = tallies(report.Shifts)
+	for _, shift := range report.Shifts {
+		c.reader.narrow(shift, c.before, c.after)
 	}
-	return strings.Join(reach, " and ") + "; " + r.summary() + strings.TrimSpace(". "+r.Readers)
-}
-
-func (r *Report) tally(verb string, side func(*Shift) []Access) string {
-	members, tools := 0, map[string]bool{}
-	for _, shift := range r.Shifts {
-		for _, access := range side(shift) {
-			tools[access.Tool] = true
-		}
-		if len(side(shift)) > 0 {
-			members += len(shift.Members)
-		}
-	}
-	switch members {
-	case 0:
-		return ""
-	case 1:
-		verb += "s"
-	}
-	return models.Plural(members, "member") + " " + verb + " " + models.Plural(len(tools), "tool")
-}
-
-// String is the report as the command line prints it.
-func (r *Report) String() string {
-	lines := []string{"Impact: " + r.Headline()}
-	for _, shift := range r.Shifts {
-		lines = append(lines, "  "+strings.Join(shift.Members, ", "))
-		for _, access := range shift.Losses {
-			lines = append(lines, "    loses "+access.String())
-		}
-		for _, access := range shift.Gains {
-			lines = append(lines, "    gains "+access.String())
-		}
-	}
-	for _, call := range r.Calls {
-		lines = append(lines, fmt.Sprintf("  %s %s %s %s: %s → %s", call.Ref, call.At.UTC().Format(time.RFC3339), call.User, call.Tool, call.Before, call.After))
-	}
-	if unlisted := r.Different() + r.Unknown - len(r.Calls); unlisted > 0 {
-		lines = append(lines, "  and "+models.Plural(unlisted, "earlier call"))
-	}
-	return strings.Join(lines, "\n")
+	var erasedErr, touchedErr error
+	report.Erased, erasedErr = c.erased(ctx)
+	report.Touched, touchedErr = c.touched(ctx)
+	return report, errors.Join(erasedErr, touchedErr)
 }

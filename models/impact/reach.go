@@ -1,6 +1,7 @@
 package impact
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,61 +11,44 @@ import (
 	"github.com/behalf-gateway/behalf/models/policy"
 )
 
-// Shift is a group of members who gain and lose the same tools.
-type Shift struct {
-	Members       []string // their addresses, sorted
-	Gains, Losses []Access
-}
+// When the shift of a member who is kept out takes effect.
+const (
+	afterBan        = "once their ban ends"
+	afterSuspension = "once their suspension ends"
+)
 
-func (s *Shift) key() string {
-	var key strings.Builder
-	for _, list := range [][]Access{s.Gains, s.Losses} {
-		for _, access := range list {
-			key.WriteString(" " + access.Tool)
-			for _, surface := range access.Surfaces {
-				key.WriteString("," + string(surface))
-			}
-		}
-		key.WriteByte(';')
-	}
-	return key.String()
-}
+// class is the members whom the gates cannot tell apart, before and after.
+type class struct{ before, after, when string }
 
-// Access is a tool on some surfaces.
-type Access struct {
-	Tool     string
-	Surfaces []models.Surface
-}
-
-func (a Access) String() string { return a.Tool + " on " + models.SurfaceNames(a.Surfaces) }
-
-// shifts decides once for all the members whom the gates cannot tell apart, and for
-// those whose own standing is unchanged, only on the tools that changed.
+// shifts decides once for each class, and for one whose own standing is unchanged, only on the tools that changed.
 func (c *comparison) shifts() []*Shift {
 	every, changed := c.toolNames()
-	named := [2]map[string]string{personalAccess(c.before), personalAccess(c.after)}
-	byClass, byEffect := map[[2]string]*Shift{}, map[string]*Shift{}
+	before, after := c.standings(c.before), c.standings(c.after)
+	paused := [2]map[string]bool{c.pausedTools(c.before), c.pausedTools(c.after)}
+	byClass, byEffect := map[class]*Shift{}, map[string]*Shift{}
 	var shifts []*Shift
 	for _, user := range c.everyone() {
-		class := [2]string{c.standing(c.before, user.ID) + named[0][user.ID], c.standing(c.after, user.ID) + named[1][user.ID]}
-		shift, decided := byClass[class]
-		if !decided {
+		class := class{before[user.ID], after[user.ID], c.when(user.ID)}
+		if byClass[class] == nil {
 			tools := every
-			if class[0] == class[1] {
+			if class.before == class.after {
 				tools = changed
 			}
-			shift = c.shiftOf(user.ID, tools)
+			shift := &Shift{When: class.when}
+			c.shiftRights(shift, user.ID)
+			c.shiftTools(shift, user.ID, tools, paused)
 			effect := shift.key()
-			if same := byEffect[effect]; same != nil {
-				shift = same
-			} else if byEffect[effect] = shift; len(shift.Gains)+len(shift.Losses) > 0 {
+			if byEffect[effect] == nil {
+				byEffect[effect] = shift
 				shifts = append(shifts, shift)
 			}
-			byClass[class] = shift
+			byClass[class] = byEffect[effect]
 		}
-		shift.Members = append(shift.Members, user.Email)
+		byClass[class].Members = append(byClass[class].Members, user.Email)
+		byClass[class].Size++
 	}
-	slices.SortStableFunc(shifts, func(a, b *Shift) int { return len(b.Members) - len(a.Members) })
+	shifts = slices.DeleteFunc(shifts, func(shift *Shift) bool { return shift.Gains.isEmpty() && shift.Losses.isEmpty() })
+	slices.SortStableFunc(shifts, func(a, b *Shift) int { return b.Size - a.Size })
 	return shifts
 }
 
@@ -82,30 +66,54 @@ func (c *comparison) everyone() []*models.User {
 	return users
 }
 
-// standing is all that listing asks about a member, besides their own entries on access lists.
-func (c *comparison) standing(state *policy.State, userID string) string {
-	member := state.Members[userID]
-	if member == nil || member.Suspended || state.ActiveBan(userID, c.now) != nil || state.Workspace.Plan == models.PlanNone {
-		return "refused"
+func (c *comparison) when(userID string) string {
+	member := c.trial.After.Members[userID]
+	switch {
+	case member == nil:
+		return ""
+	case c.trial.After.ActiveBan(userID, c.now) != nil:
+		return afterBan
+	case member.Suspended:
+		return afterSuspension
 	}
-	return fmt.Sprint(models.RoleNames(member.Roles), member.Permissions, member.List().Scope, member.List().ExpiredAt(c.now))
+	return ""
 }
 
-func personalAccess(state *policy.State) map[string]string {
-	entries := map[string]string{}
+// standings is all that listing asks about each member, by user id.
+func (c *comparison) standings(state *policy.State) map[string]string {
+	named := map[string]string{}
 	for _, connection := range state.Connections {
 		for _, entry := range connection.Access {
-			entries[entry.SubjectID] += connection.ID + string(entry.Level)
+			named[entry.SubjectID] += connection.ID + string(entry.Level)
+		}
+		if connection.Identity.Mode != models.IdentityHeader {
+			continue
+		}
+		for id, member := range state.Members {
+			_, problem := connection.Identity.Assert(member.User)
+			named[id] += connection.ID + problem
 		}
 	}
-	return entries
+	standings := make(map[string]string, len(state.Members))
+	for id, member := range state.Members {
+		list := member.List()
+		standings[id] = fmt.Sprintln(models.RoleNames(member.Roles), member.Permissions, list.Scope, list.ExpiredAt(c.now),
+			named[id], state.Workspace.Plan == models.PlanNone)
+	}
+	return standings
 }
 
 // toolNames returns the tools of either state, and those of them that the gates may see differently.
 func (c *comparison) toolNames() (every, changed []string) {
 	before, after := toolStandings(c.before), toolStandings(c.after)
-	every = slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(after)))))
+	every = keysOfBoth(before, after)
 	return every, slices.DeleteFunc(slices.Clone(every), func(name string) bool { return before[name] == after[name] })
+}
+
+func keysOfBoth[V string | models.Level](before, after map[string]V) []string {
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(after))
+	slices.Sort(keys)
+	return slices.Compact(keys)
 }
 
 func toolStandings(state *policy.State) map[string]string {
@@ -120,14 +128,72 @@ func toolStandings(state *policy.State) map[string]string {
 	return standings
 }
 
-func (c *comparison) shiftOf(userID string, tools []string) *Shift {
+// pausedTools returns the names of those that a pause holds. That is the same for every member.
+func (c *comparison) pausedTools(state *policy.State) map[string]bool {
+	paused := map[string]bool{}
+	isPaused := func(connection *policy.Connection) bool { return connection.Pause != models.PauseNone }
+	if len(state.Roster) == 0 || state.Workspace.Pause == models.PauseNone && !slices.ContainsFunc(state.Connections, isPaused) {
+		return paused
+	}
+	for _, surface := range policy.MemberSurfaces {
+		facts := c.facts(state, state.AnyClient(state.Roster[0].User.ID, surface, c.now))
+		facts.Unpaused = false
+		for _, tool := range state.Tools {
+			if policy.Decide(facts.AboutTool(tool.Name)).Code == policy.CodeWorkspacePaused {
+				paused[tool.Name] = true
+			}
+		}
+	}
+	return paused
+}
+
+// nonMember has no rights.
+var nonMember = &policy.Member{Member: new(models.Member)}
+
+// shiftRights fills in the roles, permissions and levels.
+func (c *comparison) shiftRights(shift *Shift, userID string) {
+	was, is := cmp.Or(c.before.Members[userID], nonMember), cmp.Or(c.after.Members[userID], nonMember)
+	shift.Gains.Roles, shift.Losses.Roles = rolesBeyond(is, was), rolesBeyond(was, is)
+	shift.Gains.Permissions = slices.Sorted(slices.Values(models.Without(is.Permissions, was.Permissions)))
+	shift.Losses.Permissions = slices.Sorted(slices.Values(models.Without(was.Permissions, is.Permissions)))
+	had, has := levelsOf(c.before, userID, was), levelsOf(c.after, userID, is)
+	for _, name := range keysOfBoth(had, has) {
+		switch level := (Level{name, had[name], has[name]}); {
+		case level.Before == level.After:
+		case level.After.Includes(level.Before):
+			shift.Gains.Levels = append(shift.Gains.Levels, level)
+		default:
+			shift.Losses.Levels = append(shift.Losses.Levels, level)
+		}
+	}
+}
+
+func rolesBeyond(member, other *policy.Member) (names []string) {
+	for _, role := range member.Roles {
+		if !other.Holds(role.ID) {
+			names = append(names, role.Name)
+		}
+	}
+	return names
+}
+
+func levelsOf(state *policy.State, userID string, member *policy.Member) map[string]models.Level {
+	levels := map[string]models.Level{}
+	for _, connection := range state.Connections {
+		if entry := connection.Access.Best(userID, member.Roles); entry != nil {
+			levels[connection.Name] = entry.Level
+		}
+	}
+	return levels
+}
+
+func (c *comparison) shiftTools(shift *Shift, userID string, tools []string, paused [2]map[string]bool) {
 	var states [2][2]policy.Facts // before and after, by surface
 	for i, state := range []*policy.State{c.before, c.after} {
 		for j, surface := range policy.MemberSurfaces {
 			states[i][j] = c.facts(state, state.AnyClient(userID, surface, c.now))
 		}
 	}
-	shift := new(Shift)
 	for _, tool := range tools {
 		var gained, lost []models.Surface
 		for j, surface := range policy.MemberSurfaces {
@@ -140,11 +206,10 @@ func (c *comparison) shiftOf(userID string, tools []string) *Shift {
 			}
 		}
 		if gained != nil {
-			shift.Gains = append(shift.Gains, Access{tool, gained})
+			shift.Gains.Tools = append(shift.Gains.Tools, Access{tool, gained, paused[1][tool]})
 		}
 		if lost != nil {
-			shift.Losses = append(shift.Losses, Access{tool, lost})
+			shift.Losses.Tools = append(shift.Losses.Tools, Access{tool, lost, paused[0][tool]})
 		}
 	}
-	return shift
 }

@@ -165,6 +165,16 @@ func (m *Member) Holds(roleID string) bool {
 	return slices.ContainsFunc(m.Roles, func(role *models.Role) bool { return role.ID == roleID })
 }
 
+// Holders counts the members who have the role with this id.
+func (s *State) Holders(roleID string) (count int) {
+	for _, member := range s.Roster {
+		if member.Holds(roleID) {
+			count++
+		}
+	}
+	return count
+}
+
 // ActiveBan returns a ban that blocks the user at that moment, or nil.
 func (s *State) ActiveBan(userID string, now time.Time) *models.Ban {
 	if bans := s.activeBans(userID, now); len(bans) > 0 {

@@ -74,7 +74,7 @@ func TestAnAdminManagesMembersRolesAndBans(t *testing.T) {
 	b.toggle("writer")
 	b.press("Review and save")
 	b.inspect("review")
-	b.save("1 member gains 2 tools; 1 call in the last 7 days would have passed.")
+	b.save("1 member gains 2 tools and 1 permission; 1 call in the last 7 days would have passed.")
 	Equal(t, "as a writer", draft(), "ok")
 	b.press("Roles")
 	b.press("Edit writer")
@@ -106,7 +106,7 @@ func TestAnAdminManagesMembersRolesAndBans(t *testing.T) {
 	b.press("Roles")
 	b.press("Edit writer")
 	b.press("Delete this role")
-	b.save("Nobody gains or loses a tool")
+	b.save("Nobody is affected")
 	Lacks(t, b.text(), "writer")
 }
 

@@ -1,0 +1,122 @@
+package impact
+
+import (
+	"context"
+	"slices"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/approval"
+	"github.com/behalf-gateway/behalf/models/policy"
+)
+
+var (
+	cancelled = fate{"is cancelled", "are cancelled", "."}
+	stranded  = fate{"is left", "are left", " with too few approvers, and can only expire."}
+	setBack   = fate{"loses", "lose", " an approval already given."}
+	cleared   = fate{"runs", "run", ", because approvals already given then suffice."}
+)
+
+// cardFacts groups the open cards by what becomes of them. It takes the states as they are: a banned approver is none.
+func (c *comparison) cardFacts(ctx context.Context) (facts []Fact, err error) {
+	cards, err := approval.ListOpen(ctx, c.DB, c.before.Workspace.ID)
+	if err != nil || len(cards) == 0 {
+		return nil, err
+	}
+	ending, err := c.WouldCancel(ctx, c.trial.After, cards)
+	if err != nil {
+		return nil, err
+	}
+	isKept := func(card *approval.Card) bool { return ending[card.Ref] == "" }
+	endingAnyway, err := c.WouldCancel(ctx, c.trial.before, slices.DeleteFunc(slices.Clone(cards), isKept))
+	if err != nil {
+		return nil, err
+	}
+	before, after := c.poolOf(c.trial.before), c.poolOf(c.trial.After)
+	byFate := map[fate][]*approval.Card{}
+	for _, card := range cards {
+		had, _ := c.trial.before.Tally(card.Clearance(), card.UserID, c.now)
+		has, want := c.trial.After.Tally(card.Clearance(), card.UserID, c.now)
+		var fate fate
+		switch {
+		case endingAnyway[card.Ref] != "":
+		case !isKept(card):
+			fate = cancelled
+		case before.suffices(card) && !after.suffices(card):
+			fate = stranded
+		case has < had:
+			fate = setBack
+		case has > had && has == want:
+			fate = cleared
+		}
+		byFate[fate] = append(byFate[fate], card)
+	}
+	for _, fate := range []fate{cancelled, stranded, setBack, cleared} {
+		if cards := byFate[fate]; cards != nil {
+			text := counted(len(cards), "open card", fate.one, fate.many) + fate.rest
+			facts = append(facts, Fact{Text: text, Names: c.cardNames(cards), kind: fate.one + fate.rest})
+		}
+	}
+	return facts, nil
+}
+
+func (c *comparison) cardNames(cards []*approval.Card) (names []string) {
+	for _, card := range cards {
+		isParty := card.UserID == c.reader.UserID || c.trial.before.MayDecide(c.reader.UserID, card.Needs, card.UserID, c.now)
+		if isParty || c.reader.Can(models.AuditRead) {
+			names = append(names, card.Ref+": "+card.ToolName+" for "+card.UserEmail)
+		}
+	}
+	return names
+}
+
+// pool counts each role's approvers once, however many cards ask.
+type pool struct {
+	*comparison
+	state *policy.State
+	sizes map[string]int // by role id
+}
+
+func (c *comparison) poolOf(state *policy.State) pool { return pool{c, state, map[string]int{}} }
+
+// suffices reports whether enough members could approve the card.
+func (p pool) suffices(card *approval.Card) bool {
+	for _, need := range card.Needs {
+		if need.RoleID == "" {
+			continue
+		}
+		able, known := p.sizes[need.RoleID]
+		if !known {
+			able = len(p.state.Approvers(need, "", p.now))
+			p.sizes[need.RoleID] = able
+		}
+		if p.state.Qualifies(card.UserID, need, "", p.now) {
+			able-- // a requester never counts
+		}
+		if able < need.Count {
+			return false
+		}
+	}
+	return true
+}
+
+// allowanceFacts counts the allowances that no longer stand in for a card.
+func (c *comparison) allowanceFacts() []Fact {
+	ended := 0
+	for _, allowance := range c.trial.before.Allowances {
+		if c.stands(c.trial.before, allowance) && !c.stands(c.trial.After, allowance) {
+			ended++
+		}
+	}
+	if ended == 0 {
+		return nil
+	}
+	return []Fact{{Text: counted(ended, "allowance", "for an hour ends", "for an hour end") + " early.", kind: "allowances"}}
+}
+
+func (c *comparison) stands(state *policy.State, allowance *models.Allowance) bool {
+	isStored := slices.ContainsFunc(state.Allowances, func(a *models.Allowance) bool { return a.Ref == allowance.Ref })
+	tool := state.ToolsByName[allowance.ToolName]
+	have, want := state.Tally(policy.Clearance{Needs: allowance.Needs, Approvers: allowance.Approvers}, allowance.UserID, c.now)
+	return isStored && c.now.Before(allowance.ExpiresAt) && state.Members[allowance.UserID] != nil &&
+		tool != nil && tool.Binding() == allowance.Binding && have == want
+}

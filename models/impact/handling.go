@@ -1,0 +1,277 @@
+package impact
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/policy"
+	"github.com/behalf-gateway/behalf/models/registry"
+)
+
+// This file compares how calls are treated, whoever makes them. It takes in what nobody may call as well:
+// the refusal that they get can differ too.
+
+func (c *comparison) handling(shifts []*Shift) []Fact {
+	return slices.Concat(c.planFacts(), c.connectionFacts(), c.toolFacts(shifts), c.ruleFacts(shifts), c.delegationFacts())
+}
+
+func (c *comparison) planFacts() []Fact {
+	switch plan := c.after.Workspace.Plan; plan {
+	case c.before.Workspace.Plan:
+		return nil
+	case models.PlanStandard:
+		return []Fact{{Text: fmt.Sprintf("Each member's agents may make %d calls a minute.", models.StandardCallsPerMinute)}}
+	case models.PlanUnlimited:
+		return []Fact{{Text: "Agents may call at any rate."}}
+	}
+	return []Fact{{Text: "Every call is refused."}}
+}
+
+// settingWords are the fields of a connection whose names do not speak for themselves.
+var settingWords = map[string]string{
+	"accept_tools": "the acceptance of its tools", "allow_superuser": "the accounts that are allowed",
+	"disabled": "whether it is enabled", "max_calls": "how many run at once", "may read": "the paths that it reads",
+	"may write": "the paths that it writes", "plain": "masking", "secret": "masking", "read_only": "whether it writes",
+	"record": "what is recorded", "redact": "redaction", "spec": "its document", "untrusted": "whether results are trusted",
+}
+
+// connectionFacts takes any field of a connection for one that calls depend on, so that a new one cannot be missed.
+func (c *comparison) connectionFacts() (facts []Fact) {
+	for _, connection := range c.after.Connections {
+		old := c.before.Connection(connection.Name)
+		isRevised := old == nil || old.Revision != connection.Revision || connection.AcceptTools && !old.AcceptTools
+		if isRevised && connection.DiscoveredAt.IsZero() {
+			facts = append(facts, Fact{Text: "Not counted: the tools of " + connection.Name + ", which are listed only once it is saved."})
+		}
+		if old == nil {
+			continue
+		}
+		event := models.AdminEvent{Before: registry.ConnectionFields(old.Connection), After: registry.ConnectionFields(connection.Connection)}
+		var settings []string
+		for _, change := range event.Changes() {
+			if words := cmp.Or(settingWords[change.Field], change.Field); !slices.Contains(settings, words) {
+				settings = append(settings, words)
+			}
+		}
+		if settings == nil && isRevised {
+			settings = []string{"its address or secrets"}
+		}
+		if settings != nil {
+			facts = append(facts, Fact{Text: "Calls to " + connection.Name + " differ in " + inWords(settings) + "."})
+		}
+	}
+	return facts
+}
+
+// traits is what a tool's settings make of its calls.
+func traits(tool *policy.Tool) models.Fields {
+	fields := tool.Settings.Fields()
+	// What is stored under these may only repeat a default, and an exemption's wording changes no call.
+	for _, name := range []string{"surfaces", "confirm", "exempt"} {
+		delete(fields, name)
+	}
+	fields["effect"], fields["risk"], fields["confirmation"] = string(tool.Effect), string(tool.Risk), "none"
+	if tool.Confirm != policy.ConfirmNone {
+		fields["confirmation"] = "a preview"
+	}
+	return fields
+}
+
+// offeredOn names the surfaces on which a tool is offered to those who have access. The tool may be nil.
+func offeredOn(tool *policy.Tool) string {
+	if tool == nil || tool.State != models.ToolAccepted || tool.Connection != nil && tool.Connection.Disabled {
+		return models.SurfaceNames(nil)
+	}
+	return models.SurfaceNames(tool.Surfaces)
+}
+
+// toolFacts groups the tools by how they change. It leaves to the shifts where their tools are offered.
+func (c *comparison) toolFacts(shifts []*Shift) (facts []Fact) {
+	shifted := map[string]bool{}
+	for _, shift := range shifts {
+		for _, access := range slices.Concat(shift.Gains.Tools, shift.Losses.Tools) {
+			shifted[access.Tool] = true
+		}
+	}
+	every, _ := c.toolNames()
+	byChange := map[string][]*policy.Tool{}
+	for _, name := range every {
+		old, tool := c.before.ToolsByName[name], c.after.ToolsByName[name]
+		event := models.AdminEvent{Before: models.Fields{}, After: models.Fields{}}
+		if old != nil && tool != nil {
+			event.Before, event.After = traits(old), traits(tool)
+		}
+		if !shifted[name] {
+			event.Before["offered on"], event.After["offered on"] = offeredOn(old), offeredOn(tool)
+		}
+		var parts []string
+		for _, change := range event.Changes() {
+			parts = append(parts, change.String())
+		}
+		if parts != nil {
+			change := strings.Join(parts, "; ")
+			byChange[change] = append(byChange[change], cmp.Or(tool, old))
+		}
+	}
+	for _, change := range slices.Sorted(maps.Keys(byChange)) {
+		tools := byChange[change]
+		facts = append(facts, Fact{Text: counted(len(tools), "tool", "changes", "change") + " in " + change + ".", Names: c.reader.toolNames(tools)})
+	}
+	return facts
+}
+
+func (c *comparison) ruleFacts(shifts []*Shift) (facts []Fact) {
+	changed := c.toolsChangedForRules()
+	shiftsRoles := slices.ContainsFunc(shifts, func(s *Shift) bool { return len(s.Gains.Roles)+len(s.Losses.Roles) > 0 })
+	for _, rule := range c.after.Rules {
+		old := ruleWithID(c.before, rule.ID)
+		if old == nil || !maps.Equal(old.Fields(), rule.Fields()) {
+			facts = append(facts, c.editedRuleFacts(old, rule)...)
+			continue
+		}
+		facts = append(facts, c.matchFacts(old, rule, changed)...)
+		if rule.AsksAboutRoles() && (shiftsRoles || len(c.renamedRoles()) > 0) {
+			facts = append(facts, Fact{Text: c.reader.rule(rule) + " asks for the caller's roles, so it may match other calls."})
+		}
+	}
+	for _, old := range c.before.Rules {
+		if ruleWithID(c.after, old.ID) == nil {
+			facts = append(facts, c.editedRuleFacts(old, nil)...)
+		}
+	}
+	return facts
+}
+
+func ruleWithID(state *policy.State, id string) *policy.Rule {
+	if i := slices.IndexFunc(state.Rules, func(rule *policy.Rule) bool { return rule.ID == id }); i >= 0 {
+		return state.Rules[i]
+	}
+	return nil
+}
+
+// toolsChangedForRules returns the tools that stay, and of which a rule sees something else.
+func (c *comparison) toolsChangedForRules() (changed []*policy.Tool) {
+	seen := func(tool *policy.Tool) string {
+		if tool.Connection == nil {
+			return fmt.Sprintln(tool.Name, tool.Effect, tool.Risk)
+		}
+		return fmt.Sprintln(tool.Name, tool.Effect, tool.Risk, tool.Connection.Environment)
+	}
+	before := toolsByID(c.before)
+	for _, tool := range c.after.Tools {
+		if old := before[tool.ID]; old != nil && seen(old) != seen(tool) {
+			changed = append(changed, tool)
+		}
+	}
+	return changed
+}
+
+func toolsByID(state *policy.State) map[string]*policy.Tool {
+	byID := make(map[string]*policy.Tool, len(state.Tools))
+	for _, tool := range state.Tools {
+		byID[tool.ID] = tool
+	}
+	return byID
+}
+
+// editedRuleFacts says all that a rule then matches. One of the two is nil if it is added or deleted.
+func (c *comparison) editedRuleFacts(old, rule *policy.Rule) []Fact {
+	facts := c.matchFacts(old, rule, c.after.Tools)
+	if facts == nil {
+		return []Fact{{Text: c.reader.rule(cmp.Or(rule, old)) + " matches none of today's tools."}}
+	}
+	return facts
+}
+
+// matchFacts says what a rule does to these tools, where that may differ from what it did.
+func (c *comparison) matchFacts(old, rule *policy.Rule, tools []*policy.Tool) (facts []Fact) {
+	if len(tools) == 0 {
+		return nil
+	}
+	isEdited := old == nil || rule == nil || !maps.Equal(old.Fields(), rule.Fields())
+	before, byMatch := toolsByID(c.before), map[policy.Match][]*policy.Tool{}
+	for _, tool := range tools {
+		was, is := policy.MatchesNone, policy.MatchesNone
+		if old != nil && before[tool.ID] != nil {
+			was = c.before.MatchOf(old, before[tool.ID])
+		}
+		if rule != nil {
+			is = c.after.MatchOf(rule, tool)
+		}
+		if was != is || isEdited && is != policy.MatchesNone {
+			byMatch[is] = append(byMatch[is], tool)
+		}
+	}
+	for _, match := range []policy.Match{policy.MatchesAll, policy.MatchesSome, policy.MatchesNone} {
+		if tools := byMatch[match]; tools != nil {
+			text := c.reader.rule(cmp.Or(rule, old)) + " " + c.verdictOn(rule, match, models.Plural(len(tools), "tool")) + "."
+			facts = append(facts, Fact{Text: text, Names: c.reader.toolNames(tools)})
+		}
+	}
+	return facts
+}
+
+func (c *comparison) verdictOn(rule *policy.Rule, match policy.Match, tools string) string {
+	calls := "every call of " + tools
+	if match == policy.MatchesSome {
+		calls = "the calls of " + tools + " that meet its condition"
+	}
+	switch {
+	case match == policy.MatchesNone:
+		return "no longer applies to " + tools
+	case rule.Verdict == models.VerdictDeny:
+		return "denies " + calls
+	case c.reader.seesRules():
+		return "holds " + calls + " for approval by " + rule.Need().Who()
+	}
+	return "holds " + calls + " for approval"
+}
+
+// delegationFacts says what a list does beyond today's tools.
+func (c *comparison) delegationFacts() (facts []Fact) {
+	for _, member := range c.after.Roster {
+		old := c.before.Members[member.User.ID]
+		if old == nil || old.Delegation == nil && member.Delegation == nil {
+			continue
+		}
+		was, list, whose := old.List(), member.List(), "The delegation of "+member.User.Email
+		switch {
+		case was.ExpiresAt.Equal(list.ExpiresAt):
+		case list.ExpiresAt.IsZero():
+			facts = append(facts, Fact{Text: whose + " no longer ends."})
+		default:
+			facts = append(facts, Fact{Text: whose + " ends on " + list.ExpiresAt.UTC().Format(time.RFC3339) + "."})
+		}
+		if fmt.Sprint(was.Scope) != fmt.Sprint(list.Scope) {
+			facts = append(facts, Fact{Text: whose + " also decides on tools that they are given later."})
+		}
+	}
+	return facts
+}
+
+func forReaders(before, after *policy.State) string {
+	describe := func(state *policy.State) string {
+		site, tools := state.Workspace.Site, 0
+		for _, tool := range state.Tools {
+			if tool.VisibleOn(models.SurfaceReader) {
+				tools++
+			}
+		}
+		switch offer := " can then read the published pages, and call " + models.Plural(tools, "reader tool") + "."; {
+		case state.Workspace.PagesOn && site.Public:
+			return "Anyone who reaches this server" + offer
+		case state.Workspace.PagesOn && site.Domains != "":
+			return "Addresses at " + strings.ReplaceAll(site.Domains, " ", ", ") + offer
+		}
+		return "The site is then closed."
+	}
+	if describe(before) == describe(after) {
+		return ""
+	}
+	return describe(after)
+}

@@ -1,0 +1,210 @@
+package impact
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/behalf-gateway/behalf/models"
+)
+
+// Shift is a group of members who gain and lose the same.
+type Shift struct {
+	Size    int
+	Members []string // their addresses, sorted, if the reader may know them
+	// When is "" for at once, or else says what keeps them out until then.
+	When          string
+	Gains, Losses Rights
+}
+
+// Rights is what members gain, or lose.
+type Rights struct {
+	Roles       []string
+	Permissions models.PermissionSet
+	Levels      []Level
+	Tools       []Access
+
+	unnamedLevels, unnamedTools int
+}
+
+// Level is a change of level on a connection.
+type Level struct {
+	Connection    string
+	Before, After models.Level
+}
+
+func (l Level) String() string {
+	switch {
+	case l.Before == models.LevelNone:
+		return string(l.After) + " on " + l.Connection
+	case l.After == models.LevelNone:
+		return string(l.Before) + " on " + l.Connection
+	case l.After.Includes(l.Before):
+		return fmt.Sprintf("%s on %s (had %s)", l.After, l.Connection, l.Before)
+	}
+	return fmt.Sprintf("%s on %s (keeps %s)", l.Before, l.Connection, l.After)
+}
+
+// Access is a tool on some surfaces.
+type Access struct {
+	Tool     string
+	Surfaces []models.Surface
+	// Paused is true if a pause holds its calls for now.
+	Paused bool
+}
+
+const onceResumed = "once the pause ends"
+
+func (a Access) String() string { return a.Tool + " " + a.where() }
+
+func (a Access) where() string {
+	if a.Paused {
+		return "on " + models.SurfaceNames(a.Surfaces) + ", " + onceResumed
+	}
+	return "on " + models.SurfaceNames(a.Surfaces)
+}
+
+// Group is the rights of one kind.
+type Group struct {
+	noun  string
+	Items []Item
+	// Unnamed counts those that the reader may not know of.
+	Unnamed int
+}
+
+// Item is one right.
+type Item struct{ Name, Detail string }
+
+// Groups returns the rights by kind, leaving out a kind that has none.
+func (r Rights) Groups() []Group {
+	roles, permissions := Group{noun: "role"}, Group{noun: "permission"}
+	levels, tools := Group{noun: "connection", Unnamed: r.unnamedLevels}, Group{noun: "tool", Unnamed: r.unnamedTools}
+	for _, role := range r.Roles {
+		roles.Items = append(roles.Items, Item{Name: role})
+	}
+	for _, info := range models.Permissions {
+		if r.Permissions.Has(info.Permission) {
+			permissions.Items = append(permissions.Items, Item{string(info.Permission), info.Description})
+		}
+	}
+	for _, level := range r.Levels {
+		levels.Items = append(levels.Items, Item{Name: level.String()})
+	}
+	for _, access := range r.Tools {
+		tools.Items = append(tools.Items, Item{access.Tool, access.where()})
+	}
+	return slices.DeleteFunc([]Group{roles, permissions, levels, tools}, func(group Group) bool { return group.size() == 0 })
+}
+
+// Title counts the group's rights in words.
+func (g Group) Title() string {
+	if g.noun == "connection" {
+		return "rights on " + models.Plural(g.size(), g.noun)
+	}
+	return models.Plural(g.size(), g.noun)
+}
+
+// size counts the group's rights, named or not.
+func (g Group) size() int { return len(g.Items) + g.Unnamed }
+
+func (r Rights) isEmpty() bool {
+	return len(r.Roles)+len(r.Permissions)+len(r.Levels)+len(r.Tools) == 0
+}
+
+func (r Rights) lines() (lines []string) {
+	for _, role := range r.Roles {
+		lines = append(lines, "the role "+role)
+	}
+	for _, permission := range r.Permissions {
+		lines = append(lines, "the permission "+string(permission))
+	}
+	for _, level := range r.Levels {
+		lines = append(lines, level.String())
+	}
+	for _, access := range r.Tools {
+		lines = append(lines, access.String())
+	}
+	if r.unnamedLevels+r.unnamedTools > 0 {
+		lines = append(lines, models.Plural(r.unnamedLevels, "other connection")+" and "+models.Plural(r.unnamedTools, "other tool"))
+	}
+	return lines
+}
+
+func (s *Shift) key() string {
+	return s.When + "\n" + strings.Join(s.Gains.lines(), "\n") + "\n\n" + strings.Join(s.Losses.lines(), "\n")
+}
+
+// tallies sums the shifts up, with a clause for each moment and direction.
+func tallies(shifts []*Shift) (clauses []string) {
+	for _, when := range []string{"", afterBan, afterSuspension} {
+		then := slices.DeleteFunc(slices.Clone(shifts), func(shift *Shift) bool { return shift.When != when })
+		for _, clause := range []string{
+			tally(then, "lose", func(shift *Shift) Rights { return shift.Losses }),
+			tally(then, "gain", func(shift *Shift) Rights { return shift.Gains }),
+		} {
+			if clause != "" {
+				clauses = append(clauses, strings.TrimSpace(clause+" "+when))
+			}
+		}
+	}
+	return clauses
+}
+
+func tally(shifts []*Shift, verb string, side func(*Shift) Rights) string {
+	members, allPaused := 0, true
+	roles, connections, tools := map[string]bool{}, map[string]bool{}, map[string]bool{}
+	permissions := map[models.Permission]bool{}
+	for _, shift := range shifts {
+		rights := side(shift)
+		if !rights.isEmpty() {
+			members += shift.Size
+		}
+		for _, role := range rights.Roles {
+			roles[role] = true
+		}
+		for _, permission := range rights.Permissions {
+			permissions[permission] = true
+		}
+		for _, level := range rights.Levels {
+			connections[level.Connection] = true
+		}
+		for _, access := range rights.Tools {
+			tools[access.Tool], allPaused = true, allPaused && access.Paused
+		}
+	}
+	var parts []string
+	if len(tools) > 0 && allPaused {
+		parts = append(parts, models.Plural(len(tools), "tool")+" ("+onceResumed+")")
+	} else if len(tools) > 0 {
+		parts = append(parts, models.Plural(len(tools), "tool"))
+	}
+	if len(permissions) > 0 {
+		parts = append(parts, models.Plural(len(permissions), "permission"))
+	}
+	if len(connections) > 0 {
+		parts = append(parts, "rights on "+models.Plural(len(connections), "connection"))
+	}
+	if members == 0 {
+		return ""
+	} else if parts == nil {
+		parts = []string{models.Plural(len(roles), "role")}
+	}
+	return counted(members, "member", verb+"s", verb) + " " + inWords(parts)
+}
+
+// counted writes a count with its noun, and the verb that agrees with it.
+func counted(count int, noun, one, many string) string {
+	if count == 1 {
+		return "1 " + noun + " " + one
+	}
+	return models.Plural(count, noun) + " " + many
+}
+
+// inWords writes "a, b and c".
+func inWords(parts []string) string {
+	last := len(parts) - 1
+	if last < 1 {
+		return strings.Join(parts, "")
+	}
+	return strings.Join(parts[:last], ", ") + " and " + parts[last]
+}
