@@ -138,7 +138,7 @@ func ForgotAsked() templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 6, "<p class=\"lede\">If that address has an account here, a link is on its way. It works once, within an hour.</p><p class=\"note\">If you have asked before, an earlier link works too. If none comes, look in your spam folder, then ask the person who runs this server.</p>")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 6, "<p class=\"lede\">If that address has an account here, a mail is on its way. Its link works once, within an hour.</p><p class=\"note\">If you have asked within the hour, use any of those links. If no mail comes, look in your spam folder, then ask the person who runs this server.</p>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

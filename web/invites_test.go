@@ -234,6 +234,18 @@ func TestADeadInviteIsListedAsDead(t *testing.T) {
 	Equal(t, "a new link, with no question", app.Stranger().Get(renewed).Status, http.StatusOK)
 }
 
+func TestAnInviteFromBeforeMailStillWorksAndVerifiesNothing(t *testing.T) {
+	t.Parallel()
+	app, mail := withMail(t)
+	app.Exec(fmt.Sprintf(`INSERT INTO invites (id, workspace_id, email, role_ids, token_hash, inviter_id, expires_at)
+		VALUES ('i_old', '%s', '%s', '["%s"]', '%s', '%s', '2099-01-01 00:00:00+00:00')`,
+		app.WorkspaceID, "old\u200b@example.com", app.Member("editor").Roles[0].ID, models.Digest("old"), app.User("admin").ID))
+	app.Stranger().Press("/invite?token=old", "Accept", "password", Password)
+	Equal(t, "their roles", models.RoleNames(app.Member("old").Roles), "editor")
+	Equal(t, "verified", app.User("old").Verified, false)
+	Equal(t, "mails", len(mail.Mails()), 0)
+}
+
 func TestInvisibleCharactersAreDroppedAtEveryDoor(t *testing.T) {
 	t.Parallel()
 	app, mail := withMail(t)

@@ -93,7 +93,7 @@ func (s *InviteSender) send(ctx context.Context, token string) error {
 		Subject: "You are invited to " + invite.Workspace + " on Behalf",
 		Text: fmt.Sprintf("%s has invited you to the workspace %s on Behalf, a gateway for AI agents' tool calls.\n\n"+
 			"Open this link to accept. It works once, until %s.\n\n%s\n\n"+
-			"Do not pass it on: whoever has it can sign in as you. If you did not expect it, ignore this mail.\n",
+			"It is for you alone, so do not pass it on. If you did not expect it, ignore this mail.\n",
 			invite.Inviter, invite.Workspace, invite.ExpiresAt.UTC().Format("2 January 2006, 15:04 MST"),
 			InviteLink(s.BaseURL, token)),
 	})
