@@ -29,7 +29,9 @@ func (i *Invite) Step(ctx context.Context, q models.Querier, signedIn *models.Us
 }
 
 // stepAndAccount returns no account if the address has none.
-func (i *Invite) stepAndAccount(ctx context.Context, q models.Querier, signedIn *models.User) (JoinStep, *models.User, error) {
+func (i *Invite) stepAndAccount(
+	ctx context.Context, q models.Querier, signedIn *models.User,
+) (JoinStep, *models.User, error) {
 	account, err := models.FindUser(ctx, q, i.Email)
 	if models.HasCode(err, models.CodeNotFound) {
 		return StepFirstPassword, nil, nil
@@ -83,8 +85,8 @@ func (i *Invite) Accept(ctx context.Context, db *models.DB, signedIn *models.Use
 			return err
 		}
 		workspace := []*models.Workspace{{ID: i.WorkspaceID}}
-		err = models.ChangeEach(ctx, tx, workspace, holder(user.Email), func(c *models.Change) error { return i.use(ctx, c, user) })
-		if err != nil {
+		use := func(c *models.Change) error { return i.use(ctx, c, user) }
+		if err := models.ChangeEach(ctx, tx, workspace, holder(user.Email), use); err != nil {
 			return err
 		}
 		user, err = models.GetUser(ctx, tx, user.ID) // a return ends their sessions, so read the salt again

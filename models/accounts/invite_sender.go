@@ -30,7 +30,8 @@ func (s *InviteSender) SendDue(ctx context.Context) error {
 		const isDue = "(delivery = ? OR delivery = ? AND delivery_at < ?)"
 		due := []any{DeliveryWaiting, DeliverySending, models.Now().Add(-sendLease)}
 		var workspaceIDs []string
-		err := s.DB.NewSelect().Table("invites").Distinct().Column("workspace_id").Where(isDue, due...).Scan(ctx, &workspaceIDs)
+		err := s.DB.NewSelect().Table("invites").Distinct().Column("workspace_id").
+			Where(isDue, due...).Scan(ctx, &workspaceIDs)
 		if err != nil || len(workspaceIDs) == 0 {
 			return err
 		}

@@ -48,7 +48,9 @@ func NewResets(config MailConfig, admits func(context.Context, *models.User) err
 func (r *Resets) linkOf(token string) string { return r.BaseURL + ResetPath + "?token=" + token }
 
 // storeLink gives the link a token, which it returns. It records the link in each of the user's workspaces.
-func storeLink(ctx context.Context, tx bun.Tx, link passwordLink, user *models.User, actor models.Actor, fields models.Fields) (string, error) {
+func storeLink(
+	ctx context.Context, tx bun.Tx, link passwordLink, user *models.User, actor models.Actor, fields models.Fields,
+) (string, error) {
 	token := rand.Text()
 	link.TokenHash, link.UserID = models.Digest(token), user.ID
 	if _, err := tx.NewInsert().Model(&link).Exec(ctx); err != nil {
@@ -63,7 +65,9 @@ func storeLink(ctx context.Context, tx bun.Tx, link passwordLink, user *models.U
 type PrintedLink struct{ Email, URL string }
 
 // Print makes a link for each account, or none at all. It is for the command line alone, and ends no earlier link.
-func (r *Resets) Print(ctx context.Context, actor models.Actor, emails []string, lifetime time.Duration) ([]PrintedLink, error) {
+func (r *Resets) Print(
+	ctx context.Context, actor models.Actor, emails []string, lifetime time.Duration,
+) ([]PrintedLink, error) {
 	if !actor.Operator || actor.Surface != models.SurfaceCLI {
 		return nil, models.Forbidden("only the operator's command line shows a password link")
 	}
@@ -85,7 +89,9 @@ func (r *Resets) Print(ctx context.Context, actor models.Actor, emails []string,
 	return links, nil
 }
 
-func (r *Resets) printOne(ctx context.Context, tx bun.Tx, actor models.Actor, email string, lifetime time.Duration) (PrintedLink, error) {
+func (r *Resets) printOne(
+	ctx context.Context, tx bun.Tx, actor models.Actor, email string, lifetime time.Duration,
+) (PrintedLink, error) {
 	user, err := models.FindUser(ctx, tx, email)
 	if err != nil {
 		return PrintedLink{}, err
@@ -118,7 +124,8 @@ func (r *Resets) Peek(ctx context.Context, token string) (*models.User, error) {
 		return nil, err
 	}
 	var link passwordLink
-	err := r.DB.NewSelect().Model(&link).Where("token_hash = ? AND expires_at > ?", models.Digest(token), models.Now()).Scan(ctx)
+	err := r.DB.NewSelect().Model(&link).
+		Where("token_hash = ? AND expires_at > ?", models.Digest(token), models.Now()).Scan(ctx)
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil, ErrDeadLink
 	} else if err != nil {
@@ -152,7 +159,8 @@ func (r *Resets) Redeem(ctx context.Context, token, password, address string) (*
 		return nil, err
 	}
 	by := models.Fields{"by": "a link", "address": address}
-	err = r.DB.Write(ctx, passwordChange{user: user, hash: hash, actor: holder(user.Email), verifies: true, fields: by}.store)
+	change := passwordChange{user: user, hash: hash, actor: holder(user.Email), verifies: true, fields: by}
+	err = r.DB.Write(ctx, change.store)
 	if errors.Is(err, errAccountChanged) {
 		return nil, ErrDeadLink
 	} else if err != nil {

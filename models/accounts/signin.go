@@ -31,7 +31,8 @@ type SignIn struct {
 // NewSignIn returns a SignIn with no failures counted.
 func NewSignIn(db *models.DB, admits func(context.Context, *models.User) error) *SignIn {
 	return &SignIn{
-		db: db, admits: admits, byPair: ratelimit.New(8, throttlePeriod), byAddress: ratelimit.New(50, throttlePeriod), byAccount: ratelimit.New(50, throttlePeriod),
+		db: db, admits: admits, byPair: ratelimit.New(8, throttlePeriod),
+		byAddress: ratelimit.New(50, throttlePeriod), byAccount: ratelimit.New(50, throttlePeriod),
 	}
 }
 
