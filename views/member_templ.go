@@ -98,7 +98,7 @@ func Member(s Shell, p MemberPage) templ.Component {
 						return templ_7745c5c3_Err
 					}
 				}
-				if s.Actor.Can(models.BansManage) && p.User.ID != s.Actor.UserID {
+				if s.Actor.MayBan(p.Member.Member) {
 					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 4, "<a class=\"btn danger\" href=\"")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
@@ -350,7 +350,7 @@ func Member(s Shell, p MemberPage) templ.Component {
 						return templ_7745c5c3_Err
 					}
 				}
-				if s.Actor.Can(models.MembersManage) {
+				if s.Actor.Can(models.MembersManage) && s.canGive(p.Roles...) {
 					templ_7745c5c3_Var14 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 						templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 						templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)

@@ -1,6 +1,7 @@
 package web_test
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"strings"
@@ -95,7 +96,7 @@ func TestSixtyMembersAreInvitedAtOnce(t *testing.T) {
 	failed := admin.Get("/invites?status=failed").Words()
 	Contains(t, failed, "p07@example.com", "p41@example.com", "The mail server refused this address.")
 	Lacks(t, failed, "p08@example.com", "127.0.0.1")
-	Contains(t, admin.Get("/members").Words(), "Invited so far: 58.", "Invite the other 2", "invite not sent")
+	Contains(t, admin.Get("/members").Words(), "58 invites made so far.", "Invite the other 2", "invite not sent")
 
 	mail.Refuse()
 	Contains(t, admin.Follow(admin.Press("/invites", "Try again")).Words(), "Mailing 2 invites.")
@@ -221,7 +222,11 @@ func TestADeadInviteIsListedAsDead(t *testing.T) {
 	invite(admin, "fine@example.com", "viewer")
 	app.AddMember("demoted", "editor")
 	app.Remove("removed")
-	app.Exec("DELETE FROM roles WHERE name = 'temp'")
+	app.Change(func(ctx context.Context, c *models.Change) error {
+		roles, err := models.ListRoles(ctx, c, app.WorkspaceID)
+		Must(t, err)
+		return c.DeleteRole(ctx, models.RoleNamed(roles, "temp").ID)
+	})
 
 	dead := admin.Get("/invites?status=dead").Words()
 	Contains(t, dead, "No longer works (3)", "may no longer give its roles", "roles of this invite no longer exist")
@@ -297,11 +302,13 @@ func TestRolesChangeForManyAtOnce(t *testing.T) {
 	admin.Save(edit("/members", "only", "support", app.User("p01").ID))
 	Equal(t, "the ticked, and one that is not", rolesOf("p00")+"; "+rolesOf("p01")+"; "+rolesOf("p02"), "editor; support; editor, viewer")
 
-	app.Apply("roles: [{name: hr, permissions: [members.manage, pages.read]}]")
+	app.Apply("roles: [{name: hr, permissions: [members.manage, bans.manage, pages.read]}]")
 	app.AddMember("hr", "hr")
 	hr := app.SignIn("hr")
 	before = app.Domain()
 	refused := hr.Post("/members", "edit", "only", "roles", "viewer", "pick", "*")
 	Equal(t, "taking what one lacks", refused.Status, http.StatusForbidden)
 	Equal(t, "the data", app.Domain(), before)
+	Lacks(t, hr.Get("/members/"+app.User("admin").ID).Words(), "Remove from", "Ban…")
+	Contains(t, hr.Get("/members/"+app.User("viewer").ID).Words(), "Remove from", "Ban…")
 }

@@ -143,11 +143,10 @@ func loadInviter(ctx context.Context, q models.Querier, invite *Invite) (who inv
 
 func (who inviter) problemOf(invite *Invite) string {
 	offered := models.Member{Roles: invite.Roles(who.roles)}
-	lacks := func(permission models.Permission) bool { return !who.actor.Can(permission) }
 	switch {
 	case len(offered.Roles) == 0:
 		return "the roles of this invite no longer exist"
-	case lacks(models.MembersManage) || slices.ContainsFunc(offered.Permissions(), lacks):
+	case !who.actor.Can(models.MembersManage) || who.actor.Lacks(offered.Permissions()) != nil:
 		return "whoever made this invite may no longer give its roles"
 	}
 	return ""
