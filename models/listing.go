@@ -54,13 +54,27 @@ func (c *Change) SetListing(ctx context.Context, client string, allowed *bool) e
 			return Invalid("client", "any client can take a name, so allow it by its id or the URL of its metadata document")
 		}
 	}
+	name, fields, err := c.describeClient(ctx, client)
+	if err != nil {
+		return err
+	}
 	if _, err := c.ExecContext(ctx, "DELETE FROM client_listings WHERE workspace_id = ? AND client = ?", c.Workspace.ID, client); err != nil || allowed == nil {
-		return cmp.Or(err, c.Record(ctx, "client.unlist", client, nil, nil))
+		return cmp.Or(err, c.Record(ctx, "client.unlist", name, nil, fields))
 	}
 	if _, err := c.ExecContext(ctx, "INSERT INTO client_listings (workspace_id, client, allowed) VALUES (?, ?, ?)", c.Workspace.ID, client, *allowed); err != nil {
 		return err
 	}
-	return c.Record(ctx, map[bool]string{true: "client.allow", false: "client.block"}[*allowed], client, nil, nil)
+	return c.Record(ctx, map[bool]string{true: "client.allow", false: "client.block"}[*allowed], name, nil, fields)
+}
+
+// describeClient names a registered client for the trail. Its id is kept too, since any client can take a name.
+func (c *Change) describeClient(ctx context.Context, client string) (string, Fields, error) {
+	var names []string
+	const query = "SELECT name FROM oauth_clients WHERE id = ? AND workspace_id IN ('', ?) AND name <> ''"
+	if err := c.NewRaw(query, client, c.Workspace.ID).Scan(ctx, &names); err != nil || len(names) == 0 {
+		return client, nil, err
+	}
+	return names[0], Fields{"client id": client}, nil
 }
 
 // SetOnlyListedClients says whether clients must be on the list.

@@ -37,7 +37,7 @@ func valueLabel(key, value string) string {
 	case key == "gate" && gate == 0:
 		return "Not refused by a gate"
 	case key == "gate":
-		return policy.Gate(gate).Name() + " (gate " + value + ")"
+		return policy.Gate(gate).Name()
 	case key == "outcome":
 		return capitalised(value)
 	}

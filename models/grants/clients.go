@@ -165,7 +165,8 @@ func RegisterByAdmin(ctx context.Context, c *models.Change, m Metadata, withSecr
 	client.WorkspaceID, client.Used = c.Workspace.ID, true
 	secret, err := client.store(ctx, c, withSecret)
 	if err == nil {
-		err = c.Note(ctx, "client.register", client.ID, nil, models.Fields{"name": client.Name, "redirects": strings.Join(client.RedirectURIs, " ")})
+		err = c.Note(ctx, "client.register", client.Name, nil,
+			models.Fields{"client id": client.ID, "redirects": strings.Join(client.RedirectURIs, " ")})
 	}
 	return client, secret, cmp.Or(err, c.SetListing(ctx, client.ID, new(true)))
 }

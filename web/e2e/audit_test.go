@@ -17,7 +17,7 @@ func TestSupportGoesFromARefToItsFixInOneStep(t *testing.T) {
 	ref := s.client(s.token("viewer", "Their editor")).Call("up_write", `{"note":"confidential"}`).Refusal().Text("ref")
 	b := signIn(t, s.url, "support")
 	b.inspect("overview-busy")
-	b.press("Role (gate 11)")
+	b.press("Role")
 	b.sees("gate:11", "create_page_draft")
 	b.fill("Search the trail", " "+strings.ToUpper(ref))
 	b.press("Search")
