@@ -125,8 +125,9 @@ func TestEveryPageFitsALaptopAndAPhone(t *testing.T) {
 		}
 	}
 	views := []string{
-		"/audit?log=admin", "/audit?log=readers", "/audit?view=flat", "/audit?view=timeline",
-		"/site/demo", "/explain?user=" + longMember + "@example.com&tool=" + longTool,
+		"/approvals?show=waiting", "/audit?log=admin", "/audit?log=readers",
+		"/audit?view=flat", "/audit?view=timeline", "/site/demo",
+		"/explain?user=" + longMember + "@example.com&tool=" + longTool,
 	}
 	for _, path := range slices.Concat(fixed, views) {
 		if b.isPage(path) {
@@ -142,5 +143,14 @@ func TestEveryPageFitsALaptopAndAPhone(t *testing.T) {
 		}
 	}
 	// The demo has no chat, and no connection that takes a member's own account.
-	Equal(t, "routes not seen", strings.Join(unlinked, " "), "/assistant/:id /accounts/:name /accounts/:name/callback/:workspace")
+	const absent = "/assistant/:id /accounts/:name /accounts/:name/callback/:workspace"
+	Equal(t, "routes not seen", strings.Join(unlinked, " "), absent)
+
+	b.open("/members")
+	b.press(longMember)
+	b.checkLayout("a banned member")
+	b.open("/approvals?show=waiting")
+	b.press("Schedule")
+	b.sees("scheduled for")
+	b.checkLayout("a card with a time")
 }
