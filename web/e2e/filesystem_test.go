@@ -6,9 +6,11 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
+	"github.com/behalf-gateway/behalf/models/policy"
 	. "github.com/behalf-gateway/behalf/web/webtest"
 )
 
@@ -72,7 +74,9 @@ connections:
 	for _, row := range rows {
 		outcome := "Ran"
 		if row.Text("error") != "" {
-			outcome = fmt.Sprintf("Refused gate %s %s", row.Get("gate"), row.Text("error"))
+			gate, err := strconv.Atoi(string(row.Get("gate")))
+			Must(t, err)
+			outcome = "Refused · " + policy.Gate(gate).Name()
 		}
 		b.sees(strings.Join([]string{row.Text("toolName"), row.Text("user"), row.Text("client"), row.Text("sessionId")[:12] + "…", outcome}, " "))
 	}

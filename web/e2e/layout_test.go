@@ -9,9 +9,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/chromedp/chromedp"
 
+	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/guard/upstreamtest"
 	"github.com/behalf-gateway/behalf/models/registry"
 	"github.com/behalf-gateway/behalf/web"
@@ -50,6 +52,8 @@ func demoWithLongNames(t *testing.T) *server {
 	client.Call("list_members", `{}`)
 	s.run("ban", longMember+"@example.com", "--reason", "A lost laptop", "--for", "48h")
 	client.Call(longTool, `{}`)
+	// A time is wider than "Just now".
+	s.exec("UPDATE grants SET last_used_at = ?", models.Now().Add(-time.Hour))
 	return s
 }
 
@@ -149,7 +153,10 @@ func TestEveryPageFitsALaptopAndAPhone(t *testing.T) {
 	b.open("/members")
 	b.press(longMember)
 	b.checkLayout("a banned member")
-	b.open("/approvals?show=waiting")
+	b.do(chromedp.EmulateViewport(1280, 900))
+	b.press("Sign out")
+	b.signIn("approver")
+	b.open("/approvals")
 	b.press("Schedule")
 	b.sees("scheduled for")
 	b.checkLayout("a card with a time")
