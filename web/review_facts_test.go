@@ -291,7 +291,7 @@ func TestAReviewShowsOnlyWhatItsReaderMaySee(t *testing.T) {
 	t.Parallel()
 	p := park(t, `rules: [{name: hush-rule, when: 'tool.effect != "read"', then: approve, approvers: {role: approver}}]`)
 	p.Apply(`roles: [{name: hr, permissions: [members.manage, roles.manage, pages.read]}, {name: temp, permissions: []}]
-connections: [{name: up, access: {"approver@example.com": own, "role:editor": edit, "role:temp": view}}]`)
+connections: [{name: up, access: {"approver@example.com": own, "role:editor": edit, "role:temp": view, "role:hr": view}}]`)
 	p.AddMember("hr", "hr")
 	review := p.SignIn("hr").Press(memberPath(p.App, "approver"), "Remove from the workspace")
 	Contains(t, review.Words(), "Loses rights on 1 connection Your role does not show 1 of them.", "Your role does not show 9 of them.",

@@ -42,53 +42,59 @@ func (w witness) observe() string {
 	return seen.String() + string(tools)
 }
 
-// anyChange fills in one of the dashboard's forms. It often picks what is there already, or what changes nothing for anyone.
-func anyChange(t *rapid.T, app *App, admin *Visitor, held, spare string) Response {
-	pick := func(values ...string) string {
-		return values[rapid.Uint64().Draw(t, "pick")*0x9e3779b97f4a7c15>>33%uint64(len(values))]
+// edit is a field of one of the dashboard's forms, with values to try.
+type edit struct {
+	path, field string
+	values      []string
+}
+
+// submit gives the field another value than it has.
+func (e edit) submit(t *rapid.T, admin *Visitor) Response {
+	pick := func(values ...string) string { return rapid.SampledFrom(values).Draw(t, e.field) }
+	if e.field == "subject" {
+		return admin.Press(e.path, "Give access", "subject", pick(e.values...), "level", pick("edit", "own", "view"))
 	}
-	const save = "Review and save"
-	tool := pick("up_echo", "up_write")
-	switch pick("permissions", "role", "roles", "access", "access", "tool", "tool", "connection", "rule", "delegation") {
-	case "permissions":
-		return admin.Press(pick(held, spare), save, "permissions", pick("roles.manage", "rules.manage", "clients.manage"))
-	case "role":
-		return admin.Press(held, save, pick("name", "description"), pick("one", "two"))
-	case "roles":
-		return admin.Press(memberPath(app, "viewer"), save, "roles", pick("viewer", "approver"))
-	case "access":
-		return admin.Press("/connections/up", "Give access",
-			"subject", pick("ana@example.com", "role:spare", "viewer@example.com"), "level", pick("view", "edit", "own"))
-	case "tool":
-		cell := strings.Fields(pick("risk low", "risk high", "effect read", "effect write", "confirm preview", "confirm none"))
-		return admin.Press("/tools?source=up", save, tool+"."+cell[0], cell[1])
-	case "connection":
-		field := strings.Fields(pick("environment staging", "environment development", "redact_kinds email", "redact_kinds cards",
-			"record metadata", "record everything", "prefix up", "prefix up", "prefix other"))
-		if app.Connection("up").Prefix != "up" {
-			field = []string{"prefix", "up"}
-		}
-		return admin.Press("/connections/up/edit", save, field...)
-	case "rule":
-		rules, err := models.ListRules(t.Context(), app.DB, app.WorkspaceID)
-		Must(t, err)
-		return admin.Press("/rules/"+rules[0].ID, save, "then", "deny",
-			"when", pick("false", `tool.name == "`+tool+`"`, `has(args.to) && user.email == "ana@example.com"`, `"approver" in user.roles`))
+	form := admin.Form(admin.Get(e.path), "Review and save")
+	return form.With(e.field, pick(models.Without(e.values, form.Values[e.field])...)).Submit()
+}
+
+func editsOf(app *App) []edit {
+	rules, err := models.ListRules(app.T.Context(), app.DB, app.WorkspaceID)
+	Must(app.T, err)
+	const tools, connection = "/tools?source=up", "/connections/up/edit"
+	held, permissions := rolePath(app, "held"), []string{"roles.manage", "rules.manage", "clients.manage"}
+	return []edit{
+		{held, "permissions", permissions},
+		{rolePath(app, "spare"), "permissions", permissions},
+		{held, "name", []string{"one", "two"}},
+		{memberPath(app, "viewer"), "roles", []string{"viewer", "approver"}},
+		{"/connections/up", "subject", []string{"ana@example.com", "role:spare", "viewer@example.com"}},
+		{tools, "up_echo.risk", []string{"low", "high"}},
+		{tools, "up_write.effect", []string{"write", "read"}},
+		{tools, "up_echo.confirm", []string{"none", "preview"}},
+		{connection, "environment", []string{"staging", "development"}},
+		{connection, "redact_kinds", []string{"email", "cards"}},
+		{connection, "record", []string{"metadata", "everything"}},
+		{"/connections/other/edit", "prefix", []string{"other", "second"}},
+		{"/rules/" + rules[0].ID, "when", []string{"false", `has(args.to) && user.email == "ana@example.com"`, `"approver" in user.roles`}},
+		{"/delegation/members/" + app.User("ana").ID, "expires", []string{"2098-01-01T00:00", "2097-01-01T00:00"}},
 	}
-	return admin.Press("/delegation/members/"+app.User("support").ID, save, "mode", pick("nothing", "everything"))
 }
 
 func TestNobodyIsAffectedOnlyIfNobodyIs(t *testing.T) {
 	t.Parallel()
 	app := New(t)
 	app.ConnectHTTP("up", upstreamtest.Options{})
+	app.ConnectHTTP("other", upstreamtest.Options{})
 	app.Apply(`plan: unlimited
+rules: [{name: destructive in production, when: "false", then: deny}]
 roles: [{name: held, permissions: []}, {name: spare, permissions: []}]
-connections: [{name: up, access: {"role:held": edit, "role:viewer": view, "role:approver": view}}]`)
+connections: [{name: up, access: {"role:held": edit, "role:viewer": edit, "role:approver": edit}, tools: {write: {confirm: true}}},
+  {name: other, access: {"role:held": view}}]`)
 	app.AddMember("ana", "held")
-	admin, held, spare := app.SignIn("admin"), rolePath(app, "held"), rolePath(app, "spare")
+	admin, edits := app.SignIn("admin"), editsOf(app)
 	var witnesses []witness
-	for _, name := range []string{"ana", "viewer", "support"} {
+	for _, name := range []string{"ana", "viewer"} {
 		witnesses = append(witnesses, witness{app, app.SignIn(name), app.Client(name), app.User(name).ID})
 	}
 	observe := func() (seen []string) {
@@ -99,8 +105,8 @@ connections: [{name: up, access: {"role:held": edit, "role:viewer": view, "role:
 	}
 	harmless, others := 0, 0
 	rapid.Check(t, func(rt *rapid.T) {
-		for range 10 {
-			review := anyChange(rt, app, admin, held, spare)
+		for _, edit := range rapid.Permutation(edits).Draw(rt, "order") {
+			review := edit.submit(rt, admin)
 			switch {
 			case review.Status != http.StatusOK: // it changes nothing, or is refused
 			case !strings.Contains(review.Body, "Nobody is affected"):

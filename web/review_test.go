@@ -109,6 +109,10 @@ func TestAnOwnersReviewNamesNoOtherMemberOrCall(t *testing.T) {
 	review := app.SignIn("viewer").Press("/connections/up", "Remove role:editor")
 	Contains(t, review.Words(), "1 member loses 9 tools and rights on 1 connection; 1 call in the last 7 days would have been refused.", "Not listed: 1 call")
 	Lacks(t, review.Body, "editor@example.com", app.LastAction().Ref)
+	app.Ban("support")
+	words := app.SignIn("viewer").Press("/connections/up", "Give access", "subject", "support@example.com", "level", "view").Words()
+	Contains(t, words, "1 member gains 5 tools")
+	Lacks(t, words, "ban ends")
 }
 
 func TestTwoAdminsEditingAtOnceGetAConflict(t *testing.T) {

@@ -172,4 +172,9 @@ func BenchmarkLargeWorkspace(b *testing.B) {
 			}
 		})
 	}
+	b.Run("impact/review-and-save-an-access-list", func(b *testing.B) {
+		for level := "own"; b.Loop(); level = map[string]string{"own": "view", "view": "own"}[level] {
+			admin.Save(admin.Press("/connections/c1", "Give access", "subject", "role:editor", "level", level))
+		}
+	})
 }

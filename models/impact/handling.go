@@ -34,38 +34,43 @@ func (c *comparison) planFacts() []Fact {
 
 // settingWords are the fields of a connection whose names do not speak for themselves.
 var settingWords = map[string]string{
-	"accept_tools": "the acceptance of its tools", "allow_superuser": "the accounts that are allowed",
+	"accept_tools": "how tools are accepted", "allow_superuser": "the accounts that are allowed",
 	"disabled": "whether it is enabled", "max_calls": "how many run at once", "may read": "the paths that it reads",
 	"may write": "the paths that it writes", "plain": "masking", "secret": "masking", "read_only": "whether it writes",
 	"record": "what is recorded", "redact": "redaction", "spec": "its document", "untrusted": "whether results are trusted",
 }
 
-// connectionFacts takes any field of a connection for one that calls depend on, so that a new one cannot be missed.
 func (c *comparison) connectionFacts() (facts []Fact) {
 	for _, connection := range c.after.Connections {
 		old := c.before.Connection(connection.Name)
 		isRevised := old == nil || old.Revision != connection.Revision || connection.AcceptTools && !old.AcceptTools
-		if isRevised && connection.DiscoveredAt.IsZero() {
-			facts = append(facts, Fact{Text: "Not counted: the tools of " + connection.Name + ", which are listed only once it is saved."})
-		}
-		if old == nil {
-			continue
-		}
-		event := models.AdminEvent{Before: registry.ConnectionFields(old.Connection), After: registry.ConnectionFields(connection.Connection)}
-		var settings []string
-		for _, change := range event.Changes() {
-			if words := cmp.Or(settingWords[change.Field], change.Field); !slices.Contains(settings, words) {
-				settings = append(settings, words)
+		if old != nil {
+			if settings := changedSettings(old, connection); settings != nil {
+				facts = append(facts, Fact{Text: "Calls to " + connection.Name + " differ in " + inWords(settings) + "."})
 			}
 		}
-		if settings == nil && isRevised {
-			settings = []string{"its address or secrets"}
-		}
-		if settings != nil {
-			facts = append(facts, Fact{Text: "Calls to " + connection.Name + " differ in " + inWords(settings) + "."})
+		if isRevised && connection.DiscoveredAt.IsZero() {
+			text := "Not counted: the tools of " + connection.Name + ", which are listed only once it is saved."
+			facts = append(facts, Fact{Text: text})
 		}
 	}
 	return facts
+}
+
+// changedSettings takes any field of a connection for one that calls depend on, so that a new one cannot be missed.
+func changedSettings(old, connection *policy.Connection) (settings []string) {
+	event := models.AdminEvent{
+		Before: registry.ConnectionFields(old.Connection), After: registry.ConnectionFields(connection.Connection),
+	}
+	for _, change := range event.Changes() {
+		if words := cmp.Or(settingWords[change.Field], change.Field); !slices.Contains(settings, words) {
+			settings = append(settings, words)
+		}
+	}
+	if settings == nil && old.Revision != connection.Revision {
+		return []string{"its address or secrets"}
+	}
+	return settings
 }
 
 // traits is what a tool's settings make of its calls.

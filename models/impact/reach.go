@@ -69,7 +69,7 @@ func (c *comparison) everyone() []*models.User {
 func (c *comparison) when(userID string) string {
 	member := c.trial.After.Members[userID]
 	switch {
-	case member == nil:
+	case member == nil || !c.reader.seesBans():
 		return ""
 	case c.trial.After.ActiveBan(userID, c.now) != nil:
 		return afterBan

@@ -10,14 +10,16 @@ import (
 // reader is whom a report is for. It names only what their own pages would.
 type reader struct {
 	models.Actor
-	connections map[string]bool // those that they may know of, by name
+	connections map[string]bool // those whose access list and tools they may see, by name
 }
 
 func readerOf(actor models.Actor, states ...*policy.State) reader {
 	r := reader{actor, map[string]bool{}}
 	for _, state := range states {
-		for _, connection := range state.ConnectionsKnownTo(actor) {
-			r.connections[connection.Name] = true
+		for _, connection := range state.Connections {
+			if connection.OpensTo(actor) {
+				r.connections[connection.Name] = true
+			}
 		}
 	}
 	return r
@@ -28,6 +30,8 @@ func (r reader) seesMembers() bool {
 		models.MembersRead, models.MembersManage, models.AccessRead, models.DelegationManage,
 	}, r.Can)
 }
+
+func (r reader) seesBans() bool { return r.seesMembers() || r.Can(models.BansManage) }
 
 func (r reader) seesRules() bool { return r.Can(models.AccessRead) || r.Can(models.RulesManage) }
 
@@ -63,6 +67,9 @@ func (r reader) toolNames(tools []*policy.Tool) (names []string) {
 
 // narrow takes out of a shift the names that the reader may not know. Its counts stay.
 func (r reader) narrow(shift *Shift, before, after *policy.State) {
+	if slices.Equal(shift.Members, []string{r.Email}) {
+		return
+	}
 	shift.Members = r.members(shift.Members)
 	r.narrowRights(&shift.Losses, before)
 	r.narrowRights(&shift.Gains, after)

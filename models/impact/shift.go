@@ -134,24 +134,36 @@ func (s *Shift) key() string {
 	return s.When + "\n" + strings.Join(s.Gains.lines(), "\n") + "\n\n" + strings.Join(s.Losses.lines(), "\n")
 }
 
-// tallies sums the shifts up, with a clause for each moment and direction.
+// tallies sums the shifts up for the headline, with clauses for each moment.
 func tallies(shifts []*Shift) (clauses []string) {
 	for _, when := range []string{"", afterBan, afterSuspension} {
 		then := slices.DeleteFunc(slices.Clone(shifts), func(shift *Shift) bool { return shift.When != when })
-		for _, clause := range []string{
-			tally(then, "lose", func(shift *Shift) Rights { return shift.Losses }),
-			tally(then, "gain", func(shift *Shift) Rights { return shift.Gains }),
-		} {
-			if clause != "" {
-				clauses = append(clauses, strings.TrimSpace(clause+" "+when))
-			}
+		for _, clause := range tally(then) {
+			clauses = append(clauses, strings.TrimSpace(clause+" "+when))
 		}
 	}
 	return clauses
 }
 
-func tally(shifts []*Shift, verb string, side func(*Shift) Rights) string {
-	members, allPaused := 0, true
+func tally(shifts []*Shift) (clauses []string) {
+	losers, lost := sum(shifts, func(shift *Shift) Rights { return shift.Losses })
+	gainers, gained := sum(shifts, func(shift *Shift) Rights { return shift.Gains })
+	isOneSided := func(shift *Shift) bool { return shift.Gains.isEmpty() || shift.Losses.isEmpty() }
+	if losers > 0 && !slices.ContainsFunc(shifts, isOneSided) {
+		return []string{counted(losers, "member", "loses "+lost+", and gains ", "lose "+lost+", and gain ") + gained}
+	}
+	if losers > 0 {
+		clauses = append(clauses, counted(losers, "member", "loses ", "lose ")+lost)
+	}
+	if gainers > 0 {
+		clauses = append(clauses, counted(gainers, "member", "gains ", "gain ")+gained)
+	}
+	return clauses
+}
+
+// sum counts the members who have anything on one side, and says what.
+func sum(shifts []*Shift, side func(*Shift) Rights) (members int, what string) {
+	allPaused := true
 	roles, connections, tools := map[string]bool{}, map[string]bool{}, map[string]bool{}
 	permissions := map[models.Permission]bool{}
 	for _, shift := range shifts {
@@ -184,12 +196,10 @@ func tally(shifts []*Shift, verb string, side func(*Shift) Rights) string {
 	if len(connections) > 0 {
 		parts = append(parts, "rights on "+models.Plural(len(connections), "connection"))
 	}
-	if members == 0 {
-		return ""
-	} else if parts == nil {
+	if parts == nil {
 		parts = []string{models.Plural(len(roles), "role")}
 	}
-	return counted(members, "member", verb+"s", verb) + " " + inWords(parts)
+	return members, inWords(parts)
 }
 
 // counted writes a count with its noun, and the verb that agrees with it.
