@@ -53,7 +53,7 @@ func demoWithLongNames(t *testing.T) *server {
 	s.run("ban", longMember+"@example.com", "--reason", "A lost laptop", "--for", "48h")
 	client.Call(longTool, `{}`)
 	// A time is wider than "Just now".
-	s.exec("UPDATE grants SET last_used_at = ?", models.Now().Add(-time.Hour))
+	s.exec("UPDATE ai_actions SET created_at = ?", models.Now().Add(-time.Hour))
 	return s
 }
 
