@@ -1,6 +1,7 @@
 package web_test
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"regexp"
@@ -14,6 +15,8 @@ import (
 	"github.com/behalf-gateway/behalf/models/approval"
 	"github.com/behalf-gateway/behalf/models/chain"
 	"github.com/behalf-gateway/behalf/models/guard/upstreamtest"
+	"github.com/behalf-gateway/behalf/models/impact"
+	"github.com/behalf-gateway/behalf/models/sso"
 	"github.com/behalf-gateway/behalf/views"
 	"github.com/behalf-gateway/behalf/web"
 	. "github.com/behalf-gateway/behalf/web/webtest"
@@ -40,7 +43,7 @@ func TestAReviewNamesPermissionsAndConnections(t *testing.T) {
 	words = admin.Press("/connections/up", "Give access", "subject", "role:editor", "level", "own").Words()
 	Contains(t, words, "1 member gains rights on 1 connection", "own on up (had edit)")
 
-	printed := dryRun(app, "members: [{email: editor@example.com, roles: [viewer]}]", false).String()
+	printed := dryRun(app, "members: [{email: editor@example.com, roles: [viewer]}]").String()
 	Contains(t, printed, "editor@example.com\n    loses the role editor\n", "loses the permission pages.write\n",
 		"loses edit on up (keeps view)\n", "loses up_write on mcp, assistant\n")
 }
@@ -86,7 +89,7 @@ func TestAShorterRetentionSaysHowMuchGoes(t *testing.T) {
 	review := admin.Press("/settings/retention", "Review and save", "rows", "7d", "payloads", "2d")
 	facts := []string{"300 rows of agents' calls.", "The arguments and results in 20 rows of agents' calls."}
 	Contains(t, review.Words(), append(facts, "Data is erased for good")...)
-	Contains(t, dryRun(app, "retention: {rows: 7d, payloads: 2d}", false).String(), facts...)
+	Contains(t, dryRun(app, "retention: {rows: 7d, payloads: 2d}").String(), facts...)
 	Lacks(t, admin.Press("/settings/retention", "Review and save", "rows", "30d").Words(), "What is erased", "Nobody")
 
 	late := admin.Form(review, "Save")
@@ -182,6 +185,57 @@ func TestASaveIsReviewedAgainIfItsImpactHasChanged(t *testing.T) {
 	Equal(t, "after saving", app.Client("ana").Call("up_write", `{}`).Code(), "ok")
 }
 
+func TestAChangeBetweenMeasuringAndSavingStopsTheSave(t *testing.T) {
+	t.Parallel()
+	app, ctx := New(t), t.Context()
+	change := func(c *models.Change) error { return c.SetPages(ctx, false) }
+	for what, meanwhile := range map[string]func(){
+		"a member":  func() { app.AddMember("ana", "editor") },
+		"an invite": func() { inviteAs(app, "admin", "guest", "editor") },
+	} {
+		trial := trialOf(app, change)
+		meanwhile()
+		before := app.Domain()
+		err := app.DB.Change(ctx, app.WorkspaceID, Operator, func(c *models.Change) error {
+			return trial.Repeat(ctx, c, func() error { return change(c) })
+		})
+		Equal(t, what, err, impact.ErrOvertaken)
+		Equal(t, "the data", app.Domain(), before)
+	}
+}
+
+func TestAReviewKnowsOfSignOn(t *testing.T) {
+	t.Parallel()
+	app := New(t)
+	app.Apply("roles: [{name: temp, permissions: []}]")
+	issuer, admin := app.UseIssuer(), app.SignIn("admin")
+	issuer.SignOn(app, Person("viewer@example.com"))
+	expireSignOns(app, issuer)
+	Contains(t, admin.Press(memberPath(app, "viewer"), "Review and save", "roles", "viewer", "roles", "editor").Words(),
+		"5 permissions once their suspension ends", "create_page_draft")
+	app.Change(func(ctx context.Context, c *models.Change) error {
+		return sso.SaveAdmission(ctx, c, sso.AdmissionSpec{Domains: "example.com", DefaultRole: "temp"})
+	})
+	Contains(t, admin.Press(rolePath(app, "temp"), "Delete this role").Words(), "Sign-on no longer gives the role temp.")
+}
+
+func TestAReviewCountsApprovalsAndAllowancesThatLapse(t *testing.T) {
+	t.Parallel()
+	p := park(t, `rules: [{name: two, when: 'tool.effect != "read"', then: approve, allow_hour: true, approvers: {role: approver, count: 2}}]`)
+	p.AddMember("ana", "approver")
+	p.AddMember("ben", "approver")
+	for _, name := range []string{"approver", "ana"} {
+		p.SignIn(name).Press(p.path(), "Approve", "hour", "yes")
+	}
+	Equal(t, "under the allowance", p.client.Call("up_write", `{"n":1}`).Code(), "ok")
+	p.ref = p.parks("up_slow_write", `{}`)
+	p.approve("ana")
+	const demotion = "members: [{email: ana@example.com, roles: [viewer]}]"
+	Contains(t, dryRun(p.App, demotion).String(), "1 allowance for an hour ends early.", "1 open card loses an approval already given. ("+p.ref)
+	p.Apply(demotion)
+	p.parks("up_write", `{"n":2}`)
+}
+
 // inviteAs returns an invite that a member has made.
 func inviteAs(app *App, inviter, name string, roles ...string) (invite *accounts.Invite) {
 	actor := models.Actor{UserID: app.User(inviter).ID, Surface: models.SurfaceBrowser}
@@ -236,7 +290,7 @@ func TestAReviewWarnsOfLosingTheOnlyOperator(t *testing.T) {
 	const warning = "admin@example.com is the only operator with these rights here. Afterwards it takes the command line to set the plan"
 	Contains(t, second.Press(path, "Review and save", "roles", "editor").Words(), warning)
 	Contains(t, second.Press(path, "Remove from the workspace").Words(), warning, "1 client stops working for good")
-	Contains(t, strings.Join(dryRun(app, "members: [{email: admin@example.com, roles: [viewer]}]", false).Warnings, "\n"), warning)
+	Contains(t, strings.Join(dryRun(app, "members: [{email: admin@example.com, roles: [viewer]}]").Warnings, "\n"), warning)
 }
 
 func TestAReviewForetellsWhichCardsAreCancelled(t *testing.T) {
@@ -257,7 +311,7 @@ func TestAReviewForetellsWhichCardsAreCancelled(t *testing.T) {
 		{`connections: [{name: up, access: {"role:editor": view}}]`, 2},
 		{`connections: [{name: up, environment: production}]`, 1},
 	} {
-		_, said, _ := strings.Cut(dryRun(p.App, step.file, false).String(), " cancelled. (")
+		_, said, _ := strings.Cut(dryRun(p.App, step.file).String(), " cancelled. (")
 		foretold := regexp.MustCompile(`(\w+): up_\w+ for editor`).FindAllStringSubmatch(said, -1)
 		Equal(t, step.file, len(foretold), step.cancelled)
 		p.Apply(step.file)

@@ -22,22 +22,30 @@ import (
 	. "github.com/behalf-gateway/behalf/web/webtest"
 )
 
-// dryRun measures a file as `behalf apply --dry-run` does.
-func dryRun(app *App, text string, prune bool) *impact.Report {
-	ctx := app.T.Context()
-	file, err := config.Parse(strings.NewReader(text), os.LookupEnv)
-	Must(app.T, err)
-	reviewer := impact.Reviewer{
+func reviewerOf(app *App) impact.Reviewer {
+	return impact.Reviewer{
 		DB: app.DB, Key: app.Key, Registry: app.Registry, Chain: app.Chain, WouldCancel: app.Guard.Cards.WouldCancel,
 	}
-	var trial *impact.Trial
+}
+
+func trialOf(app *App, change func(*models.Change) error) (trial *impact.Trial) {
+	ctx := app.T.Context()
 	Must(app.T, models.IgnoreRollBack(app.DB.Change(ctx, app.WorkspaceID, Operator, func(c *models.Change) error {
 		before, err := app.Registry.Load(ctx, c, app.WorkspaceID)
 		Must(app.T, err)
-		trial, err = reviewer.Try(ctx, c, before, func() error { return file.Apply(ctx, c, app.Key, app.Registry, prune) })
+		trial, err = reviewerOf(app).Try(ctx, c, before, func() error { return change(c) })
 		return cmp.Or(err, models.ErrRollBack)
 	})))
-	report, err := reviewer.Measure(ctx, trial)
+	return trial
+}
+
+// dryRun measures a file as `behalf apply --dry-run` does.
+func dryRun(app *App, text string) *impact.Report {
+	ctx := app.T.Context()
+	file, err := config.Parse(strings.NewReader(text), os.LookupEnv)
+	Must(app.T, err)
+	trial := trialOf(app, func(c *models.Change) error { return file.Apply(ctx, c, app.Key, app.Registry, false) })
+	report, err := reviewerOf(app).Measure(ctx, trial)
 	Must(app.T, err)
 	return report
 }
@@ -211,7 +219,7 @@ func TestTheImpactIsWhatClientsThenSee(t *testing.T) {
 			"connections: [{name: up, disabled: %s, access: {%q: %s}, tools: {%s: {effect: %s, surfaces: [%s]}}}]",
 			pick("true", "true", "false"), pick("editor", "viewer", "approver"), pick("editor", "viewer", "support"), pick("false", "false", "true"),
 			pick("role:editor", "role:viewer", "approver@example.com"), pick("view", "edit"), pick("echo", "write"), pick("read", "write"), pick("mcp", "assistant"))
-		report := dryRun(app, file, false)
+		report := dryRun(app, file)
 		app.Apply(file)
 		real := listed()
 		for _, shift := range report.Shifts {

@@ -83,7 +83,8 @@ func (c *applyCommand) rehearse(ctx context.Context, app *web.App, workspace str
 		if err != nil {
 			return err
 		}
-		trial, err = reviewer.Try(ctx, change, before, func() error { return file.Apply(ctx, change, app.Key, app.Registry, c.Prune) })
+		apply := func() error { return file.Apply(ctx, change, app.Key, app.Registry, c.Prune) }
+		trial, err = reviewer.Try(ctx, change, before, apply)
 		return cmp.Or(err, models.ErrRollBack)
 	})
 	if err != nil || len(trial.Events) == 0 {

@@ -12,11 +12,14 @@ import (
 	"github.com/behalf-gateway/behalf/views"
 )
 
+// stateChange makes a change, given the state as it is under the workspace's lock.
+type stateChange = func(*models.Change, *policy.State) error
+
 // proposal is a change to access, which is shown with its impact before it is saved.
 type proposal struct {
 	title      string
 	next, done string // where to go once it is saved, and what to say there
-	change     func(*models.Change, *policy.State) error
+	change     stateChange
 	form       func(views.Form) error // shows the form that it came from
 }
 
@@ -50,7 +53,7 @@ func (v *Visit) proposeCarrying(p proposal, fields url.Values, saved func() erro
 const maxTrials = 5
 
 // rehearse makes the change, and keeps it only if its impact has the reviewed digest. If it was kept, there is no review.
-func (v *Visit) rehearse(change func(*models.Change, *policy.State) error, reviewed string) (*views.ReviewPage, error) {
+func (v *Visit) rehearse(change stateChange, reviewed string) (*views.ReviewPage, error) {
 	for range maxTrials {
 		trial, err := v.makeTrial(change)
 		if err != nil {
@@ -81,7 +84,7 @@ func (v *Visit) reviewer() impact.Reviewer {
 var errTried = errors.New("the change was only tried")
 
 // makeTrial makes the change and rolls it back.
-func (v *Visit) makeTrial(change func(*models.Change, *policy.State) error) (trial *impact.Trial, err error) {
+func (v *Visit) makeTrial(change stateChange) (trial *impact.Trial, err error) {
 	err = v.changeWithState(func(c *models.Change, state *policy.State) (err error) {
 		trial, err = v.reviewer().Try(v.ctx, c, state, func() error { return change(c, state) })
 		return cmp.Or(err, errTried)
@@ -92,7 +95,7 @@ func (v *Visit) makeTrial(change func(*models.Change, *policy.State) error) (tri
 	return nil, err
 }
 
-func (v *Visit) saveIfReviewed(trial *impact.Trial, change func(*models.Change, *policy.State) error, reviewed string) (bool, error) {
+func (v *Visit) saveIfReviewed(trial *impact.Trial, change stateChange, reviewed string) (bool, error) {
 	if reviewed == "" {
 		return false, nil
 	}
@@ -106,7 +109,7 @@ func (v *Visit) saveIfReviewed(trial *impact.Trial, change func(*models.Change, 
 }
 
 // changeWithState is change for a function that needs the state as it is under the workspace's lock.
-func (v *Visit) changeWithState(fn func(*models.Change, *policy.State) error) error {
+func (v *Visit) changeWithState(fn stateChange) error {
 	return v.change(func(c *models.Change) (err error) {
 		if c.Workspace.Version != v.State.Workspace.Version {
 			if v.State, err = v.Registry.Load(v.ctx, c, c.Workspace.ID); err != nil {

@@ -24,7 +24,9 @@ var errSealedForm = models.Conflict("this review can no longer be read, so nothi
 // sealForm returns the form and its file, which may be nil, as fields that only openForm can read, and only at this place.
 func (v *Visit) sealForm(place string, file []byte) (url.Values, error) {
 	typed := maps.Clone(v.values())
-	maps.DeleteFunc(typed, func(name string, _ []string) bool { return strings.HasPrefix(name, "_") && name != views.SeenField })
+	maps.DeleteFunc(typed, func(name string, _ []string) bool {
+		return strings.HasPrefix(name, "_") && name != views.SeenField // the others belong to one page
+	})
 	sealed := url.Values{sealedFieldsField: {v.Key.SealText(typed.Encode(), place)}}
 	if file == nil {
 		return sealed, nil

@@ -77,8 +77,8 @@ func (p Purger) walk(db *models.DB, workspaceID string, lastCallID int64, cutoff
 }
 
 func (p *chatPurge) run(ctx context.Context) error {
-	err := p.DB.NewRaw("SELECT COALESCE(MAX(blanked_id), 0) FROM purge_progress WHERE workspace_id = ? AND log = 'chats'", p.workspaceID).
-		Scan(ctx, &p.doneID)
+	const progress = "SELECT COALESCE(MAX(blanked_id), 0) FROM purge_progress WHERE workspace_id = ? AND log = 'chats'"
+	err := p.DB.NewRaw(progress, p.workspaceID).Scan(ctx, &p.doneID)
 	for after, more := p.doneID, true; more && err == nil; {
 		after, more, err = p.step(ctx, after)
 	}

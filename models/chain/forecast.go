@@ -22,7 +22,8 @@ type Erased struct{ Rows, Payloads int64 }
 // Foresee counts what Purge would erase at that moment if the workspace had these settings. It changes nothing.
 func (k *Keeper) Foresee(ctx context.Context, w *models.Workspace, now time.Time) (forecast Forecast, err error) {
 	var lastCallID int64
-	for l, erased := range map[*log]*Erased{actions: &forecast.Calls, readers: &forecast.ReaderCalls, admin: &forecast.AdminEvents} {
+	byLog := map[*log]*Erased{actions: &forecast.Calls, readers: &forecast.ReaderCalls, admin: &forecast.AdminEvents}
+	for l, erased := range byLog {
 		var reached int64
 		if *erased, reached, err = k.foreseeLog(ctx, w, place{w.ID, l}, now); err != nil {
 			return forecast, err
@@ -39,7 +40,9 @@ func (k *Keeper) Foresee(ctx context.Context, w *models.Workspace, now time.Time
 }
 
 // foreseeLog also returns the id up to which the log would then be without payloads.
-func (k *Keeper) foreseeLog(ctx context.Context, w *models.Workspace, p place, now time.Time) (erased Erased, reached int64, err error) {
+func (k *Keeper) foreseeLog(
+	ctx context.Context, w *models.Workspace, p place, now time.Time,
+) (erased Erased, reached int64, err error) {
 	s, err := k.state(ctx, k.db, p)
 	if err != nil {
 		return erased, 0, err

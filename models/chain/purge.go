@@ -144,7 +144,6 @@ func (p place) due(
 	}
 	rows := "FROM " + p.table + " WHERE workspace_id = ?0 AND id > ?1"
 	firstKept := "SELECT id " + rows + " AND (created_at >= ?2 OR ?3) ORDER BY id LIMIT 1"
-	// Both parts are read at one moment, so with no row to keep, all are due.
 	err = q.NewRaw("SELECT COUNT(*), COALESCE(MAX(id), ?1) "+rows+" AND id < COALESCE(("+firstKept+"), ?4)",
 		p.workspaceID, mark, cutoff, held, int64(math.MaxInt64)).Scan(ctx, &count, &last)
 	return count, last, err

@@ -125,7 +125,8 @@ func (c *comparison) toolFacts(shifts []*Shift) (facts []Fact) {
 	}
 	for _, change := range slices.Sorted(maps.Keys(byChange)) {
 		tools := byChange[change]
-		facts = append(facts, Fact{Text: counted(len(tools), "tool", "changes", "change") + " in " + change + ".", Names: c.reader.toolNames(tools)})
+		text := counted(len(tools), "tool", "changes", "change") + " in " + change + "."
+		facts = append(facts, Fact{Text: text, Names: c.reader.toolNames(tools)})
 	}
 	return facts
 }
@@ -141,7 +142,8 @@ func (c *comparison) ruleFacts(shifts []*Shift) (facts []Fact) {
 		}
 		facts = append(facts, c.matchFacts(old, rule, changed)...)
 		if rule.AsksAboutRoles() && (shiftsRoles || len(c.renamedRoles()) > 0) {
-			facts = append(facts, Fact{Text: c.reader.rule(rule) + " asks for the caller's roles, so it may match other calls."})
+			text := c.reader.rule(rule) + " asks for the caller's roles, so it may match other calls."
+			facts = append(facts, Fact{Text: text})
 		}
 	}
 	for _, old := range c.before.Rules {

@@ -132,7 +132,8 @@ func toolStandings(state *policy.State) map[string]string {
 func (c *comparison) pausedTools(state *policy.State) map[string]bool {
 	paused := map[string]bool{}
 	isPaused := func(connection *policy.Connection) bool { return connection.Pause != models.PauseNone }
-	if len(state.Roster) == 0 || state.Workspace.Pause == models.PauseNone && !slices.ContainsFunc(state.Connections, isPaused) {
+	hasPause := state.Workspace.Pause != models.PauseNone || slices.ContainsFunc(state.Connections, isPaused)
+	if !hasPause || len(state.Roster) == 0 {
 		return paused
 	}
 	for _, surface := range policy.MemberSurfaces {

@@ -78,7 +78,9 @@ func (r reader) narrow(shift *Shift, before, after *policy.State) {
 func (r reader) narrowRights(rights *Rights, state *policy.State) {
 	levels, tools := len(rights.Levels), len(rights.Tools)
 	rights.Levels = slices.DeleteFunc(rights.Levels, func(level Level) bool { return !r.connections[level.Connection] })
-	rights.Tools = slices.DeleteFunc(rights.Tools, func(access Access) bool { return !r.seesTool(state.ToolsByName[access.Tool]) })
+	rights.Tools = slices.DeleteFunc(rights.Tools, func(access Access) bool {
+		return !r.seesTool(state.ToolsByName[access.Tool])
+	})
 	rights.unnamedLevels, rights.unnamedTools = levels-len(rights.Levels), tools-len(rights.Tools)
 }
 

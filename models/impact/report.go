@@ -151,7 +151,8 @@ func (r *Report) shiftLines() (lines []string) {
 func (r *Report) callLines() (lines []string) {
 	for _, call := range r.Calls {
 		at := call.At.UTC().Format(time.RFC3339)
-		lines = append(lines, fmt.Sprintf("  %s %s %s %s: %s → %s", call.Ref, at, call.User, call.Tool, call.Before, call.After))
+		line := fmt.Sprintf("  %s %s %s %s: %s → %s", call.Ref, at, call.User, call.Tool, call.Before, call.After)
+		lines = append(lines, line)
 	}
 	if unlisted := r.Different() + r.Unknown - len(r.Calls); unlisted > 0 {
 		lines = append(lines, "  and "+models.Plural(unlisted, "earlier call"))

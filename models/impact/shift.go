@@ -125,7 +125,8 @@ func (r Rights) lines() (lines []string) {
 		lines = append(lines, access.String())
 	}
 	if r.unnamedLevels+r.unnamedTools > 0 {
-		lines = append(lines, models.Plural(r.unnamedLevels, "other connection")+" and "+models.Plural(r.unnamedTools, "other tool"))
+		connections := models.Plural(r.unnamedLevels, "other connection")
+		lines = append(lines, connections+" and "+models.Plural(r.unnamedTools, "other tool"))
 	}
 	return lines
 }

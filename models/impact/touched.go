@@ -69,7 +69,8 @@ func (c *comparison) approverFacts() (facts []Fact) {
 		}
 		were, are := c.approvers(c.before, role), c.approvers(c.after, role)
 		if gone := models.Without(were, are); gone != nil {
-			text := fmt.Sprintf("%s can no longer approve as %s, %s. That leaves %d.", models.Plural(len(gone), "member"), role.Name, under, len(are))
+			text := fmt.Sprintf("%s can no longer approve as %s, %s. That leaves %d.",
+				models.Plural(len(gone), "member"), role.Name, under, len(are))
 			facts = append(facts, Fact{Text: text, Names: c.reader.members(gone)})
 		}
 		if added := models.Without(are, were); added != nil {
@@ -97,7 +98,8 @@ func (c *comparison) accessListFacts() (facts []Fact) {
 		name := c.reader.connection(old)
 		for _, entry := range old.Access {
 			if c.after.Members[entry.SubjectID] == nil && roleWithID(c.after, entry.SubjectID) == nil {
-				facts = append(facts, Fact{Text: fmt.Sprintf("The access list of %s loses %s, at %s.", name, entry.Subject, entry.Level)})
+				text := fmt.Sprintf("The access list of %s loses %s, at %s.", name, entry.Subject, entry.Level)
+				facts = append(facts, Fact{Text: text})
 			}
 		}
 		if hasOwner(c.before, old) && !hasOwner(c.after, connection) {
