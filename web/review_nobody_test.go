@@ -29,7 +29,8 @@ func (w witness) observe() string {
 	}
 	fmt.Fprintln(&seen, w.agent.List().Result().Get("tools"))
 	const arguments = `{"to":"someone@example.com"}`
-	for _, call := range [][2]string{{"whoami", `{}`}, {"up_echo", arguments}, {"up_write", arguments}} {
+	const refusedInAWrite = `{"to":"[redacted:email]"}`
+	for _, call := range [][2]string{{"whoami", `{}`}, {"up_echo", arguments}, {"up_write", refusedInAWrite}} {
 		answer := w.agent.Call(call[0], call[1])
 		row := w.app.LastAction()
 		fmt.Fprintln(&seen, call[0], answer.Code(), row.Environment, row.RiskTier, row.InputsJSON)
