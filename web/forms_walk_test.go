@@ -82,7 +82,7 @@ func (w walk) press(path, button string, pairs ...string) Response {
 }
 
 // askedAs presses a button that must first be answered with a question or a review, and change nothing until then.
-func (w walk) askedAs(v *Visitor, path, button string, pairs ...string) Response {
+func (w walk) askedAs(v *Visitor, path, button string, pairs ...string) {
 	w.T.Helper()
 	before := w.effects()
 	question := v.Press(path, button, pairs...)
@@ -91,14 +91,13 @@ func (w walk) askedAs(v *Visitor, path, button string, pairs ...string) Response
 		w.T.Fatalf("%s on %s did not ask: HTTP %d: %.1500s", button, path, question.Status, question.Words())
 	}
 	Equal(w.T, button+" before the yes", w.effects(), before)
-	answer := w.twice(yes)
+	w.twice(yes)
 	Equal(w.T, button+" changes something", w.effects() != before, true)
-	return answer
 }
 
-func (w walk) asked(path, button string, pairs ...string) Response {
+func (w walk) asked(path, button string, pairs ...string) {
 	w.T.Helper()
-	return w.askedAs(w.admin, path, button, pairs...)
+	w.askedAs(w.admin, path, button, pairs...)
 }
 
 func (w walk) linkOn(path, pattern string) string {

@@ -62,3 +62,15 @@ func TestEventsNameAClient(t *testing.T) {
 	other.Change(func(ctx context.Context, c *models.Change) error { return c.SetListing(ctx, client.ID, new(false)) })
 	Lacks(t, strings.Join(other.Events(), "\n"), "Team editor")
 }
+
+func TestAFormsRefusalGivesTimesInTheReadersZone(t *testing.T) {
+	t.Parallel()
+	app := New(t)
+	banUntil(app, "editor", banEnd)
+	admin := app.SignIn("admin")
+	again := admin.Press("/bans", "Ban member", "email", "editor@example.com", "reason", "again")
+	Contains(t, again.Body, "until "+localised)
+	Lacks(t, again.Words(), "T14:30")
+	past := admin.Press("/pages/launch-post", "Schedule", "publishedAt", "2001-01-01T09:00")
+	Contains(t, past.Body, "choose one from <time")
+}

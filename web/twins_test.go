@@ -61,6 +61,11 @@ func TestTwinsFromAnEarlierVersionCanStillBeChanged(t *testing.T) {
 	app.Exec("UPDATE connections SET name = 'Notes' WHERE name = 'twin'")
 	app.Exec("UPDATE workspaces SET name = 'ACME' WHERE name = 'twin'")
 
+	exported := app.SignIn("admin").Get("/settings/export").Body
+	Contains(t, exported, "name: notes", "name: Notes")
+	Must(t, app.TryApply(exported, true))
+	Contains(t, fmt.Sprint(app.TryApply("connections: [{name: notes}, {name: notes}]", false)), "already listed")
+
 	app.Apply("connections: [{name: Notes, max_calls: 3}]")
 	Equal(t, "the one named", app.Connection("Notes").MaxCalls, 3)
 	Equal(t, "its twin", app.Connection("notes").MaxCalls, 64)

@@ -70,7 +70,11 @@ func (f *File) Apply(ctx context.Context, c *models.Change, key *secrets.Key, to
 func applyEach[T Role | Member | Connection | Webhook | Rule](ctx context.Context, f *File, key string, entries []T, nameOf func(T) string, apply func(context.Context, string, T) error) error {
 	seen := map[string]string{}
 	for i, entry := range entries {
-		path, name := fmt.Sprintf("/%s/%d", key, i), strings.ToLower(strings.TrimSpace(nameOf(entry)))
+		path, name := fmt.Sprintf("/%s/%d", key, i), strings.TrimSpace(nameOf(entry))
+		// Earlier versions let connections differ only in case. The registry refuses a new such pair.
+		if key != "connections" {
+			name = strings.ToLower(name)
+		}
 		if first, repeated := seen[name]; repeated {
 			return f.locate(path, models.Invalid("", "%s is already listed on line %d", name, f.lines[first]))
 		}

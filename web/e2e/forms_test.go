@@ -92,6 +92,7 @@ func TestTypedTextSurvivesAnotherButtonAndTheSessionsEnd(t *testing.T) {
 	b.fill("Email", "ana@example.com")
 	b.fill("Password", Password)
 	b.press("Sign in")
+	b.do(chromedp.EmulateViewport(390, 844))
 	b.sees("your form was not sent")
 	b.inspect("unsent")
 	b.press("Reject and run nothing")
