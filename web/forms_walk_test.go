@@ -246,7 +246,7 @@ func walkConnections(w walk) {
 	w.asked("/tools?source=up", "Review and save", "up_echo.effect", "write")
 	w.asked("/tools/named/up_echo", "Review and save", "mask", "note")
 	w.asked(page+"/edit", "Review and save", "environment", "production")
-	w.press(page+"/edit", "Save and test", "url", other.URL)
+	w.asked(page+"/edit", "Save and test", "url", other.URL)
 	w.asked(page+"/edit", "Disable")
 	w.asked(page+"/edit", "Delete")
 
