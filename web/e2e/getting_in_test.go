@@ -38,11 +38,6 @@ func setUp(s *server) *browser {
 	return b
 }
 
-func (b *browser) awaits(words string) {
-	b.t.Helper()
-	Eventually(b.t, "the page says "+words, func() bool { return strings.Contains(b.text(), words) })
-}
-
 func TestAMemberGetsFromApplyToAFirstCallAndThroughAForgottenPassword(t *testing.T) {
 	t.Parallel()
 	mail, i := NewMailServer(t), install(t)
@@ -59,12 +54,12 @@ func TestAMemberGetsFromApplyToAFirstCallAndThroughAForgottenPassword(t *testing
 	b.sees("3 invites waiting to be sent")
 	b.inspect("invites-waiting")
 	release()
-	b.awaits("Sent (2)") // with no reload
-	b.awaits("1 invite could not be sent")
+	b.waitFor("Sent (2)") // with no reload
+	b.waitFor("1 invite could not be sent")
 	b.inspect("invites-failed")
 	mail.Refuse()
 	b.press("Try again")
-	b.awaits("Sent (3)")
+	b.waitFor("Sent (3)")
 
 	b.press("Members")
 	b.toggle("Select all")
