@@ -355,7 +355,7 @@ func ConnectionEditor(s Shell, c ConnectionRow, f Form, callback string) templ.C
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 12, "<div class=\"row wrap\"><button class=\"btn primary\">Save and test</button> <span class=\"note fill\">A new address or identity erases the stored secrets and members' accounts, and hides its tools until they are accepted again.</span></div>")
+						templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 12, "<div class=\"row wrap\"><button class=\"btn primary\">Save and test</button> <span class=\"note fill\">A new address or identity is reviewed first, since it erases the stored secrets and members' accounts.</span></div>")
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}

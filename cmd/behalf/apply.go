@@ -11,10 +11,12 @@ import (
 	"slices"
 
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/accounts"
 	"github.com/behalf-gateway/behalf/models/config"
 	"github.com/behalf-gateway/behalf/models/impact"
 	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/models/registry"
+	"github.com/behalf-gateway/behalf/models/sso"
 	"github.com/behalf-gateway/behalf/web"
 )
 
@@ -53,11 +55,28 @@ func (c *applyCommand) Run(ctx context.Context, env *environment) error {
 			return err
 		}
 		state, err := app.Guard.State(ctx, applied.Workspace.ID)
-		if err == nil {
-			printWarnings(c.warnings(file, state))
+		if err != nil {
+			return err
 		}
-		return err
+		printWarnings(c.warnings(file, state))
+		if len(file.Members) == 0 {
+			return nil
+		}
+		return reportNewcomers(ctx, app, applied.Workspace.ID)
 	})
+}
+
+// reportNewcomers says how the members who have no way in get one. With a provider, they just sign on.
+func reportNewcomers(ctx context.Context, app *web.App, workspaceID string) error {
+	if provider, err := sso.LoadProvider(ctx, app.DB); err != nil || provider.IsSet() {
+		return err
+	}
+	newcomers, err := accounts.Newcomers(ctx, app.DB, workspaceID)
+	if len(newcomers) > 0 {
+		fmt.Printf("%s cannot sign in yet. Invite them at %s/members, or run: behalf user password-link --cannot-sign-in\n",
+			models.Plural(len(newcomers), "member"), app.BaseURL())
+	}
+	return err
 }
 
 // apply runs fn in the workspace, and prints what it changed.

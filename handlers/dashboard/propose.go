@@ -80,16 +80,13 @@ func (v *Visit) reviewer() impact.Reviewer {
 	return impact.Reviewer{DB: v.DB, Key: v.Key, Registry: v.Registry, Chain: v.Chain, WouldCancel: v.Guard.Cards.WouldCancel}
 }
 
-// errTried is not models.ErrRollBack, which would mark the form as having done nothing: a save may follow.
-var errTried = errors.New("the change was only tried")
-
 // makeTrial makes the change and rolls it back.
 func (v *Visit) makeTrial(change stateChange) (trial *impact.Trial, err error) {
 	err = v.changeWithState(func(c *models.Change, state *policy.State) (err error) {
 		trial, err = v.reviewer().Try(v.ctx, c, state, func() error { return change(c, state) })
-		return cmp.Or(err, errTried)
+		return cmp.Or(err, models.ErrRollBack)
 	})
-	if errors.Is(err, errTried) {
+	if errors.Is(err, models.ErrRollBack) {
 		return trial, nil
 	}
 	return nil, err

@@ -5,7 +5,6 @@ package dashboard
 import (
 	"cmp"
 	"context"
-	"errors"
 	"log/slog"
 	"net/http"
 	"slices"
@@ -159,11 +158,7 @@ func (v *Visit) render(page templ.Component) error {
 
 // change runs fn as the visitor.
 func (v *Visit) change(fn func(*models.Change) error) error {
-	err := v.DB.Change(v.ctx, v.workspaceID(), v.Actor, fn)
-	if errors.Is(err, models.ErrRollBack) {
-		once.DidNothing(v)
-	}
-	return err
+	return v.DB.Change(v.ctx, v.workspaceID(), v.Actor, fn)
 }
 
 // done ends a successful form with a message on the next page.

@@ -94,11 +94,6 @@ func openInvites(ctx context.Context, q models.Querier, condition string, values
 	return invites, err
 }
 
-// ListInvites returns the workspace's open invites that give roles, by address.
-func ListInvites(ctx context.Context, q models.Querier, workspaceID string) ([]*Invite, error) {
-	return openInvites(ctx, q, "invite.workspace_id = ? AND NOT invite.for_member", workspaceID)
-}
-
 // CheckedInvites returns all of the workspace's open invites, by address. Those that do not work say why.
 func CheckedInvites(ctx context.Context, q models.Querier, workspaceID string) ([]*Invite, error) {
 	return checkedInvites(ctx, q, "invite.workspace_id = ?", workspaceID)

@@ -52,7 +52,7 @@ func (f *File) Apply(ctx context.Context, c *models.Change, key *secrets.Key, to
 	if err := applyEach(ctx, f, "roles", f.Roles, func(r Role) string { return r.Name }, a.role); err != nil {
 		return err
 	}
-	if err := applyEach(ctx, f, "members", f.Members, func(m Member) string { return m.Email }, a.member); err != nil {
+	if err := applyEach(ctx, f, "members", f.Members, func(m Member) string { return models.Visible(m.Email) }, a.member); err != nil {
 		return err
 	}
 	if err := a.rules(ctx); err != nil {

@@ -41,7 +41,7 @@ func setUp(s *server) *browser {
 func TestAMemberGetsFromApplyToAFirstCallAndThroughAForgottenPassword(t *testing.T) {
 	t.Parallel()
 	mail, i := NewMailServer(t), install(t)
-	i.feed(teamFile(t), "apply", "-")
+	Contains(t, i.feed(teamFile(t), "apply", "-"), "cannot sign in yet. Invite them at")
 	s := i.start("serve", "--smtp-url", mail.URL, "--smtp-from", MailFrom)
 	b := setUp(s)
 
