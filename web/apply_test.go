@@ -39,7 +39,7 @@ func TestWrongFilesNameTheirLineAndChangeNothing(t *testing.T) {
 		{"    access:\n      role:editor: write", "line 6: access must be one of view, edit, own"},
 		{"    tools:\n      rm:\n        surfaces: [reader]", "line 7: surfaces must be one of mcp, assistant"},
 		{"    tools:\n      rm: {effect: destructive, confirm: false}", "line 6: \"rm\" may be destructive"},
-		{"  - name: UP\n    url: http://127.0.0.1:2", "line 5: up is already listed on line 3"},
+		{"  - name: UP\n    url: http://127.0.0.1:2", "line 5: a connection named up already exists"},
 		{"  - name: two words", `line 5: "two words" is not a valid connection name`},
 		{"  - {name: other, url: 'http://me:pw@127.0.0.1:2'}", "line 5: the url must not hold a user or password"},
 		{"members:\n  - {email: nobody, roles: [viewer]}", `line 6: "nobody" is not an email address`},

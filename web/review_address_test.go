@@ -23,7 +23,7 @@ func TestANewAddressIsReviewedWithItsSecretsSealed(t *testing.T) {
 
 	before := app.Domain()
 	review := admin.Press("/connections/up/edit", "Save and test", "url", next.URL+"?api_key=hush-in-url", "headers", "X-Key: hush-typed")
-	Contains(t, review.Words(), "Data is erased for good; 2 members lose 9 tools", "2 stored secrets of up. X-Key, X-Other", "Not counted: the tools of up")
+	Contains(t, review.Words(), "Data is erased for good; 2 members lose up to 9 tools", "2 stored secrets of up. X-Key, X-Other", "Not counted: the tools of up")
 	back := admin.Form(review, "Back").Submit()
 	Contains(t, admin.Form(back, "Save and test").Get("url"), next.URL)
 	Contains(t, back.Words(), "Enter their values again")

@@ -335,7 +335,7 @@ func TestAReviewNamesApproversRulesAndCardsLeftWithoutThem(t *testing.T) {
 	Equal(t, "approving afterwards", p.approve("approver").Status, http.StatusNotFound)
 
 	Contains(t, admin.Press("/connections/up/edit", "Review and save", "environment", "production").Words(),
-		"Calls to up differ in environment.", "2 open cards are cancelled.",
+		"For up, this changes its environment.", "2 open cards are cancelled.",
 		`The rule "destructive in production" holds every call of 1 tool for approval by the requester. up_wipe`)
 	Contains(t, admin.Press("/rules/_new", "Review and save", "name", "big", "when", `tool.name == "up_big" && args.n > 1`, "then", "deny").Words(),
 		`The rule "big" denies the calls of 1 tool that meet its condition. up_big`)

@@ -24,7 +24,8 @@ import (
 
 func reviewerOf(app *App) impact.Reviewer {
 	return impact.Reviewer{
-		DB: app.DB, Key: app.Key, Registry: app.Registry, Chain: app.Chain, WouldCancel: app.Guard.Cards.WouldCancel,
+		DB: app.DB, Key: app.Key, Registry: app.Registry, Chain: app.Chain,
+		WouldCancel: app.Guard.Cards.WouldCancel, Foresee: app.Guard.Connections.Foresee,
 	}
 }
 

@@ -94,7 +94,8 @@ func (c *applyCommand) apply(ctx context.Context, app *web.App, workspace string
 
 func (c *applyCommand) rehearse(ctx context.Context, app *web.App, workspace string, file *config.File) error {
 	reviewer := impact.Reviewer{
-		DB: app.DB, Key: app.Key, Registry: app.Registry, Chain: app.Chain, WouldCancel: app.Guard.Cards.WouldCancel,
+		DB: app.DB, Key: app.Key, Registry: app.Registry, Chain: app.Chain,
+		WouldCancel: app.Guard.Cards.WouldCancel, Foresee: app.Guard.Connections.Foresee,
 	}
 	var trial *impact.Trial
 	_, err := c.apply(ctx, app, workspace, func(change *models.Change) error {

@@ -9,11 +9,11 @@ import (
 	"github.com/behalf-gateway/behalf/views"
 )
 
-// errMoves rolls back a save that has to be reviewed first.
-var errMoves = errors.New("the connection would get a new address or identity")
+// errNeedsReview rolls back a save that has to be reviewed first.
+var errNeedsReview = errors.New("the connection would get a new address, identity or choice of tools")
 
-// UpdateAddress saves a connection's address and secrets. A new address or identity is reviewed, since it erases them.
-// Anything else is saved at once: a review that found nothing to change would confirm a guess at a secret.
+// UpdateAddress saves a connection's address and secrets. A new address or identity is reviewed, since it erases them,
+// and so is what changes its tools. Anything else is saved at once: a review that found nothing to change would confirm a guess at a secret.
 func UpdateAddress(v *Visit) error {
 	row, err := v.connection()
 	if err != nil {
@@ -27,7 +27,7 @@ func UpdateAddress(v *Visit) error {
 	if !isFromReview {
 		if err := v.changeWithState(edit.saveInPlace); err == nil {
 			return edit.finish()
-		} else if !errors.Is(err, errMoves) {
+		} else if !errors.Is(err, errNeedsReview) {
 			return v.retry(err, edit.show)
 		}
 	}
@@ -35,7 +35,7 @@ func UpdateAddress(v *Visit) error {
 	if err != nil {
 		return err
 	}
-	p := proposal{title: "Change a connection's address", next: "/connections/" + row.Name, change: edit.save, form: edit.show}
+	p := proposal{title: "Change a connection", next: "/connections/" + row.Name, change: edit.save, form: edit.show}
 	return v.proposeCarrying(p, carried, edit.finish)
 }
 
@@ -89,8 +89,9 @@ func (e *addressEdit) saveInPlace(c *models.Change, state *policy.State) error {
 	if err := e.save(c, state); err != nil {
 		return err
 	}
-	if registry.Moved(e.Key, state.Connection(e.saved.Name).Connection, e.saved) {
-		return errMoves
+	old := state.Connection(e.saved.Name).Connection
+	if registry.Moved(e.Key, old, e.saved) || registry.OffersOtherTools(old, e.saved) {
+		return errNeedsReview
 	}
 	return nil
 }

@@ -192,8 +192,11 @@ func (v *Visit) pairs(field, separator string) (map[string]string, error) {
 		}
 		name, value, found := strings.Cut(line, separator)
 		name = strings.TrimSpace(name)
-		if _, repeated := pairs[name]; !found || repeated || strings.TrimSpace(value) == "" {
+		if _, repeated := pairs[name]; !found || repeated {
 			return nil, models.Invalid(field, "line %d must be a name not used before, then %q, then the value", i+1, separator)
+		}
+		if strings.TrimSpace(value) == "" {
+			return nil, models.Invalid(field, "line %d has no value: enter it after the %q", i+1, separator)
 		}
 		pairs[name] = strings.TrimSpace(value)
 	}

@@ -77,7 +77,10 @@ func (v *Visit) rehearse(change stateChange, reviewed string) (*views.ReviewPage
 }
 
 func (v *Visit) reviewer() impact.Reviewer {
-	return impact.Reviewer{DB: v.DB, Key: v.Key, Registry: v.Registry, Chain: v.Chain, WouldCancel: v.Guard.Cards.WouldCancel}
+	return impact.Reviewer{
+		DB: v.DB, Key: v.Key, Registry: v.Registry, Chain: v.Chain,
+		WouldCancel: v.Guard.Cards.WouldCancel, Foresee: v.Guard.Connections.Foresee,
+	}
 }
 
 // makeTrial makes the change and rolls it back.

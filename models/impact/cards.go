@@ -14,6 +14,7 @@ var (
 	stranded  = fate{"is left", "are left", " with too few approvers, and can only expire."}
 	setBack   = fate{"loses", "lose", " an approval already given."}
 	cleared   = fate{"runs", "run", ", because approvals already given then suffice."}
+	outlasts  = fate{"still waits", "still wait", " for approval, as the rule then asked."}
 )
 
 // cardFacts groups the open cards by what becomes of them. It takes the states as they are: a banned approver is none.
@@ -41,22 +42,40 @@ func (c *comparison) cardFacts(ctx context.Context) (facts []Fact, err error) {
 		case endingAnyway[card.Ref] != "":
 		case !isKept(card):
 			fate = cancelled
-		case before.suffices(card) && !after.suffices(card):
+		case before.suffices(card) && !after.suffices(card), c.losesRole(card):
 			fate = stranded
 		case has < had:
 			fate = setBack
 		case has > had && has == want:
 			fate = cleared
+		case c.losesRule(card):
+			fate = outlasts
 		}
 		byFate[fate] = append(byFate[fate], card)
 	}
-	for _, fate := range []fate{cancelled, stranded, setBack, cleared} {
+	for _, fate := range []fate{cancelled, stranded, setBack, cleared, outlasts} {
 		if cards := byFate[fate]; cards != nil {
 			text := counted(len(cards), "open card", fate.one, fate.many) + fate.rest
 			facts = append(facts, Fact{Text: text, Names: c.cardNames(cards), kind: fate.one + fate.rest})
 		}
 	}
 	return facts, nil
+}
+
+// losesRole reports whether a role that the card needs is deleted.
+func (c *comparison) losesRole(card *approval.Card) bool {
+	return slices.ContainsFunc(card.Needs, func(need models.Need) bool {
+		return roleWithID(c.before, need.RoleID) != nil && roleWithID(c.after, need.RoleID) == nil
+	})
+}
+
+// losesRule reports whether a rule that parked the card is changed or deleted. The card outlasts it.
+func (c *comparison) losesRule(card *approval.Card) bool {
+	parkedBy := func(rule *policy.Rule) bool { return card.Clearance().Unseen([]models.Need{rule.Need()}) == nil }
+	return slices.ContainsFunc(c.before.Rules, func(old *policy.Rule) bool {
+		rule := ruleWithID(c.after, old.ID)
+		return parkedBy(old) && (rule == nil || !parkedBy(rule))
+	})
 }
 
 func (c *comparison) cardNames(cards []*approval.Card) (names []string) {
@@ -115,8 +134,5 @@ func (c *comparison) allowanceFacts() []Fact {
 
 func (c *comparison) stands(state *policy.State, allowance *models.Allowance) bool {
 	isStored := slices.ContainsFunc(state.Allowances, func(a *models.Allowance) bool { return a.Ref == allowance.Ref })
-	tool := state.ToolsByName[allowance.ToolName]
-	have, want := state.Tally(policy.Clearance{Needs: allowance.Needs, Approvers: allowance.Approvers}, allowance.UserID, c.now)
-	return isStored && c.now.Before(allowance.ExpiresAt) && state.Members[allowance.UserID] != nil &&
-		tool != nil && tool.Binding() == allowance.Binding && have == want
+	return isStored && state.Counts(allowance, c.now)
 }

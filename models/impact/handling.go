@@ -32,29 +32,25 @@ func (c *comparison) planFacts() []Fact {
 	return []Fact{{Text: "Every call is refused."}}
 }
 
-// settingWords are the fields of a connection whose names do not speak for themselves.
+// settingWords name the fields of a connection in a sentence. Any other is called "its" and its name.
 var settingWords = map[string]string{
-	"accept_tools": "how tools are accepted", "allow_superuser": "the accounts that are allowed",
-	"disabled": "whether it is enabled", "max_calls": "how many run at once", "may read": "the paths that it reads",
-	"may write": "the paths that it writes", "plain": "masking", "secret": "masking", "read_only": "whether it writes",
-	"record": "what is recorded", "redact": "redaction", "spec": "its document", "untrusted": "whether results are trusted",
+	"accept_tools": "how its tools are accepted", "allow_superuser": "the accounts that it may use",
+	"disabled": "whether it is enabled", "max_calls": "how many calls run at once", "may read": "the paths that it reads",
+	"may write": "the paths that it writes", "plain": "what is masked", "secret": "what is masked", "masked": "what is masked",
+	"read_only": "whether it may write", "record": "what is recorded", "redact": "what is hidden from agents",
+	"spec": "its document", "untrusted": "whether its results are trusted", "identity": "whom its system sees",
+	"operations": "which operations it offers", "secrets": "its secrets",
 }
 
 func (c *comparison) connectionFacts() (facts []Fact) {
 	for _, connection := range c.after.Connections {
-		old := c.before.Connection(connection.Name)
-		isRevised := old == nil || old.Revision != connection.Revision || connection.AcceptTools && !old.AcceptTools
-		if old != nil {
+		if old := c.before.Connection(connection.Name); old != nil {
 			if settings := changedSettings(old, connection); settings != nil {
-				facts = append(facts, Fact{Text: "Calls to " + connection.Name + " differ in " + inWords(settings) + "."})
+				facts = append(facts, Fact{Text: "For " + connection.Name + ", this changes " + inWords(settings) + "."})
 			}
 		}
-		if isRevised && connection.DiscoveredAt.IsZero() {
-			text := "Not counted: the tools of " + connection.Name + ", which are listed only once it is saved."
-			facts = append(facts, Fact{Text: text})
-		}
 	}
-	return facts
+	return append(facts, c.unlistedFacts()...)
 }
 
 // changedSettings takes any field of a connection for one that calls depend on, so that a new one cannot be missed.
@@ -63,7 +59,7 @@ func changedSettings(old, connection *policy.Connection) (settings []string) {
 		Before: registry.ConnectionFields(old.Connection), After: registry.ConnectionFields(connection.Connection),
 	}
 	for _, change := range event.Changes() {
-		if words := cmp.Or(settingWords[change.Field], change.Field); !slices.Contains(settings, words) {
+		if words := cmp.Or(settingWords[change.Field], "its "+change.Field); !slices.Contains(settings, words) {
 			settings = append(settings, words)
 		}
 	}
@@ -112,7 +108,7 @@ func (c *comparison) toolFacts(shifts []*Shift) (facts []Fact) {
 			event.Before, event.After = traits(old), traits(tool)
 		}
 		if !shifted[name] {
-			event.Before["offered on"], event.After["offered on"] = offeredOn(old), offeredOn(tool)
+			event.Before["surfaces"], event.After["surfaces"] = offeredOn(old), offeredOn(tool)
 		}
 		var parts []string
 		for _, change := range event.Changes() {
@@ -125,7 +121,7 @@ func (c *comparison) toolFacts(shifts []*Shift) (facts []Fact) {
 	}
 	for _, change := range slices.Sorted(maps.Keys(byChange)) {
 		tools := byChange[change]
-		text := counted(len(tools), "tool", "changes", "change") + " in " + change + "."
+		text := "For " + models.Plural(len(tools), "tool") + ", this changes " + change + "."
 		facts = append(facts, Fact{Text: text, Names: c.reader.toolNames(tools)})
 	}
 	return facts

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/approval"
 	"github.com/behalf-gateway/behalf/models/chain"
@@ -28,6 +30,8 @@ type Reviewer struct {
 	Chain    *chain.Keeper
 	// WouldCancel is the guard's word on which open cards a state ends, and why, by ref.
 	WouldCancel func(context.Context, *policy.State, []*approval.Card) (map[string]string, error)
+	// Foresee is the tools that a connection would offer, if they are known without contacting it.
+	Foresee func(context.Context, models.Querier, *models.Connection) ([]jsontext.Value, bool)
 }
 
 // Measure reports on a trial that has been rolled back. It counts everything, and names only what its actor may see.
@@ -97,7 +101,7 @@ func (c *comparison) report(ctx context.Context) (*Report, error) {
 	report.Warnings = c.warnings()
 	report.Readers = forReaders(c.before, c.after)
 	report.Handling = c.handling(report.Shifts)
-	report.tallies = tallies(report.Shifts)
+	report.tallies, report.unlisted = tallies(report.Shifts), len(c.trial.unlisted)
 	for _, shift := range report.Shifts {
 		c.reader.narrow(shift, c.before, c.after)
 	}

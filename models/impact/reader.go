@@ -2,6 +2,7 @@ package impact
 
 import (
 	"slices"
+	"strconv"
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/policy"
@@ -61,6 +62,9 @@ func (r reader) toolNames(tools []*policy.Tool) (names []string) {
 		if r.seesTool(tool) {
 			names = append(names, tool.Name)
 		}
+	}
+	if unnamed := len(tools) - len(names); unnamed > 0 && len(names) > 0 {
+		names = append(names, "and "+strconv.Itoa(unnamed)+" that your role does not show")
 	}
 	return names
 }

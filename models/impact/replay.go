@@ -5,6 +5,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -28,7 +29,7 @@ const (
 // Replay counts the recent calls that the two states decide differently.
 type Replay struct {
 	Replayed int
-	// Refused would newly be refused, Admitted would no longer be, and Otherwise would gain or lose a preview or a card.
+	// Refused would newly be refused, Admitted would pass instead, and Otherwise would gain or lose a preview or a card.
 	Refused, Admitted, Otherwise int
 	Unknown                      int
 	Calls                        []Call // the newest of them
@@ -175,7 +176,16 @@ func (c *comparison) decide(call pastCall, scopes map[string]models.Scope, withA
 }
 
 func alike(a, b policy.Decision) bool {
-	return a.Outcome == b.Outcome && (a.Outcome != policy.Approve || policy.Who(a.Needs) == policy.Who(b.Needs))
+	return a.Outcome == b.Outcome && (a.Outcome != policy.Approve || maps.Equal(approversOf(a), approversOf(b)))
+}
+
+// approversOf counts the approvals that a decision needs, by role. It takes ids, since a role's new name changes nothing.
+func approversOf(decision policy.Decision) map[string]int {
+	counts := map[string]int{}
+	for _, need := range decision.Needs {
+		counts[need.RoleID] = max(counts[need.RoleID], need.Count)
+	}
+	return counts
 }
 
 // decisions is what both states make of a caller's calls of a tool, whatever their arguments.
@@ -211,7 +221,7 @@ func (c *comparison) judge(call pastCall, ofTool *decisions, scopes map[string]m
 		return listedCall{}, false
 	case after.Outcome == policy.Refuse:
 		replay.Refused++
-	case before.Outcome == policy.Refuse:
+	case before.Outcome == policy.Refuse && after.Outcome != policy.Approve:
 		replay.Admitted++
 	default:
 		replay.Otherwise++

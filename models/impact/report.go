@@ -23,8 +23,9 @@ type Report struct {
 	Readers string
 	Replay
 
-	tallies []string // of the shifts, for the headline
-	at      time.Time
+	tallies  []string // of the shifts, for the headline
+	unlisted int      // connections whose tools are not counted
+	at       time.Time
 }
 
 // Fact is one thing that a change does.
@@ -78,8 +79,11 @@ func (r *Report) Headline() string {
 	if len(clauses) == 0 {
 		clauses = []string{"no member gains or loses access now"}
 	}
-	if len(r.Shifts)+len(r.Handling)+r.Different()+r.Unknown > 0 {
+	if r.Different()+r.Unknown > 0 || r.unlisted == 0 && len(r.Shifts)+len(r.Handling) > 0 {
 		clauses = append(clauses, r.summary())
+	}
+	if r.unlisted > 0 {
+		clauses = append(clauses, "the tools of "+models.Plural(r.unlisted, "connection")+" are known only once it is saved")
 	}
 	return strings.TrimSpace(models.Sentence(strings.Join(clauses, "; ")) + " " + r.Readers)
 }

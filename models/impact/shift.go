@@ -200,6 +200,15 @@ func sum(shifts []*Shift, side func(*Shift) Rights) (members int, what string) {
 	if parts == nil {
 		parts = []string{models.Plural(len(roles), "role")}
 	}
+	// The counts are of all that anyone gains or loses, which some may get only a part of.
+	hasLess := func(shift *Shift) bool {
+		rights := side(shift)
+		hasAll := len(rights.Tools) == len(tools) && len(rights.Permissions) == len(permissions) && len(rights.Levels) == len(connections)
+		return !rights.isEmpty() && !hasAll
+	}
+	if slices.ContainsFunc(shifts, hasLess) {
+		return members, "up to " + inWords(parts)
+	}
 	return members, inWords(parts)
 }
 

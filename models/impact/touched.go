@@ -143,7 +143,7 @@ func (c *comparison) renamedRoles() (facts []Fact) {
 	return facts
 }
 
-// signOnFacts names the deleted roles that sign-on gives.
+// signOnFacts names the roles that sign-on gives, if they are deleted or give other rights.
 func (c *comparison) signOnFacts(ctx context.Context) (facts []Fact, err error) {
 	admission, err := sso.LoadAdmission(ctx, c.DB, c.before.Workspace.ID)
 	if err != nil {
@@ -151,8 +151,13 @@ func (c *comparison) signOnFacts(ctx context.Context) (facts []Fact, err error) 
 	}
 	for _, role := range c.before.Roles {
 		isMapped := slices.ContainsFunc(admission.Mappings, func(m sso.Mapping) bool { return m.RoleID == role.ID })
-		if roleWithID(c.after, role.ID) == nil && (isMapped || admission.DefaultRoleID == role.ID) {
+		was, is := []*models.Role{role}, []*models.Role{roleWithID(c.after, role.ID)}
+		switch {
+		case !isMapped && admission.DefaultRoleID != role.ID:
+		case is[0] == nil:
 			facts = append(facts, Fact{Text: "Sign-on no longer gives the role " + role.Name + "."})
+		case !slices.Equal(permissionsOf(was), permissionsOf(is)) || !maps.Equal(levelsGivenBy(c.before, was), levelsGivenBy(c.after, is)):
+			facts = append(facts, Fact{Text: "Those to whom sign-on gives the role " + role.Name + " get other rights with it."})
 		}
 	}
 	return facts, nil

@@ -21,6 +21,8 @@ type Trial struct {
 	before                      *policy.State
 	invitesBefore, invitesAfter []*accounts.Invite
 	actor                       models.Actor
+	// unlisted are the connections whose tools are not known until the change is saved.
+	unlisted []*models.Connection
 	// basis changes with all that an admin can do to alter the impact.
 	basis string
 }
@@ -38,6 +40,11 @@ func (r Reviewer) Try(ctx context.Context, c *models.Change, before *policy.Stat
 	if len(c.Events) == 0 {
 		return trial, nil
 	}
+	ownEvents := c.Events
+	if trial.unlisted, err = r.listTools(ctx, c, before); err != nil {
+		return nil, err
+	}
+	c.Events = ownEvents
 	if trial.After, err = r.Registry.Load(ctx, c, c.Workspace.ID); err != nil {
 		return nil, err
 	}

@@ -29,6 +29,11 @@ func offering(c *models.Connection) string {
 	return fmt.Sprint(c.ReadOnly, c.Spec, c.SpecDigest, c.Operations)
 }
 
+// OffersOtherTools reports whether an edit changes which tools a connection offers, whatever its system does.
+func OffersOtherTools(old, connection *models.Connection) bool {
+	return offering(old) != offering(connection)
+}
+
 func (spec ConnectionSpec) setAddress(connection *models.Connection, actor models.Actor) error {
 	if connection.Kind.Traits().IsDatabase {
 		return spec.setDatabase(connection, actor)

@@ -158,7 +158,7 @@ func (spec ConnectionSpec) edit(ctx context.Context, c *models.Change, key *secr
 	if err := spec.setMasking(c.Actor, connection, credentials, replaced, moved); err != nil {
 		return edited{}, err
 	}
-	reoffered := offering(connection) != offering(old)
+	reoffered := OffersOtherTools(old, connection)
 	// A running process masks its output by the masks that it started with.
 	if newMasks := sealCredentials(key, connection, credentials); newMasks || moved || len(replaced) > 0 || reoffered || isolation(connection) != isolation(old) {
 		connection.Revision++

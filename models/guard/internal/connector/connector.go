@@ -29,6 +29,11 @@ type Previewer interface {
 	Preview(ctx context.Context, target Target, request Request) (Result, error)
 }
 
+// Foreseer is a connector that may know a connection's tools from what is stored, without contacting it.
+type Foreseer interface {
+	Foresee(ctx context.Context, q models.Querier, connection *models.Connection) (offer Offer, isKnown bool)
+}
+
 // Accuracy is how far a preview can be trusted.
 type Accuracy int
 

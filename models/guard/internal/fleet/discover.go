@@ -8,6 +8,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/guard/internal/connector"
 	"github.com/behalf-gateway/behalf/models/guard/internal/connector/mcp"
@@ -73,6 +75,16 @@ func (u *Upkeep) Discover(ctx context.Context, row *models.Connection, actor mod
 		return models.Conflict("%s", problem)
 	}
 	return u.store(ctx, lister.Target, actor, offer)
+}
+
+// Foresee returns the tools that a connection would offer, if they are known without contacting it.
+func (u *Upkeep) Foresee(ctx context.Context, q models.Querier, connection *models.Connection) ([]jsontext.Value, bool) {
+	foreseer, ok := u.fleet.connectors[connection.Kind].(connector.Foreseer)
+	if !ok {
+		return nil, false
+	}
+	offer, isKnown := foreseer.Foresee(ctx, q, connection)
+	return offer.Tools, isKnown
 }
 
 // openForListing opens a connection as the member who lists its tools, or else as nobody.

@@ -36,6 +36,26 @@ func (c *Connector) List(ctx context.Context, target connector.Target) (connecto
 	if err != nil {
 		return connector.Offer{}, err
 	}
+	return c.offerOf(document, target.Connection)
+}
+
+// maxForeseenBytes bounds a document that is imported for a review, which holds the workspace's lock meanwhile.
+const maxForeseenBytes = 2 << 20
+
+// Foresee imports a stored document. One at a URL may have changed since it was fetched.
+func (c *Connector) Foresee(ctx context.Context, q models.Querier, connection *models.Connection) (connector.Offer, bool) {
+	if connection.FetchesSpec() {
+		return connector.Offer{}, false
+	}
+	document, err := connection.StoredDocument(ctx, q)
+	if err != nil || len(document) > maxForeseenBytes {
+		return connector.Offer{}, false
+	}
+	offer, err := c.offerOf(document, connection)
+	return offer, err == nil
+}
+
+func (c *Connector) offerOf(document []byte, target *models.Connection) (connector.Offer, error) {
 	picked := target.Operations
 	blocked := slices.Concat(picked.Block, target.HeaderNames)
 	if target.Identity.Header != "" {

@@ -33,6 +33,11 @@ func (c Connector) List(ctx context.Context, target connector.Target) (connector
 	return offer, err
 }
 
+// Foresee returns the tools, which depend only on whether the connection writes.
+func (Connector) Foresee(_ context.Context, _ models.Querier, connection *models.Connection) (connector.Offer, bool) {
+	return connector.Offer{Tools: Tools(connection.ReadOnly)}, true
+}
+
 var sqlState = regexp.MustCompile(`SQLSTATE [0-9A-Z]{5}\b`)
 
 // Call runs one of them.
