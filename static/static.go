@@ -10,7 +10,7 @@ import (
 	"strings"
 )
 
-//go:embed css fonts app.js forms.js explorer.js htmx.min.js htmx-LICENSE.txt icons.svg favicon.svg
+//go:embed css fonts *.js htmx-LICENSE.txt icons.svg favicon.svg
 var files embed.FS
 
 // The stylesheet is kept as one file per job and served as one, in name order.

@@ -25,22 +25,25 @@ func Refilled(page templ.Component, action string, unsent Form) templ.Component 
 		if err != nil {
 			return err
 		}
-		controls := likeliestForm(document, action, unsent.Values)
+		form, controls := likeliestForm(document, action, unsent.Values)
+		if form != nil {
+			setFlag(form, "data-unsaved", true)
+		}
 		for _, control := range controls {
 			refill(control, controls, unsent.Values)
 			if attribute(control, "type") == "password" && unsent.Get(attribute(control, "name")) != "" {
 				unsent.SecretsDropped = true
 			}
 		}
-		if err := insertBanner(ctx, document, unsentNotice(controls != nil, unsent.SecretsDropped)); err != nil {
+		if err := insertBanner(ctx, document, unsentNotice(form != nil, unsent.SecretsDropped)); err != nil {
 			return err
 		}
 		return html.Render(w, document)
 	})
 }
 
-// likeliestForm returns the controls of a form that posts to the action. Among several, hidden fields tell which it was.
-func likeliestForm(document *html.Node, action string, sent url.Values) (best []*html.Node) {
+// likeliestForm returns a form that posts to the action, with its controls. Among several, hidden fields tell which it was.
+func likeliestForm(document *html.Node, action string, sent url.Values) (best *html.Node, _ []*html.Node) {
 	bestScore, byForm := -1, controlsByForm(document)
 	for form := range document.Descendants() {
 		controls := byForm[form]
@@ -59,10 +62,10 @@ func likeliestForm(document *html.Node, action string, sent url.Values) (best []
 			}
 		}
 		if score > bestScore {
-			best, bestScore = controls, score
+			best, bestScore = form, score
 		}
 	}
-	return best
+	return best, byForm[best]
 }
 
 func controlsByForm(document *html.Node) map[*html.Node][]*html.Node {

@@ -408,7 +408,7 @@ func toolForm(s Shell, tool *policy.Tool, f Form) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 19, "<div class=\"row wrap\"><button class=\"btn primary\">Run</button> <a class=\"btn quiet\" href=\"/assistant/run\">Choose another</a> <span class=\"note fill\">It passes the same gates as the model's calls. ")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 19, "<div class=\"row wrap\"><button class=\"btn primary\">Run</button> <a class=\"btn quiet\" href=\"/assistant/run\">Choose another</a> <span class=\"note\">It passes the same gates as the model's calls. ")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -34,6 +34,13 @@ const (
 	BackField     = "_back"     // asks for the form again, as it was typed
 )
 
+// The fields of a list whose rows can be ticked.
+const (
+	PickField    = "pick"
+	PickAll      = "*"
+	LeftOutField = "_left_out" // the rows that were unticked after "Select all"
+)
+
 // FilterField asks for a list under other filters, with the edits that its form holds.
 const FilterField = "_filter"
 
@@ -48,8 +55,10 @@ const (
 
 // Shell is what the frame around a page needs.
 type Shell struct {
-	Path        string
-	Page        string // the address that the page's forms return to
+	Path string
+	Page string // the address that the page's forms return to
+	// Unsent is the path that a form was just sent to, if this page answers it and nothing was done.
+	Unsent      string
 	Author      string
 	CSRF        string
 	Flash       string

@@ -207,7 +207,7 @@ func walkClients(w walk) {
 	w.press("/clients", "Pause all")
 	w.press("/clients/apps", "Register", "name", "Robot", "redirect_uris", "https://robot.example/back", "secret", "yes")
 	w.press("/clients/apps", "Block it", "client", "https://other.example/client.json")
-	w.press("/clients/apps", "Admit only")
+	w.asked("/clients/apps", "Admit only")
 }
 
 func walkCards(w walk) {

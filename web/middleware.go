@@ -111,7 +111,7 @@ func (a *App) parseForm(pages *dashboard.Services, needs dashboard.Needs) echo.M
 }
 
 var errSignedOut = echo.NewHTTPError(http.StatusRequestEntityTooLarge,
-	"you are signed out, so this large form was not read: sign in in another tab, then send it again")
+	"you are signed out, so this large form was not read: sign in in another tab, then reload this page to send it again")
 
 // uploadRoutes take an OpenAPI document.
 var uploadRoutes = []string{"/connections", "/connections/:name/address"}

@@ -112,7 +112,7 @@ func TestABadFormLiftsNoBlock(t *testing.T) {
 		Equal(t, listing, c.calls(issued, "whoami"), "invalid_token")
 	}
 	admin.Press("/clients/apps", "Unlist a <b>")
-	admin.Press("/clients/apps", "Admit only")
+	admin.PressAndConfirm("/clients/apps", "Admit only")
 	admin.Post("/clients/apps/mode")
 	Equal(t, "no mode", c.calls(issued, "whoami"), "invalid_token")
 }

@@ -194,7 +194,7 @@ func TestAdminsBlockAndListClients(t *testing.T) {
 	Contains(t, c.user.Get(c.authorize()).Words(), "An admin has blocked this client", "by the ref")
 	admin.Press("/clients/apps", "Unlist A <b>")
 	Equal(t, "unlisted", c.calls(issued, "whoami"), "ok")
-	admin.Press("/clients/apps", "Admit only")
+	admin.PressAndConfirm("/clients/apps", "Admit only")
 	admin.Press("/clients/apps", "Allow it", "client", "A <b>client</b>")
 	Equal(t, "allowed by a name alone", c.calls(issued, "whoami"), "invalid_token")
 	Equal(t, "a token in its place", c.user.Press("/connect", "Create token", "client", "mine").Status, http.StatusForbidden)

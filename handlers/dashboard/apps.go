@@ -74,10 +74,21 @@ func SetAppMode(v *Visit) error {
 	if err := models.OneOf("only", v.FormValue("only"), "yes", "no"); err != nil {
 		return err
 	}
-	if err := v.change(func(c *models.Change) error { return c.SetOnlyListedClients(v.ctx, v.FormValue("only") == "yes") }); err != nil {
-		return err
+	onlyListed := v.FormValue("only") == "yes"
+	save := func() error {
+		if err := v.change(func(c *models.Change) error { return c.SetOnlyListedClients(v.ctx, onlyListed) }); err != nil {
+			return err
+		}
+		return v.done("/clients/apps", "Saved. It binds the next call.")
 	}
-	return v.done("/clients/apps", "Saved. It binds the next call.")
+	if !onlyListed {
+		return save()
+	}
+	return v.ask(views.Question{
+		Title: "Admit only allowed clients?", Yes: "Admit only allowed ones", Cancel: "/clients/apps",
+		Consequence: "Every other client is refused at once, and so are the tokens that members make, unless those are allowed. " +
+			"Their running calls and open cards are cancelled for good.",
+	}, save)
 }
 
 // Grant shows one of the visitor's own grants, to narrow.

@@ -38,31 +38,39 @@ func EditRoles(v *Visit) error {
 	if err != nil {
 		return err
 	}
-	var userIDs []string
-	for _, member := range v.pickedMembers(v.State, entry) {
-		userIDs = append(userIDs, member.User.ID)
+	picked, err := v.pickedMembers(v.State, entry)
+	if err != nil {
+		return v.retry(err, v.showMembers)
 	}
 	return v.propose(proposal{
 		title: "Change roles", form: v.showMembers,
-		next: v.afterRoles(v.paging().At("/members"), userIDs...), done: "The roles are saved.",
+		next: v.afterRoles(v.paging().At("/members"), userIDsOf(picked)...), done: "The roles are saved.",
 		change: func(c *models.Change, state *policy.State) error {
-			edit := models.RoleEdit(v.FormValue("edit"))
-			return c.EditRoles(v.ctx, v.pickedMembers(state, entry), edit, v.FormValue("roles"))
+			picked, err := v.pickedMembers(state, entry)
+			if err != nil {
+				return err
+			}
+			members := make([]*models.Member, len(picked))
+			for i, member := range picked {
+				members[i] = member.Member
+			}
+			return c.EditRoles(v.ctx, members, models.RoleEdit(v.FormValue("edit")), v.FormValue("roles"))
 		},
 	})
 }
 
-// pickedMembers returns those who are ticked. * stands for all who match the filters, on every page.
-func (v *Visit) pickedMembers(state *policy.State, entry views.Entry) (members []*models.Member) {
-	picks := v.values()["pick"]
-	picked := only(state.Roster, func(m *policy.Member) bool { return slices.Contains(picks, m.User.ID) })
-	if slices.Contains(picks, "*") {
-		picked = v.filterMembers(state, entry)
+func (v *Visit) pickedMembers(state *policy.State, entry views.Entry) ([]*policy.Member, error) {
+	matching, paging := userIDsOf(v.filterMembers(state, entry)), v.paging()
+	picked, err := v.selection(views.PageOf(&paging, matching), matching)
+	return only(state.Roster, func(m *policy.Member) bool { return picked[m.User.ID] }), err
+}
+
+func userIDsOf(members []*policy.Member) []string {
+	ids := make([]string, len(members))
+	for i, member := range members {
+		ids[i] = member.User.ID
 	}
-	for _, member := range picked {
-		members = append(members, member.Member)
-	}
-	return members
+	return ids
 }
 
 // afterRoles is the page that follows a change to these users' roles. The visitor's new roles may not open next.

@@ -67,17 +67,10 @@ func (v *Visit) typedChoice(tool *policy.Tool) (choice registry.Choice, edited, 
 
 // editTools stores the edited rows, with the bulk edit on top of the picked ones.
 func (v *Visit) editTools(c *models.Change, state *policy.State) error {
-	picked, bulk := map[string]bool{}, v.FormValue("bulk")
-	for _, name := range v.values()["pick"] {
-		picked[name] = true
-	}
-	if picked["*"] && bulk != "" && len(picked) > 1 && slices.ContainsFunc(state.Tools, v.isLeftOut(picked)) {
-		return models.Invalid("bulk", "both “Select all” and some of the rows are ticked: untick one or the other")
-	}
-	if picked["*"] {
-		for _, tool := range v.matchingTools() {
-			picked[tool.Name] = true
-		}
+	bulk := v.FormValue("bulk")
+	picked, err := v.pickedTools(state)
+	if err != nil && bulk != "" {
+		return err
 	}
 	var conflicts []string
 	for _, tool := range state.Tools {
@@ -108,9 +101,17 @@ func (v *Visit) editTools(c *models.Change, state *policy.State) error {
 	return nil
 }
 
-// isLeftOut tells the rows that were shown and not ticked. Without a script, "Select all" does not tick them.
-func (v *Visit) isLeftOut(picked map[string]bool) func(*policy.Tool) bool {
-	return func(tool *policy.Tool) bool { return v.values().Has(tool.Name+".seen") && !picked[tool.Name] }
+func (v *Visit) pickedTools(state *policy.State) (map[string]bool, error) {
+	var shown, matching []string
+	for _, tool := range state.Tools {
+		if v.values().Has(tool.Name + ".seen") {
+			shown = append(shown, tool.Name)
+		}
+	}
+	for _, tool := range v.matchingTools() {
+		matching = append(matching, tool.Name)
+	}
+	return v.selection(shown, matching)
 }
 
 // filterTools shows the matrix under the typed filters, with the edits that were made so far.
@@ -132,7 +133,7 @@ func (v *Visit) filterTools() error {
 	clear(v.QueryParams())
 	maps.Copy(v.QueryParams(), query)
 	v.Request().PostForm.Set(views.PageField, address)
-	v.values().Del("pick") // "all" would now mean other tools
+	v.values().Del(views.PickField) // "all" would now mean other tools
 	once.DidNothing(v)
 	return v.showTools(views.Form{Values: v.values(), Returned: true})
 }

@@ -132,6 +132,9 @@ func (v *Visit) workspaceID() string { return v.State.Workspace.ID }
 func (v *Visit) shell() views.Shell {
 	token, _ := v.Get("csrf").(string)
 	shell := views.Shell{Path: v.Request().URL.Path, Page: v.page(), CSRF: token, Actor: v.Actor, Workspaces: v.Workspaces}
+	if v.Request().Method == http.MethodPost && (v.Response().Status >= http.StatusBadRequest || once.HasDoneNothing(v)) {
+		shell.Unsent = v.Request().URL.Path
+	}
 	if v.User != nil {
 		shell.Actor.Email = v.User.Email
 		shell.Author = v.Key.SealText(v.User.ID, authorPlace)

@@ -7,6 +7,7 @@ package once
 import (
 	"context"
 	"log/slog"
+	"maps"
 	"net/http"
 	"time"
 
@@ -61,13 +62,18 @@ type Request struct {
 // DidNothing marks an answer that only shows something, such as a question. The same form is then worked on anew.
 func DidNothing(c echo.Context) { c.Set(didNothingFlag, true) }
 
+// HasDoneNothing reports whether the request was marked so.
+func HasDoneNothing(c echo.Context) bool { return c.Get(didNothingFlag) != nil }
+
 // secretOf is "" for a request that is no form of ours. The fields are part of it, so an edited form is a new one.
 func secretOf(c echo.Context) forms.Secret {
 	request := c.Request()
 	if request.Method != http.MethodPost || len(request.PostFormValue(views.OnceField)) < minKeyLength {
 		return ""
 	}
-	return forms.Secret(models.Digest(request.URL.RequestURI() + " " + request.PostForm.Encode()))
+	fields := maps.Clone(request.PostForm)
+	fields.Del(views.AuthorField) // it is new when Back loads the page again
+	return forms.Secret(models.Digest(request.URL.RequestURI() + " " + fields.Encode()))
 }
 
 // Do acts, unless this very form was sent before. Then it returns the repeat, for the caller to answer.
@@ -111,7 +117,7 @@ func (f *Forms) act(r Request, secret forms.Secret, sender string) error {
 	defer func() {
 		var err error
 		ctx, answer := r.Request().Context(), recording.finish()
-		if r.Get(didNothingFlag) != nil || answer.isRefusal() {
+		if HasDoneNothing(r) || answer.isRefusal() {
 			err = forms.Release(ctx, f.db, secret)
 		} else {
 			err = forms.End(ctx, f.db, secret, sender, answer.encode())

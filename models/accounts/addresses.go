@@ -52,6 +52,9 @@ func addressesIn(line string) []string {
 // lineParts matches text in quotes, in angle brackets or in parentheses, a separator, or a word.
 var lineParts = regexp.MustCompile(`"[^"]*"|<[^<>]*>|\([^()]*\)|[,;]|[^\s,;<]+|<`)
 
+// likeADomain tells an address that lacks its @ from the surname in "Doe, Jo <address>".
+var likeADomain = regexp.MustCompile(`\w\.[a-z]{2,}$`)
+
 // looseAddresses takes the words before <address> for a name, whatever they hold. Any other word must be an address,
 // so that a mistyped one is refused and not skipped.
 func looseAddresses(line string) (addresses []string) {
@@ -61,7 +64,7 @@ func looseAddresses(line string) (addresses []string) {
 		isName := i+1 < len(parts) && isEnclosed(parts[i+1], '<', '>') && !isEnclosed(part, '<', '>')
 		hasAddress := strings.Contains(part, "@")
 		switch {
-		case part == ";":
+		case part == ";", part == "," && slices.ContainsFunc(words, likeADomain.MatchString):
 			addresses, words = append(addresses, words...), nil
 		case part == "," || isName || unwrap(part) == "":
 		case isEnclosed(part, '<', '>'):

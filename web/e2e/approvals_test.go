@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/behalf-gateway/behalf/models/guard/upstreamtest"
 	"github.com/behalf-gateway/behalf/models/rawjson"
+	"github.com/behalf-gateway/behalf/views"
 	. "github.com/behalf-gateway/behalf/web/webtest"
 )
 
@@ -93,6 +95,7 @@ func TestACrashAfterApproveNeverRunsItTwice(t *testing.T) {
 
 	s = s.demo()
 	editor.URL = s.url
+	approve.With(views.OnceField, strings.Repeat("x", 26)) // as from a second tab
 	Equal(t, "approving again", approve.Submit().Status, http.StatusConflict)
 	Contains(t, s.client(token).Call("check_approval", `{"ref":"`+ref+`"}`).Text(), "no known outcome")
 	Contains(t, editor.Get("/approvals/"+ref).Words(), "Approved, outcome unknown")

@@ -67,6 +67,80 @@ func TestADoubleClickAndAReloadActOnce(t *testing.T) {
 	b.inspect("question")
 }
 
+// back goes so many pages back in the browser's history.
+func (b *browser) back(pages int) {
+	b.t.Helper()
+	b.eval(fmt.Sprintf(`(window.left = true) && setTimeout(() => history.go(-%d)) && ""`, pages))
+	b.awaitNextPage()
+}
+
+// isAskedBeforeLeaving reports whether the page's script would have the browser ask.
+func (b *browser) isAskedBeforeLeaving() bool {
+	b.t.Helper()
+	return b.eval(`String(!dispatchEvent(new Event("beforeunload", {cancelable: true})))`) == "true"
+}
+
+func TestBackIsHarmlessAndLosesNothing(t *testing.T) {
+	t.Parallel()
+	app := New(t)
+	b := signIn(t, app.URL, "admin")
+	drafts := eventsOf(app, "page.create")
+	b.open("/pages/_new")
+	Equal(t, "asked on an untouched page", b.isAskedBeforeLeaving(), false)
+	b.fill("Title", "Prices")
+	b.press("Save draft")
+	app.Exec("UPDATE form_submissions SET ended_at = '2020-01-01 00:00:00'")
+	b.back(1)
+	b.fill("Title", "Prices")
+	b.press("Save draft")
+	b.sees("This form was sent before")
+	Equal(t, "pages", eventsOf(app, "page.create"), drafts+1)
+
+	b.fill("Title", " ")
+	b.press("Save draft")
+	Equal(t, "asked on a refused form", b.isAskedBeforeLeaving(), true)
+
+	b.open("/settings/retention")
+	b.fill("Rows", "400d")
+	b.press("Review and save")
+	Equal(t, "asked on a review", b.isAskedBeforeLeaving(), true)
+	b.press("Save 1 change")
+	b.back(1)
+	Equal(t, "the page before a save", b.valueOf("Rows"), "400d")
+
+	long := strings.Repeat("長", 10_000)
+	b.open("/pages/_new")
+	b.fill("Title", "Long")
+	b.fill("Body", long)
+	app.Exec("DELETE FROM browser_sessions")
+	b.press("Save draft")
+	b.sees("reload this page")
+	b.signIn("admin")
+	b.open("/pages/_new")
+	Equal(t, "a draft that was too large to keep", b.valueOf("Body") == long, true)
+}
+
+func TestSelectAllLeavesOneOutOnEveryPage(t *testing.T) {
+	t.Parallel()
+	app := New(t)
+	var file strings.Builder
+	for i := range 60 {
+		fmt.Fprintf(&file, "- {email: m%02d@example.com, roles: [viewer]}\n", i)
+	}
+	app.Apply("members:\n" + file.String())
+	b := signIn(t, app.URL, "admin")
+	b.open("/members?status=cannot-sign-in")
+	b.toggle("Select all 60")
+	b.toggle("Select m05@example.com")
+	b.fill("Which role", "support")
+	b.press("Review and save")
+	b.press("Back")
+	b.press("Review and save")
+	b.press("Save 59 changes")
+	Equal(t, "the roles of the one left out, and of one on the next page",
+		fmt.Sprint(len(app.Member("m05").Roles), len(app.Member("m59").Roles)), "1 2")
+}
+
 func TestTypedTextSurvivesAnotherButtonAndTheSessionsEnd(t *testing.T) {
 	t.Parallel()
 	app := New(t)

@@ -61,7 +61,9 @@ func (a *App) Dump(except ...string) string {
 // Domain is Dump without the trail of calls and the server's own bookkeeping: what a refusal must leave as it was.
 func (a *App) Domain() string {
 	a.T.Helper()
-	return a.Dump("ai_actions", "mcp_request_events", "replicas", "browser_sessions", "form_submissions", "unsent_forms", "connection_health", "notifications", "previews", "seals")
+	return a.Dump("ai_actions", "mcp_request_events", "replicas", "browser_sessions", "form_submissions", "unsent_forms",
+		"connection_health", "notifications", "previews", "seals",
+		"action_progress", "call_labels", "call_index", "call_counts", "call_words", "call_pending")
 }
 
 // FailWrites makes every INSERT or UPDATE of a table fail, until the returned function is called.
