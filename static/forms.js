@@ -34,7 +34,11 @@ document.addEventListener("submit", ({ target: form }) => {
   if (!postForms().includes(form)) return;
   history.replaceState({ ...history.state, sent: [draftKey(form), form.elements._once.value] }, "", addressForBack());
 });
-if (navigation?.type === "back_forward" && history.state?.sent) {
+addEventListener("pageshow", ({ persisted }) => {
+  if (!history.state?.sent || !(persisted || navigation?.type === "back_forward")) return;
   const [key, once] = history.state.sent;
-  for (const form of postForms()) if (draftKey(form) === key) form.elements._once.value = once;
-}
+  for (const form of postForms().filter((form) => draftKey(form) === key)) {
+    form.elements._once.value = once;
+    form.append(Object.assign(document.createElement("input"), { type: "hidden", name: "_returned" }));
+  }
+});

@@ -73,8 +73,14 @@ document.addEventListener("submit", ({ target: form }) => {
   keepDraft(form);
   sessionStorage.setItem("sent", draftKey(form));
 });
-if (navigation?.responseStatus !== 413) sessionStorage.removeItem(sessionStorage.getItem("sent"));
-sessionStorage.removeItem("sent");
+if (navigation?.responseStatus === 413) {
+  sessionStorage.setItem("unread", "yes");
+} else {
+  // A reload of the refusal sends the form again.
+  const wasRead = !sessionStorage.getItem("unread") || navigation?.type === "reload";
+  if (wasRead) sessionStorage.removeItem(sessionStorage.getItem("sent"));
+  for (const key of ["sent", "unread"]) sessionStorage.removeItem(key);
+}
 postForms().forEach(restoreDraft);
 
 // The entries of a form that was refused, or is being reviewed, are stored nowhere else.
@@ -90,6 +96,14 @@ const isUnsaved = (form) => form.matches("[data-unsaved]") || editsOf(form).leng
 // A live page loads again when its session has ended. Under edits it stays: the server keeps a form that is then sent.
 document.addEventListener("htmx:before:response", (event) => {
   if (event.detail.ctx.response.headers.get("HX-Refresh") && postForms().some(isUnsaved)) event.preventDefault();
+});
+
+// Back can show a page just as it was left, with entries that have been sent.
+addEventListener("pageshow", () => {
+  for (const form of document.querySelectorAll("form[aria-busy]")) {
+    delete form.dataset.unsaved;
+    for (const control of form.elements) touched.delete(control);
+  }
 });
 
 let leavingBy = null;

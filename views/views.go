@@ -24,7 +24,7 @@ const (
 
 // IsFormKey reports whether the field is one of those that every form has.
 func IsFormKey(name string) bool {
-	return slices.Contains([]string{CSRFField, WorkspaceField, OnceField, PageField, AuthorField}, name)
+	return slices.Contains([]string{CSRFField, WorkspaceField, OnceField, PageField, AuthorField, ReturnedField}, name)
 }
 
 // The hidden fields of a change that is reviewed before it is saved.
@@ -40,6 +40,9 @@ const (
 	PickAll      = "*"
 	LeftOutField = "_left_out" // the rows that were unticked after "Select all"
 )
+
+// ReturnedField is added by a script to a form that Back has shown again. Its repeat is then no double click.
+const ReturnedField = "_returned"
 
 // FilterField asks for a list under other filters, with the edits that its form holds.
 const FilterField = "_filter"

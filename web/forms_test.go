@@ -104,8 +104,10 @@ func TestALateRepeatDoesNothingAndSaysSo(t *testing.T) {
 	admin.Follow(form.Submit())
 	admin.Follow(admin.Press("/bans", "Lift"))
 	before := app.Domain()
-	for _, age := range []time.Duration{time.Minute, 24 * time.Hour} {
-		ageSubmissions(app, age)
+	for _, age := range []time.Duration{0, time.Minute, 24 * time.Hour} {
+		if age > 0 {
+			ageSubmissions(app, age)
+		}
 		Must(t, forms.Sweep(t.Context(), app.DB))
 		page := admin.Follow(form.Submit()).Words()
 		Contains(t, page, "This form was sent before, so nothing was done again.")

@@ -231,7 +231,7 @@ func TestAReviewCountsApprovalsAndAllowancesThatLapse(t *testing.T) {
 	p.ref = p.parks("up_slow_write", `{}`)
 	p.approve("ana")
 	const demotion = "members: [{email: ana@example.com, roles: [viewer]}]"
-	Contains(t, dryRun(p.App, demotion).String(), "1 allowance for an hour ends early.", "1 open card loses an approval already given. ("+p.ref)
+	Contains(t, dryRun(p.App, demotion).String(), "1 allowance for an hour stops counting.", "1 open card loses an approval already given. ("+p.ref)
 	p.Apply(demotion)
 	p.parks("up_write", `{"n":2}`)
 }

@@ -30,6 +30,13 @@ func TestAReviewCountsTheToolsThatReadOnlyTakesAndGives(t *testing.T) {
 	Eventually(t, "the tool is back", lists)
 }
 
+func TestAReviewCountsNewToolsThatWouldWait(t *testing.T) {
+	t.Parallel()
+	app := New(t)
+	newWarehouse(t).connect(app, "db", "read_only: true")
+	Contains(t, dryRun(app, "connections: [{name: db, read_only: false}]").String(), "1 new tool is withheld until accepted")
+}
+
 func TestAReviewSaysWhenItCannotCountTools(t *testing.T) {
 	t.Parallel()
 	app := New(t)
@@ -60,7 +67,22 @@ func TestAReviewSaysWhatAnEditedRuleLeavesBehind(t *testing.T) {
 	p.Apply(narrowed)
 	p.parks("up_write", `{"n":2}`)
 	p.parks("up_slow_write", `{}`)
-	Contains(t, approver.Get("/approvals").Words(), "No longer counts")
+	p.Apply(rule)
+	p.parks("up_write", `{"n":3}`) // the allowance does not come back with the rule
+}
+
+func TestAReviewSaysThatAnAllowanceRestsAndCountsAgain(t *testing.T) {
+	t.Parallel()
+	p := park(t, strings.Replace(writesNeedAnApprover, "then:", "allow_hour: true, then:", 1))
+	p.SignIn("approver").Press(p.path(), "Approve", "hour", "yes")
+	const demoted, restored = "members: [{email: approver@example.com, roles: [viewer]}]", "members: [{email: approver@example.com, roles: [approver]}]"
+	Contains(t, dryRun(p.App, demoted).String(), "1 allowance for an hour stops counting")
+	p.Apply(demoted)
+	p.parks("up_write", `{"n":2}`)
+	Contains(t, p.SignIn("admin").Get("/approvals").Words(), "No longer counts")
+	Contains(t, dryRun(p.App, restored).String(), "1 allowance for an hour counts again")
+	p.Apply(restored)
+	Equal(t, "a call", p.client.Call("up_write", `{"n":3}`).Code(), "ok")
 }
 
 func TestAReviewNamesAnInviteWhoseRoleGainsAConnection(t *testing.T) {
@@ -87,6 +109,8 @@ func TestAHeadlineDoesNotOverstate(t *testing.T) {
 
 	both := "members: [{email: viewer@example.com, roles: [viewer, support]}, {email: admin@example.com, roles: [admin, support]}]"
 	Contains(t, dryRun(p.App, both).Headline(), "2 members gain up to ")
+
+	Contains(t, dryRun(p.App, "retention: {rows: 400d}").Headline(), "Nothing is old enough to be erased yet")
 
 	p.Apply("connections: [{name: up, disabled: true}]")
 	Lacks(t, dryRun(p.App, "connections: [{name: up, disabled: false}]").Headline(), "would have passed")

@@ -13,9 +13,10 @@ const maxPage = 1 << 20
 
 // answer is what a form's first request got.
 type answer struct {
-	Status int
-	Header http.Header
-	Page   []byte
+	Status     int
+	Header     http.Header
+	Page       []byte
+	ByStranger bool
 	// SessionBefore and SessionAfter are the cookie's values. They differ if the form signed someone in or out.
 	SessionBefore, SessionAfter string
 	// Put is the text that the form put into the session, such as its message for the next page.

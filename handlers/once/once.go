@@ -72,7 +72,9 @@ func secretOf(c echo.Context) forms.Secret {
 		return ""
 	}
 	fields := maps.Clone(request.PostForm)
-	fields.Del(views.AuthorField) // it is new when Back loads the page again
+	// These differ when Back shows the page again.
+	fields.Del(views.AuthorField)
+	fields.Del(views.ReturnedField)
 	return forms.Secret(models.Digest(request.URL.RequestURI() + " " + fields.Encode()))
 }
 
@@ -117,6 +119,7 @@ func (f *Forms) act(r Request, secret forms.Secret, sender string) error {
 	defer func() {
 		var err error
 		ctx, answer := r.Request().Context(), recording.finish()
+		answer.ByStranger = r.UserID == ""
 		if HasDoneNothing(r) || answer.isRefusal() {
 			err = forms.Release(ctx, f.db, secret)
 		} else {

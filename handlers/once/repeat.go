@@ -9,6 +9,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/behalf-gateway/behalf/models/forms"
+	"github.com/behalf-gateway/behalf/views"
 )
 
 // doubleClick is how long after the first answer a repeat counts as part of the same press.
@@ -24,11 +25,16 @@ type Repeat struct {
 }
 
 func (f *Forms) repeatOf(c echo.Context, first *forms.Submission) (*Repeat, error) {
-	repeat := &Repeat{forms: f, c: c, hasEnded: !first.EndedAt.IsZero(), isPrompt: time.Since(first.EndedAt) < doubleClick}
+	repeat := &Repeat{forms: f, c: c, hasEnded: !first.EndedAt.IsZero()}
 	if first.Answer == nil {
 		return repeat, nil
 	}
-	return repeat, json.Unmarshal(first.Answer, &repeat.first)
+	err := json.Unmarshal(first.Answer, &repeat.first)
+	// A later form may have undone this one. Strangers share a sender, so theirs says nothing.
+	isStillSo := first.IsLatest || repeat.first.ByStranger
+	cameBack := c.Request().PostForm.Has(views.ReturnedField)
+	repeat.isPrompt = time.Since(first.EndedAt) < doubleClick && isStillSo && !cameBack
+	return repeat, err
 }
 
 // IsRedirect reports whether the first answer only led to another page.

@@ -52,7 +52,7 @@ func addressesIn(line string) []string {
 // lineParts matches text in quotes, in angle brackets or in parentheses, a separator, or a word.
 var lineParts = regexp.MustCompile(`"[^"]*"|<[^<>]*>|\([^()]*\)|[,;]|[^\s,;<]+|<`)
 
-// likeADomain tells an address that lacks its @ from the surname in "Doe, Jo <address>".
+// likeADomain tells an address that lacks its @ from a word of a name.
 var likeADomain = regexp.MustCompile(`\w\.[a-z]{2,}$`)
 
 // looseAddresses takes the words before <address> for a name, whatever they hold. Any other word must be an address,
@@ -64,10 +64,13 @@ func looseAddresses(line string) (addresses []string) {
 		isName := i+1 < len(parts) && isEnclosed(parts[i+1], '<', '>') && !isEnclosed(part, '<', '>')
 		hasAddress := strings.Contains(part, "@")
 		switch {
-		case part == ";", part == "," && slices.ContainsFunc(words, likeADomain.MatchString):
+		case part == ";":
 			addresses, words = append(addresses, words...), nil
 		case part == "," || isName || unwrap(part) == "":
 		case isEnclosed(part, '<', '>'):
+			if i := slices.IndexFunc(words, likeADomain.MatchString); i >= 0 {
+				addresses = append(addresses, words[i])
+			}
 			addresses, words = append(addresses, unwrap(part[1:len(part)-1])), nil
 		case hasAddress && (isEnclosed(part, '"', '"') || isEnclosed(part, '(', ')')):
 			addresses = append(addresses, words...)

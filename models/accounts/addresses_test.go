@@ -44,16 +44,17 @@ func TestParseAddressesSkipsNothingInSilence(t *testing.T) {
 		fmt.Fprintf(&tooMany, "p%d@example.com,", i)
 	}
 	for text, want := range map[string]string{
-		"a@example.com, oops":               `"oops" is not`,
-		"oops, a@example.com":               `"oops" is not`,
-		"oops; Jo <a@example.com>":          `"oops" is not`,
-		"oops\nJo <a@example.com>":          `"oops" is not`,
-		"b.example.com, Jo <a@example.com>": `"b.example.com" is not`,
-		"Jo <oops>":                         `"oops" is not`,
-		"Jo <a@example.com":                 `"Jo" is not`,
-		"a@example.com@example.com":         "is not an email address",
-		" ,;\n\u200b":                       "at least one",
-		tooMany.String():                    "at most 500",
+		"a@example.com, oops":                             `"oops" is not`,
+		"oops, a@example.com":                             `"oops" is not`,
+		"oops; Jo <a@example.com>":                        `"oops" is not`,
+		"oops\nJo <a@example.com>":                        `"oops" is not`,
+		"b.example.com, Jo <a@example.com>":               `"b.example.com" is not`,
+		"c@example.com; b.example.com Jo <a@example.com>": `"b.example.com" is not`,
+		"Jo <oops>":                 `"oops" is not`,
+		"Jo <a@example.com":         `"Jo" is not`,
+		"a@example.com@example.com": "is not an email address",
+		" ,;\n\u200b":               "at least one",
+		tooMany.String():            "at most 500",
 	} {
 		if got, err := ParseAddresses(text); !strings.Contains(fmt.Sprint(err), want) || got != nil {
 			t.Errorf("%.60q: got %q and %v, want %s", text, got, err, want)

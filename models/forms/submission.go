@@ -23,6 +23,8 @@ type Submission struct {
 	SentAt  time.Time
 	EndedAt time.Time // zero while it is worked on, and for good if the server stopped meanwhile
 	Answer  []byte    // nil if none is kept
+	// IsLatest is false once its sender has sent another form that did something.
+	IsLatest bool
 }
 
 // Claim notes that the form was sent, and reports whether this is the first time. The note lasts for the lifetime.
@@ -59,8 +61,10 @@ func End(ctx context.Context, db *models.DB, secret Secret, sender string, answe
 // Find returns the form's submission, or nil if it has none.
 func Find(ctx context.Context, db *models.DB, secret Secret) (*Submission, error) {
 	var found Submission
-	const query = "SELECT sent_at, ended_at, answer FROM form_submissions WHERE id = ?"
-	err := db.NewRaw(query, secret.id()).Scan(ctx, &found.SentAt, &found.EndedAt, &found.Answer)
+	const query = `SELECT sent_at, ended_at, answer, NOT EXISTS (SELECT 1 FROM form_submissions later
+		WHERE later.sender = this.sender AND later.sent_at > this.sent_at AND later.answer IS NOT NULL)
+		FROM form_submissions this WHERE id = ?`
+	err := db.NewRaw(query, secret.id()).Scan(ctx, &found.SentAt, &found.EndedAt, &found.Answer, &found.IsLatest)
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil, nil
 	}

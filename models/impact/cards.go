@@ -118,21 +118,27 @@ func (p pool) suffices(card *approval.Card) bool {
 	return true
 }
 
-// allowanceFacts counts the allowances that no longer stand in for a card.
-func (c *comparison) allowanceFacts() []Fact {
-	ended := 0
+// allowanceFacts counts the allowances that stop, or start again, to stand in for a card.
+func (c *comparison) allowanceFacts() (facts []Fact) {
+	ended, held, revived := fate{"ends", "end", " early."}, fate{"stops", "stop", " counting."}, fate{"counts", "count", " again."}
+	counts := map[fate]int{}
 	for _, allowance := range c.trial.before.Allowances {
-		if c.stands(c.trial.before, allowance) && !c.stands(c.trial.After, allowance) {
-			ended++
+		isStored := slices.ContainsFunc(c.trial.After.Allowances, func(a *models.Allowance) bool { return a.Ref == allowance.Ref })
+		did, does := c.trial.before.Counts(allowance, c.now), isStored && c.trial.After.Counts(allowance, c.now)
+		switch {
+		case did && !isStored:
+			counts[ended]++
+		case did && !does:
+			counts[held]++
+		case does && !did:
+			counts[revived]++
 		}
 	}
-	if ended == 0 {
-		return nil
+	for _, fate := range []fate{ended, held, revived} {
+		if count := counts[fate]; count > 0 {
+			text := counted(count, "allowance", "for an hour "+fate.one, "for an hour "+fate.many) + fate.rest
+			facts = append(facts, Fact{Text: text, kind: "allowance " + fate.one})
+		}
 	}
-	return []Fact{{Text: counted(ended, "allowance", "for an hour ends", "for an hour end") + " early.", kind: "allowances"}}
-}
-
-func (c *comparison) stands(state *policy.State, allowance *models.Allowance) bool {
-	isStored := slices.ContainsFunc(state.Allowances, func(a *models.Allowance) bool { return a.Ref == allowance.Ref })
-	return isStored && state.Counts(allowance, c.now)
+	return facts
 }

@@ -48,6 +48,10 @@ func (c *comparison) connectionFacts() (facts []Fact) {
 			if settings := changedSettings(old, connection); settings != nil {
 				facts = append(facts, Fact{Text: "For " + connection.Name + ", this changes " + inWords(settings) + "."})
 			}
+			if added := connection.CountTools(models.ToolNew) - old.CountTools(models.ToolNew); added > 0 {
+				text := counted(added, "new tool", "is", "are") + " withheld until accepted on the page of " + connection.Name + "."
+				facts = append(facts, Fact{Text: text})
+			}
 		}
 	}
 	return append(facts, c.unlistedFacts()...)

@@ -98,7 +98,7 @@ func (c *comparison) facts(state *policy.State, caller policy.Caller) policy.Fac
 // report is all but the replay.
 func (c *comparison) report(ctx context.Context) (*Report, error) {
 	report := &Report{Events: c.trial.Events, Shifts: c.shifts(), at: c.now}
-	report.Warnings = c.warnings()
+	report.Warnings, report.erasesLater = c.warnings(), c.shortensRetention()
 	report.Readers = forReaders(c.before, c.after)
 	report.Handling = c.handling(report.Shifts)
 	report.tallies, report.unlisted = tallies(report.Shifts), len(c.trial.unlisted)

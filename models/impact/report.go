@@ -23,9 +23,10 @@ type Report struct {
 	Readers string
 	Replay
 
-	tallies  []string // of the shifts, for the headline
-	unlisted int      // connections whose tools are not counted
-	at       time.Time
+	tallies     []string // of the shifts, for the headline
+	unlisted    int      // connections whose tools are not counted
+	erasesLater bool
+	at          time.Time
 }
 
 // Fact is one thing that a change does.
@@ -71,6 +72,8 @@ func (r *Report) Headline() string {
 	var clauses []string
 	if len(r.Erased) > 0 {
 		clauses = append(clauses, "data is erased for good")
+	} else if r.erasesLater {
+		clauses = append(clauses, "nothing is old enough to be erased yet, but it will be")
 	}
 	clauses = append(clauses, r.tallies...)
 	if len(r.Shifts) == 0 && len(r.Handling) > 0 {

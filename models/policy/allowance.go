@@ -7,6 +7,11 @@ import (
 	"github.com/behalf-gateway/behalf/models"
 )
 
+// Honours reports whether the allowance was given under this rule as it now is.
+func (r *Rule) Honours(a *models.Allowance) bool {
+	return r.AllowHour && Clearance{Needs: a.Needs}.Unseen([]models.Need{r.Need()}) == nil
+}
+
 // Counts reports whether the allowance can still stand in for a card. It asks what the approval gate asks,
 // of the rules that hold every call of its tool and of those under which it was given.
 func (s *State) Counts(a *models.Allowance, now time.Time) bool {
@@ -17,7 +22,7 @@ func (s *State) Counts(a *models.Allowance, now time.Time) bool {
 	if have, want := s.Tally(given, a.UserID, now); have < want {
 		return false
 	}
-	covers := func(rule *Rule) bool { return rule.AllowHour && given.Unseen([]models.Need{rule.Need()}) == nil }
+	covers := func(rule *Rule) bool { return rule.Honours(a) }
 	asking := slices.DeleteFunc(slices.Clone(s.Rules), func(rule *Rule) bool {
 		return rule.Verdict == models.VerdictDeny || s.MatchOf(rule, tool) == MatchesNone
 	})

@@ -36,9 +36,11 @@ func SaveRule(ctx context.Context, c *models.Change, row *models.Rule) error {
 		return err
 	}
 	var before models.Fields
+	var old *policy.Rule
 	for _, other := range stored {
 		if other.ID == row.ID {
-			before = policy.NewRule(other, roles).Fields()
+			old = policy.NewRule(other, roles)
+			before = old.Fields()
 		} else if strings.EqualFold(other.Name, row.Name) {
 			return models.Invalid("name", "a rule named %q already exists", other.Name)
 		}
@@ -58,6 +60,11 @@ func SaveRule(ctx context.Context, c *models.Change, row *models.Rule) error {
 	}
 	if err != nil {
 		return err
+	}
+	if old != nil {
+		if err := endAllowances(ctx, c, old, rule); err != nil {
+			return err
+		}
 	}
 	return c.Record(ctx, action, row.Name, before, rule.Fields())
 }
@@ -94,7 +101,28 @@ func DeleteRule(ctx context.Context, c *models.Change, rule *policy.Rule) error 
 	if _, err := c.NewDelete().Model(rule.Rule).WherePK().Exec(ctx); err != nil {
 		return err
 	}
+	if err := endAllowances(ctx, c, rule, nil); err != nil {
+		return err
+	}
 	return c.Record(ctx, "rule.delete", rule.Name, rule.Fields(), nil)
+}
+
+// endAllowances deletes those that were given under the old rule and that the new one, which may be nil, would not honour.
+// Left stored, they would count again if the rule were changed back.
+func endAllowances(ctx context.Context, c *models.Change, old, rule *policy.Rule) error {
+	allowances, err := models.ListAllowances(ctx, c, c.Workspace.ID)
+	if err != nil {
+		return err
+	}
+	for _, allowance := range allowances {
+		if !old.Honours(allowance) || rule != nil && rule.Honours(allowance) {
+			continue
+		}
+		if _, err := c.NewDelete().Model(allowance).WherePK().Exec(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func loadRules(ctx context.Context, q models.Querier, state *policy.State) error {

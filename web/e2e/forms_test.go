@@ -89,7 +89,6 @@ func TestBackIsHarmlessAndLosesNothing(t *testing.T) {
 	Equal(t, "asked on an untouched page", b.isAskedBeforeLeaving(), false)
 	b.fill("Title", "Prices")
 	b.press("Save draft")
-	app.Exec("UPDATE form_submissions SET ended_at = '2020-01-01 00:00:00'")
 	b.back(1)
 	b.fill("Title", "Prices")
 	b.press("Save draft")
@@ -118,6 +117,16 @@ func TestBackIsHarmlessAndLosesNothing(t *testing.T) {
 	b.signIn("admin")
 	b.open("/pages/_new")
 	Equal(t, "a draft that was too large to keep", b.valueOf("Body") == long, true)
+
+	app.Exec("UPDATE browser_sessions SET token_hash = '-' || token_hash")
+	b.press("Save draft")
+	app.Exec("UPDATE browser_sessions SET token_hash = substr(token_hash, 2)") // as a sign-in in another tab
+	b.eval(`(window.left = true) && ""`)
+	b.do(chromedp.Reload())
+	b.awaitNextPage()
+	b.sees("The draft is created")
+	b.open("/pages/_new")
+	Equal(t, "the form after the draft was saved", b.valueOf("Body"), "")
 }
 
 func TestSelectAllLeavesOneOutOnEveryPage(t *testing.T) {
