@@ -46,7 +46,7 @@ func (v *Visit) entry() (entry views.Entry, err error) {
 // Invite invites the pasted addresses. It asks first if a link that is out would stop working.
 func Invite(v *Visit) error {
 	var plan *accounts.InvitePlan
-	err := v.change(func(c *models.Change) (err error) {
+	err := v.try(func(c *models.Change) (err error) {
 		plan, err = v.planInvites(c)
 		return err
 	})
@@ -91,7 +91,7 @@ func (v *Visit) makeInvites() error {
 	case err != nil:
 		return v.retryInvite(err)
 	case !v.Mailer.Ready():
-		return v.showInvites(page) // with the links themselves, since a redirect would have to store them
+		return v.showInvites(page) // with the links themselves, so that the session never holds them
 	case len(page.Already) == 0:
 		return v.mailing(len(page.Made))
 	}

@@ -89,10 +89,7 @@ func (v *Visit) makeTrial(change stateChange) (trial *impact.Trial, err error) {
 		trial, err = v.reviewer().Try(v.ctx, c, state, func() error { return change(c, state) })
 		return cmp.Or(err, models.ErrRollBack)
 	})
-	if errors.Is(err, models.ErrRollBack) {
-		return trial, nil
-	}
-	return nil, err
+	return trial, models.IgnoreRollBack(err)
 }
 
 func (v *Visit) saveIfReviewed(trial *impact.Trial, change stateChange, reviewed string) (bool, error) {

@@ -10,7 +10,7 @@ import (
 // selection returns the rows that are ticked. "Select all" stands for all that match the filters, on every page,
 // but for those that were then unticked. Shown are the rows of the form's own page.
 func (v *Visit) selection(shown, matching []string) (map[string]bool, error) {
-	picked, left := setOf(v.values()[views.PickField]), setOf(v.values()[views.LeftOutField])
+	picked, left := views.SetOf(v.values()[views.PickField]), views.SetOf(v.values()[views.LeftOutField])
 	if !picked[views.PickAll] {
 		return picked, nil
 	}
@@ -23,12 +23,4 @@ func (v *Visit) selection(shown, matching []string) (map[string]bool, error) {
 		picked[row] = !left[row]
 	}
 	return picked, nil
-}
-
-func setOf(texts []string) map[string]bool {
-	set := make(map[string]bool, len(texts))
-	for _, text := range texts {
-		set[text] = true
-	}
-	return set
 }

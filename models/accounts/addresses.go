@@ -55,8 +55,8 @@ var lineParts = regexp.MustCompile(`"[^"]*"|<[^<>]*>|\([^()]*\)|[,;]|[^\s,;<]+|<
 // likeADomain tells an address that lacks its @ from a word of a name.
 var likeADomain = regexp.MustCompile(`\w\.[a-z]{2,}$`)
 
-// looseAddresses takes the words before <address> for a name, whatever they hold. Any other word must be an address,
-// so that a mistyped one is refused and not skipped.
+// looseAddresses takes the words before <address> for a name, unless one looks like a domain. Any other word must be
+// an address, so that a mistyped one is refused and not skipped.
 func looseAddresses(line string) (addresses []string) {
 	var words []string // a name, if an address in angle brackets comes next
 	parts := lineParts.FindAllString(line, -1)

@@ -7,7 +7,6 @@ import (
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/accounts"
-	"github.com/behalf-gateway/behalf/models/policy"
 )
 
 // inviteFacts groups the invites by what becomes of them.
@@ -52,7 +51,7 @@ func (c *comparison) fateOf(old, invite *accounts.Invite) fate {
 		return fate{"then gives", "then give", " only " + models.RoleNames(gives)}
 	case !slices.Equal(permissionsOf(gave), permissionsOf(gives)):
 		return fate{"then gives", "then give", " other permissions"}
-	case !maps.Equal(levelsGivenBy(c.before, gave), levelsGivenBy(c.after, gives)):
+	case !maps.Equal(levelsOf(c.before, "", gave), levelsOf(c.after, "", gives)):
 		return fate{"then gives", "then give", " other rights on connections"}
 	}
 	return fate{}
@@ -66,17 +65,6 @@ func (c *comparison) whyDead(invite *accounts.Invite) string {
 		return "the inviter is removed"
 	}
 	return "the inviter may no longer give the roles"
-}
-
-// levelsGivenBy is what the roles give on each connection on which they give anything, by its id.
-func levelsGivenBy(state *policy.State, roles []*models.Role) map[string]models.Level {
-	levels := map[string]models.Level{}
-	for _, connection := range state.Connections {
-		if level := connection.Access.LevelOf(models.Actor{Roles: roles}); level != models.LevelNone {
-			levels[connection.ID] = level
-		}
-	}
-	return levels
 }
 
 func permissionsOf(roles []*models.Role) models.PermissionSet {

@@ -157,7 +157,7 @@ func (c *comparison) shiftRights(shift *Shift, userID string) {
 	shift.Gains.Roles, shift.Losses.Roles = rolesBeyond(is, was), rolesBeyond(was, is)
 	shift.Gains.Permissions = slices.Sorted(slices.Values(models.Without(is.Permissions, was.Permissions)))
 	shift.Losses.Permissions = slices.Sorted(slices.Values(models.Without(was.Permissions, is.Permissions)))
-	had, has := levelsOf(c.before, userID, was), levelsOf(c.after, userID, is)
+	had, has := levelsOf(c.before, userID, was.Roles), levelsOf(c.after, userID, is.Roles)
 	for _, name := range keysOfBoth(had, has) {
 		switch level := (Level{name, had[name], has[name]}); {
 		case level.Before == level.After:
@@ -178,10 +178,11 @@ func rolesBeyond(member, other *policy.Member) (names []string) {
 	return names
 }
 
-func levelsOf(state *policy.State, userID string, member *policy.Member) map[string]models.Level {
+// levelsOf is, by connection, what a user with these roles has. With no user it is what the roles alone give.
+func levelsOf(state *policy.State, userID string, roles []*models.Role) map[string]models.Level {
 	levels := map[string]models.Level{}
 	for _, connection := range state.Connections {
-		if entry := connection.Access.Best(userID, member.Roles); entry != nil {
+		if entry := connection.Access.Best(userID, roles); entry != nil {
 			levels[connection.Name] = entry.Level
 		}
 	}

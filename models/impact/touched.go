@@ -156,7 +156,7 @@ func (c *comparison) signOnFacts(ctx context.Context) (facts []Fact, err error) 
 		case !isMapped && admission.DefaultRoleID != role.ID:
 		case is[0] == nil:
 			facts = append(facts, Fact{Text: "Sign-on no longer gives the role " + role.Name + "."})
-		case !slices.Equal(permissionsOf(was), permissionsOf(is)) || !maps.Equal(levelsGivenBy(c.before, was), levelsGivenBy(c.after, is)):
+		case !slices.Equal(permissionsOf(was), permissionsOf(is)) || !maps.Equal(levelsOf(c.before, "", was), levelsOf(c.after, "", is)):
 			facts = append(facts, Fact{Text: "Those to whom sign-on gives the role " + role.Name + " get other rights with it."})
 		}
 	}
