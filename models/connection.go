@@ -61,7 +61,8 @@ type Connection struct {
 	ByOperator         bool
 	SpecByOperator     bool
 	IssuerByOperator   bool
-	TokenURLByOperator bool `bun:"token_url_by_operator"`
+	TokenURLByOperator bool   `bun:"token_url_by_operator"`
+	CA                 string `bun:"ca"` // certificates, as PEM, that are trusted besides the system's
 	Identity           Identity
 	MaxCalls           int  // at once, on each replica
 	ReadOnly           bool // a database's

@@ -75,6 +75,8 @@ type Policy struct {
 	AllowPrivate []netip.Prefix
 	// ByOperator is true if the operator set the URL, which may then be any private address.
 	ByOperator bool
+	// CA holds, as PEM, the certificates that are trusted besides the system's. It may be empty.
+	CA string
 }
 
 // Judge returns nil, ErrPrivate or ErrForbidden. It does no I/O.

@@ -69,7 +69,7 @@ const Nobody = "nobody"
 
 // Dialling says which addresses may be dialled, for a URL that the operator set or not.
 func (t Target) Dialling(byOperator bool) netguard.Policy {
-	return netguard.Policy{AllowPrivate: t.AllowPrivate, ByOperator: byOperator}
+	return netguard.Policy{AllowPrivate: t.AllowPrivate, ByOperator: byOperator, CA: t.CA}
 }
 
 // Offer is what a contact with a connection found.

@@ -92,6 +92,10 @@ type Error struct {
 	// Code is set for a definite refusal. Without one, the system failed.
 	Code policy.Code
 
+	// RPCCode and RPCData are those of the JSON-RPC error with which an MCP server answered. The data is unmasked.
+	RPCCode int
+	RPCData jsontext.Value
+
 	// MayHaveRun means that the request may have reached the tool and no definite answer came.
 	MayHaveRun bool
 	// Unauthorized means that the system did not accept the credential.

@@ -2,15 +2,31 @@ package mcp
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/behalf-gateway/behalf/models/guard/internal/connector"
 )
+
+// Call is one tools/call request.
+type Call struct {
+	Tool string
+	// Arguments is a JSON object, or nil for none. Only its whitespace is changed.
+	Arguments jsontext.Value
+	// InputSchema says which arguments are mirrored in Mcp-Param-* headers. It may be nil.
+	InputSchema jsontext.Value
+	// ReadOnly allows one resend after a broken connection.
+	ReadOnly bool
+	// OnProgress runs on the caller's goroutine, so never after Pool.Call has returned.
+	// A slow one may miss updates. It may be nil.
+	OnProgress func(connector.Progress)
+	// OnReset hears, before the call is sent, that the owner's earlier process or session is gone.
+	// If it is nil, their next call hears instead.
+	OnReset func(Reset)
+	connector.Relay
+}
 
 // Call runs a tool and returns the raw result object. The error, if any, is a *connector.Error.
 func (p *Pool) Call(ctx context.Context, t Target, c Call) (jsontext.Value, error) {
@@ -83,140 +99,4 @@ func (p *Pool) endCall(in *instance, result jsontext.Value, f *failure, answered
 		in.answered = in.lastUsed
 	}
 	in.noteDenial(denial)
-}
-
-// ListTools returns the raw tool objects of every page. The error, if any, is a *connector.Error.
-func (p *Pool) ListTools(ctx context.Context, t Target) ([]jsontext.Value, error) {
-	var tools []jsontext.Value
-	t = p.listedBy(t)
-	f := p.do(ctx, t, true, func(ctx context.Context, in *instance, _ *time.Timer) (f *failure) {
-		p.locked(func() { in.listings++ })
-		defer p.locked(func() { in.listings-- })
-		tools, f = listPages(ctx, in.link, p.options.MaxTools)
-		return f
-	})
-	p.stopListing(t)
-	if f != nil {
-		err := t.present(f)
-		err.MayHaveRun = false
-		return nil, err
-	}
-	return tools, nil
-}
-
-// listedBy spares a listing a process of its own while a member's is running.
-func (p *Pool) listedBy(t Target) Target {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if c := p.connections[t.ID]; t.Owner == "" && c != nil && c.hasLatest(t.Revision) {
-		t.Owner = c.latest.target.Owner
-	}
-	return t
-}
-
-// stopListing ends a process that was started only to list, since no call will use it.
-func (p *Pool) stopListing(t Target) {
-	if t.Owner != "" || t.Shared || len(t.Command) == 0 {
-		return
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if in := p.slotOf(t).current; in != nil && in.users == 0 {
-		in.retire(ResetIdle)
-	}
-}
-
-func listPages(ctx context.Context, l *link, maxTools int) ([]jsontext.Value, *failure) {
-	var tools []jsontext.Value
-	var params []byte
-	seenCursors, seenTools := map[string]bool{}, map[string]bool{}
-	for {
-		answer, f := l.send(ctx, &request{dialect: l.dialect, method: methodList, params: params})
-		if f != nil {
-			return nil, f
-		}
-		var page struct {
-			Tools      []jsontext.Value `json:"tools"`
-			NextCursor jsontext.Value   `json:"nextCursor"`
-		}
-		if err := json.Unmarshal(answer.result, &page, lenient); err != nil {
-			return nil, malformed(err.Error())
-		}
-		for _, tool := range page.Tools {
-			// A cursor that never advances serves one page twice before it shows.
-			if !seenTools[string(tool)] {
-				seenTools[string(tool)] = true
-				tools = append(tools, tool)
-			}
-		}
-		if len(tools) > maxTools {
-			return nil, &failure{summary: fmt.Sprintf("the upstream offers more than the limit of %d tools", maxTools)}
-		}
-		if page.NextCursor.Kind() != '"' || seenCursors[string(page.NextCursor)] {
-			return tools, nil
-		}
-		seenCursors[string(page.NextCursor)] = true
-		params = append([]byte(`"cursor":`), page.NextCursor...)
-	}
-}
-
-// operation is work on a started instance. ctx ends when timeout fires.
-type operation func(ctx context.Context, in *instance, timeout *time.Timer) *failure
-
-// maxAttempts allows for a broken connection, then a lost session, then the request that works.
-const maxAttempts = 3
-
-// do holds the whole resend policy.
-func (p *Pool) do(ctx context.Context, t Target, readOnly bool, op operation) *failure {
-	mayHaveRun := false
-	for attempt := 1; ; attempt++ {
-		in, f := p.responsive(ctx, t)
-		if f == nil {
-			f = p.attempt(ctx, in, op)
-		}
-		if f == nil {
-			return nil
-		}
-		transient := f.fault == faultBroken || f.fault == faultExited || f.fault == faultSessionLost
-		safe := !f.mayHaveRun || (readOnly && !mayHaveRun)
-		resend := transient && safe && attempt < maxAttempts
-		// One dropped connection is no change of health if the resend works.
-		if in != nil && (!resend || f.fault != faultBroken) {
-			p.observe(in, f)
-		}
-		mayHaveRun = mayHaveRun || f.mayHaveRun
-		if !resend {
-			last := *f
-			last.mayHaveRun = mayHaveRun
-			return &last
-		}
-	}
-}
-
-// attempt runs op under the time limit, and releases the instance.
-func (p *Pool) attempt(ctx context.Context, in *instance, op operation) *failure {
-	defer p.release(in)
-	if in.ctx.Err() != nil {
-		return interrupted(in.ctx, false)
-	}
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	defer context.AfterFunc(in.ctx, func() { cancel(errStopped) })()
-	limit := p.options.CallTimeout
-	timeout := time.AfterFunc(limit, func() { cancel(timeoutError{"answer", limit}) })
-	defer timeout.Stop()
-
-	began := time.Now()
-	f := op(ctx, in, timeout)
-	_, timedOut := errors.AsType[timeoutError](context.Cause(ctx))
-	switch {
-	case f == nil:
-		p.observe(in, nil)
-	case f.fault != faultRequest && in.ctx.Err() != nil:
-		// Our own doing: a resend would start again what was just stopped.
-		return interrupted(in.ctx, f.mayHaveRun)
-	case timedOut:
-		p.replaceIfHung(in, began)
-	}
-	return f
 }

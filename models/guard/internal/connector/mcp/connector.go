@@ -35,13 +35,3 @@ func (Connector) WatchesHealth() {}
 
 // Close ends every process and session.
 func (c Connector) Close() { c.Pool.Close() }
-
-func targetOf(t connector.Target) Target {
-	return Target{
-		ID: t.ID, WorkspaceID: t.WorkspaceID, Revision: t.Revision,
-		Owner: t.Owner, OwnCredentials: !t.Identity.IsShared(), Stamp: t.Stamp, Shared: t.Sharing == models.SharingShared,
-		Command: t.Command, Env: t.Env, Paths: t.Paths, Unconfined: t.Unconfined,
-		URL: t.URL, Headers: t.Headers, Control: t.Dialling(t.ByOperator).Control,
-		Mask: t.Masker.Text,
-	}
-}

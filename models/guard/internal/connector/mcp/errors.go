@@ -38,6 +38,7 @@ type failure struct {
 	mayHaveRun   bool
 	unauthorized bool
 	cause        error
+	answer       *rpcError       // if the upstream answered with a JSON-RPC error
 	lacking      jsontext.Value  // the client capabilities that the upstream requires
 	denial       *sandbox.Denial // that explains it
 }
@@ -90,10 +91,14 @@ func (t Target) present(f *failure) *connector.Error {
 	if f.status != 0 {
 		summary += fmt.Sprintf(", under HTTP status %d", f.status)
 	}
-	return &connector.Error{
+	err := &connector.Error{
 		Message: shorten(message), Summary: shorten(summary), Detail: detail,
 		MayHaveRun: f.mayHaveRun, Unauthorized: f.unauthorized, Cause: f.cause,
 	}
+	if f.answer != nil {
+		err.RPCCode, err.RPCData = f.answer.Code, f.answer.Data
+	}
+	return err
 }
 
 func shorten(text string) string {

@@ -11,7 +11,6 @@ import (
 
 	"github.com/behalf-gateway/behalf/models/guard/internal/sandbox"
 	"github.com/behalf-gateway/behalf/models/jobs"
-	"github.com/behalf-gateway/behalf/models/rawjson"
 )
 
 const modernVersion = "2026-07-28"
@@ -27,27 +26,13 @@ const (
 	stragglerWait = 2 * time.Second
 )
 
-// dialect is what a handshake agreed.
-type dialect struct {
-	version string
-	session string
-	// logs is whether a legacy upstream takes logging/setLevel; announces, whether it says when its tools change.
-	logs, announces bool
-}
-
-// offered is what the gateway reads of an upstream's capabilities.
-func offered(result jsontext.Value) (logs, announces bool) {
-	members, _ := rawjson.ParseObject(result) // the handshake has read it
-	capabilities := members.Object("capabilities")
-	return capabilities.Get("logging").Kind() == '{', capabilities.Object("tools").IsTrue("listChanged")
-}
-
-func (d dialect) modern() bool { return d.version == modernVersion }
-
 // transport carries messages to one process or URL.
 type transport interface {
 	send(ctx context.Context, r *request) (reply, *failure)
 	notify(ctx context.Context, d dialect, frame []byte) *failure
+	// readStandalone reads, to its end, the stream that a legacy session has apart from its calls.
+	// It reports whether that is worth opening again, which it is not if everything comes on one stream.
+	readStandalone(ctx context.Context, d dialect) bool
 	// exited is closed when the transport ends by itself; exitFailure then says why.
 	exited() <-chan struct{}
 	exitFailure() *failure
@@ -68,8 +53,9 @@ type link struct {
 
 // hooks are what a transport needs of the pool.
 type hooks struct {
-	prepare      func() (*sandbox.Run, error)
-	toolsChanged func()
+	prepare func() (*sandbox.Run, error)
+	// announced hears a notification that belongs to no call. It does not block.
+	announced func(*message)
 }
 
 func connect(ctx context.Context, t Target, maxResult int, stderr *stderrTail, pool hooks) (*link, *failure) {
@@ -77,7 +63,7 @@ func connect(ctx context.Context, t Target, maxResult int, stderr *stderrTail, p
 		return nil, &failure{summary: "the connection needs either a command or a URL"}
 	}
 	if t.URL != "" {
-		h, f := newHTTPTransport(t, maxResult, pool.toolsChanged)
+		h, f := newHTTPTransport(t, maxResult, pool.announced)
 		if f != nil {
 			return nil, f
 		}
@@ -185,8 +171,7 @@ func discover(ctx context.Context, tr transport) (dialect, *failure) {
 	if json.Unmarshal(answer.result, &result, lenient) != nil || !slices.Contains(result.Versions, modernVersion) {
 		return dialect{}, unsupportedVersion("")
 	}
-	_, modern.announces = offered(answer.result)
-	return modern, nil
+	return agreed(modernVersion, answer), nil
 }
 
 func initialize(ctx context.Context, tr transport) (dialect, *failure) {
@@ -205,8 +190,7 @@ func initialize(ctx context.Context, tr transport) (dialect, *failure) {
 	if json.Unmarshal(answer.result, &result, lenient) != nil || !slices.Contains(legacyVersions, result.Version) {
 		return dialect{}, unsupportedVersion(result.Version)
 	}
-	logs, announces := offered(answer.result)
-	return dialect{version: result.Version, session: answer.session, logs: logs, announces: announces}, nil
+	return agreed(result.Version, answer), nil
 }
 
 func unsupportedVersion(offered string) *failure {

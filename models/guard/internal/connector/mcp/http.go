@@ -25,20 +25,20 @@ const (
 
 // httpTransport speaks Streamable HTTP. It uses no http.Client, so nothing follows a redirect.
 type httpTransport struct {
-	url          *url.URL
-	header       http.Header
-	connections  *http.Transport
-	maxResult    int
-	lastID       atomic.Int64
-	toolsChanged func()
+	url         *url.URL
+	header      http.Header
+	connections *http.Transport
+	maxResult   int
+	lastID      atomic.Int64
+	announced   func(*message)
 }
 
-func newHTTPTransport(t Target, maxResult int, toolsChanged func()) (*httpTransport, *failure) {
+func newHTTPTransport(t Target, maxResult int, announced func(*message)) (*httpTransport, *failure) {
 	u, err := url.Parse(t.URL)
 	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" {
 		return nil, &failure{summary: "the connection's address is not a valid HTTP URL"}
 	}
-	return &httpTransport{url: u, header: baseHeader(u, t.Headers), connections: newConnectionPool(t), maxResult: maxResult, toolsChanged: toolsChanged}, nil
+	return &httpTransport{url: u, header: baseHeader(u, t.Headers), connections: newConnectionPool(t), maxResult: maxResult, announced: announced}, nil
 }
 
 // Each call has a response stream of its own.
@@ -163,4 +163,22 @@ func (h *httpTransport) close(d dialect) {
 	if response, f := h.roundTrip(ctx, http.MethodDelete, h.dialectHeader(d), nil); f == nil {
 		_ = response.Body.Close()
 	}
+}
+
+// readStandalone reads a legacy session's GET stream to its end, and reports whether it is worth opening again.
+// The requests on it belong to no call, so they are declined.
+func (h *httpTransport) readStandalone(ctx context.Context, d dialect) bool {
+	header := h.dialectHeader(d)
+	header.Del("Content-Type")
+	header.Set("Accept", "text/event-stream")
+	response, f := h.roundTrip(ctx, http.MethodGet, header, nil)
+	if f != nil {
+		return true
+	}
+	defer func() { _ = response.Body.Close() }()
+	if response.StatusCode != http.StatusOK || !isEventStream(response) {
+		return response.StatusCode >= http.StatusInternalServerError || response.StatusCode == http.StatusConflict
+	}
+	_, _ = h.readEvents(response, &request{dialect: d}, -1) // no response has this id
+	return true
 }

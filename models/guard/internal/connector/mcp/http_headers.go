@@ -5,8 +5,6 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
-
-	"github.com/behalf-gateway/behalf/models/httpargs"
 )
 
 const (
@@ -49,8 +47,7 @@ func (h *httpTransport) requestHeader(r *request) http.Header {
 	}
 	header.Set("Mcp-Method", r.method)
 	if r.call != nil {
-		header.Set("Mcp-Name", httpargs.HeaderValue(r.call.Tool))
-		httpargs.Mirror(r.call.InputSchema, r.call.Arguments, header.Set)
+		r.call.mirror(header.Set)
 	}
 	return header
 }

@@ -83,8 +83,8 @@ func (h *httpTransport) readEvents(response *http.Response, r *request, id int64
 		case err != nil: // a keep-alive or some other event
 		case m.answers(id):
 			return m, nil
-		case m.Method == methodToolsChanged:
-			h.toolsChanged()
+		case m.isAnnouncement():
+			h.announced(m)
 		case m.isRequest() || m.Method == methodLog:
 			r.hear(m, func(frame []byte) { h.notifyDetached(r.dialect, frame) })
 		default:

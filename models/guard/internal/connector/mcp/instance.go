@@ -130,7 +130,7 @@ func (p *Pool) connect(in *instance, stderr *stderrTail) (*link, *failure) {
 	defer cancel()
 	return connect(ctx, in.target, p.options.MaxResultBytes, stderr, hooks{
 		prepare: func() (*sandbox.Run, error) { return p.prepare(in) },
-		toolsChanged: func() {
+		announced: func(*message) {
 			p.locked(in.markLatest)
 			p.options.OnToolsChanged(in.target.ID)
 		},

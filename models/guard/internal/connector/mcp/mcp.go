@@ -13,8 +13,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/guard/internal/connector"
 	"github.com/behalf-gateway/behalf/models/guard/internal/sandbox"
@@ -70,24 +68,6 @@ type Target struct {
 	Mask func(string) string
 }
 
-// Call is one tools/call request.
-type Call struct {
-	Tool string
-	// Arguments is a JSON object, or nil for none. Only its whitespace is changed.
-	Arguments jsontext.Value
-	// InputSchema says which arguments are mirrored in Mcp-Param-* headers. It may be nil.
-	InputSchema jsontext.Value
-	// ReadOnly allows one resend after a broken connection.
-	ReadOnly bool
-	// OnProgress runs on the caller's goroutine, so never after Pool.Call has returned.
-	// A slow one may miss updates. It may be nil.
-	OnProgress func(connector.Progress)
-	// OnReset hears, before the call is sent, that the owner's earlier process or session is gone.
-	// If it is nil, their next call hears instead.
-	OnReset func(Reset)
-	connector.Relay
-}
-
 // State describes a connection's processes or sessions.
 type State struct {
 	// Running and PID are of the one without an owner. PID is zero for HTTP.
@@ -123,4 +103,14 @@ func (t Target) mask(text string) string {
 		return text
 	}
 	return t.Mask(text)
+}
+
+func targetOf(t connector.Target) Target {
+	return Target{
+		ID: t.ID, WorkspaceID: t.WorkspaceID, Revision: t.Revision,
+		Owner: t.Owner, OwnCredentials: !t.Identity.IsShared(), Stamp: t.Stamp, Shared: t.Sharing == models.SharingShared,
+		Command: t.Command, Env: t.Env, Paths: t.Paths, Unconfined: t.Unconfined,
+		URL: t.URL, Headers: t.Headers, Control: t.Dialling(t.ByOperator).Control,
+		Mask: t.Masker.Text,
+	}
 }

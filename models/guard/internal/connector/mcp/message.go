@@ -46,28 +46,6 @@ type reply struct {
 	session string
 }
 
-func callParams(c *Call) ([]byte, error) {
-	params := append(make([]byte, 0, len(c.Tool)+len(c.Arguments)+32), `"name":`...)
-	params, err := jsontext.AppendQuote(params, c.Tool)
-	if err != nil {
-		return nil, err
-	}
-	if c.Responses != nil {
-		params = append(append(params, `,"inputResponses":`...), oneLine(c.Responses)...)
-	}
-	if c.State != nil {
-		params = append(append(params, `,"requestState":`...), oneLine(c.State)...)
-	}
-	params = append(params, `,"arguments":`...)
-	if len(c.Arguments) == 0 {
-		return append(params, "{}"...), nil
-	}
-	if c.Arguments.Kind() != '{' {
-		return nil, errors.New("the arguments are not an object")
-	}
-	return jsontext.AppendFormat(params, c.Arguments, jsontext.PreserveRawStrings(true), jsontext.AllowInvalidUTF8(true))
-}
-
 // encode returns the request as one line. Its id doubles as the progress token.
 func (r *request) encode(id int64) []byte {
 	b := append(make([]byte, 0, len(r.params)+len(modernMeta)+210), `{"jsonrpc":"2.0","id":`...)
@@ -106,9 +84,6 @@ func separate(b []byte) []byte {
 	}
 	return append(b, ',')
 }
-
-// cancellable is false for the handshake, which the protocol forbids cancelling.
-func (r *request) cancellable() bool { return r.method == methodCall || r.method == methodList }
 
 func cancelledNotice(id int64) []byte {
 	return fmt.Appendf(nil, `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":%d}}`+"\n", id)
@@ -172,7 +147,7 @@ func (m *message) outcome() (reply, *failure) {
 }
 
 func (e *rpcError) failure() *failure {
-	f := &failure{summary: fmt.Sprintf("the upstream answered with error %d", e.Code), quote: e.Message}
+	f := &failure{summary: fmt.Sprintf("the upstream answered with error %d", e.Code), quote: e.Message, answer: e}
 	if data, err := rawjson.ParseObject(e.Data); err == nil && e.Code == codeMissingCapability {
 		f.lacking = data.Get("requiredCapabilities")
 	}

@@ -20,12 +20,12 @@ import (
 // stdioTransport multiplexes requests over one process's pipes. One goroutine writes and one
 // reads, so a caller only ever waits on channels and can always leave.
 type stdioTransport struct {
-	process      *process
-	run          *sandbox.Run
-	maxResult    int
-	lastID       atomic.Int64
-	personal     bool
-	toolsChanged func()
+	process   *process
+	run       *sandbox.Run
+	maxResult int
+	lastID    atomic.Int64
+	personal  bool
+	announced func(*message)
 
 	outbox  chan outgoing // unbuffered: what the writer has not taken was never sent
 	answers chan []byte   // responses to the upstream's own requests
@@ -66,16 +66,16 @@ func startStdio(ctx context.Context, t Target, maxResult int, stderr *stderrTail
 		return nil, notStarted(errors.Join(err, run.Close()))
 	}
 	s := &stdioTransport{
-		process:      p,
-		run:          run,
-		maxResult:    maxResult,
-		personal:     t.Owner != "",
-		toolsChanged: pool.toolsChanged,
-		abandoned:    map[string]bool{},
-		outbox:       make(chan outgoing),
-		answers:      make(chan []byte, 64),
-		waiting:      map[int64]*waiter{},
-		done:         make(chan struct{}),
+		process:   p,
+		run:       run,
+		maxResult: maxResult,
+		personal:  t.Owner != "",
+		announced: pool.announced,
+		abandoned: map[string]bool{},
+		outbox:    make(chan outgoing),
+		answers:   make(chan []byte, 64),
+		waiting:   map[int64]*waiter{},
+		done:      make(chan struct{}),
 	}
 	jobs.Go(func() { s.supervise(stderr) })
 	return s, nil
@@ -189,8 +189,8 @@ func (s *stdioTransport) deliver(m *message) {
 		}
 	case m.Method == methodLog:
 		s.handToSoleCall(m)
-	case m.Method == methodToolsChanged:
-		s.toolsChanged()
+	case m.isAnnouncement():
+		s.announced(m)
 	case m.isResponse():
 		if w := s.waiterFor(parseID(m.ID)); w != nil {
 			offer(w.response, m)
@@ -336,3 +336,6 @@ func (s *stdioTransport) close(dialect) {
 	s.process.stop()
 	<-s.done
 }
+
+// A process has one stream, which is always read.
+func (*stdioTransport) readStandalone(context.Context, dialect) bool { return false }
