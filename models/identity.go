@@ -17,6 +17,9 @@ const (
 	IdentitySecret IdentityMode = "user_secret" // each member's own secret or DSN
 	IdentityOAuth  IdentityMode = "oauth"       // each member's own account at a provider
 	IdentityHeader IdentityMode = "header"      // a header that the system trusts names the member
+
+	IdentitySharedOAuth IdentityMode = "shared_oauth"       // one account at a provider, for all members
+	IdentityClient      IdentityMode = "client_credentials" // a token that Behalf gets as a client of its own
 )
 
 // What a trusted header can carry.
@@ -24,6 +27,9 @@ const (
 	HeaderEmail      = "email"
 	HeaderEmailLocal = "email_local"
 )
+
+// NoResource is the Resource for a provider that refuses the parameter.
+const NoResource = "none"
 
 // Identity is how a connection tells its system who is calling.
 type Identity struct {
@@ -40,6 +46,8 @@ type Identity struct {
 	TokenURL     string   `json:"token_url,omitempty" yaml:"token_url,omitempty"`
 	ClientID     string   `json:"client_id,omitempty" yaml:"client_id,omitempty"`
 	Scopes       []string `json:"scopes,omitempty" yaml:"scopes,omitempty,flow"`
+	// Resource is what a token is asked for, or NoResource.
+	Resource string `json:"resource,omitempty" yaml:"resource,omitempty"`
 	// ClientSecret is only ever passed through: it is stored with the connection's secrets.
 	ClientSecret string `json:"-" yaml:"client_secret,omitempty"`
 
@@ -52,6 +60,15 @@ func (i Identity) IsPersonal() bool { return i.Mode == IdentitySecret || i.Mode 
 
 // IsShared reports whether the system sees every member as the same caller.
 func (i Identity) IsShared() bool { return !i.IsPersonal() && i.Mode != IdentityHeader }
+
+// IsDefault reports whether the system gets only the connection's own headers, variables or DSN.
+func (i Identity) IsDefault() bool { return i.Mode == "" || i.Mode == IdentityShared }
+
+// SignsIn reports whether a person signs in at an OAuth provider.
+func (i Identity) SignsIn() bool { return i.Mode == IdentityOAuth || i.Mode == IdentitySharedOAuth }
+
+// UsesOAuth reports whether the system gets a token from an OAuth provider.
+func (i Identity) UsesOAuth() bool { return i.SignsIn() || i.Mode == IdentityClient }
 
 // Assert returns what the trusted header says of a user, or else why it can say nothing.
 func (i Identity) Assert(user *User) (value, problem string) {
@@ -68,6 +85,7 @@ func (i Identity) Assert(user *User) (value, problem string) {
 }
 
 // PersonalCredential is one member's own secret or OAuth account for one connection.
+// A shared OAuth account is stored under the member who signed in.
 type PersonalCredential struct {
 	bun.BaseModel `bun:"table:personal_credentials"`
 

@@ -155,7 +155,7 @@ func (a application) connection(ctx context.Context, path string, entry Connecti
 		Name: entry.Name, Kind: entry.Kind, Environment: entry.Environment, Prefix: entry.Prefix, URL: entry.URL, Command: entry.Command,
 		Credentials: registry.Credentials{Env: entry.Env, Headers: entry.Headers, DSN: entry.DSN}, AcceptTools: entry.AcceptTools, Disabled: entry.Disabled, Untrusted: entry.Untrusted,
 		Record: entry.Record, Spec: entry.Spec, Document: entry.document, Operations: entry.Operations, ReadOnly: entry.ReadOnly, Identity: entry.Identity, MaxCalls: entry.MaxCalls,
-		Plain: entry.Plain, Secret: entry.Secret, Redact: entry.Redact,
+		Plain: entry.Plain, Secret: entry.Secret, Redact: entry.Redact, CA: entry.CA,
 		Isolation: registry.Isolation{Sharing: entry.Sharing, Paths: entry.Paths, Sandbox: entry.Sandbox, AllowSuperuser: entry.Superuser},
 	})
 	if err != nil {
@@ -215,6 +215,7 @@ func (c *Connection) fillDefaults() {
 	c.Operations, c.MaxCalls = cmp.Or(c.Operations, new(models.Operations)), cmp.Or(c.MaxCalls, new(registry.DefaultMaxCalls(c.Kind)))
 	c.Sharing = cmp.Or(c.Sharing, models.SharingMember)
 	c.Paths = cmp.Or(c.Paths, new(models.Paths))
+	c.CA = cmp.Or(c.CA, new(""))
 	c.Sandbox = cmp.Or(c.Sandbox, new(true))
 	c.Superuser = cmp.Or(c.Superuser, new(false))
 	if c.Plain == nil {

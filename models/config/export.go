@@ -104,7 +104,10 @@ func describe(state *policy.State, settings map[string]map[string]models.ToolSet
 		if c.FetchesSpec() {
 			entry.Spec = registry.Editable(c.Spec)
 		}
-		if !c.Identity.IsShared() {
+		if c.CA != "" {
+			entry.CA = &c.CA
+		}
+		if !c.Identity.IsDefault() {
 			entry.Identity = &c.Identity
 		}
 		entry.describeIsolation(c.Connection)

@@ -71,6 +71,7 @@ type Connection struct {
 	Env         map[string]string              `yaml:"env,omitempty"`
 	URL         string                         `yaml:"url,omitempty"`
 	Headers     map[string]string              `yaml:"headers,omitempty"`
+	CA          *string                        `yaml:"ca,omitempty"`
 	Plain       []string                       `yaml:"plain,omitempty,flow"`
 	Secret      []string                       `yaml:"secret,omitempty,flow"`
 	Redact      models.Redaction               `yaml:"redact,omitempty,flow"`
@@ -95,7 +96,8 @@ type Connection struct {
 	document []byte // what Spec names, once Resolve has read it
 }
 
-// Resolve reads the OpenAPI documents that the file names by path, and makes other paths absolute. All are relative to dir.
+// Resolve reads the OpenAPI documents and certificates that the file names by path, and makes other paths absolute.
+// All are relative to dir.
 func (f *File) Resolve(dir string, read func(io.Reader) ([]byte, error)) error {
 	for i := range f.Connections {
 		if err := f.Connections[i].resolve(dir, read); err != nil {
@@ -111,6 +113,9 @@ func (c *Connection) resolve(dir string, read func(io.Reader) ([]byte, error)) (
 			path = filepath.Join(dir, path)
 		}
 		return filepath.Abs(path)
+	}
+	if err := c.readCA(locate); err != nil {
+		return err
 	}
 	if c.Paths != nil {
 		for _, paths := range [][]string{c.Paths.Read, c.Paths.Write} {

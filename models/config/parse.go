@@ -71,7 +71,7 @@ type visit struct {
 }
 
 // writtenAsNone holds the keys for which none differs from left out.
-var writtenAsNone = map[string]string{"access": "{}", "surfaces": "[]", "redact": "[]"}
+var writtenAsNone = map[string]string{"access": "{}", "surfaces": "[]", "redact": "[]", "ca": `""`}
 
 func (s shapeCheck) check(node *yaml.Node, want reflect.Type, path, name string) error {
 	if _, known := s.lines[path]; !known {

@@ -39,7 +39,7 @@ var settingWords = map[string]string{
 	"may write": "the paths that it writes", "plain": "what is masked", "secret": "what is masked", "masked": "what is masked",
 	"read_only": "whether it may write", "record": "what is recorded", "redact": "what is hidden from agents",
 	"spec": "its document", "untrusted": "whether its results are trusted", "identity": "whom its system sees",
-	"operations": "which operations it offers", "secrets": "its secrets",
+	"operations": "which operations it offers", "secrets": "its secrets", "ca": "the certificates that it trusts",
 }
 
 func (c *comparison) connectionFacts() (facts []Fact) {

@@ -24,6 +24,8 @@ type ConnectionSpec struct {
 	Prefix      *string
 	URL         string
 	Command     []string
+	// CA replaces the certificates that are trusted besides the system's, as PEM or DER. Empty removes them.
+	CA *string
 	// Spec is an OpenAPI document's URL or, with Document, its file's name.
 	Spec       string
 	Document   []byte
@@ -129,7 +131,7 @@ func (spec ConnectionSpec) edit(ctx context.Context, c *models.Change, key *secr
 	if err := cmp.Or(spec.setGeneral(connection), spec.setAddress(connection, c.Actor), spec.setDocument(connection), spec.setIdentity(ctx, c, connection)); err != nil {
 		return edited{}, err
 	}
-	if err := spec.Isolation.set(connection, c.Actor); err != nil {
+	if err := cmp.Or(spec.Isolation.set(connection, c.Actor), spec.setCA(connection, c.Actor)); err != nil {
 		return edited{}, err
 	}
 	moved := destination(connection) != destination(old)
@@ -158,9 +160,9 @@ func (spec ConnectionSpec) edit(ctx context.Context, c *models.Change, key *secr
 	if err := spec.setMasking(c.Actor, connection, credentials, replaced, moved); err != nil {
 		return edited{}, err
 	}
-	reoffered := OffersOtherTools(old, connection)
+	restarts := OffersOtherTools(old, connection) || isolation(connection) != isolation(old) || connection.CA != old.CA
 	// A running process masks its output by the masks that it started with.
-	if newMasks := sealCredentials(key, connection, credentials); newMasks || moved || len(replaced) > 0 || reoffered || isolation(connection) != isolation(old) {
+	if newMasks := sealCredentials(key, connection, credentials); newMasks || moved || len(replaced) > 0 || restarts {
 		connection.Revision++
 	}
 	return edited{connection, moved, replaced}, nil
@@ -251,8 +253,11 @@ func ConnectionFields(connection *models.Connection) models.Fields {
 		"accept_tools": strconv.FormatBool(connection.AcceptTools), "disabled": strconv.FormatBool(connection.Disabled), "untrusted": strconv.FormatBool(connection.Untrusted),
 		"max_calls": strconv.Itoa(connection.MaxCalls), "identity": string(models.IdentityShared),
 	}
-	if !connection.Identity.IsShared() {
+	if !connection.Identity.IsDefault() {
 		fields["identity"] = string(rawjson.Must(connection.Identity))
+	}
+	if connection.CA != "" {
+		fields["ca"] = DescribeCA(connection.CA)
 	}
 	if len(connection.Redact) > 0 {
 		fields["redact"] = connection.Redact.String()
