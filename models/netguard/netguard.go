@@ -1,11 +1,13 @@
 // Package netguard keeps requests to addresses that users supply away from the server's own network.
 //
 // The judgement is made on the IP address at the moment of dialling, so no DNS answer can get round it.
+// A request that goes through the operator's proxy is judged before it is handed over.
 package netguard
 
 import (
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
-	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -18,11 +20,18 @@ import (
 var (
 	ErrForbidden = errors.New("the address is link-local, multicast, reserved or a cloud's metadata service, and is never contacted")
 	ErrPrivate   = errors.New("the address is private: the operator must set it, or allow it with --allow-private")
+	// ErrUnresolved and ErrPlainByName are for a request that would go through a proxy, to where the proxy finds its host.
+	ErrUnresolved = errors.New("the host's name cannot be looked up here, so where the proxy would take it is unknown: " +
+		"check the name, or have the operator set the address")
+	ErrPlainByName = errors.New("a proxy could take plain HTTP for this name anywhere: " +
+		"use https, or have the operator set the address or add its host to NO_PROXY")
 )
+
+const dialTimeout = 10 * time.Second
 
 // Refusal returns the refusal that an error holds, without the address around it, or nil.
 func Refusal(err error) error {
-	for _, refusal := range []error{ErrForbidden, ErrPrivate} {
+	for _, refusal := range []error{ErrForbidden, ErrPrivate, ErrUnresolved, ErrPlainByName} {
 		if errors.Is(err, refusal) {
 			return refusal
 		}
@@ -100,13 +109,27 @@ func (p Policy) Control(_, address string, _ syscall.RawConn) error {
 	return p.Judge(target.Addr())
 }
 
-// Transport dials only what the policy allows. It uses no proxy, which would dial unjudged.
+// Transport reaches only what the policy allows, through the proxy that the environment names, if any.
 func (p Policy) Transport() *http.Transport {
-	dialer := &net.Dialer{Timeout: 10 * time.Second, Control: p.Control}
+	routes := newRouter(p, proxySettings())
 	return &http.Transport{
-		DialContext: dialer.DialContext, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: 64,
-		TLSHandshakeTimeout: 10 * time.Second, IdleConnTimeout: 90 * time.Second, MaxResponseHeaderBytes: 1 << 20,
+		Proxy: routes.proxyFor, OnProxyConnectResponse: checkTunnel, DialContext: routes.dial,
+		TLSClientConfig: p.tlsConfig(), TLSHandshakeTimeout: dialTimeout, ForceAttemptHTTP2: true,
+		MaxIdleConnsPerHost: 64, IdleConnTimeout: 90 * time.Second, MaxResponseHeaderBytes: 1 << 20,
 	}
+}
+
+// tlsConfig is nil, which trusts the system's authorities, unless the policy has more.
+func (p Policy) tlsConfig() *tls.Config {
+	if p.CA == "" {
+		return nil
+	}
+	roots, err := x509.SystemCertPool()
+	if err != nil {
+		roots = x509.NewCertPool()
+	}
+	roots.AppendCertsFromPEM([]byte(p.CA)) // what is no certificate adds no trust
+	return &tls.Config{RootCAs: roots}
 }
 
 // OnlyAt is a transport for requests that may be steered elsewhere. What the policy

@@ -17,19 +17,23 @@ type HTTPServer struct {
 	t       testing.TB
 	address string
 	server  server
+	onlySSE bool
 
 	mu        sync.Mutex
 	shutDown  func() // nil while down
 	sessions  map[string]bool
+	streams   map[string]*sseStream // by session, with OnlySSE
 	calls     []Received
 	requests  int
 	cancelled int
 }
 
-// NewHTTP starts a Streamable HTTP server.
+// NewHTTP starts a server of Streamable HTTP, or of HTTP+SSE.
 func NewHTTP(t testing.TB, o Options) *HTTPServer {
 	t.Helper()
 	s := &HTTPServer{t: t, address: "127.0.0.1:0", server: server{options: o}, sessions: map[string]bool{}}
+	s.onlySSE = o.OnlySSE
+	s.streams = map[string]*sseStream{}
 	s.Up()
 	s.URL = "http://" + s.address + "/mcp"
 	t.Cleanup(s.Down)

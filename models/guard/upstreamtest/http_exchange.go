@@ -31,6 +31,9 @@ func (e *exchange) serve() {
 	e.mu.Unlock()
 
 	switch {
+	case e.onlySSE:
+		e.serveSSE()
+		return
 	case e.r.Method == http.MethodDelete && known:
 		e.w.WriteHeader(http.StatusNoContent)
 		return

@@ -33,6 +33,8 @@ type Options struct {
 	StuckCursor bool
 	// SSE answers HTTP requests with event streams. A call that sends progress always gets one.
 	SSE bool
+	// OnlySSE makes an HTTP server speak only HTTP+SSE, of 2024-11-05.
+	OnlySSE bool
 	// Noise makes a stdio server log to stdout.
 	Noise bool
 	// SpawnChild makes a stdio server start a long-lived child that holds its pipes.

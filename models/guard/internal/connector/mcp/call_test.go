@@ -128,7 +128,11 @@ func TestOnlyAReadIsResentAfterACrash(t *testing.T) {
 		equal(t, "MayHaveRun", c.fails("crash", "", "upstream").MayHaveRun, true)
 		equal(t, "calls after a write", len(server.Calls()), 2)
 		c.text("write", "")
-		c.wantHealth("up", "down", "up")
+		if strings.HasSuffix(t.Name(), "HTTP+SSE") {
+			c.wantHealth("up") // only the session ended
+		} else {
+			c.wantHealth("up", "down", "up")
+		}
 
 		_, err := c.Call(t.Context(), c.target, mcp.Call{Tool: "crash", ReadOnly: true})
 		wantError(t, err, "upstream")

@@ -12,6 +12,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/guard/internal/connector"
 	"github.com/behalf-gateway/behalf/models/guard/internal/sandbox"
 )
@@ -34,9 +35,11 @@ type failure struct {
 	summary      string // our own words, safe for an agent
 	quote        string // the upstream's words, shown to an agent once scrubbed
 	detail       string
-	status       int // of HTTP, if the summary is of a JSON-RPC error
+	said         string // the gist of a body that is not MCP, for managers
+	status       int    // of HTTP, if the summary is of a JSON-RPC error
 	mayHaveRun   bool
 	unauthorized bool
+	maySpeakSSE  bool // a server that has only HTTP+SSE might fail so
 	cause        error
 	answer       *rpcError       // if the upstream answered with a JSON-RPC error
 	lacking      jsontext.Value  // the client capabilities that the upstream requires
@@ -67,6 +70,8 @@ func tooLarge(limit int) *failure {
 	return &failure{summary: fmt.Sprintf("the result is larger than the limit of %d bytes", limit), mayHaveRun: true}
 }
 
+const notJSONRPC = "it cannot be read as JSON-RPC: see the server's log"
+
 func malformed(detail string) *failure {
 	return &failure{summary: "the upstream's answer is not valid MCP", detail: detail, mayHaveRun: true}
 }
@@ -83,7 +88,7 @@ func (t Target) present(f *failure) *connector.Error {
 	if f.detail != "" {
 		detail += ": " + f.detail
 	}
-	detail = shorten(t.mask(detail))
+	detail = shorten(t.mask(detail + t.quoteSaid(f)))
 	if f.denial != nil {
 		detail += "\n" + shorten(t.mask(f.denial.String()))
 	}
@@ -99,6 +104,16 @@ func (t Target) present(f *failure) *connector.Error {
 		err.RPCCode, err.RPCData = f.answer.Code, f.answer.Data
 	}
 	return err
+}
+
+const maxSaid = 200
+
+func (t Target) quoteSaid(f *failure) string {
+	if f.said == "" {
+		return ""
+	}
+	oneLine := strings.Join(strings.Fields(t.mask(f.said)), " ")
+	return ". It said: " + models.Clip(oneLine, maxSaid)
 }
 
 func shorten(text string) string {

@@ -42,9 +42,11 @@ func FuzzEventsAreWholeOrOverTheLimit(f *testing.F) {
 		if crlf {
 			event = strings.ReplaceAll(event, "\n", "\r\n")
 		}
-		stream := bufio.NewReaderSize(strings.NewReader(event+event), 16)
+		stream := newEventReader(nil, int(limit), new(position))
+		stream.lines = bufio.NewReaderSize(strings.NewReader(event+event), 16)
 		for range 2 {
-			got, err := readEvent(stream, int(limit))
+			next, err := stream.next()
+			got := next.data
 			if errors.Is(err, errTooLarge) && len(event) > int(limit) {
 				return
 			}
@@ -53,7 +55,7 @@ func FuzzEventsAreWholeOrOverTheLimit(f *testing.F) {
 				t.Fatalf("%q was read as %q (%v)", event, got, err)
 			}
 		}
-		if _, err := readEvent(stream, int(limit)); !errors.Is(err, io.EOF) {
+		if _, err := stream.next(); !errors.Is(err, io.EOF) {
 			t.Fatalf("after the last event: %v", err)
 		}
 	})

@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -49,7 +50,12 @@ type link struct {
 	transport
 	dialect dialect
 	logging atomic.Bool // set once the session has been given a log level
+	// hasCookies is whether the handshake was given any. They may stand for a session.
+	hasCookies bool
 }
+
+// keepsState reports whether the upstream can tell this link's requests from another's.
+func (l *link) keepsState() bool { return l.dialect.session != "" || l.hasCookies }
 
 // hooks are what a transport needs of the pool.
 type hooks struct {
@@ -63,12 +69,8 @@ func connect(ctx context.Context, t Target, maxResult int, stderr *stderrTail, p
 		return nil, &failure{summary: "the connection needs either a command or a URL"}
 	}
 	if t.URL != "" {
-		h, f := newHTTPTransport(t, maxResult, pool.announced)
-		if f != nil {
-			return nil, f
-		}
-		d, f := negotiate(ctx, h, httpPatience)
-		return finishHandshake(ctx, h, d, f)
+		l, f := connectURL(ctx, t, maxResult, pool)
+		return l, t.explainOpening(ctx, f)
 	}
 
 	s, f := startStdio(ctx, t, maxResult, stderr, pool)
@@ -90,6 +92,45 @@ func connect(ctx context.Context, t Target, maxResult int, stderr *stderrTail, p
 		f = &explained
 	}
 	return l, f
+}
+
+// connectURL tries Streamable HTTP, and then HTTP+SSE.
+func connectURL(ctx context.Context, t Target, maxResult int, pool hooks) (*link, *failure) {
+	client, f := newHTTPClient(t)
+	if f != nil {
+		return nil, f
+	}
+	h := &httpTransport{client: client, maxResult: maxResult, announced: pool.announced}
+	d, f := negotiate(ctx, h, httpPatience)
+	if f == nil || !f.maySpeakSSE {
+		l, f := finishHandshake(ctx, h, d, f)
+		if f == nil {
+			l.hasCookies = client.cookies.link.isUsed()
+		}
+		return l, f
+	}
+	s, f := openSSE(ctx, client, newMultiplexer(t, pool.announced), maxResult, f)
+	if f != nil {
+		client.close()
+		return nil, f
+	}
+	d, f = initialize(ctx, s)
+	return finishHandshake(ctx, s, d, f)
+}
+
+// explainOpening completes the detail of a failed first contact with a URL.
+func (t Target) explainOpening(ctx context.Context, f *failure) *failure {
+	if f == nil {
+		return nil
+	}
+	explained := *f
+	explained.detail += t.quoteSaid(f)
+	explained.said = ""
+	if _, timedOut := errors.AsType[timeoutError](context.Cause(ctx)); timedOut && f.detail == "" {
+		explained.detail = "no answer came: check that the server is working, the URL's host, port and path, " +
+			"and that nothing in front of it holds back event streams"
+	}
+	return &explained
 }
 
 func finishHandshake(ctx context.Context, tr transport, d dialect, f *failure) (*link, *failure) {
@@ -175,11 +216,11 @@ func discover(ctx context.Context, tr transport) (dialect, *failure) {
 }
 
 func initialize(ctx context.Context, tr transport) (dialect, *failure) {
-	capabilities := "{}"
+	capabilities := viewsCapability
 	if tr.tellsCallers() {
-		capabilities = legacyCapabilities
+		capabilities += "," + legacyQuestions
 	}
-	params := `"protocolVersion":"` + legacyVersions[0] + `","capabilities":` + capabilities + `,"clientInfo":` + clientInfo
+	params := `"protocolVersion":"` + legacyVersions[0] + `","capabilities":{` + capabilities + `},"clientInfo":` + clientInfo
 	answer, f := tr.send(ctx, &request{method: methodInitialize, params: []byte(params)})
 	if f != nil {
 		return dialect{}, f

@@ -47,6 +47,9 @@ func (p *Pool) record(in *instance, f *failure) (healthChanged bool) {
 			return false // the start of the next session will tell
 		}
 	}
+	if f != nil && f.unauthorized && in.target.Token != nil {
+		return false // the fleet renews the token, and reports the health if that does not help
+	}
 	// One member's credential may fail where everyone else's works.
 	return !in.target.OwnCredentials && c.health.update(in.target, f)
 }

@@ -50,6 +50,7 @@ func newClient(t *testing.T, target mcp.Target, o mcp.Options) *client {
 	}
 	target.ID = "c"
 	target.Shared = true
+	target.Dialling.ByOperator = true
 	o.Host = sandbox.NewHost([]string{t.TempDir()}, nil)
 	c := &client{t: t, target: target}
 	o.OnHealth = func(id string, err error) {
@@ -171,9 +172,16 @@ func awaitCalls(t *testing.T, server recorder, n int) {
 	eventually(t, "the calls to arrive", func() bool { return len(server.Calls()) >= n })
 }
 
-// onEveryTransport runs test in both eras, over stdio, HTTP with JSON and HTTP with event streams.
+// onEveryTransport runs test in both eras, over stdio, HTTP with JSON and HTTP with event streams; and over HTTP+SSE.
 func onEveryTransport(t *testing.T, script upstreamtest.Options, o mcp.Options, test func(*testing.T, *client, recorder)) {
 	t.Parallel()
+	t.Run("HTTP+SSE", func(t *testing.T) {
+		t.Parallel()
+		script := script
+		script.OnlySSE = true
+		server := upstreamtest.NewHTTP(t, script)
+		test(t, newClient(t, mcp.Target{URL: server.URL}, o), server)
+	})
 	for _, era := range []string{"legacy", "modern"} {
 		for _, transport := range []string{"stdio", "json", "sse"} {
 			t.Run(era+" "+transport, func(t *testing.T) {

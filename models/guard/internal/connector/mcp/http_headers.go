@@ -29,8 +29,8 @@ func baseHeader(u *url.URL, configured map[string]string) http.Header {
 	return header
 }
 
-func (h *httpTransport) dialectHeader(d dialect) http.Header {
-	header := maps.Clone(h.header)
+func (c *httpClient) dialectHeader(d dialect) http.Header {
+	header := maps.Clone(c.header)
 	if d.version != "" {
 		header.Set(headerVersion, d.version)
 	}
@@ -40,8 +40,19 @@ func (h *httpTransport) dialectHeader(d dialect) http.Header {
 	return header
 }
 
-func (h *httpTransport) requestHeader(r *request) http.Header {
-	header := h.dialectHeader(r.dialect)
+// streamHeader asks for a stream, from after a position if there is one.
+func (c *httpClient) streamHeader(d dialect, after position) http.Header {
+	header := c.dialectHeader(d)
+	header.Del("Content-Type")
+	header.Set("Accept", "text/event-stream")
+	if after.lastID != "" {
+		header.Set("Last-Event-ID", after.lastID)
+	}
+	return header
+}
+
+func (c *httpClient) requestHeader(r *request) http.Header {
+	header := c.dialectHeader(r.dialect)
 	if !r.modern() {
 		return header
 	}

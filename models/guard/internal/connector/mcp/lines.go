@@ -52,6 +52,7 @@ const (
 // outline reduces a JSON object of any size to its top level, with nested values and long strings
 // emptied. That is enough to tell whose answer it was, wherever the id stands.
 type outline struct {
+	pending     []byte // what comes before the first chunk; it is outlined only if one is added
 	text        []byte
 	depth       int
 	inString    bool
@@ -60,6 +61,10 @@ type outline struct {
 }
 
 func (o *outline) add(chunk []byte) {
+	if pending := o.pending; pending != nil {
+		o.pending = nil
+		o.add(pending)
+	}
 	for _, c := range chunk {
 		if o.inString {
 			o.addToString(c)

@@ -1,4 +1,4 @@
-// Package mcp is a thin MCP client, over Streamable HTTP and stdio, and the pool that keeps
+// Package mcp is a thin MCP client, over Streamable HTTP, HTTP+SSE and stdio, and the pool that keeps
 // their processes and sessions. Arguments, results and tool definitions pass through
 // as raw JSON, so numbers and unknown fields arrive as they were sent.
 //
@@ -10,12 +10,12 @@
 package mcp
 
 import (
-	"syscall"
 	"time"
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/guard/internal/connector"
 	"github.com/behalf-gateway/behalf/models/guard/internal/sandbox"
+	"github.com/behalf-gateway/behalf/models/netguard"
 )
 
 // Options configures a Pool. A limit left at zero takes its default.
@@ -53,8 +53,8 @@ type Target struct {
 	Stamp string
 	// Shared is whether calls are made without an Owner too.
 	Shared bool
-	// Control judges each address before it is dialled. It may be nil.
-	Control func(network, address string, c syscall.RawConn) error
+	// Dialling says which addresses may be reached, and which authorities are trusted.
+	Dialling netguard.Policy
 
 	Command    []string
 	Env        map[string]string
@@ -63,6 +63,8 @@ type Target struct {
 
 	URL     string
 	Headers map[string]string
+	// Token, if not nil, gives each request its Authorization, in place of the one in Headers.
+	Token connector.Token
 
 	// Mask hides the connection's secrets in stderr and error texts. It may be nil.
 	Mask func(string) string
@@ -99,6 +101,9 @@ func (t Target) home() string {
 }
 
 func (t Target) mask(text string) string {
+	if t.Token != nil {
+		text = t.Token.Masker().Text(text)
+	}
 	if t.Mask == nil {
 		return text
 	}
@@ -110,7 +115,7 @@ func targetOf(t connector.Target) Target {
 		ID: t.ID, WorkspaceID: t.WorkspaceID, Revision: t.Revision,
 		Owner: t.Owner, OwnCredentials: !t.Identity.IsShared(), Stamp: t.Stamp, Shared: t.Sharing == models.SharingShared,
 		Command: t.Command, Env: t.Env, Paths: t.Paths, Unconfined: t.Unconfined,
-		URL: t.URL, Headers: t.Headers, Control: t.Dialling(t.ByOperator).Control,
+		URL: t.URL, Headers: t.Headers, Dialling: t.Dialling(t.ByOperator),
 		Mask: t.Masker.Text,
 	}
 }

@@ -40,6 +40,9 @@ type request struct {
 	questions *questions               // nil if its caller cannot be asked
 }
 
+// isOpening reports whether the request begins a handshake, and so does nothing that could be done twice.
+func (r *request) isOpening() bool { return r.method == methodDiscover || r.method == methodInitialize }
+
 // reply is a successful answer.
 type reply struct {
 	result  jsontext.Value
@@ -71,7 +74,10 @@ func (r *request) appendCaller(b []byte) []byte {
 		b = append(append(b, `,"io.modelcontextprotocol/logLevel":`...), rawjson.String(r.call.LogLevel)...)
 	}
 	b = append(b, `,"io.modelcontextprotocol/clientCapabilities":`...)
-	if r.call == nil || r.call.Capabilities == nil {
+	switch {
+	case r.call == nil:
+		return append(b, "{"+viewsCapability+"}"...)
+	case r.call.Capabilities == nil:
 		return append(b, "{}"...)
 	}
 	return append(b, oneLine(r.call.Capabilities)...)

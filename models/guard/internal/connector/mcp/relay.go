@@ -20,8 +20,10 @@ const (
 	methodLog      = "notifications/message"
 	methodSetLevel = "logging/setLevel"
 
-	// legacyCapabilities leaves out roots and URL elicitation: a server keeps what they yield for the whole session.
-	legacyCapabilities = `{"elicitation":{},"sampling":{}}`
+	// legacyQuestions leaves out URL elicitation: a server keeps what it yields for the whole session.
+	legacyQuestions = `"elicitation":{},"sampling":{}`
+	// viewsCapability has a server offer the views of MCP Apps, which some keep from other clients.
+	viewsCapability = `"extensions":{"io.modelcontextprotocol/ui":{"mimeTypes":["text/html;profile=mcp-app"]}}`
 
 	// maxQuestions bounds one call's requests for input, and maxRounds its retries on behalf of a legacy caller.
 	maxQuestions = 64
@@ -101,7 +103,7 @@ func askedFor(result jsontext.Value) (*inputRequired, *failure) {
 	}
 	var asked inputRequired
 	if err := json.Unmarshal(result, &asked, lenient); err != nil {
-		return nil, malformed(err.Error())
+		return nil, malformed("its request for input does not have the form that the protocol gives")
 	}
 	if asked.ResultType != resultType {
 		return nil, nil

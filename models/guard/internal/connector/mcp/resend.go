@@ -14,6 +14,7 @@ const maxAttempts = 3
 
 // do holds the whole resend policy.
 func (p *Pool) do(ctx context.Context, t Target, readOnly bool, op operation) *failure {
+	ctx = withMember(ctx, t.Owner)
 	mayHaveRun := false
 	for attempt := 1; ; attempt++ {
 		in, f := p.responsive(ctx, t)

@@ -16,7 +16,7 @@ func (p *Pool) started(ctx context.Context, t Target) (*instance, *failure) {
 	common := t
 	common.Owner = ""
 	in, f := p.startedAs(ctx, common)
-	if f != nil || in.link.dialect.session == "" {
+	if f != nil || !in.link.keepsState() {
 		return in, f
 	}
 	p.release(in)

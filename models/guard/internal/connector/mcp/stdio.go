@@ -5,13 +5,12 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"io/fs"
+	"os/exec"
 	"strings"
-	"sync"
-	"sync/atomic"
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/behalf-gateway/behalf/models/guard/internal/connector"
 	"github.com/behalf-gateway/behalf/models/guard/internal/sandbox"
 	"github.com/behalf-gateway/behalf/models/jobs"
 	"github.com/behalf-gateway/behalf/models/rawjson"
@@ -20,37 +19,18 @@ import (
 // stdioTransport multiplexes requests over one process's pipes. One goroutine writes and one
 // reads, so a caller only ever waits on channels and can always leave.
 type stdioTransport struct {
+	*multiplexer
 	process   *process
 	run       *sandbox.Run
 	maxResult int
-	lastID    atomic.Int64
-	personal  bool
-	announced func(*message)
 
-	outbox  chan outgoing // unbuffered: what the writer has not taken was never sent
-	answers chan []byte   // responses to the upstream's own requests
-
-	mu      sync.Mutex
-	waiting map[int64]*waiter
-	// abandoned is the callers who left a call unanswered on a personal process. It may still be running, and ask.
-	abandoned map[string]bool
-
-	done     chan struct{} // closed once the process is gone and its output is delivered
+	outbox   chan outgoing // unbuffered: what the writer has not taken was never sent
 	consumed int64         // how much of stdin the process read; set before done
-	exit     *failure      // set before done
 }
 
 type outgoing struct {
 	frame  []byte
-	waiter *waiter // nil for a notification
-}
-
-type waiter struct {
-	response chan *message
-	progress chan connector.Progress
-	inbox    chan *message // requests and logs; nil unless the call may get them
-	caller   string
-	offset   int64 // where the request begins in stdin; read only after done
+	offset *int64 // takes where a request begins in stdin; nil for a notification
 }
 
 func startStdio(ctx context.Context, t Target, maxResult int, stderr *stderrTail, pool hooks) (*stdioTransport, *failure) {
@@ -59,30 +39,37 @@ func startStdio(ctx context.Context, t Target, maxResult int, stderr *stderrTail
 	}
 	run, err := pool.prepare()
 	if err != nil {
-		return nil, notStarted(err)
+		return nil, notStarted(t.Command[0], err)
 	}
 	p, err := startProcess(run.Cmd, stderr)
 	if err != nil {
-		return nil, notStarted(errors.Join(err, run.Close()))
+		return nil, notStarted(t.Command[0], errors.Join(err, run.Close()))
 	}
 	s := &stdioTransport{
-		process:   p,
-		run:       run,
-		maxResult: maxResult,
-		personal:  t.Owner != "",
-		announced: pool.announced,
-		abandoned: map[string]bool{},
-		outbox:    make(chan outgoing),
-		answers:   make(chan []byte, 64),
-		waiting:   map[int64]*waiter{},
-		done:      make(chan struct{}),
+		multiplexer: newMultiplexer(t, pool.announced),
+		process:     p,
+		run:         run,
+		maxResult:   maxResult,
+		outbox:      make(chan outgoing),
 	}
 	jobs.Go(func() { s.supervise(stderr) })
 	return s, nil
 }
 
-func notStarted(err error) *failure {
-	return &failure{fault: faultUnreachable, summary: "the upstream could not be started", detail: err.Error()}
+func notStarted(program string, err error) *failure {
+	f := &failure{fault: faultUnreachable, summary: "the upstream could not be started", detail: err.Error()}
+	if _, lookedFor := errors.AsType[*exec.Error](err); !lookedFor {
+		return f
+	}
+	switch {
+	case errors.Is(err, exec.ErrNotFound):
+		f.detail = "the command " + program + " was not found on Behalf's PATH: install it, or give its full path"
+	case errors.Is(err, fs.ErrNotExist):
+		f.detail = "the command " + program + " was not found: install it on Behalf's machine, or correct the path"
+	default:
+		f.detail = "the command " + program + " cannot be run: it must be a file that Behalf's user may execute"
+	}
+	return f
 }
 
 func (s *stdioTransport) supervise(stderr *stderrTail) {
@@ -146,8 +133,8 @@ func (s *stdioTransport) write() (total int64) {
 		case <-s.process.exited:
 			return total
 		}
-		if next.waiter != nil {
-			next.waiter.offset = total
+		if next.offset != nil {
+			*next.offset = total
 		}
 		n, err := s.process.stdin.Write(next.frame)
 		total += int64(n)
@@ -169,145 +156,27 @@ func (s *stdioTransport) read() {
 		if err != nil {
 			return
 		}
-		m, err := parseMessage(line)
-		if err != nil {
-			// Usually a log line. But if it is a garbled answer, its caller should not wait in vain.
-			envelope.add(line)
-			m = envelope.message(malformed(err.Error()))
-		}
-		s.deliver(m)
+		s.deliverFrame(line)
 	}
-}
-
-// deliver never blocks: the reader serves every caller.
-func (s *stdioTransport) deliver(m *message) {
-	switch {
-	case m == nil:
-	case m.isRequest():
-		if !s.handToSoleCall(m) {
-			s.respond(m.answer())
-		}
-	case m.Method == methodLog:
-		s.handToSoleCall(m)
-	case m.isAnnouncement():
-		s.announced(m)
-	case m.isResponse():
-		if w := s.waiterFor(parseID(m.ID)); w != nil {
-			offer(w.response, m)
-		}
-	default:
-		id, update := m.progress()
-		if w := s.waiterFor(id); w != nil {
-			offer(w.progress, update)
-		}
-	}
-}
-
-func offer[T any](to chan<- T, value T) (taken bool) {
-	select {
-	case to <- value:
-		return true
-	default:
-		return false
-	}
-}
-
-func (s *stdioTransport) respond(frame []byte) { offer(s.answers, frame) }
-
-func (s *stdioTransport) tellsCallers() bool { return s.personal }
-
-// handToSoleCall passes on a message that names no call, if only one client's call can have caused it.
-func (s *stdioTransport) handToSoleCall(m *message) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	var sole *waiter
-	for _, w := range s.waiting {
-		switch {
-		case w.inbox == nil: // the gateway's own request, such as a listing
-		case sole != nil:
-			return false
-		default:
-			sole = w
-		}
-	}
-	if sole == nil {
-		return false
-	}
-	noOther := len(s.abandoned) == 0 || len(s.abandoned) == 1 && s.abandoned[sole.caller]
-	return noOther && offer(sole.inbox, m)
-}
-
-// leave ends a wait, and declines the requests that it had not yet taken up.
-func (s *stdioTransport) leave(id int64, w *waiter, abandoned bool) {
-	s.mu.Lock()
-	delete(s.waiting, id)
-	if abandoned && s.personal && len(s.abandoned) < 2 {
-		s.abandoned[w.caller] = true
-	}
-	s.mu.Unlock()
-	for len(w.inbox) > 0 {
-		if m := <-w.inbox; m.isRequest() {
-			s.respond(m.answer())
-		}
-	}
-}
-
-func (s *stdioTransport) waiterFor(id int64) *waiter {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.waiting[id]
 }
 
 func (s *stdioTransport) send(ctx context.Context, r *request) (reply, *failure) {
-	id := s.lastID.Add(1)
-	w := &waiter{response: make(chan *message, 1)}
-	if r.progress != nil {
-		w.progress = make(chan connector.Progress, 16)
-	}
-	if s.personal && r.call != nil {
-		w.inbox, w.caller = make(chan *message, maxQuestions), r.call.Caller
-	}
-	s.mu.Lock()
-	s.waiting[id] = w
-	s.mu.Unlock()
-	abandoned := false
-	defer func() { s.leave(id, w, abandoned) }()
-
-	if f := s.enqueue(ctx, outgoing{r.encode(id), w}); f != nil {
+	w := s.expect(r)
+	defer s.leave(w)
+	var offset int64 // read only after done
+	if f := s.enqueue(ctx, outgoing{r.encode(w.id), &offset}); f != nil {
 		return reply{}, f
 	}
-	for {
-		select {
-		case update := <-w.progress:
-			r.progress(update)
-		case m := <-w.inbox:
-			r.hear(m, s.respond)
-		case m := <-w.response:
-			r.questions = nil // too late to ask, but not to log
-			for range len(w.inbox) {
-				r.hear(<-w.inbox, s.respond)
-			}
-			for len(w.progress) > 0 {
-				r.progress(<-w.progress)
-			}
-			return m.outcome()
-		case <-s.done:
-			if len(w.response) == 0 {
-				f := *s.exit
-				f.mayHaveRun = s.consumed > w.offset
-				return reply{}, &f
-			}
-		case <-ctx.Done():
-			if len(w.response) > 0 {
-				return (<-w.response).outcome()
-			}
-			abandoned = r.call != nil
-			if r.cancellable() {
-				jobs.Go(func() { s.notify(context.WithoutCancel(ctx), r.dialect, cancelledNotice(id)) })
-			}
-			return reply{}, interrupted(ctx, true)
-		}
+	answer, f := s.await(ctx, r, w)
+	switch {
+	case f != nil && f.fault == faultExited:
+		exit := *f
+		exit.mayHaveRun = s.consumed > offset
+		return reply{}, &exit
+	case w.unanswered && r.cancellable():
+		jobs.Go(func() { s.notify(context.WithoutCancel(ctx), r.dialect, cancelledNotice(w.id)) })
 	}
+	return answer, f
 }
 
 func (s *stdioTransport) enqueue(ctx context.Context, o outgoing) *failure {
@@ -328,14 +197,9 @@ func (s *stdioTransport) notify(ctx context.Context, _ dialect, frame []byte) *f
 	return s.enqueue(ctx, outgoing{frame: frame})
 }
 
-func (s *stdioTransport) exited() <-chan struct{} { return s.done }
-func (s *stdioTransport) exitFailure() *failure   { return s.exit }
-func (s *stdioTransport) pid() int                { return s.process.pid }
+func (s *stdioTransport) pid() int { return s.process.pid }
 
 func (s *stdioTransport) close(dialect) {
 	s.process.stop()
 	<-s.done
 }
-
-// A process has one stream, which is always read.
-func (*stdioTransport) readStandalone(context.Context, dialect) bool { return false }

@@ -1,0 +1,198 @@
+package mcp
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+
+	"github.com/behalf-gateway/behalf/models/guard/internal/connector"
+)
+
+// multiplexer hands out what an upstream sends on one stream for all requests, as over stdio and HTTP+SSE.
+type multiplexer struct {
+	lastID           atomic.Int64
+	personal, shared bool
+	announced        func(*message)
+	answers          chan []byte // responses to the upstream's own requests, which the transport sends
+
+	mu      sync.Mutex
+	waiting map[int64]*waiter
+	// abandoned is the callers who left a call unanswered on a personal stream. It may still be running, and ask.
+	abandoned map[string]bool
+
+	done chan struct{} // closed once the stream has ended and its messages are delivered
+	exit *failure      // set before done
+}
+
+// waiter is a request that has an id.
+type waiter struct {
+	id         int64
+	response   chan *message
+	progress   chan connector.Progress
+	inbox      chan *message // requests and logs; nil unless the call may get them
+	caller     string
+	unsent     chan *failure // why the request did not go out; nil if that is known before the wait
+	unanswered bool          // its caller gave up
+}
+
+func newMultiplexer(t Target, announced func(*message)) *multiplexer {
+	return &multiplexer{
+		personal:  t.Owner != "",
+		shared:    t.Shared,
+		announced: announced,
+		answers:   make(chan []byte, 64),
+		waiting:   map[int64]*waiter{},
+		abandoned: map[string]bool{},
+		done:      make(chan struct{}),
+	}
+}
+
+// expect gives a request its id, before it is sent. The caller must leave.
+func (x *multiplexer) expect(r *request) *waiter {
+	w := &waiter{id: x.lastID.Add(1), response: make(chan *message, 1)}
+	if r.progress != nil {
+		w.progress = make(chan connector.Progress, 16)
+	}
+	if x.personal && r.call != nil {
+		w.inbox = make(chan *message, maxQuestions)
+		w.caller = r.call.Caller
+	}
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.waiting[w.id] = w
+	return w
+}
+
+// await relays what belongs to a request until its answer comes. If the stream ends first, the failure is x.exit.
+func (x *multiplexer) await(ctx context.Context, r *request, w *waiter) (reply, *failure) {
+	for {
+		select {
+		case update := <-w.progress:
+			r.progress(update)
+		case m := <-w.inbox:
+			r.hear(m, x.respond)
+		case m := <-w.response:
+			r.questions = nil // too late to ask, but not to log
+			for range len(w.inbox) {
+				r.hear(<-w.inbox, x.respond)
+			}
+			for len(w.progress) > 0 {
+				r.progress(<-w.progress)
+			}
+			return m.outcome()
+		case f := <-w.unsent:
+			if len(w.response) == 0 {
+				w.unanswered = f.mayHaveRun
+				return reply{}, f
+			}
+		case <-x.done:
+			if len(w.response) == 0 {
+				return reply{}, x.exit
+			}
+		case <-ctx.Done():
+			if len(w.response) > 0 {
+				return (<-w.response).outcome()
+			}
+			w.unanswered = true
+			return reply{}, interrupted(ctx, true)
+		}
+	}
+}
+
+// deliverFrame takes one line or event.
+func (x *multiplexer) deliverFrame(frame []byte) {
+	m, err := parseMessage(frame)
+	if err != nil {
+		// Usually a log line. But if it is a garbled answer, its caller should not wait in vain.
+		var envelope outline
+		envelope.add(frame)
+		m = envelope.message(malformed(notJSONRPC))
+	}
+	x.deliver(m)
+}
+
+// deliver never blocks: the reader serves every caller.
+func (x *multiplexer) deliver(m *message) {
+	switch {
+	case m == nil:
+	case m.isRequest():
+		if !x.handToSoleCall(m) {
+			x.respond(m.answer())
+		}
+	case m.Method == methodLog:
+		x.handToSoleCall(m)
+	case m.isAnnouncement():
+		x.announced(m)
+	case m.isResponse():
+		if w := x.waiterFor(parseID(m.ID)); w != nil {
+			offer(w.response, m)
+		}
+	default:
+		id, update := m.progress()
+		if w := x.waiterFor(id); w != nil {
+			offer(w.progress, update)
+		}
+	}
+}
+
+func offer[T any](to chan<- T, value T) (taken bool) {
+	select {
+	case to <- value:
+		return true
+	default:
+		return false
+	}
+}
+
+func (x *multiplexer) respond(frame []byte) { offer(x.answers, frame) }
+
+// A process or session that only lists declares what the members' do, or it might be offered other tools.
+func (x *multiplexer) tellsCallers() bool { return x.personal || !x.shared }
+
+// handToSoleCall passes on a message that names no call, if only one client's call can have caused it.
+func (x *multiplexer) handToSoleCall(m *message) bool {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	var sole *waiter
+	for _, w := range x.waiting {
+		switch {
+		case w.inbox == nil: // the gateway's own request, such as a listing
+		case sole != nil:
+			return false
+		default:
+			sole = w
+		}
+	}
+	if sole == nil {
+		return false
+	}
+	noOther := len(x.abandoned) == 0 || len(x.abandoned) == 1 && x.abandoned[sole.caller]
+	return noOther && offer(sole.inbox, m)
+}
+
+// leave ends a wait, and declines the requests that it had not yet taken up.
+func (x *multiplexer) leave(w *waiter) {
+	x.mu.Lock()
+	delete(x.waiting, w.id)
+	if w.unanswered && w.inbox != nil && len(x.abandoned) < 2 {
+		x.abandoned[w.caller] = true
+	}
+	x.mu.Unlock()
+	for len(w.inbox) > 0 {
+		if m := <-w.inbox; m.isRequest() {
+			x.respond(m.answer())
+		}
+	}
+}
+
+func (x *multiplexer) waiterFor(id int64) *waiter {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return x.waiting[id]
+}
+
+func (x *multiplexer) exited() <-chan struct{} { return x.done }
+func (x *multiplexer) exitFailure() *failure   { return x.exit }
+
+// The one stream is always read.
+func (*multiplexer) readStandalone(context.Context, dialect) bool { return false }
