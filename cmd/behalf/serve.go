@@ -62,6 +62,9 @@ func (c *serveCommand) Run(ctx context.Context, env *environment) error {
 // serve runs the server until the context ends. No request is answered before prepare has returned.
 func (c *serveCommand) serve(ctx context.Context, env *environment, prepare func(*web.App) error) error {
 	defer runtime.KeepAlive(make([]byte, heapFloor))
+	if err := netguard.CheckProxies(); err != nil {
+		return err
+	}
 	mailer, err := notify.NewMailer(c.SMTPURL, c.SMTPFrom)
 	if err != nil {
 		return err

@@ -26,6 +26,9 @@ func StatusAdvice(target *url.URL, status int, body []byte) string {
 		return "the server speaks TLS on this port: begin the URL with https://"
 	case status == http.StatusProxyAuthRequired:
 		return "the proxy wants a password: " + proxyWantsPassword
+	case status == http.StatusUnauthorized && mayBeProxy:
+		return "the server or the proxy did not accept a credential: check the connection's headers or identity, " +
+			"and the password in HTTP_PROXY"
 	case status == http.StatusUnauthorized:
 		return "the credential is missing or was not accepted: check the connection's headers or identity"
 	case status == http.StatusForbidden && mayBeProxy:
@@ -61,13 +64,17 @@ func Gist(body []byte) string {
 		return pageTitle(text)
 	case bytes.HasPrefix(text, []byte("{")) || bytes.HasPrefix(text, []byte("[")):
 		fields, _ := rawjson.ParseObject(text) // anything else has no message
-		return errorMessage(fields)
+		return beforeMarkup(errorMessage(fields))
 	case !strings.HasPrefix(http.DetectContentType(text), "text/plain"):
 		return ""
 	}
-	words, _, _ := strings.Cut(string(text), "<html")
-	return strings.TrimSpace(words)
+	return beforeMarkup(string(text))
 }
+
+var markup = regexp.MustCompile(`(?is)<(!doctype|html|head|body|h1|div|pre|p|b|br)[\s/>].*`)
+
+// beforeMarkup leaves out a page that a message quotes.
+func beforeMarkup(text string) string { return strings.TrimSpace(markup.ReplaceAllString(text, "")) }
 
 func errorMessage(fields rawjson.Object) string {
 	return cmp.Or(fields.Text("error_description"), fields.Text("message"), fields.Text("detail"),

@@ -51,7 +51,7 @@ func post(ctx context.Context, policy netguard.Policy, to endpoint, message payl
 	client := http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	response, err := client.Do(request)
 	if err != nil {
-		return withoutAddress(err, "the request failed before an answer came")
+		return errors.New(netguard.Explain(err))
 	}
 	_ = response.Body.Close() // never read: a webhook must not be a way to fetch pages
 	switch response.StatusCode / 100 {
@@ -63,13 +63,8 @@ func post(ctx context.Context, policy netguard.Policy, to endpoint, message payl
 	return fmt.Errorf("the receiver answered HTTP %d", response.StatusCode)
 }
 
-// withoutAddress says what kind of network failure this was. The error's own text would quote the URL or the host.
+// withoutAddress says what kind of network failure a mail met. The error's own text would quote the host.
 func withoutAddress(err error, otherwise string) error {
-	for _, refusal := range []error{netguard.ErrForbidden, netguard.ErrPrivate} {
-		if errors.Is(err, refusal) {
-			return refusal
-		}
-	}
 	if _, ok := errors.AsType[*net.DNSError](err); ok {
 		return errors.New("the host's name could not be resolved")
 	}

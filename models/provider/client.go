@@ -250,13 +250,13 @@ func explain(err error) string {
 	if early, ok := errors.AsType[endedEarly](err); ok {
 		return failed + early.Error()
 	}
-	for _, known := range []error{errCut, errTooLong, errSilent, netguard.ErrPrivate, netguard.ErrForbidden} {
+	for _, known := range []error{errCut, errTooLong, errSilent} {
 		if errors.Is(err, known) {
 			return failed + known.Error()
 		}
 	}
 	if _, ok := errors.AsType[net.Error](err); ok {
-		return failed + "its provider could not be reached"
+		return failed + "its provider could not be reached: " + netguard.Explain(err)
 	}
 	return failed + "its answer is not a Chat Completions stream"
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/guard/internal/connector"
+	"github.com/behalf-gateway/behalf/models/guard/internal/sandbox"
 	"github.com/behalf-gateway/behalf/models/guard/internal/snapshot"
 	"github.com/behalf-gateway/behalf/models/personal"
 	"github.com/behalf-gateway/behalf/models/policy"
@@ -30,6 +31,9 @@ func (f *Fleet) open(ctx context.Context, snap *snapshot.Snapshot, connection *p
 		Connection: registry.WithRealAddresses(connection.Connection, credentials), Credentials: credentials,
 		Owner: ownerOf(connection, user), Masker: snap.Maskers[connection.ID], AllowPrivate: f.config.AllowPrivate,
 	}}
+	if len(a.Command) > 0 {
+		a.Masker = a.Masker.With(sandbox.ProxyMasker())
+	}
 	identity := connection.Identity
 	switch {
 	case identity.IsShared() || user == nil:

@@ -13,7 +13,8 @@ var registrySetting = regexp.MustCompile(`^(` +
 	`(?i:npm_config_(registry|userconfig|globalconfig|cafile|strict_ssl|offline|prefer_offline|@.+:registry))|COREPACK_NPM_REGISTRY|` +
 	`PIP_(INDEX_URL|EXTRA_INDEX_URL|FIND_LINKS|NO_INDEX|TRUSTED_HOST|CERT|CONFIG_FILE)|` +
 	`UV_(INDEX\w*|DEFAULT_INDEX|EXTRA_INDEX_URL|FIND_LINKS|CONFIG_FILE|NATIVE_TLS|SYSTEM_CERTS|OFFLINE|PYTHON_INSTALL_MIRROR)|` +
-	`CONDARC|PYENV_VERSION|PLAYWRIGHT_BROWSERS_PATH|SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS|REQUESTS_CA_BUNDLE)$`)
+	`CONDARC|PYENV_VERSION|PLAYWRIGHT_BROWSERS_PATH|SSL_CERT_(FILE|DIR)|` +
+	`NODE_EXTRA_CA_CERTS|NODE_USE_SYSTEM_CA|(REQUESTS|CURL)_CA_BUNDLE|GIT_SSL_CAINFO)$`)
 
 // windowsEnv is what hardly any program starts without, there.
 var windowsEnv = []string{"PATHEXT", "SYSTEMROOT", "COMSPEC", "USERPROFILE", "APPDATA", "LOCALAPPDATA"}
@@ -23,9 +24,14 @@ func inheritedEnv() map[string]string {
 	env := map[string]string{"PATH": os.Getenv("PATH")}
 	for _, pair := range os.Environ() {
 		name, value, _ := strings.Cut(pair, "=")
-		if registrySetting.MatchString(name) || runtime.GOOS == "windows" && slices.Contains(windowsEnv, strings.ToUpper(name)) {
+		isWindows := runtime.GOOS == "windows" && slices.Contains(windowsEnv, strings.ToUpper(name))
+		if registrySetting.MatchString(name) || proxySetting.MatchString(name) || isWindows {
 			env[name] = value
 		}
+	}
+	// Node reads only a variable of its own.
+	if env["NODE_EXTRA_CA_CERTS"] == "" && env["SSL_CERT_FILE"] != "" {
+		env["NODE_EXTRA_CA_CERTS"] = env["SSL_CERT_FILE"]
 	}
 	return env
 }

@@ -53,6 +53,8 @@ type Server struct {
 type Run struct {
 	Cmd    *exec.Cmd
 	Limits Limits
+	// Roots is the folders that the server is told of if it asks.
+	Roots []string
 
 	confined bool
 	paths    models.Paths
@@ -69,6 +71,7 @@ func (h *Host) Prepare(s Server) (*Run, error) {
 	s.Command = expandArguments(s.Command)
 	s.Env = expandVariables(s.Env)
 	inherited := inheritedEnv()
+	dropOverridden(inherited, s.Env)
 	searchPath := slices.Concat(filepath.SplitList(inherited["PATH"]), filepath.SplitList(s.Env["PATH"]))
 	program, err := findProgram(s.Command[0], searchPath)
 	if err != nil {
@@ -92,6 +95,8 @@ func (h *Host) Prepare(s Server) (*Run, error) {
 		run.Limits = run.limits(reached, named.outputs)
 	}
 
+	run.Roots = run.roots(s.Command)
+
 	home, err := makeHome(root, s, run.access.isWithheld)
 	if err != nil {
 		return nil, fmt.Errorf("make the server's own folder: %w", err)
@@ -100,6 +105,10 @@ func (h *Host) Prepare(s Server) (*Run, error) {
 		return nil, fmt.Errorf("make the server's temporary folder: %w", err)
 	}
 	env := home.env(run.temp.variable)
+	if run.Roots != nil {
+		// Playwright would keep each page that it sees in the first root, which members share or cannot write.
+		env["PLAYWRIGHT_MCP_OUTPUT_DIR"] = filepath.Join(home.path, ".playwright-mcp")
+	}
 	maps.Copy(env, inherited)
 	maps.Copy(env, s.Env)
 

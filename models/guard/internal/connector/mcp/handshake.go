@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -42,6 +43,8 @@ type transport interface {
 	denied(result jsontext.Value, f *failure) *sandbox.Denial
 	// tellsCallers reports whether a request from the upstream can ever be traced to one call.
 	tellsCallers() bool
+	// hasRoots reports whether the gateway has folders to name to the upstream.
+	hasRoots() bool
 	close(d dialect)
 }
 
@@ -72,7 +75,10 @@ func connect(ctx context.Context, t Target, maxResult int, stderr *stderrTail, p
 		l, f := connectURL(ctx, t, maxResult, pool)
 		return l, t.explainOpening(ctx, f)
 	}
+	return connectProcess(ctx, t, maxResult, stderr, pool)
+}
 
+func connectProcess(ctx context.Context, t Target, maxResult int, stderr *stderrTail, pool hooks) (*link, *failure) {
 	s, f := startStdio(ctx, t, maxResult, stderr, pool)
 	if f != nil {
 		return nil, f
@@ -86,12 +92,31 @@ func connect(ctx context.Context, t Target, maxResult int, stderr *stderrTail, p
 		d, f = initialize(ctx, s)
 	}
 	l, f := finishHandshake(ctx, s, d, f)
-	if f != nil && f.denial == nil {
-		explained := *f
-		explained.denial = s.run.Denied(stderr.unmasked())
-		f = &explained
+	if f != nil {
+		return nil, explainStart(ctx, f, s.run.Denied(stderr.unmasked()))
 	}
-	return l, f
+	s.awaitRoots(ctx, d)
+	return l, nil
+}
+
+// explainStart adds what to change to the failure of a process's handshake.
+func explainStart(ctx context.Context, f *failure, denial *sandbox.Denial) *failure {
+	explained := *f
+	explained.denial = cmp.Or(f.denial, denial)
+	switch {
+	case explained.denial != nil: // it has its own advice
+	case f.fault == faultExited:
+		explained.detail += "\nIt ended before it answered: check the command's arguments and the connection's variables"
+	case hasTimedOut(ctx):
+		explained.detail = "check that the command speaks MCP on its standard input and output, and waits for no sign-in; " +
+			"a server that listens on a port is connected by its URL"
+	}
+	return &explained
+}
+
+func hasTimedOut(ctx context.Context) bool {
+	_, timedOut := errors.AsType[timeoutError](context.Cause(ctx))
+	return timedOut
 }
 
 // connectURL tries Streamable HTTP, and then HTTP+SSE.
@@ -126,7 +151,7 @@ func (t Target) explainOpening(ctx context.Context, f *failure) *failure {
 	explained := *f
 	explained.detail += t.quoteSaid(f)
 	explained.said = ""
-	if _, timedOut := errors.AsType[timeoutError](context.Cause(ctx)); timedOut && f.detail == "" {
+	if hasTimedOut(ctx) && f.detail == "" {
 		explained.detail = "no answer came: check that the server is working, the URL's host, port and path, " +
 			"and that nothing in front of it holds back event streams"
 	}
@@ -216,9 +241,12 @@ func discover(ctx context.Context, tr transport) (dialect, *failure) {
 }
 
 func initialize(ctx context.Context, tr transport) (dialect, *failure) {
-	capabilities := viewsCapability
+	capabilities := `"extensions":{"` + viewsExtension + `":` + viewsSettings + `}`
 	if tr.tellsCallers() {
 		capabilities += "," + legacyQuestions
+	}
+	if tr.hasRoots() {
+		capabilities += `,"roots":{}`
 	}
 	params := `"protocolVersion":"` + legacyVersions[0] + `","capabilities":{` + capabilities + `},"clientInfo":` + clientInfo
 	answer, f := tr.send(ctx, &request{method: methodInitialize, params: []byte(params)})

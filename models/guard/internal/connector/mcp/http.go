@@ -44,6 +44,9 @@ type exchange struct {
 // Each call has a response stream of its own.
 func (h *httpTransport) tellsCallers() bool { return true }
 
+// Only a process has paths.
+func (h *httpTransport) hasRoots() bool { return false }
+
 func (h *httpTransport) send(ctx context.Context, r *request) (reply, *failure) {
 	if ctx.Err() != nil {
 		return reply{}, interrupted(ctx, false)
@@ -54,10 +57,14 @@ func (h *httpTransport) send(ctx context.Context, r *request) (reply, *failure) 
 	detach := context.AfterFunc(ctx, closeStream)
 
 	var answer reply
-	response, f := h.client.do(stream, httpRequest{
-		method: http.MethodPost, header: h.client.requestHeader(r), body: r.encode(e.id), jar: e.jar, opens: r.isOpening(),
-	})
-	if f == nil {
+	post := r.asPost(e.id, e.jar)
+	post.header = h.client.requestHeader(r)
+	response, f := h.client.do(stream, post)
+	switch {
+	case f != nil:
+	case response.StatusCode >= http.StatusMultipleChoices:
+		f = post.refusal(response, r.dialect)
+	default:
 		answer, f = e.receive(stream, response)
 	}
 	detach()

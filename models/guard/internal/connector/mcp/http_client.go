@@ -8,6 +8,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"strings"
 	"sync/atomic"
 
 	"github.com/behalf-gateway/behalf/models/guard/internal/connector"
@@ -17,8 +18,9 @@ import (
 // httpClient sends one link's requests, all to one origin. It uses no http.Client, which might send one twice.
 type httpClient struct {
 	url *url.URL
-	// moved is where redirects led the handshake. Calls go straight there.
-	moved       atomic.Pointer[url.URL]
+	// postTo is the URL, or an HTTP+SSE endpoint, or where redirects led from there.
+	// It is learnt from the handshake, so that a write needs no redirect.
+	postTo      atomic.Pointer[url.URL]
 	header      http.Header
 	token       connector.Token // may be nil
 	connections *http.Transport
@@ -27,11 +29,19 @@ type httpClient struct {
 
 type httpRequest struct {
 	method string
-	url    *url.URL // nil for the server's own
+	url    *url.URL // nil for where messages are posted
 	header http.Header
 	body   []byte
 	jar    *cookieJar
 	opens  bool // it begins a handshake
+	writes bool // it must not be sent twice
+}
+
+func (r *request) asPost(id int64, jar *cookieJar) httpRequest {
+	return httpRequest{
+		method: http.MethodPost, body: r.encode(id), jar: jar,
+		opens: r.isOpening(), writes: r.call != nil && !r.call.ReadOnly,
+	}
 }
 
 func newHTTPClient(t Target) (*httpClient, *failure) {
@@ -39,17 +49,19 @@ func newHTTPClient(t Target) (*httpClient, *failure) {
 	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" {
 		return nil, &failure{summary: "the connection's address is not a valid HTTP URL"}
 	}
-	return &httpClient{
+	c := &httpClient{
 		url: u, header: baseHeader(u, t.Headers), token: t.Token,
 		connections: newConnectionPool(t.Dialling, u), cookies: newCookies(t.Owner),
-	}, nil
+	}
+	c.postTo.Store(u)
+	return c, nil
 }
 
 func (c *httpClient) close() { c.connections.CloseIdleConnections() }
 
 // do sends a request, and follows the redirects that are safe. Any other comes back as the response.
 func (c *httpClient) do(ctx context.Context, r httpRequest) (*http.Response, *failure) {
-	r.url = cmp.Or(r.url, c.moved.Load(), c.url)
+	r.url = cmp.Or(r.url, c.postTo.Load())
 	var redirect *http.Response
 	for followed := 0; ; followed++ {
 		response, f := c.roundTrip(ctx, r)
@@ -59,8 +71,8 @@ func (c *httpClient) do(ctx context.Context, r httpRequest) (*http.Response, *fa
 		response.Request.Response = redirect
 		next := r.redirectedTo(response)
 		if next == nil || followed == maxRedirects {
-			if r.opens && redirect != nil && response.StatusCode == http.StatusOK {
-				c.moved.Store(r.url)
+			if redirect != nil && r.foundServer(response) {
+				c.postTo.Store(r.url)
 			}
 			return response, nil
 		}
@@ -68,6 +80,12 @@ func (c *httpClient) do(ctx context.Context, r httpRequest) (*http.Response, *fa
 		r.url = next
 		redirect = response
 	}
+}
+
+// foundServer tells the server's answer to a part of the handshake from an error or a sign-in page.
+func (r httpRequest) foundServer(response *http.Response) bool {
+	isPage := strings.HasPrefix(response.Header.Get("Content-Type"), "text/html")
+	return response.StatusCode == http.StatusAccepted || r.opens && response.StatusCode == http.StatusOK && !isPage
 }
 
 // post sends a message to which the response holds no answer.
@@ -81,7 +99,7 @@ func (c *httpClient) post(ctx context.Context, r httpRequest, d dialect) *failur
 	case f != nil:
 		return f
 	case response.StatusCode >= http.StatusMultipleChoices:
-		return refusal(response, d)
+		return r.refusal(response, d)
 	}
 	_ = response.Body.Close()
 	return nil

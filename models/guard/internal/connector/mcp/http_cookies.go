@@ -6,6 +6,7 @@ import (
 	"net/http/cookiejar"
 	"net/url"
 	"sync"
+	"time"
 )
 
 // What one jar holds at most, as browsers promise.
@@ -72,6 +73,9 @@ func (j *cookieJar) keep(u *url.URL, set []*http.Cookie) {
 		if len(cookie.Raw) <= maxCookieBytes && (j.held[key] || len(j.held) < maxCookies) {
 			j.held[key] = true
 			j.jar.SetCookies(u, []*http.Cookie{cookie})
+		}
+		if cookie.MaxAge < 0 || cookie.MaxAge == 0 && !cookie.Expires.IsZero() && cookie.Expires.Before(time.Now()) {
+			delete(j.held, key)
 		}
 	}
 }

@@ -19,11 +19,11 @@ func (r httpRequest) redirectedTo(response *http.Response) *url.URL {
 	return withinOrigin(r.url, response.Header.Get("Location"))
 }
 
-// mayFollow allows a message to be repeated only where the status says that it was not acted on.
+// mayFollow never repeats a write. Another message is repeated only where the status says that it was not acted on.
 func (r httpRequest) mayFollow(status int) bool {
 	switch status {
 	case http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
-		return true
+		return !r.writes
 	case http.StatusMovedPermanently, http.StatusFound:
 		return r.opens || r.method == http.MethodGet
 	case http.StatusSeeOther:
@@ -52,7 +52,7 @@ func withoutSecrets(u *url.URL) string {
 	return (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path, RawPath: u.RawPath}).String()
 }
 
-func refusedRedirect(response *http.Response) *failure {
+func (r httpRequest) refusedRedirect(response *http.Response) *failure {
 	status := response.StatusCode
 	f := &failure{
 		fault:      faultUnavailable,
@@ -64,11 +64,15 @@ func refusedRedirect(response *http.Response) *failure {
 		f.detail = fmt.Sprintf("%s sent HTTP status %d with no address to go to: check the URL", answerer(response), status)
 		return f
 	}
+	isOwn := withinOrigin(response.Request.URL, location.String()) != nil
 	why := "which is another origin and gets none of the connection's credentials"
-	if withinOrigin(response.Request.URL, location.String()) != nil {
-		why = "where this request cannot be repeated, or which redirects without end"
-		// Many programs answer so once they have done what was asked.
-		f.mayHaveRun = f.mayHaveRun || status == http.StatusFound
+	switch {
+	case isOwn && (r.opens || r.mayFollow(status)):
+		why = "which does not take the request either"
+	case isOwn:
+		why = "and this request is never sent twice"
+		f.mayHaveRun = true        // many programs redirect once they have done what was asked
+		f.fault = faultSessionLost // the next handshake finds where the server is now
 	}
 	f.detail = fmt.Sprintf("HTTP status %d leads to %s, %s. If the server is there, set the connection's URL to that. "+
 		"If it is a sign-in page, give the connection a credential", status, withoutSecrets(location), why)

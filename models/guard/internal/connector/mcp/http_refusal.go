@@ -16,7 +16,7 @@ const (
 )
 
 // refusal explains a status that is not a success, and closes the response.
-func refusal(response *http.Response, d dialect) *failure {
+func (r httpRequest) refusal(response *http.Response, d dialect) *failure {
 	defer func() { _ = response.Body.Close() }()
 	status := response.StatusCode
 	body, err := readBody(response, maxRefusalBytes)
@@ -24,7 +24,7 @@ func refusal(response *http.Response, d dialect) *failure {
 		body = nil // a part of it might end in a part of a secret
 	}
 	if status < http.StatusBadRequest {
-		return refusedRedirect(response)
+		return r.refusedRedirect(response)
 	}
 	advice := netguard.StatusAdvice(response.Request.URL, status, body)
 	if status == http.StatusNotFound || status == http.StatusMethodNotAllowed {

@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/behalf-gateway/behalf/models/guard/internal/connector"
 	"github.com/behalf-gateway/behalf/models/guard/internal/connector/mcp"
 	"github.com/behalf-gateway/behalf/models/guard/upstreamtest"
 )
@@ -139,14 +140,6 @@ func TestDownUpstreamShowsNoAddress(t *testing.T) {
 	c.wantHealth("up", "down", "up")
 }
 
-func TestRedirectIsNotFollowed(t *testing.T) {
-	elsewhere := upstreamtest.NewHTTP(t, upstreamtest.Options{})
-	front := httptest.NewServer(http.RedirectHandler(elsewhere.URL, http.StatusTemporaryRedirect))
-	t.Cleanup(front.Close)
-	newClient(t, mcp.Target{URL: front.URL}, mcp.Options{}).fails("echo", "", "redirect")
-	equal(t, "requests elsewhere", elsewhere.Requests(), 0)
-}
-
 func TestConnectionsAreKeptAlive(t *testing.T) {
 	for _, sse := range []bool{false, true} {
 		var dials atomic.Int32
@@ -202,4 +195,23 @@ func TestHeaders(t *testing.T) {
 	} {
 		equal(t, name, fmt.Sprint(server.Calls()[0].Header.Values(name)), want)
 	}
+}
+
+func TestAModernServerIsToldOfViewsBesideTheCallersCapabilities(t *testing.T) {
+	t.Parallel()
+	const views = `"io.modelcontextprotocol/ui":{"mimeTypes":["text/html;profile=mcp-app"]}`
+	behind := newBehind(t, upstreamtest.Options{Modern: true})
+	var last atomic.Value
+	c := clientOf(t, func(w http.ResponseWriter, r *http.Request) {
+		body := peek(r).body
+		last.Store(body)
+		equal(t, "views in "+body, strings.Contains(body, views), true)
+		behind.pass(w, r)
+	})
+	_, err := c.ListTools(t.Context(), c.target)
+	equal(t, "the listing's error", err, nil)
+	relay := connector.Relay{Capabilities: jsontext.Value("{\"sampling\":{},\n\"extensions\":{\"other\":{}}}")}
+	_, err = c.Call(t.Context(), c.target, mcp.Call{Tool: "echo", Relay: relay})
+	equal(t, "the call's error", err, nil)
+	contains(t, fmt.Sprint(last.Load()), `{"sampling":{},"extensions":{"other":{},`+views+`}}`)
 }

@@ -165,7 +165,7 @@ func (p *Pool) noteStart(in *instance, l *link) {
 	in.lastUsed = in.since
 	in.markLatest()
 	c := in.slot.connection
-	c.keepsSessions = l.dialect.session != ""
+	c.keepsSessions = l.keepsState()
 	c.sessionsAt = in.target.Revision
 }
 

@@ -23,7 +23,6 @@ const (
 
 	clientInfo = `{"name":"behalf","version":"1"}`
 	modernMeta = `"io.modelcontextprotocol/protocolVersion":"` + modernVersion + `",` +
-
 		`"io.modelcontextprotocol/clientInfo":` + clientInfo
 )
 
@@ -38,6 +37,7 @@ type request struct {
 	call      *Call
 	progress  func(connector.Progress) // nil if the request asks for none
 	questions *questions               // nil if its caller cannot be asked
+	hasRoots  bool                     // the gateway answers a modern request for roots
 }
 
 // isOpening reports whether the request begins a handshake, and so does nothing that could be done twice.
@@ -74,13 +74,22 @@ func (r *request) appendCaller(b []byte) []byte {
 		b = append(append(b, `,"io.modelcontextprotocol/logLevel":`...), rawjson.String(r.call.LogLevel)...)
 	}
 	b = append(b, `,"io.modelcontextprotocol/clientCapabilities":`...)
-	switch {
-	case r.call == nil:
-		return append(b, "{"+viewsCapability+"}"...)
-	case r.call.Capabilities == nil:
-		return append(b, "{}"...)
+	return append(b, oneLine(r.capabilities())...)
+}
+
+// capabilities adds the gateway's own to the caller's. A call declares views as a listing does,
+// or a server might not know the tool that it listed.
+func (r *request) capabilities() jsontext.Value {
+	var declared rawjson.Object
+	if r.call != nil {
+		declared, _ = rawjson.ParseObject(r.call.Capabilities) // a caller may declare none
 	}
-	return append(b, oneLine(r.call.Capabilities)...)
+	extensions := declared.Object("extensions").With(viewsExtension, jsontext.Value(viewsSettings))
+	declared = declared.With("extensions", extensions.JSON())
+	if r.hasRoots {
+		declared = declared.With("roots", jsontext.Value("{}"))
+	}
+	return declared.JSON()
 }
 
 // separate adds the comma that the next object member needs, if any.
@@ -174,11 +183,14 @@ func (m *message) progress() (int64, connector.Progress) {
 	return parseID(params.Token), connector.Progress{Progress: params.Progress, Total: params.Total, Message: params.Message}
 }
 
-// answer responds to a request that no caller answers. The gateway itself offers nothing but ping.
+// answer responds to a request that no caller answers. The gateway itself answers ping, and that there are no roots.
 func (m *message) answer() []byte {
 	outcome := `"error":{"code":-32601,"message":"the gateway does not support this request, or has no caller to put it to"}`
-	if m.Method == "ping" {
+	switch m.Method {
+	case methodPing:
 		outcome = `"result":{}`
+	case methodRoots:
+		outcome = `"result":` + noRoots
 	}
 	return fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,%s}`+"\n", m.ID, outcome)
 }

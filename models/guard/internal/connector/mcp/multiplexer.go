@@ -5,6 +5,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/behalf-gateway/behalf/models/guard/internal/connector"
 )
 
@@ -14,6 +16,9 @@ type multiplexer struct {
 	personal, shared bool
 	announced        func(*message)
 	answers          chan []byte // responses to the upstream's own requests, which the transport sends
+	// roots is the answer to roots/list, or nil if the gateway offers none.
+	roots      jsontext.Value
+	rootsAsked atomic.Bool
 
 	mu      sync.Mutex
 	waiting map[int64]*waiter
@@ -115,6 +120,9 @@ func (x *multiplexer) deliverFrame(frame []byte) {
 func (x *multiplexer) deliver(m *message) {
 	switch {
 	case m == nil:
+	case m.isRequest() && m.Method == methodRoots && x.roots != nil:
+		x.respond(m.answerWith(connector.Answer{Result: x.roots}))
+		x.rootsAsked.Store(true)
 	case m.isRequest():
 		if !x.handToSoleCall(m) {
 			x.respond(m.answer())
@@ -191,6 +199,7 @@ func (x *multiplexer) waiterFor(id int64) *waiter {
 	return x.waiting[id]
 }
 
+func (x *multiplexer) hasRoots() bool          { return x.roots != nil }
 func (x *multiplexer) exited() <-chan struct{} { return x.done }
 func (x *multiplexer) exitFailure() *failure   { return x.exit }
 

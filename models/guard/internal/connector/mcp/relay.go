@@ -22,8 +22,9 @@ const (
 
 	// legacyQuestions leaves out URL elicitation: a server keeps what it yields for the whole session.
 	legacyQuestions = `"elicitation":{},"sampling":{}`
-	// viewsCapability has a server offer the views of MCP Apps, which some keep from other clients.
-	viewsCapability = `"extensions":{"io.modelcontextprotocol/ui":{"mimeTypes":["text/html;profile=mcp-app"]}}`
+	// viewsExtension has a server offer the views of MCP Apps, which some keep from other clients.
+	viewsExtension = "io.modelcontextprotocol/ui"
+	viewsSettings  = `{"mimeTypes":["text/html;profile=mcp-app"]}`
 
 	// maxQuestions bounds one call's requests for input, and maxRounds its retries on behalf of a legacy caller.
 	maxQuestions = 64
@@ -116,13 +117,18 @@ var unanswered = &failure{summary: "the tool asked for input, which this caller 
 // fulfil puts a modern upstream's requests to a legacy caller, one by one, and readies c for the retry.
 func (p *Pool) fulfil(ctx context.Context, c *Call, asked *inputRequired) *failure {
 	requests, _ := rawjson.ParseObject(asked.Requests) // a round may carry only state
-	if c.Ask == nil || len(requests) > maxQuestions || len(requests) == 0 && asked.State == nil {
+	if len(requests) > maxQuestions || len(requests) == 0 && (asked.State == nil || c.Ask == nil) {
 		return unanswered
 	}
 	var responses rawjson.Object
 	for _, member := range requests {
 		question, _ := rawjson.ParseObject(member.Value) // anything else has no method
-		if !isQuestion(question.Text("method")) || question.Get("params").Kind() != '{' {
+		if question.Text("method") == methodRoots {
+			// Where there are any, the transport has answered.
+			responses = append(responses, rawjson.Member{Key: member.Key, Value: jsontext.Value(noRoots)})
+			continue
+		}
+		if c.Ask == nil || !isQuestion(question.Text("method")) || question.Get("params").Kind() != '{' {
 			return unanswered
 		}
 		patience, cancel := context.WithTimeout(ctx, p.options.CallTimeout)

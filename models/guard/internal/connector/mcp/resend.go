@@ -2,7 +2,6 @@ package mcp
 
 import (
 	"context"
-	"errors"
 	"time"
 )
 
@@ -55,14 +54,13 @@ func (p *Pool) attempt(ctx context.Context, in *instance, op operation) *failure
 
 	began := time.Now()
 	f := op(ctx, in, timeout)
-	_, timedOut := errors.AsType[timeoutError](context.Cause(ctx))
 	switch {
 	case f == nil:
 		p.observe(in, nil)
 	case f.fault != faultRequest && in.ctx.Err() != nil:
 		// Our own doing: a resend would start again what was just stopped.
 		return interrupted(in.ctx, f.mayHaveRun)
-	case timedOut:
+	case hasTimedOut(ctx):
 		p.replaceIfHung(in, began)
 	}
 	return f

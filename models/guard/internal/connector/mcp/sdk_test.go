@@ -32,9 +32,15 @@ func sdkServer() *sdk.Server {
 		return fmt.Sprint(string(r.Params.Arguments), err)
 	})
 	add("version", func(_ context.Context, r *sdk.CallToolRequest) string { return r.ProtocolVersion() })
+	add("views", func(_ context.Context, r *sdk.CallToolRequest) string {
+		return fmt.Sprint(r.ClientCapabilities().Extensions["io.modelcontextprotocol/ui"])
+	})
 	add("ask", func(ctx context.Context, r *sdk.CallToolRequest) string {
-		_, declined := r.Session.ListRoots(ctx, nil) //nolint:staticcheck // Legacy servers still ask.
-		return fmt.Sprint(r.Session.Ping(ctx, nil), " ", declined)
+		roots, err := r.Session.ListRoots(ctx, nil) //nolint:staticcheck // Legacy servers still ask.
+		if err != nil {
+			return err.Error()
+		}
+		return fmt.Sprint(r.Session.Ping(ctx, nil), " ", len(roots.Roots))
 	})
 	return server
 }
@@ -69,6 +75,12 @@ func sdkOverHTTP(t *testing.T, stateless bool) mcp.Target {
 	return mcp.Target{URL: web.URL}
 }
 
+func sdkOverSSE(t *testing.T) mcp.Target {
+	t.Helper()
+	server := sdkServer()
+	return mcp.Target{URL: serve(t, sdk.NewSSEHandler(func(*http.Request) *sdk.Server { return server }, nil).ServeHTTP)}
+}
+
 func TestOfficialSDKServer(t *testing.T) {
 	t.Parallel()
 	for name, test := range map[string]struct {
@@ -77,6 +89,7 @@ func TestOfficialSDKServer(t *testing.T) {
 	}{
 		"stateless":    {sdkOverHTTP(t, true), "2026-07-28"},
 		"stateful":     {sdkOverHTTP(t, false), "2025-11-25"},
+		"HTTP+SSE":     {sdkOverSSE(t), "2025-11-25"},
 		"stdio":        {mcp.Target{Command: []string{os.Args[0], "sdk"}}, ""},
 		"legacy stdio": {mcp.Target{Command: []string{os.Args[0], "sdk", "legacy"}}, "2025-11-25"},
 	} {
@@ -84,7 +97,7 @@ func TestOfficialSDKServer(t *testing.T) {
 			c := newClient(t, test.target, mcp.Options{})
 			tools, err := c.ListTools(t.Context(), c.target)
 			equal(t, "listing error", err, nil)
-			equal(t, "tools", len(tools), 3)
+			equal(t, "tools", len(tools), 4)
 
 			updates := 0
 			result, err := c.Call(t.Context(), c.target, mcp.Call{
@@ -98,14 +111,13 @@ func TestOfficialSDKServer(t *testing.T) {
 			}
 			equal(t, "updates", updates, 1)
 			c.fails("absent", "", "unknown tool")
+			equal(t, "the declared views", c.text("views", ""), "map[mimeTypes:[text/html;profile=mcp-app]]")
 
 			if test.version != "" {
 				equal(t, "version", c.text("version", ""), test.version)
 			}
 			if test.version == "2025-11-25" {
-				if got := c.text("ask", ""); !strings.HasPrefix(got, "<nil> ") || !strings.Contains(got, "does not support") {
-					t.Errorf("ping and roots/list ended as %q", got)
-				}
+				equal(t, "ping's error and the number of roots", c.text("ask", ""), "<nil> 0")
 			}
 			c.wantHealth("up")
 		})

@@ -35,17 +35,19 @@ func openSSE(ctx context.Context, client *httpClient, x *multiplexer, maxResult 
 	defer time.AfterFunc(endpointPatience, s.end).Stop()
 
 	header := client.streamHeader(dialect{}, position{})
-	response, f := client.do(s.life, httpRequest{method: http.MethodGet, url: client.url, header: header, jar: client.cookies.link})
+	get := httpRequest{method: http.MethodGet, url: client.url, header: header, jar: client.cookies.link}
+	response, f := client.do(s.life, get)
 	if f != nil {
 		s.end()
 		return nil, refused
 	}
 	events := newEventReader(response.Body, maxResult+envelopeBytes, new(position))
-	if s.endpoint, f = findEndpoint(response, events, refused); f != nil {
+	if s.endpoint, f = findEndpoint(get, response, events, refused); f != nil {
 		_ = response.Body.Close()
 		s.end()
 		return nil, f
 	}
+	client.postTo.Store(s.endpoint)
 	jobs.Go(func() {
 		defer func() { _ = response.Body.Close() }()
 		s.read(events, maxResult)
@@ -54,10 +56,10 @@ func openSSE(ctx context.Context, client *httpClient, x *multiplexer, maxResult 
 	return s, nil
 }
 
-func findEndpoint(response *http.Response, events *eventReader, refused *failure) (*url.URL, *failure) {
+func findEndpoint(get httpRequest, response *http.Response, events *eventReader, refused *failure) (*url.URL, *failure) {
 	// The stream may be guarded where the POST was merely out of place.
 	if status := response.StatusCode; status == http.StatusUnauthorized || status == http.StatusForbidden && refused.status == 0 {
-		return nil, refusal(response, dialect{})
+		return nil, get.refusal(response, dialect{})
 	}
 	if response.StatusCode != http.StatusOK || !isEventStream(response) {
 		return nil, refused
@@ -141,10 +143,11 @@ func (s *sseTransport) send(ctx context.Context, r *request) (reply, *failure) {
 	defer func() { time.AfterFunc(lingerTimeout, stopPosting) }()
 	w.unsent = make(chan *failure, 1)
 	posted := make(chan struct{})
-	frame, d := r.encode(w.id), r.dialect
+	post := r.asPost(w.id, s.client.cookies.link)
+	d := r.dialect
 	jobs.Go(func() {
 		defer close(posted)
-		if f := s.notify(posting, d, frame); f != nil && posting.Err() == nil {
+		if f := s.post(posting, post, d); f != nil && posting.Err() == nil {
 			w.unsent <- f
 		}
 	})
@@ -167,8 +170,12 @@ func (s *sseTransport) send(ctx context.Context, r *request) (reply, *failure) {
 }
 
 func (s *sseTransport) notify(ctx context.Context, d dialect, frame []byte) *failure {
+	return s.post(ctx, httpRequest{body: frame, jar: s.client.cookies.link}, d)
+}
+
+func (s *sseTransport) post(ctx context.Context, r httpRequest, d dialect) *failure {
 	d.session = "" // the endpoint names it
-	return s.client.post(ctx, httpRequest{url: s.endpoint, body: frame, jar: s.client.cookies.link}, d)
+	return s.client.post(ctx, r, d)
 }
 
 // notifyDetached sends a message whose loss nobody could act on.

@@ -52,6 +52,7 @@ func startStdio(ctx context.Context, t Target, maxResult int, stderr *stderrTail
 		maxResult:   maxResult,
 		outbox:      make(chan outgoing),
 	}
+	s.roots = rootsResult(run.Roots)
 	jobs.Go(func() { s.supervise(stderr) })
 	return s, nil
 }
@@ -161,6 +162,13 @@ func (s *stdioTransport) read() {
 }
 
 func (s *stdioTransport) send(ctx context.Context, r *request) (reply, *failure) {
+	if s.roots != nil && r.modern() {
+		return s.sendWithRoots(ctx, r)
+	}
+	return s.sendOnce(ctx, r)
+}
+
+func (s *stdioTransport) sendOnce(ctx context.Context, r *request) (reply, *failure) {
 	w := s.expect(r)
 	defer s.leave(w)
 	var offset int64 // read only after done
