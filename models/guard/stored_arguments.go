@@ -15,30 +15,49 @@ import (
 	"github.com/behalf-gateway/behalf/models/registry"
 )
 
-// storedArguments is what the trail keeps of the call's arguments, and whether that is exactly what was sent.
+// storedArguments is what the trail keeps of the call's arguments, and whether that is exactly what the gates judged.
 // Arguments that are meant for another tool than the one called are kept no more openly than that tool's would be.
 func (c *call) storedArguments() (stored string, exact bool) {
-	arguments := c.request.Arguments
+	judged := c.judgedArguments()
+	arguments := judged
 	switch tool := c.ruling.Tool; {
 	case tool == nil:
 		if c.maskAsFor(c.request.Tool) {
 			arguments = audit.KeysOnly(arguments)
 		}
 	case tool.Connection == nil && tool.Name == registry.ExplainTool:
-		arguments = c.maskQuestion()
+		arguments = c.maskQuestion(judged)
 	}
 	stored, exact = c.redactor.Inputs(arguments)
-	return stored, exact && bytes.Equal(arguments, c.request.Arguments)
+	return stored, exact && bytes.Equal(arguments, judged)
+}
+
+// judgedArguments is what was sent, with the values that the gates converted. A confirmation's flag stays in it.
+func (c *call) judgedArguments() jsontext.Value {
+	sent, checked := c.request.Arguments, c.ruling.Arguments
+	if checked == nil || bytes.Equal(sent, checked) {
+		return sent
+	}
+	flag := c.ruling.Tool.Schema.ConfirmKey()
+	members, _ := rawjson.ParseObject(sent) // the gates have read both
+	if c.ruling.Tool.Confirm == policy.ConfirmNone || members.Get(flag) == nil {
+		return checked
+	}
+	if bytes.Equal(members.Without(flag).JSON(), checked) {
+		return sent
+	}
+	converted, _ := rawjson.ParseObject(checked)
+	return converted.With(flag, members.Get(flag)).JSON()
 }
 
 // maskQuestion keeps which tool and which user were asked about.
-func (c *call) maskQuestion() jsontext.Value {
-	question, err := rawjson.ParseObject(c.request.Arguments)
+func (c *call) maskQuestion(arguments jsontext.Value) jsontext.Value {
+	question, err := rawjson.ParseObject(arguments)
 	if err != nil {
-		return audit.KeysOnly(c.request.Arguments)
+		return audit.KeysOnly(arguments)
 	}
 	if !c.maskAsFor(question.Text("tool")) {
-		return c.request.Arguments
+		return arguments
 	}
 	for i, member := range question {
 		if member.Key != "tool" && member.Key != "user" || member.Value.Kind() != '"' {

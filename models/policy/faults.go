@@ -102,3 +102,18 @@ func (s *Schema) forTrace(err error) string {
 	}
 	return shown.Error()
 }
+
+// nameForTrace lists arguments. A key that the schema does not name may be data, and becomes "*".
+func (s *Schema) nameForTrace(arguments []string) string {
+	var names []string
+	for _, name := range arguments[:min(len(arguments), maxNamedKeys)] {
+		if !bytes.Contains(s.JSON, rawjson.String(name)) {
+			name = "*"
+		}
+		names = append(names, quoted(name))
+	}
+	if others := len(arguments) - len(names); others > 0 {
+		return strings.Join(names, ", ") + " and " + strconv.Itoa(others) + " more"
+	}
+	return strings.Join(names, ", ")
+}

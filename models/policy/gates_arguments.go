@@ -24,14 +24,18 @@ func checkArguments(e *evaluation) {
 		e.note(Passed, "Fit the schema")
 		return
 	}
-	checked, confirming, err := tool.Schema.Check(e.call.Arguments, tool.Confirm != ConfirmNone)
+	read, err := tool.Schema.read(e.call.Arguments, tool.Confirm != ConfirmNone)
 	if err != nil {
 		e.refuse(CodeInvalidArguments, CorrectCall, "The arguments do not fit the tool's schema: ", tool.Schema.forTrace(err), ".").
 			tell("The arguments were refused: ", err.Error(), ". Correct them and call again.")
 		return
 	}
-	e.decision.Arguments, e.decision.Confirming = checked, confirming
-	e.note(Passed, "Fit the schema")
+	e.decision.Arguments, e.decision.Confirming = read.arguments, read.confirming
+	if read.converted == nil {
+		e.note(Passed, "Fit the schema")
+		return
+	}
+	e.note(Passed, "Fit the schema after JSON text was converted in ", tool.Schema.nameForTrace(read.converted))
 }
 
 // checkHeaders refuses a header that disagrees with its argument. A proxy in front may have acted on it.
@@ -39,7 +43,7 @@ func checkHeaders(e *evaluation) {
 	if e.call.Headers == nil {
 		return
 	}
-	header := httpargs.Mismatch(e.call.Headers, e.decision.Tool.Schema.JSON, e.decision.Arguments)
+	header := httpargs.Mismatch(e.call.Headers, e.decision.Tool.Schema.Listed(), e.decision.Arguments)
 	if header != "" {
 		reason := "The header " + header + " does not match its argument."
 		e.refuse(CodeInvalidRequest, CorrectCall, reason).tell(reason, " Nothing ran. List the tools again, and send both alike.")
@@ -54,20 +58,36 @@ func checkBlocked(e *evaluation) {
 		return
 	}
 	blocked := httpargs.NewNames(connection.Operations.Block...)
-	name := ""
-	for key, value := range rawjson.Children(e.call.Arguments) {
-		isOurFlag := tool.Confirm != ConfirmNone && key == tool.Schema.ConfirmKey()
-		if blocked.Has(key) && !isOurFlag {
-			name = key
-		} else if key == "body" {
-			name = firstKeyAmong(value, blocked)
-		}
-		if name != "" {
-			reason := "The argument " + quoted(name) + " is blocked on " + connection.Name + "."
-			e.refuse(CodeInvalidArguments, CorrectCall, reason).tell(reason, " Nothing was sent. Call again without it.")
-			return
-		}
+	name, metText := firstBlocked(tool, e.call.Arguments, blocked)
+	if name == "" && metText {
+		// The next gate may read that text as an object. If it cannot, it refuses the call.
+		read, _ := tool.Schema.read(e.call.Arguments, tool.Confirm != ConfirmNone)
+		name, _ = firstBlocked(tool, read.arguments, blocked)
 	}
+	if name != "" {
+		reason := "The argument " + quoted(name) + " is blocked on " + connection.Name + "."
+		e.refuse(CodeInvalidArguments, CorrectCall, reason).tell(reason, " Nothing was sent. Call again without it.")
+	}
+}
+
+// firstBlocked also reports whether it met a text where it would have looked at an object's keys.
+func firstBlocked(tool *Tool, arguments jsontext.Value, blocked httpargs.Names) (name string, metText bool) {
+	parameters := httpargs.ParametersOf(tool.Operation)
+	for key, value := range rawjson.Children(arguments) {
+		isOurFlag := tool.Confirm != ConfirmNone && key == tool.Schema.ConfirmKey()
+		parameter, isParameter := parameters[key]
+		if !isOurFlag && (blocked.Has(key) || isParameter && blocked.Has(parameter.Name)) {
+			return key, false
+		}
+		if key != "body" && parameter.In != httpargs.WholeQuery {
+			continue
+		}
+		if name := firstKeyAmong(value, blocked); name != "" {
+			return name, false
+		}
+		metText = metText || value.Kind() == '"'
+	}
+	return "", metText
 }
 
 func firstKeyAmong(object jsontext.Value, names httpargs.Names) string {

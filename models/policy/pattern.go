@@ -3,6 +3,7 @@ package policy
 import (
 	"fmt"
 	"regexp"
+	"regexp/syntax"
 	"time"
 
 	"github.com/dlclark/regexp2"
@@ -22,16 +23,37 @@ const (
 // compilePattern prefers Go's linear-time engine. Schemas made from JavaScript
 // also use lookarounds, which need a backtracking engine and so a deadline.
 func compilePattern(pattern string) (jsonschema.Regexp, error) {
-	if linear, err := regexp.Compile(pattern); err == nil {
-		return linear, nil
+	rewritten, err := fromJavaScript(pattern)
+	if err != nil {
+		return nil, err
 	}
-	backtracking, err := regexp2.Compile(pattern, regexp2.ECMAScript)
+	if linear, err := regexp.Compile(rewritten); err == nil {
+		return &linearPattern{linear, pattern}, nil
+	}
+	backtracking, err := regexp2.Compile(rewritten, regexp2.ECMAScript)
 	if err != nil {
 		return nil, err
 	}
 	backtracking.MatchTimeout = matchTimeout
 	return &boundedPattern{source: pattern, attempt: backtracking.MatchString}, nil
 }
+
+// CanMatch reports whether compilePattern takes a pattern. For most, it only has to parse them.
+func CanMatch(pattern string) bool {
+	if _, err := syntax.Parse(pattern, syntax.Perl); err == nil {
+		return true
+	}
+	_, err := compilePattern(pattern)
+	return err == nil
+}
+
+// linearPattern is named in a refusal as its schema has it, and not as it was rewritten.
+type linearPattern struct {
+	*regexp.Regexp
+	source string
+}
+
+func (p *linearPattern) String() string { return p.source }
 
 // boundedPattern is a pattern that may give no answer.
 type boundedPattern struct {

@@ -11,13 +11,16 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
+	"github.com/behalf-gateway/behalf/models/mend"
 	"github.com/behalf-gateway/behalf/models/rawjson"
 )
 
-// Schema is a tool's input schema. It compiles on first use.
+// Schema is a tool's input schema. It is mended and compiled on first use.
 type Schema struct {
+	// JSON is the schema as its server wrote it, which may be nil. Clients and models get Listed.
 	JSON jsontext.Value
 
+	mended   func() mend.Schema
 	compiled func() (*compiledSchema, error)
 }
 
@@ -31,8 +34,17 @@ type compiledSchema struct {
 
 // NewSchema wraps a JSON Schema.
 func NewSchema(schema jsontext.Value) *Schema {
-	return &Schema{JSON: schema, compiled: sync.OnceValues(func() (*compiledSchema, error) { return compile(schema) })}
+	s := &Schema{JSON: schema}
+	s.mended = sync.OnceValue(func() mend.Schema { return mend.Input(schema, CanMatch) })
+	s.compiled = sync.OnceValues(func() (*compiledSchema, error) { return compile(s.Listed()) })
+	return s
 }
+
+// Listed is the schema that callers are shown and held to.
+func (s *Schema) Listed() jsontext.Value { return s.mended().JSON }
+
+// Mended says, in sentences, how that differs from what the server wrote.
+func (s *Schema) Mended() []string { return s.mended().Notes }
 
 func compile(schema jsontext.Value) (*compiledSchema, error) {
 	const location = "behalf:///input-schema"
@@ -143,4 +155,33 @@ func (s *Schema) Check(arguments jsontext.Value, confirmable bool) (checked json
 		arguments = object.Without(compiled.confirmKey).JSON()
 	}
 	return arguments, flag.Kind() == 't', compiled.validate(arguments)
+}
+
+// reading is a call's arguments as they may run.
+type reading struct {
+	arguments  jsontext.Value
+	confirming bool
+	converted  []string // the arguments that were sent as JSON text, or hold a value that was
+}
+
+// read is Check for a call. Arguments that do not fit are converted if they have exactly one reading that does.
+func (s *Schema) read(arguments jsontext.Value, confirmable bool) (reading, error) {
+	checked, confirming, err := s.Check(arguments, confirmable)
+	if _, isMisfit := errors.AsType[faults](err); !isMisfit {
+		return reading{arguments: checked, confirming: confirming}, err
+	}
+	compiled, _ := s.compiled() // it has just found faults
+	converted := compiled.convert(checked)
+	if converted == nil {
+		return reading{}, err
+	}
+	r := reading{arguments: converted, confirming: confirming}
+	sent, _ := rawjson.ParseObject(checked)
+	read, _ := rawjson.ParseObject(converted) // it has the same keys, in their order
+	for i, member := range read {
+		if rawjson.Digest(member.Value) != rawjson.Digest(sent[i].Value) {
+			r.converted = append(r.converted, member.Key)
+		}
+	}
+	return r, nil
 }

@@ -78,8 +78,12 @@ func (p *positions) add(i int) {
 
 func (p *positions) has(i int) bool { return i < len(*p) && (*p)[i] }
 
+func (c *compiledSchema) newValidation(arguments jsontext.Value) *validation {
+	return &validation{schema: c, work: workAllowed + time.Duration(len(arguments))*workAllowedPerByte}
+}
+
 func (c *compiledSchema) validate(arguments jsontext.Value) error {
-	v := &validation{schema: c, work: workAllowed + time.Duration(len(arguments))*workAllowedPerByte}
+	v := c.newValidation(arguments)
 	fits := v.apply(c.validator, visit{value: arguments})
 	switch {
 	case errors.Is(v.stopped, errDynamic):

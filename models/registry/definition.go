@@ -114,10 +114,14 @@ func vet(offered jsontext.Value) error {
 	if problem := d.Text(problemKey); problem != "" {
 		return errors.New(problem)
 	}
-	if d.Object.Object("inputSchema").Text("type") != "object" {
+	if d.Object.Object("execution").Text("taskSupport") == "required" {
+		return errors.New("it runs only as a task, and Behalf does not relay tasks")
+	}
+	schema := policy.NewSchema(d.Get("inputSchema"))
+	if root, _ := rawjson.ParseObject(schema.Listed()); root.Text("type") != "object" {
 		return errors.New(`its inputSchema is not of type "object"`)
 	}
-	if err := policy.NewSchema(d.Get("inputSchema")).Err(); err != nil {
+	if err := schema.Err(); err != nil {
 		return fmt.Errorf("its inputSchema cannot be enforced: %w", err)
 	}
 	return nil
@@ -125,8 +129,8 @@ func vet(offered jsontext.Value) error {
 
 // listing is the definition as agents see it.
 func (d definition) listing(tool *policy.Tool) jsontext.Value {
-	// Tasks are not relayed, so a tool must not offer to run as one.
-	entry := d.With("name", rawjson.String(tool.Name)).Without("execution", operationKey, tagsKey)
+	entry, _ := d.mended(tool.Schema)
+	entry = entry.With("name", rawjson.String(tool.Name))
 	if tool.Redact != nil {
 		// Clients check structuredContent against it, and a mask breaks formats and types.
 		entry = entry.Without("outputSchema")
@@ -136,7 +140,7 @@ func (d definition) listing(tool *policy.Tool) jsontext.Value {
 	}
 	key := tool.Schema.ConfirmKey()
 	description := strings.TrimSpace(tool.Description + "\n\nThe first call only returns a preview. Show it to your user; once they agree, repeat the call with " + key + ": true.")
-	root := d.Object.Object("inputSchema")
+	root := entry.Object("inputSchema")
 	// Clients reject a preview from a tool that promises structured output.
 	return entry.Without("outputSchema").With("description", rawjson.String(description)).
 		With("inputSchema", allowConfirm(root, root, key, maxInlinedRefs).JSON()).JSON()
