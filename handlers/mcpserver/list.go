@@ -7,6 +7,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"github.com/behalf-gateway/behalf/models/rawjson"
+	"github.com/behalf-gateway/behalf/models/registry"
 )
 
 // serveList answers tools/list for a caller whom gates 1 to 4 have admitted.
@@ -24,6 +25,9 @@ func (h *Handler) serveList(e *exchange) {
 		h.Log.Error("tools could not be listed", "error", err)
 		e.fail(&rpcError{http.StatusOK, jsonrpc.CodeInternalError, noDatabase, nil})
 		return
+	}
+	if !e.modern {
+		tools = registry.LegacyList(tools)
 	}
 	h.writeResult(e, resultComplete, rawjson.Object{
 		{Key: "tools", Value: tools},

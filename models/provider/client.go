@@ -153,7 +153,7 @@ func (c Client) request(history []Message, tools []*policy.Tool) openai.ChatComp
 	}
 	for _, tool := range tools {
 		request.Tools = append(request.Tools, openai.Tool{Type: openai.ToolTypeFunction, Function: &openai.FunctionDefinition{
-			Name: tool.Name, Description: models.Clip(cmp.Or(tool.Description, tool.Title), 1000), Parameters: tool.Schema.JSON,
+			Name: tool.Name, Description: models.Clip(cmp.Or(tool.Description, tool.Title), 1000), Parameters: tool.Schema.Listed(),
 		}})
 	}
 	return request

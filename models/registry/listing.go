@@ -42,16 +42,19 @@ func (d definition) mended(input *policy.Schema) (entry rawjson.Object, notes []
 	return entry.With("outputSchema", output.JSON), notes
 }
 
-// LegacyListing is a tool's listing for a client of a revision before 2026-07-28.
-func LegacyListing(listing jsontext.Value) jsontext.Value {
-	if !bytes.Contains(listing, []byte(`"outputSchema"`)) {
-		return listing
+// LegacyList is a JSON array of tools' listings for a client of a revision before 2026-07-28.
+func LegacyList(tools jsontext.Value) jsontext.Value {
+	if !bytes.Contains(tools, []byte(`"outputSchema"`)) {
+		return tools
 	}
-	entry, _ := rawjson.ParseObject(listing) // it was made from an object
-	if !isModernOnly(entry) {
-		return listing
+	listings := rawjson.Elements(tools)
+	for i, listing := range listings {
+		entry, _ := rawjson.ParseObject(listing) // it was made from an object
+		if isModernOnly(entry) {
+			listings[i] = entry.Without("outputSchema").JSON()
+		}
 	}
-	return entry.Without("outputSchema").JSON()
+	return rawjson.Array(listings)
 }
 
 // isModernOnly reports whether the output schema is one for which a legacy client would refuse the whole list.
