@@ -76,7 +76,7 @@ func accept(connection *models.Connection, stamps []string) change {
 func TestOffers(t *testing.T) {
 	a, b := define("a"), define("b")
 	run(t, "accept_tools accepts only what the first contact offers", func(t *testing.T, f fixture) {
-		files := f.connect(a, define("a", readHints), define(""), `{"name":"bad"}`)
+		files := f.connect(a, define("a", readHints), define(""), `{"name":"bad","inputSchema":{"type":"array"}}`)
 		equal(t, "at first", f.toolStates(), "a:accepted bad:unusable")
 		equal(t, "the first of two definitions", f.state().Tools[0].Effect, models.EffectDestructive)
 		f.Change(offer(files, a, b))
