@@ -22,7 +22,7 @@ var recordings = []Option{
 	{string(models.RecordMetadata), "Metadata: no arguments or results"},
 }
 
-var addressFaults = []string{"name", "prefix", "max_calls", "url", "headers", "command", "env", "spec", "dsn", "identity", "environment", "plain", "secret", "redact"}
+var addressFaults = []string{"name", "prefix", "max_calls", "url", "headers", "command", "env", "spec", "dsn", "identity", "environment", "plain", "secret", "redact", "ca"}
 
 func nameEntry(kind models.Kind) entry {
 	name, tool := kind.Traits().ExampleName, kind.Traits().ExampleTool

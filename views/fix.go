@@ -3,6 +3,7 @@ package views
 import (
 	"strings"
 
+	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/policy"
 )
 
@@ -30,6 +31,10 @@ func fixLinkOf(s Shell, fix policy.Fix) fixLink {
 	case policy.ConnectAccount:
 		if own {
 			return fixLink{"/accounts/" + fix.Connection, "Open your account"}
+		}
+	case policy.ConnectShared:
+		if s.Actor.Can(models.ConnectionsManage) {
+			return fixLink{"/accounts/" + fix.Connection, "Open the shared account"}
 		}
 	case policy.AdmitClient:
 		return fixLink{"/clients", "Open clients"}

@@ -3,6 +3,7 @@ package dashboard
 import (
 	"cmp"
 	"net/http"
+	"slices"
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/personal"
@@ -12,9 +13,12 @@ import (
 
 const sessionConnecting = "connecting"
 
+// ownAccount also finds a shared account that the visitor's agents use, since their refusal links to its page.
 func ownAccount(v *Visit) (*policy.Connection, error) {
-	for _, connection := range personal.Connections(v.State, v.Actor) {
-		if connection.Name == v.Param("name") {
+	if connection := v.State.Connection(v.Param("name")); connection != nil {
+		isShared := connection.Identity.Mode == models.IdentitySharedOAuth
+		usesShared := isShared && connection.Access.LevelOf(v.Actor) != models.LevelNone
+		if usesShared || slices.Contains(personal.Connections(v.State, v.Actor), connection) {
 			return connection, nil
 		}
 	}
@@ -34,10 +38,21 @@ func (v *Visit) showOwnAccount(form views.Form) error {
 	if err != nil {
 		return err
 	}
-	if connection.Identity.Mode == models.IdentityOAuth {
+	if connection.Identity.SignsIn() {
 		views.LetFormsLeave(v.Response().Header())
 	}
-	return v.render(views.OwnAccount(v.shell(), connection, form))
+	if connection.Identity.IsPersonal() {
+		return v.render(views.OwnAccount(v.shell(), connection, form))
+	}
+	return v.render(views.SharedAccount(v.shell(), connection, v.sharedSignIn(connection), form))
+}
+
+func (v *Visit) sharedSignIn(connection *policy.Connection) views.SharedSignIn {
+	shared := views.SharedSignIn{MayConnect: connection.Identity.IsShared() && personal.MayConnect(v.Actor, connection)}
+	if account := connection.AccountFor(""); account != nil && shared.MayConnect {
+		shared.By = v.State.Members[account.UserID].User.Email
+	}
+	return shared
 }
 
 // ConnectAccount stores the visitor's secret, or sends them to the provider.
@@ -46,7 +61,7 @@ func ConnectAccount(v *Visit) error {
 	if err != nil {
 		return err
 	}
-	if connection.Identity.Mode != models.IdentityOAuth {
+	if !connection.Identity.SignsIn() {
 		return v.connected(connection, v.changeWithState(func(c *models.Change, state *policy.State) error {
 			if now := state.Connection(connection.Name); now == nil || now.ID != connection.ID || v.unchanged("", views.AccountStamp(now)) != nil {
 				return models.Conflict("%s was changed while this page was open, so nothing was saved: check where the secret goes, and enter it again", connection.Name)
@@ -82,11 +97,15 @@ func (v *Visit) connected(connection *policy.Connection, err error) error {
 	}
 	var account *models.PersonalCredential
 	if now := state.Connection(connection.Name); now != nil {
-		account = now.Accounts[v.Actor.UserID]
+		account = now.AccountFor(v.Actor.UserID)
 	}
 	switch path := connection.AccountPath(); {
 	case !account.IsUsable():
 		return v.Redirect(http.StatusSeeOther, path) // which says so
+	case connection.Identity.IsShared() && listingErr != nil:
+		return v.warn(path, "The account is saved, but the tools of "+connection.Name+" could not be listed. Its page says why.")
+	case connection.Identity.IsShared():
+		return v.done(path, "The account is connected. Every member's calls to "+connection.Name+" now use it.")
 	case listingErr != nil:
 		// Why a listing failed is for the connection's managers, on its page.
 		return v.warn(path, "Your account is saved, but the tools of "+connection.Name+" could not be listed. Check it, or tell an admin.")
@@ -97,19 +116,26 @@ func (v *Visit) connected(connection *policy.Connection, err error) error {
 	}
 }
 
-// DisconnectAccount erases the visitor's own credential.
+// DisconnectAccount erases the visitor's own credential, or a shared one.
 func DisconnectAccount(v *Visit) error {
 	connection, err := ownAccount(v)
 	if err != nil {
 		return err
 	}
-	disconnect := func(c *models.Change) error {
-		return personal.Disconnect(v.ctx, c, connection.Connection, connection.Accounts[v.Actor.UserID])
+	account := connection.AccountFor(v.Actor.UserID)
+	if account != nil && account.UserID != v.Actor.UserID && !personal.MayConnect(v.Actor, connection) {
+		return v.Actor.Require(models.ConnectionsManage)
 	}
-	return v.askToChange(views.Question{
+	question := views.Question{
 		Title: "Disconnect your account in " + connection.Name + "?", Yes: "Disconnect", Cancel: connection.AccountPath(),
 		Consequence: "Your credential is erased. Your agents cannot use " + connection.Name + " until you connect again.",
-	}, disconnect, func() error {
+	}
+	if connection.Identity.IsShared() {
+		question.Title = "Disconnect the shared account of " + connection.Name + "?"
+		question.Consequence = "Its credential is erased. No agent can use " + connection.Name + " until an admin signs in again."
+	}
+	disconnect := func(c *models.Change) error { return personal.Disconnect(v.ctx, c, connection.Connection, account) }
+	return v.askToChange(question, disconnect, func() error {
 		return v.done("/accounts", "The credential is erased here. To be sure that it is dead, also revoke it in "+connection.Name+".")
 	})
 }

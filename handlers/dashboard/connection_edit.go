@@ -41,7 +41,7 @@ func connectionForm(c *models.Connection) views.Form {
 		"plain", strings.Join(c.Masking.Plain, ", "), "secret", strings.Join(c.Masking.Secret, ", "),
 		"dsn", registry.KeepSecret, "read_only", strconv.FormatBool(c.ReadOnly),
 		"tags", strings.Join(c.Operations.Tags, ", "), "search", c.Operations.Search, "block", strings.Join(c.Operations.Block, ", "),
-		"sharing", string(c.Sharing), "mode", string(c.Identity.Mode), "scopes", strings.Join(c.Identity.Scopes, " "))
+		"ca", c.CA, "sharing", string(c.Sharing), "mode", string(c.Identity.Mode), "scopes", strings.Join(c.Identity.Scopes, " "))
 	for name, value := range identityFields(new(c.Identity)) {
 		form.Set(name, *value)
 	}

@@ -76,6 +76,9 @@ func withoutSecrets(form views.Form) views.Form {
 			form.SecretsDropped = true
 		}
 	}
+	if _, err := registry.CleanCA(form.Get("ca")); err != nil {
+		form.Set("ca", "") // it may be a key
+	}
 	if form.Get("client_secret") != "" || cmp.Or(form.Get("dsn"), registry.KeepSecret) != registry.KeepSecret {
 		form.Del("dsn")
 		form.SecretsDropped = true
@@ -96,6 +99,9 @@ func (v *Visit) connectionSpec(name string) (spec registry.ConnectionSpec, err e
 		// Not nil, which would keep the stored lists.
 		spec.Plain = append([]string{}, v.commaList("plain")...)
 		spec.Secret = append([]string{}, v.commaList("secret")...)
+	}
+	if v.values().Has("ca") {
+		spec.CA = new(v.FormValue("ca"))
 	}
 	spec.Redact = v.typedRedaction(nil)
 	if file, about, err := v.Request().FormFile("document"); err == nil {
@@ -157,13 +163,25 @@ func listIn(text string) (list []string) {
 
 // identityFields ties the form's fields for an identity's mode to its parts. The other modes' fields are hidden, and ignored.
 func identityFields(i *models.Identity) map[string]*string {
-	return map[models.IdentityMode]map[string]*string{
-		models.IdentitySecret: {"list_as": &i.ListAs, "secret_header": &i.Header, "secret_env": &i.Env},
-		models.IdentityHeader: {"list_as": &i.ListAs, "header": &i.Header, "value": &i.Value, "domain": &i.Domain},
-		models.IdentityOAuth: {
-			"list_as": &i.ListAs, "issuer": &i.Issuer, "authorize_url": &i.AuthorizeURL, "token_url": &i.TokenURL, "client_id": &i.ClientID, "client_secret": &i.ClientSecret,
-		},
-	}[i.Mode]
+	fields := map[string]*string{}
+	switch {
+	case i.Mode == models.IdentitySecret:
+		fields = map[string]*string{"secret_header": &i.Header, "secret_env": &i.Env}
+	case i.Mode == models.IdentityHeader:
+		fields = map[string]*string{"header": &i.Header, "value": &i.Value, "domain": &i.Domain}
+	case i.UsesOAuth():
+		fields = map[string]*string{
+			"issuer": &i.Issuer, "token_url": &i.TokenURL, "resource": &i.Resource,
+			"client_id": &i.ClientID, "client_secret": &i.ClientSecret,
+		}
+	}
+	if i.SignsIn() {
+		fields["authorize_url"] = &i.AuthorizeURL
+	}
+	if !i.IsShared() {
+		fields["list_as"] = &i.ListAs
+	}
+	return fields
 }
 
 func (v *Visit) typedIdentity() *models.Identity {
@@ -174,7 +192,7 @@ func (v *Visit) typedIdentity() *models.Identity {
 	for name, value := range identityFields(identity) {
 		*value = strings.TrimSpace(v.FormValue(name))
 	}
-	if identity.Mode == models.IdentityOAuth {
+	if identity.UsesOAuth() {
 		identity.Scopes = strings.Fields(strings.ReplaceAll(v.FormValue("scopes"), ",", " "))
 	}
 	return identity

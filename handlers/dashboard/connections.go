@@ -94,6 +94,7 @@ func (v *Visit) showConnection(form views.Form) error {
 	}
 	page.Review, page.Waiting, page.Tags = v.picked(reviews), len(reviews), slices.Compact(slices.Sorted(slices.Values(page.Tags)))
 	page.Lister = v.State.Lister(row.Connection)
+	page.Shared = v.sharedSignIn(row.Connection)
 	page.Accepted = views.PageOf(&page.Paging, only(row.Tools, func(tool *policy.Tool) bool { return tool.State == models.ToolAccepted && v.matches(tool.Name) }))
 	return v.render(views.Connection(v.shell(), page))
 }

@@ -77,7 +77,7 @@ func trailRedactor(config Config, snap *snapshot.Snapshot, userID string, tool *
 		redactor.Masker = snap.Maskers[tool.SourceID()].With(snap.AnySecret)
 	}
 	for _, connection := range snap.Connections {
-		if account := connection.Accounts[userID]; account != nil {
+		if account := connection.AccountFor(userID); account != nil {
 			own, _ := config.Personal.Masker(account) // if it cannot be opened, neither can the secret
 			if tool == nil || tool.SourceID() != connection.ID {
 				own = own.Unguessable()

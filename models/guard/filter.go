@@ -15,8 +15,8 @@ import (
 // filter is the one exit. All that a tool says passes it on the way to a caller: results, errors, progress,
 // logs and requests for input. The trail, and what is kept for a replay, get the filtered form too.
 type filter struct {
-	// secrets is the connection's and the member's own, once they have been opened.
-	secrets secrets.Masker
+	// secrets is the connection's and the member's own, once they have been opened. A call may renew a token.
+	secrets func() secrets.Masker
 	// redact is what an admin has asked to hide, or nil. hidden counts what it found.
 	redact *redact.Set
 	hidden redact.Tally
@@ -24,20 +24,21 @@ type filter struct {
 
 // newFilter takes the tool that will speak, which may be nil.
 func newFilter(tool *policy.Tool) *filter {
-	if tool == nil {
-		return new(filter)
+	f := &filter{secrets: func() secrets.Masker { return nil }}
+	if tool != nil {
+		f.redact = tool.Redact
 	}
-	return &filter{redact: tool.Redact}
+	return f
 }
 
-func (f *filter) text(text string) string { return f.redact.Text(f.secrets.Text(text), &f.hidden) }
+func (f *filter) text(text string) string { return f.redact.Text(f.secrets().Text(text), &f.hidden) }
 
 func (f *filter) result(result jsontext.Value) jsontext.Value {
-	return f.redact.Result(f.secrets.JSON(result), &f.hidden)
+	return f.redact.Result(f.secrets().JSON(result), &f.hidden)
 }
 
 func (f *filter) params(params jsontext.Value) jsontext.Value {
-	return f.redact.Params(f.secrets.JSON(params), &f.hidden)
+	return f.redact.Params(f.secrets().JSON(params), &f.hidden)
 }
 
 // answer filters what a tool says at its end.
@@ -45,8 +46,8 @@ func (f *filter) answer(answered toolAnswer) toolAnswer {
 	if answered.failure != nil {
 		failure := *answered.failure
 		failure.Message = f.text(failure.Message)
-		failure.Detail = f.redact.Text(f.secrets.Text(failure.Detail), nil) // for the log, so it is not counted
-		failure.Summary = f.secrets.Text(failure.Summary)
+		failure.Detail = f.redact.Text(f.secrets().Text(failure.Detail), nil) // for the log, so it is not counted
+		failure.Summary = f.secrets().Text(failure.Summary)
 		return toolAnswer{failure: &failure, reset: answered.reset}
 	}
 	answered.JSON = f.result(answered.JSON)
@@ -71,7 +72,7 @@ func (f *filter) listening(request connector.Request) connector.Request {
 		request.Relay.OnLog = func(params jsontext.Value) { relay.OnLog(f.params(params)) }
 	}
 	if relay.OnLacking != nil {
-		request.Relay.OnLacking = func(required jsontext.Value) { relay.OnLacking(f.secrets.JSON(required)) }
+		request.Relay.OnLacking = func(required jsontext.Value) { relay.OnLacking(f.secrets().JSON(required)) }
 	}
 	if relay.Ask != nil {
 		request.Relay.Ask = func(ctx context.Context, method string, params jsontext.Value) Answer {

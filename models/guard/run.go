@@ -69,7 +69,7 @@ func (c *call) run(ctx context.Context, t task) (answered toolAnswer) {
 		return toolAnswer{failure: connector.AsError(err)}
 	}
 	defer lease.Close()
-	c.filter.secrets = lease.Secrets()
+	c.filter.secrets = lease.Secrets
 	request := connector.Request{
 		Tool: c.ruling.Tool, Arguments: c.ruling.Arguments, Shown: t.shown,
 		Origin: Origin{

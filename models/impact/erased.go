@@ -86,6 +86,10 @@ func (c *comparison) accountFacts(old, connection *policy.Connection) []Fact {
 		return nil
 	}
 	slices.Sort(emails)
+	if !old.Identity.IsPersonal() {
+		text := "The shared account of " + c.reader.connection(old) + ". No agent can use it until an admin signs in again."
+		return []Fact{{Text: text}}
+	}
 	text := "The own account of 1 member"
 	if len(emails) > 1 {
 		text = "The own accounts of " + models.Plural(len(emails), "member")

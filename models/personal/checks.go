@@ -8,7 +8,7 @@ import (
 
 // Accept notes that the system has taken a credential for the first time.
 func (k *Keeper) Accept(ctx context.Context, connection *models.Connection, used Opened) error {
-	if !used.row.AcceptedAt.IsZero() {
+	if used.row == nil || !used.row.AcceptedAt.IsZero() {
 		return nil
 	}
 	return k.mark(ctx, connection, used, "account.accept",
@@ -17,7 +17,14 @@ func (k *Keeper) Accept(ctx context.Context, connection *models.Connection, used
 
 // Reject notes that the system has turned a credential down. It is not sent again, and its member must reconnect.
 func (k *Keeper) Reject(ctx context.Context, connection *models.Connection, used Opened) error {
-	return k.mark(ctx, connection, used, "account.reject",
+	if used.row == nil {
+		return nil // a client's token is stored nowhere
+	}
+	event := "account.reject"
+	if !connection.Identity.IsPersonal() {
+		event = "account.lose"
+	}
+	return k.mark(ctx, connection, used, event,
 		"UPDATE personal_credentials SET rejected_at = ? WHERE id = ? AND sealed = ? AND rejected_at IS NULL")
 }
 

@@ -1,10 +1,10 @@
 // Package personal keeps members' own credentials for connections: a secret that they
-// typed, or an OAuth account that they connected, which it refreshes.
+// typed, or an OAuth account that they connected, which it refreshes. It also gets the
+// OAuth tokens that a connection's members share.
 package personal
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"net/netip"
 	"slices"
@@ -32,6 +32,9 @@ type Keeper struct {
 	Key          *secrets.Key
 	BaseURL      string
 	AllowPrivate []netip.Prefix
+
+	clientTokens clientTokens
+	liveTokens   liveTokens
 }
 
 // credential is what is sealed.
@@ -40,6 +43,16 @@ type credential struct {
 	RefreshToken string    `json:"refreshToken,omitempty"`
 	RefreshAt    time.Time `json:"refreshAt,omitzero"`
 	Client       *client   `json:"client,omitempty"`
+	// Serial grows with each renewal. Earlier is the token before the last one, which may still work.
+	Serial  int64  `json:"serial,omitempty"`
+	Earlier string `json:"earlier,omitempty"`
+}
+
+func (c credential) isDue() bool { return !c.RefreshAt.IsZero() && !time.Now().Before(c.RefreshAt) }
+
+func (c credential) masker() secrets.Masker {
+	database, _ := dsn.Parse(c.Secret, true) // if it is no DSN, it has no password
+	return secrets.NewMasker(c.Secret, c.RefreshToken, c.Earlier, database.Password)
 }
 
 func place(row *models.PersonalCredential) string {
@@ -49,9 +62,8 @@ func place(row *models.PersonalCredential) string {
 func masksPlace(row *models.PersonalCredential) string { return "masks of " + place(row) }
 
 func (k *Keeper) seal(row *models.PersonalCredential, c credential) {
-	database, _ := dsn.Parse(c.Secret, true) // if it is no DSN, it has no password
 	row.Sealed = k.Key.Seal(rawjson.Must(c), place(row))
-	row.SealedMasks = k.Key.Seal(rawjson.Must(secrets.NewMasker(c.Secret, c.RefreshToken, database.Password)), masksPlace(row))
+	row.SealedMasks = k.Key.Seal(rawjson.Must(c.masker()), masksPlace(row))
 }
 
 // Masker recognises a credential without decrypting it.
@@ -63,16 +75,24 @@ func (k *Keeper) Masker(row *models.PersonalCredential) (masker secrets.Masker, 
 	return masker, err
 }
 
-// Connections returns those that call with the actor's own account, or that hold one of theirs.
+// Connections returns those to which the actor may connect an account, or that hold one of theirs.
 func Connections(state *policy.State, actor models.Actor) []*policy.Connection {
 	return slices.DeleteFunc(slices.Clone(state.Connections), func(c *policy.Connection) bool {
-		return !c.Identity.IsPersonal() || c.Access.LevelOf(actor) == models.LevelNone && c.Accounts[actor.UserID] == nil
+		return !MayConnect(actor, c) && c.Accounts[actor.UserID] == nil
 	})
 }
 
-// mayConnect holds that only a person connects, and only to what they have access to.
-func mayConnect(actor models.Actor, connection *policy.Connection, mode models.IdentityMode) error {
-	if actor.Surface != models.SurfaceBrowser || connection.Identity.Mode != mode || connection.Access.LevelOf(actor) == models.LevelNone {
+// MayConnect holds that members connect to what they have access to, and that a shared account is for managers.
+func MayConnect(actor models.Actor, connection *policy.Connection) bool {
+	if connection.Identity.Mode == models.IdentitySharedOAuth {
+		return actor.Can(models.ConnectionsManage)
+	}
+	return connection.Identity.IsPersonal() && connection.Access.LevelOf(actor) != models.LevelNone
+}
+
+// checkConnects adds that only a person connects, and in the way that the connection takes.
+func checkConnects(actor models.Actor, connection *policy.Connection, isItsWay bool) error {
+	if actor.Surface != models.SurfaceBrowser || !isItsWay || !MayConnect(actor, connection) {
 		return models.Forbidden("you cannot connect an account to %s in this way", connection.Name)
 	}
 	return nil
@@ -80,7 +100,7 @@ func mayConnect(actor models.Actor, connection *policy.Connection, mode models.I
 
 // SaveSecret stores the actor's own secret, or for a database their DSN.
 func (k *Keeper) SaveSecret(ctx context.Context, c *models.Change, connection *policy.Connection, secret string) error {
-	if err := mayConnect(c.Actor, connection, models.IdentitySecret); err != nil {
+	if err := checkConnects(c.Actor, connection, connection.Identity.Mode == models.IdentitySecret); err != nil {
 		return err
 	}
 	if secret = strings.TrimSpace(secret); secret == "" || len(secret) > maxSecret || models.OneLine(secret) != secret {
@@ -113,19 +133,31 @@ func (k *Keeper) store(ctx context.Context, c *models.Change, connection *models
 	if secret.Client != nil {
 		row.AcceptedAt = c.Now // its provider has just issued it
 	}
-	if _, err := c.ExecContext(ctx, "DELETE FROM personal_credentials WHERE connection_id = ? AND user_id = ?", row.ConnectionID, row.UserID); err != nil {
+	replaced := c.NewDelete().Model((*models.PersonalCredential)(nil)).Where("connection_id = ?", row.ConnectionID)
+	if connection.Identity.IsPersonal() {
+		replaced.Where("user_id = ?", row.UserID)
+	}
+	if _, err := replaced.Exec(ctx); err != nil {
 		return err
 	}
 	if _, err := c.NewInsert().Model(row).Exec(ctx); err != nil {
 		return err
 	}
+	if !connection.Identity.IsPersonal() {
+		return c.Record(ctx, "account.share", connection.Name, nil, nil)
+	}
 	return c.Record(ctx, "account.connect", connection.Name, nil, models.Fields{"user": c.Actor.Email})
 }
 
-// Disconnect erases a credential. It may be nil.
+// Disconnect erases a credential. It may be nil. A shared account is for managers to erase, and for whoever signed in.
 func Disconnect(ctx context.Context, c *models.Change, connection *models.Connection, row *models.PersonalCredential) error {
 	if row == nil {
 		return nil
+	}
+	if row.UserID != c.Actor.UserID {
+		if err := c.Actor.Require(models.ConnectionsManage); err != nil {
+			return err
+		}
 	}
 	user, err := models.GetUser(ctx, c, row.UserID)
 	if err != nil {
@@ -134,45 +166,10 @@ func Disconnect(ctx context.Context, c *models.Change, connection *models.Connec
 	if erased, err := models.RowsChanged(c.NewDelete().Model(row).WherePK().Exec(ctx)); err != nil || erased == 0 {
 		return err
 	}
-	return c.Record(ctx, "account.disconnect", connection.Name, models.Fields{"user": user.Email}, nil)
-}
-
-// Opened is a credential that is ready to use.
-type Opened struct {
-	ID, Secret string
-	Masker     secrets.Masker
-
-	row *models.PersonalCredential
-}
-
-// Open decrypts a credential, refreshing it if it is due. The guard calls it only after a call's intent is on record.
-func (k *Keeper) Open(ctx context.Context, connection *models.Connection, id string) (Opened, error) {
-	for {
-		row, secret := &models.PersonalCredential{ID: id}, credential{}
-		if err := k.DB.NewSelect().Model(row).WherePK().Scan(ctx); errors.Is(err, sql.ErrNoRows) {
-			return Opened{}, ErrNotConnected
-		} else if err != nil {
-			return Opened{}, err
-		}
-		if !row.IsUsable() {
-			return Opened{}, ErrNotConnected
-		}
-		plain, err := k.Key.Open(row.Sealed, place(row))
-		if err == nil {
-			err = json.Unmarshal(plain, &secret)
-		}
-		fresh := secret.RefreshAt.IsZero() || time.Now().Before(secret.RefreshAt)
-		if err == nil && !fresh {
-			fresh, err = k.refresh(ctx, connection, row, &secret)
-		}
-		if err != nil {
-			return Opened{}, err
-		} else if fresh {
-			masker, err := k.Masker(row)
-			return Opened{id, secret.Secret, masker, row}, err
-		}
-		time.Sleep(refreshPoll) // another call is refreshing it
+	if !connection.Identity.IsPersonal() {
+		return c.Record(ctx, "account.unshare", connection.Name, models.Fields{"user": user.Email}, nil)
 	}
+	return c.Record(ctx, "account.disconnect", connection.Name, models.Fields{"user": user.Email}, nil)
 }
 
 // IDs returns those of every credential on the server, for ending the processes of erased ones.

@@ -62,6 +62,8 @@ func refuseAbsent(e *evaluation) {
 		remedy := TestConnection
 		if c.Identity.IsPersonal() && len(c.UsableAccounts()) == 0 {
 			remedy = ConnectAccount
+		} else if c.LacksSharedAccount() {
+			remedy = ConnectShared
 		}
 		e.refuse(CodeUnknownTool, remedy, "No tools of ", c.Name, " have been listed yet.").of(c.Name)
 		return
@@ -142,8 +144,11 @@ func checkIdentity(e *evaluation, c *Connection) {
 			e.refuse(CodeNoConnectionAccess, VerifyAddress, c.Name, " is told the member's address, which ", problem, ".").
 				tell(c.Name, " is told your user's address, which ", problem, ". Ask the operator.")
 		}
-	case !c.Identity.IsPersonal():
 	case e.question == askListing: // the tools stay listed, since their refusal leads to the link
+	case c.LacksSharedAccount():
+		problem := SharedAccountProblem(c.Name, c.AccountFor("") != nil)
+		e.refuse(CodeNotConnected, ConnectShared, problem).tell(problem, SharedAccountAdvice)
+	case !c.Identity.IsPersonal():
 	case c.Accounts[e.caller.UserID] == nil:
 		e.refuse(CodeNotConnected, ConnectAccount, "The member has not connected their own account to ", c.Name, ".").
 			tell(NotConnected(c.Name))

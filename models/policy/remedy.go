@@ -34,6 +34,7 @@ const (
 	GiveAccess       RemedyKind = "give access"
 	VerifyAddress    RemedyKind = "verify address"
 	ConnectAccount   RemedyKind = "connect account"
+	ConnectShared    RemedyKind = "connect shared account"
 	CorrectCall      RemedyKind = "correct call"
 	ChangeRule       RemedyKind = "change rule"
 	GiveRole         RemedyKind = "give role"
@@ -184,6 +185,8 @@ func (w fixWriter) ofConnection() Fix {
 			verb = "Reconnect"
 		}
 		return w.fix(verb+" their own account to "+connection.Name+", under Your accounts", w.email+" alone")
+	case ConnectShared:
+		return w.fix("Sign in to the shared account of "+connection.Name, w.holders(models.ConnectionsManage))
 	case TestConnection:
 		return w.fix("Read the connection's last error, and test it", w.holders(models.ConnectionsManage))
 	}

@@ -229,7 +229,7 @@ func (c *Connection) UsableAccounts() []*models.PersonalCredential {
 // Lister is the member as whom a connection's tools are listed: the named one, or else the first who connected. It may be nil.
 func (s *State) Lister(c *Connection) *models.User {
 	member := s.MemberAt(c.Identity.ListAs)
-	if accounts := c.UsableAccounts(); c.Identity.ListAs == "" && len(accounts) > 0 {
+	if accounts := c.UsableAccounts(); c.Identity.IsPersonal() && c.Identity.ListAs == "" && len(accounts) > 0 {
 		first := slices.MinFunc(accounts, func(a, b *models.PersonalCredential) int { return a.CreatedAt.Compare(b.CreatedAt) })
 		member = s.Members[first.UserID]
 	}

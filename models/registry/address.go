@@ -17,7 +17,11 @@ import (
 func destination(c *models.Connection) string {
 	identity := c.Identity
 	identity.ListAs, identity.Scopes = "", nil
-	where := place(c) + "\n" + string(rawjson.Must(identity))
+	where := placeOf(c.URL)
+	if c.IsLocal() {
+		where = programOf(c.Command) // only the operator can change it, so this guards against a slip
+	}
+	where += "\n" + string(rawjson.Must(identity))
 	if !identity.IsShared() && c.FetchesSpec() && c.SharesOrigin(c.Spec) {
 		where += "\n" + placeOf(c.Spec) // it is fetched as a member, so choosing it is making a request in their name
 	}

@@ -98,13 +98,21 @@ func replacedInAddresses(old, connection *models.Connection) (names []string) {
 	if hidden.URL != "" && hidden.URL != old.URL {
 		names = append(names, "url")
 	}
-	if hidden.Command != nil && !slices.Equal(hidden.Command, old.Command) {
+	if hidden.Command != nil && !slices.Equal(secretsIn(connection), secretsIn(old)) {
 		names = append(names, "command")
 	}
 	if hidden.Spec != "" && hidden.Spec != old.Spec {
 		names = append(names, "spec")
 	}
 	return names
+}
+
+// secretsIn is the credentials in a real command.
+func secretsIn(c *models.Connection) (texts []string) {
+	for _, found := range slices.Concat(secrets.Finder{Secret: c.Masking.Secret}.Command(c.Command)...) {
+		texts = append(texts, found.Text)
+	}
+	return texts
 }
 
 // entered reports whether the spec gives the url or the document's URL whole, keeping nothing that is stored.
@@ -124,6 +132,11 @@ func (spec *ConnectionSpec) keepInAddresses(row, old *models.Connection) (err er
 	}
 	if len(spec.Command) == 0 || slices.ContainsFunc(spec.Command, func(word string) bool { return strings.Contains(word, wordBreak) }) {
 		return nil // setAddress refuses the NUL
+	}
+	isShownMasked := strings.Contains(strings.Join(spec.Command, " "), secrets.Masked)
+	if filled, ok := keepInCommand(spec.Command, row.Command, old.Command); ok && !isShownMasked {
+		spec.Command = filled
+		return nil
 	}
 	join := func(words []string) string { return strings.Join(words, wordBreak) }
 	placeOfLine := func(line string) string { return commandPlace(strings.Split(line, wordBreak)) }

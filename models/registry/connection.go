@@ -160,12 +160,18 @@ func (spec ConnectionSpec) edit(ctx context.Context, c *models.Change, key *secr
 	if err := spec.setMasking(c.Actor, connection, credentials, replaced, moved); err != nil {
 		return edited{}, err
 	}
-	restarts := OffersOtherTools(old, connection) || isolation(connection) != isolation(old) || connection.CA != old.CA
 	// A running process masks its output by the masks that it started with.
-	if newMasks := sealCredentials(key, connection, credentials); newMasks || moved || len(replaced) > 0 || restarts {
+	if newMasks := sealCredentials(key, connection, credentials); newMasks || moved || len(replaced) > 0 || needsRestart(old, connection) {
 		connection.Revision++
 	}
 	return edited{connection, moved, replaced}, nil
+}
+
+// needsRestart reports whether a process, session or token of the old connection does not fit the new one.
+func needsRestart(old, connection *models.Connection) bool {
+	hasOtherScopes := !slices.Equal(old.Identity.Scopes, connection.Identity.Scopes)
+	return OffersOtherTools(old, connection) || isolation(connection) != isolation(old) || connection.CA != old.CA ||
+		!slices.Equal(connection.Command, old.Command) || connection.Identity.Mode == models.IdentityClient && hasOtherScopes
 }
 
 func (spec ConnectionSpec) setGeneral(connection *models.Connection) error {

@@ -14,12 +14,15 @@ import (
 	"github.com/behalf-gateway/behalf/models/rawjson"
 )
 
-// identityKeys is what each mode may be given, besides list_as.
+// identityKeys is what each mode may be given.
 var identityKeys = map[models.IdentityMode][]string{
-	models.IdentityShared: {},
-	models.IdentitySecret: {"header", "env"},
-	models.IdentityOAuth:  {"issuer", "authorize_url", "token_url", "client_id", "scopes"},
-	models.IdentityHeader: {"header", "value", "domain"},
+	models.IdentityShared: {"list_as"},
+	models.IdentitySecret: {"header", "env", "list_as"},
+	models.IdentityOAuth:  {"issuer", "authorize_url", "token_url", "client_id", "scopes", "resource", "list_as"},
+	models.IdentityHeader: {"header", "value", "domain", "list_as"},
+
+	models.IdentitySharedOAuth: {"issuer", "authorize_url", "token_url", "client_id", "scopes", "resource"},
+	models.IdentityClient:      {"issuer", "token_url", "client_id", "scopes", "resource"},
 }
 
 func (spec ConnectionSpec) setIdentity(ctx context.Context, c *models.Change, connection *models.Connection) error {
@@ -52,7 +55,7 @@ func (spec ConnectionSpec) setIdentity(ctx context.Context, c *models.Change, co
 // checkPublic refuses a new provider's URL with a credential. These are not encrypted, and members' browsers see some.
 func checkPublic(given, stored models.Identity) error {
 	known := []string{stored.Issuer, stored.AuthorizeURL, stored.TokenURL}
-	for _, address := range []string{given.Issuer, given.AuthorizeURL, given.TokenURL} {
+	for _, address := range []string{given.Issuer, given.AuthorizeURL, given.TokenURL, given.Resource} {
 		if placeOf(address) != address && !slices.Contains(known, address) {
 			return models.Invalid("identity", "a provider's URL must not hold a credential: give it as client_secret, which is encrypted")
 		}
@@ -66,7 +69,7 @@ func checkIdentity(connection *models.Connection) error {
 		return err
 	}
 	given, _ := rawjson.ParseObject(rawjson.Must(identity)) // it is an object
-	if extra := given.Without(identityKeys[identity.Mode]...).Without("mode", "list_as"); len(extra) > 0 {
+	if extra := given.Without(identityKeys[identity.Mode]...).Without("mode"); len(extra) > 0 {
 		return fmt.Errorf("the identity mode %s takes no %s", identity.Mode, extra[0].Key)
 	}
 	if identity.Header != "" {
@@ -77,7 +80,7 @@ func checkIdentity(connection *models.Connection) error {
 	isProcess := len(connection.Command) > 0
 	takesHeaders := !isProcess && !connection.Kind.Traits().IsDatabase
 	switch {
-	case identity.IsShared():
+	case identity.IsDefault():
 		return nil
 	case connection.IsSQLite():
 		return errors.New("a SQLite file has no accounts, so its identity can only be shared")
@@ -85,7 +88,7 @@ func checkIdentity(connection *models.Connection) error {
 		return errors.New("a command or a database takes the identity mode shared or user_secret, and no header")
 	case isProcess != envName.MatchString(identity.Env) || !isProcess && identity.Env != "":
 		return errors.New("a command, and nothing else, needs env: the name of the variable that gets each member's secret")
-	case identity.Mode == models.IdentityOAuth:
+	case identity.UsesOAuth():
 		return checkProvider(identity)
 	case identity.Mode != models.IdentityHeader:
 		return nil
@@ -98,8 +101,18 @@ func checkIdentity(connection *models.Connection) error {
 }
 
 func checkProvider(identity models.Identity) (err error) {
-	if (identity.AuthorizeURL == "") != (identity.TokenURL == "") || identity.TokenURL != "" && identity.ClientID == "" {
+	switch isClient := identity.Mode == models.IdentityClient; {
+	case isClient && identity.ClientID == "":
+		return errors.New("client_credentials needs a client_id and a client_secret")
+	case isClient && identity.TokenURL == "" && identity.Issuer == "":
+		return errors.New("client_credentials needs a token_url or an issuer, which says where its secret may go")
+	case !isClient && ((identity.AuthorizeURL == "") != (identity.TokenURL == "") || identity.TokenURL != "" && identity.ClientID == ""):
 		return errors.New("authorize_url and token_url come together, and with a client_id")
+	}
+	for _, text := range append([]string{identity.ClientID, identity.Resource}, identity.Scopes...) {
+		if models.OneLine(text) != text {
+			return errors.New("the client_id, the resource or a scope holds a line break or an invisible character")
+		}
 	}
 	for field, address := range map[string]string{"issuer": identity.Issuer, "authorize_url": identity.AuthorizeURL, "token_url": identity.TokenURL} {
 		if address != "" {

@@ -27,7 +27,11 @@ func (spec ConnectionSpec) mergeSecrets(connection *models.Connection, stored Cr
 		merged.ClientSecret = merge.one("identity", "client_secret", stored.ClientSecret, stored.ClientSecret != "", spec.Identity.ClientSecret)
 	}
 	if merged.ClientSecret != "" && connection.Identity.ClientID == "" {
-		return given, nil, models.Invalid("identity", "a client_secret needs the mode oauth and its client_id")
+		return given, nil, models.Invalid("identity", "a client_secret needs an OAuth mode and its client_id")
+	}
+	if merged.ClientSecret == "" && connection.Identity.Mode == models.IdentityClient && merge.err == nil {
+		const missing = "client_credentials needs a client_secret: none is stored for this address and identity"
+		return given, nil, models.Invalid("identity", missing)
 	}
 	slices.Sort(merge.changed)
 	return merged, merge.changed, merge.err

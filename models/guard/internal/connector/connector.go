@@ -58,6 +58,8 @@ type Target struct {
 	Owner string
 	// OwnSecret is the member's own credential, and Stamp changes whenever that does.
 	OwnSecret, Stamp string
+	// Token is nil unless the identity is one of OAuth. Headers holds what it was when the target was opened.
+	Token Token
 	// Masker knows all these secrets, for text that a connector shortens or keeps.
 	Masker secrets.Masker
 	// AllowPrivate is the private addresses that may be dialled although the operator did not set them.

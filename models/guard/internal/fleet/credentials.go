@@ -3,6 +3,7 @@ package fleet
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"strings"
 
@@ -15,10 +16,13 @@ import (
 	"github.com/behalf-gateway/behalf/models/registry"
 )
 
-// access is a target, with the member's own account if it was opened for it.
+// access is a target, with the account or token that was opened for it, if any.
 type access struct {
 	connector.Target
 	account *personal.Opened
+	token   *personal.LiveToken
+	// isRenewed is true if the token was issued after the system had refused the one before.
+	isRenewed bool
 }
 
 // open decrypts the connection's secrets, and adds the member's identity. The member is nil for a listing as nobody.
@@ -34,26 +38,57 @@ func (f *Fleet) open(ctx context.Context, snap *snapshot.Snapshot, connection *p
 	if len(a.Command) > 0 {
 		a.Masker = a.Masker.With(sandbox.ProxyMasker())
 	}
-	identity := connection.Identity
-	switch {
-	case identity.IsShared() || user == nil:
-		return a, nil
+	switch identity := connection.Identity; {
+	case identity.IsDefault() || user == nil && !identity.IsShared():
+	case user == nil:
+		err = f.addSharedToListing(ctx, &a, connection)
 	case identity.Mode == models.IdentityHeader:
 		value, problem := identity.Assert(user)
 		if problem != "" {
 			return access{}, models.Conflict("the address %s %s", user.Email, problem)
 		}
 		a.Headers = with(a.Headers, identity.Header, value)
-		return a, nil
-	case connection.Accounts[user.ID] == nil:
-		return access{}, personal.ErrNotConnected
+	default:
+		err = f.addAccount(ctx, &a, connection.AccountFor(user.ID))
 	}
-	own, err := f.config.Personal.Open(ctx, a.Connection, connection.Accounts[user.ID].ID)
-	if err != nil {
-		return access{}, err
+	return a, err
+}
+
+// addAccount adds a stored account, which may be missing, or the token that Behalf has as a client.
+func (f *Fleet) addAccount(ctx context.Context, a *access, stored *models.PersonalCredential) (err error) {
+	var opened personal.Opened
+	switch {
+	case a.Identity.Mode == models.IdentityClient:
+		opened, err = f.config.Personal.OpenClient(ctx, a.Connection)
+	case stored == nil:
+		err = personal.ErrNotConnected
+	default:
+		opened, err = f.config.Personal.Open(ctx, a.Connection, stored.ID)
 	}
-	a.use(own)
-	return a, nil
+	switch {
+	case err != nil:
+	case a.Identity.UsesOAuth():
+		f.useToken(a, opened)
+	default:
+		a.use(opened)
+	}
+	return err
+}
+
+// addSharedToListing fails with a Conflict for the connection's managers.
+func (f *Fleet) addSharedToListing(ctx context.Context, a *access, connection *policy.Connection) error {
+	stored := connection.AccountFor("")
+	err := f.addAccount(ctx, a, stored)
+	switch isMissing := errors.Is(err, personal.ErrNotConnected); {
+	case isMissing && stored == nil && connection.Spec != "":
+		return nil // a document may be had without an account
+	case isMissing && stored == nil:
+		page := f.config.Personal.BaseURL + connection.AccountPath()
+		return models.Conflict("its tools are listed once an admin has signed in to its shared account, at %s", page)
+	case err != nil:
+		return models.Conflict("%s", detailOf(a.Target, f.openFailure(ctx, a.Connection, err)))
+	}
+	return nil
 }
 
 func ownerOf(connection *policy.Connection, user *models.User) string {

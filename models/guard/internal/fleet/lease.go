@@ -19,6 +19,9 @@ type Lease struct {
 	connector connector.Connector
 	access    access
 	release   func()
+	// opened and token know the secrets. A renewal, which changes access, leaves them alone.
+	opened secrets.Masker
+	token  *personal.LiveToken
 }
 
 // Open waits for a place and decrypts the credentials. Call it only once the call's intent is on record.
@@ -35,34 +38,64 @@ func (f *Fleet) Open(ctx context.Context, snap *snapshot.Snapshot, tool *policy.
 	var err error
 	if lease.access, err = f.open(ctx, snap, connection, snap.Members[userID].User); err != nil {
 		lease.release()
-		return nil, f.openFailure(connection.Name, err)
+		return nil, f.openFailure(ctx, connection.Connection, err)
 	}
+	lease.opened, lease.token = lease.access.Masker, lease.access.token
 	return lease, nil
 }
 
-func (f *Fleet) openFailure(connection string, err error) *connector.Error {
+// openFailure explains why a credential could not be had. If all members need it, the connection is failing.
+func (f *Fleet) openFailure(ctx context.Context, connection *models.Connection, err error) (failure *connector.Error) {
+	provider, isOfProvider := errors.AsType[*personal.ProviderError](err)
 	switch {
+	case ctx.Err() != nil:
+		return &connector.Error{Message: "The call was cancelled.", Cause: context.Cause(ctx)}
+	case errors.Is(err, personal.ErrNotConnected) && connection.Identity.IsShared():
+		failure = sharedAccountLost(connection)
 	case errors.Is(err, personal.ErrNotConnected):
-		return &connector.Error{
-			Code: policy.CodeNotConnected, Message: policy.NotConnected(connection),
-			Summary: "The member's own account on " + connection + " has ended",
+		failure = &connector.Error{
+			Code: policy.CodeNotConnected, Message: policy.NotConnected(connection.Name),
+			Summary: "The member's own account on " + connection.Name + " has ended",
+		}
+	case isOfProvider:
+		const none = "no token could be had for %s, so nothing ran: %s"
+		failure = &connector.Error{
+			Message: fmt.Sprintf(none, connection.Name, provider.Cause), Detail: "no token could be had: " + provider.Error(),
 		}
 	case models.HasCode(err, models.CodeConflict):
-		return &connector.Error{Message: err.Error()}
+		failure = &connector.Error{Message: err.Error()}
+	default:
+		f.config.Log.Error("a connection's secrets cannot be read", "connection", connection.Name, "error", err)
+		failure = &connector.Error{Message: "The connection's secrets cannot be read. Ask an admin to enter them again."}
 	}
-	f.config.Log.Error("a connection's secrets cannot be read", "connection", connection, "error", err)
-	return &connector.Error{Message: "The connection's secrets cannot be read. Ask an admin to enter them again."}
+	f.health.observe(connector.Target{Connection: connection}, failure)
+	return failure
 }
 
-// Secrets recognises the credentials that the lease has opened.
-func (l *Lease) Secrets() secrets.Masker { return l.access.Masker }
+func sharedAccountLost(connection *models.Connection) *connector.Error {
+	problem := policy.SharedAccountProblem(connection.Name, true)
+	return &connector.Error{
+		Code: policy.CodeNotConnected, Message: problem + policy.SharedAccountAdvice,
+		Summary: problem, Detail: problem + " Sign in to it again.",
+	}
+}
+
+// Secrets recognises the credentials that the lease has opened, and a token that has been renewed since.
+func (l *Lease) Secrets() secrets.Masker {
+	if l.token == nil {
+		return l.opened
+	}
+	return l.opened.With(l.token.Masker())
+}
 
 // Close gives the place back.
 func (l *Lease) Close() { l.release() }
 
 // Call runs the tool.
 func (l *Lease) Call(ctx context.Context, request connector.Request) (connector.Result, error) {
-	result, err := l.connector.Call(ctx, l.access.Target, request)
+	result, err := withRenewal(ctx, l.fleet, &l.access, func(target connector.Target) (connector.Result, error) {
+		return l.connector.Call(ctx, target, request)
+	})
 	return result, l.observe(ctx, result, err)
 }
 
@@ -76,24 +109,22 @@ func (l *Lease) Preview(ctx context.Context, request connector.Request) (connect
 	return result, l.observe(ctx, result, err)
 }
 
-// observe notes what an answer says of the connection's health, and of the member's own account.
+// observe notes what an answer says of the connection's health, and of the account that was used.
 func (l *Lease) observe(ctx context.Context, result connector.Result, err error) error {
-	target, failure := l.access.Target, connector.AsError(err)
-	if target.Connection == nil {
+	used, failure := l.access, connector.AsError(err)
+	if used.Connection == nil {
 		return err
 	}
-	if _, watches := l.connector.(connector.HealthWatcher); !watches && ctx.Err() == nil {
-		l.fleet.health.observe(target, failure)
+	l.fleet.noteAccount(used, failure == nil && !result.IsError(), failure)
+	if used.account != nil && isRefused(failure) {
+		failure = explainRefusal(used, failure)
+		err = failure
 	}
-	if l.access.account == nil {
-		return err
-	}
-	l.fleet.noteAccount(l.access, failure == nil && !result.IsError(), failure)
-	if failure != nil && failure.Unauthorized {
-		return &connector.Error{
-			Code: policy.CodeNotConnected, Message: policy.AccountRejected(target.Name), Detail: failure.Detail,
-			Summary: "The member's own account was rejected by " + target.Name + ". They must reconnect it",
-		}
+	// A connector that watches health leaves to the fleet whether a shared token works.
+	_, watches := l.connector.(connector.HealthWatcher)
+	isOfToken := used.token != nil && used.Identity.IsShared() && (failure == nil || failure.Unauthorized)
+	if (!watches || isOfToken) && ctx.Err() == nil {
+		l.fleet.health.observe(used.Target, failure)
 	}
 	return err
 }

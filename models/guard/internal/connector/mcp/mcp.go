@@ -115,7 +115,7 @@ func targetOf(t connector.Target) Target {
 		ID: t.ID, WorkspaceID: t.WorkspaceID, Revision: t.Revision,
 		Owner: t.Owner, OwnCredentials: !t.Identity.IsShared(), Stamp: t.Stamp, Shared: t.Sharing == models.SharingShared,
 		Command: t.Command, Env: t.Env, Paths: t.Paths, Unconfined: t.Unconfined,
-		URL: t.URL, Headers: t.Headers, Dialling: t.Dialling(t.ByOperator),
+		URL: t.URL, Headers: t.Headers, Token: t.Token, Dialling: t.Dialling(t.ByOperator),
 		Mask: t.Masker.Text,
 	}
 }

@@ -83,7 +83,7 @@ func (c *Connector) Call(ctx context.Context, target connector.Target, request c
 	ctx, cancel := context.WithTimeout(ctx, c.limits.CallTimeout)
 	defer cancel()
 	api := Target{
-		URL: target.URL, Headers: target.Headers, OwnAccount: target.Identity.IsPersonal(),
+		URL: target.URL, Headers: target.Headers, OwnAccount: target.Identity.IsPersonal() || target.Token != nil,
 		Transport: c.transports[target.ByOperator], MaxResultBytes: c.limits.ResultBytes,
 	}
 	result, err := Call(ctx, api, request.Tool.Operation, request.Arguments)
