@@ -249,6 +249,8 @@ func walkConnections(w walk) {
 	w.asked(page+"/edit", "Save and test", "url", other.URL)
 	w.asked(page+"/edit", "Disable")
 	w.asked(page+"/edit", "Delete")
+	config := fmt.Sprintf(`{"mcpServers": {"pasted": {"url": %q}}}`, up.URL)
+	w.asked("/connections/_import", "Show what it holds", "config", config, "environment", "staging")
 
 	newShelves(w.T.(*testing.T)).connect(w.App, "identity: {mode: user_secret}")
 	editor := w.SignIn("editor")

@@ -172,6 +172,8 @@ var Pages = []Page{
 
 	{get, "/connections", connectionReaders, dashboard.Connections},
 	{get, "/connections/_new", needs(models.ConnectionsManage), dashboard.NewConnection},
+	{get, "/connections/_import", operator, dashboard.ImportPage},
+	{post, "/connections/_import", operator, dashboard.Import},
 	{post, "/connections", needs(models.ConnectionsManage), dashboard.CreateConnection},
 	{get, "/connections/:name", connectionReaders, dashboard.Connection},
 	{get, "/connections/:name/edit", needs(models.ConnectionsManage), dashboard.EditConnection},

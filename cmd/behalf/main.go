@@ -20,6 +20,7 @@ type commandLine struct {
 	Serve    serveCommand    `cmd:"" help:"Run the gateway and the dashboard."`
 	Demo     demoCommand     `cmd:"" help:"Seed a demo workspace once, then serve it on loopback."`
 	Apply    applyCommand    `cmd:"" help:"Create or update what a file names, in one transaction."`
+	Import   importCommand   `cmd:"" help:"Add the servers of an MCP client's config as connections."`
 	Export   exportCommand   `cmd:"" help:"Print the workspace as a file for apply, without secrets."`
 	Pause    pauseCommand    `cmd:"" help:"Hold agents' calls, and cancel those that are running."`
 	Resume   resumeCommand   `cmd:"" help:"End a pause."`

@@ -75,7 +75,9 @@ func (v *Visit) withUnsentForm(page templ.Component) (templ.Component, error) {
 		return nil, err
 	}
 	form := views.Form{Values: fields}
-	if strings.HasPrefix(action.Path, "/connections") {
+	if action.Path == views.ImportPath {
+		form = withoutConfig(form)
+	} else if strings.HasPrefix(action.Path, "/connections") {
 		form = withoutSecrets(form)
 	}
 	return views.Refilled(page, action.Path, form), forms.DropUnsent(v.ctx, v.DB, secret)
