@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -56,6 +57,7 @@ func (d definition) proposedEffect() models.Effect {
 
 // behaviour digests the parts of a definition that are not mere wording.
 func (d definition) behaviour() string {
+	d = d.withArgumentsAsSent()
 	parts := rawjson.Object{{Key: "annotations", Value: d.Object.Object("annotations").Without("title").JSON()}}
 	for _, key := range []string{"inputSchema", "outputSchema"} {
 		if schema := d.Get(key); schema != nil {
@@ -66,6 +68,32 @@ func (d definition) behaviour() string {
 		parts = parts.With(operationKey, operation)
 	}
 	return rawjson.Digest(parts.JSON())
+}
+
+// withArgumentsAsSent calls an operation's arguments by the place and the name under which they are sent.
+// What the importer calls them is wording: a release that does so in another way withholds no tool.
+func (d definition) withArgumentsAsSent() definition {
+	operation, schema := d.Object.Object(operationKey), d.Object.Object("inputSchema")
+	parameters := rawjson.Elements(operation.Get("parameters"))
+	if len(parameters) == 0 {
+		return d
+	}
+	sentAs := map[string]string{}
+	for i, raw := range parameters {
+		parameter, _ := rawjson.ParseObject(raw) // the importer wrote it
+		sentAs[parameter.Text("argument")] = parameter.Text("in") + " " + parameter.Text("name")
+		parameters[i] = parameter.Without("argument").JSON()
+	}
+	properties, required := schema.Object("properties"), rawjson.Elements(schema.Get("required"))
+	for i, property := range properties {
+		properties[i].Key = cmp.Or(sentAs[property.Key], property.Key)
+	}
+	for i, name := range required {
+		required[i] = rawjson.String(cmp.Or(sentAs[rawjson.Plain(name)], rawjson.Plain(name)))
+	}
+	schema = schema.With("properties", properties.JSON()).With("required", rawjson.Array(required))
+	operation = operation.With("parameters", rawjson.Array(parameters))
+	return definition{d.With("inputSchema", schema.JSON()).With(operationKey, operation.JSON())}
 }
 
 // maxWordingDepth bounds the work on a deep schema. Below it, wording counts as behaviour.

@@ -59,7 +59,7 @@ func New(config Config) *Fleet {
 	})
 	f.connectors = map[models.Kind]connector.Connector{
 		models.KindMCP:     mcp.Connector{Pool: f.Upkeep.pool},
-		models.KindOpenAPI: openapi.NewConnector(config.DB, limits, config.AllowPrivate),
+		models.KindOpenAPI: openapi.NewConnector(config.DB, limits),
 		models.KindSQL: sql.Connector{
 			Options:     sql.Options{MaxRows: limits.SQLRows, MaxResultBytes: limits.ResultBytes, Timeout: limits.CallTimeout},
 			OwnDatabase: config.OwnDatabase,

@@ -14,7 +14,7 @@ import (
 // body says how the argument "body" is sent.
 type body struct {
 	MediaType string `json:"mediaType"`
-	// Encoding is json, form, multipart, text or base64.
+	// Encoding is json, sequence, form, multipart, text or base64.
 	Encoding string      `json:"encoding"`
 	Fields   []parameter `json:"fields,omitempty"`
 	Open     bool        `json:"open,omitzero"`
@@ -23,6 +23,9 @@ type body struct {
 func (b *body) isForm() bool { return b.Encoding == "form" || b.Encoding == "multipart" }
 
 const (
+	jsonType      = "application/json"
+	jsonPatchType = "application/json-patch+json"
+	mergeType     = "application/merge-patch+json"
 	formType      = "application/x-www-form-urlencoded"
 	multipartType = "multipart/form-data"
 	bytesType     = "application/octet-stream"
@@ -47,12 +50,23 @@ func encodingOf(mediaType string) string {
 
 func bestType(types []string) string {
 	rank := func(mediaType string) int {
-		if mediaType == "application/json" {
+		if mediaType == jsonType {
 			return -1
 		}
 		return slices.Index(encodings, encodingOf(mediaType))
 	}
 	return slices.MinFunc(types, func(a, b string) int { return cmp.Or(rank(a)-rank(b), strings.Compare(a, b)) })
+}
+
+// patchType prefers a merge patch where the body must be an object, which no JSON Patch is. Kubernetes offers both so.
+func (im *importer) patchType(best string, types []string, schema *node) string {
+	if best != jsonPatchType || !slices.Contains(types, mergeType) {
+		return best
+	}
+	if target, _ := im.root.resolve(schema); target.str("type") == "object" {
+		return mergeType
+	}
+	return best
 }
 
 func (im *importer) body(s source, declared []*node) (*body, input, error) {
@@ -68,11 +82,18 @@ func (im *importer) body(s source, declared []*node) (*body, input, error) {
 		return nil, input{}, err
 	}
 	mediaType := bestType(content.names())
+	best, _ := im.root.resolve(content.get(mediaType)) // its flaw is reported below
+	mediaType = im.patchType(mediaType, content.names(), best.get("schema"))
 	media, err := im.root.resolve(content.get(mediaType))
 	if err != nil && !content.get(mediaType).is('n') {
 		return nil, input{}, err
 	}
-	return im.describeBody(mediaType, input{schema: media.get("schema"), description: request.str("description"), required: request.isTrue("required")}, media.get("encoding"))
+	in := input{schema: media.get("schema"), description: request.str("description"), required: request.isTrue("required")}
+	if schema := im.sequenceSchema(mediaType, media); schema != nil && httpguts.ValidHeaderFieldValue(mediaType) {
+		in.schema = schema
+		return &body{MediaType: mediaType, Encoding: "sequence"}, in, nil
+	}
+	return im.describeBody(mediaType, in, media.get("encoding"))
 }
 
 func (im *importer) swaggerBody(s source, declared []*node) (*body, input, error) {
@@ -89,9 +110,10 @@ func (im *importer) swaggerBody(s source, declared []*node) (*body, input, error
 		switch name, in := p.str("name"), p.str("in"); {
 		case in == "body":
 			if len(consumes) == 0 {
-				consumes = []string{"application/json"}
+				consumes = []string{jsonType}
 			}
-			return im.describeBody(bestType(consumes), input{schema: p.get("schema"), description: p.str("description"), required: p.isTrue("required")}, nil)
+			mediaType = im.patchType(bestType(consumes), consumes, p.get("schema"))
+			return im.describeBody(mediaType, input{schema: p.get("schema"), description: p.str("description"), required: p.isTrue("required")}, nil)
 		case in == "formData" && !im.blocks(name):
 			fields.set(name, p)
 			if p.isTrue("required") {
@@ -125,7 +147,7 @@ func (im *importer) describeBody(mediaType string, in input, encoding *node) (*b
 		case strings.HasPrefix(mediaType, "text/"):
 			mediaType = "text/plain"
 		case in.schema != nil && !shape.binary && (mediaType == "*/*" || strings.HasPrefix(mediaType, "application/")):
-			mediaType = "application/json"
+			mediaType = jsonType
 		default:
 			mediaType = bytesType
 		}

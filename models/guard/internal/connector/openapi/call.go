@@ -73,13 +73,17 @@ func Call(ctx context.Context, t Target, definition, arguments jsontext.Value) (
 			return nil, &connector.Error{Message: "the API refused the credential", Unauthorized: true}
 		}
 		next := redirectWithin(base, r.url, response)
-		if next == nil || !op.reads() || redirects == maxRedirects {
+		if next == nil || !reads(op.Method) || redirects == maxRedirects {
 			result, err := readResult(ctx, response, base, cmp.Or(max(t.MaxResultBytes, 0), defaultMaxResultBytes))
 			_ = response.Body.Close()
 			return result, err
 		}
 		_ = response.Body.Close()
 		r.url = next
+		if response.StatusCode == http.StatusSeeOther && r.method == methodQuery { // its result is to be fetched
+			r.method, r.body = http.MethodGet, nil
+			r.header.Del("Content-Type")
+		}
 	}
 }
 
@@ -115,10 +119,8 @@ func (r *request) send(ctx context.Context, transport http.RoundTripper, sentBef
 		return response, nil
 	}
 	left := sentBefore || connected.Load()
-	for _, refusal := range []error{netguard.ErrPrivate, netguard.ErrForbidden} {
-		if errors.Is(err, refusal) {
-			return nil, &connector.Error{Message: refusal.Error(), Detail: err.Error(), MayHaveRun: left}
-		}
+	if refusal := netguard.Refusal(err); refusal != nil {
+		return nil, &connector.Error{Message: refusal.Error(), Detail: err.Error(), MayHaveRun: left}
 	}
 	// A transport that reports nothing may have sent the request, unless it failed to dial.
 	if dial, ok := errors.AsType[*net.OpError](err); !asked.Load() && (!ok || dial.Op != "dial") {
@@ -134,10 +136,13 @@ func broken(ctx context.Context, err error, mayHaveRun bool) error {
 	case ctx.Err() != nil:
 		return failure("the call was cancelled", context.Cause(ctx), mayHaveRun)
 	case mayHaveRun:
-		return failure("the connection to the upstream broke", err, true)
+		return failure("the connection to the upstream broke", explained(err), true)
 	}
-	return failure("the upstream could not be reached", err, false)
+	return failure("the upstream could not be reached", explained(err), false)
 }
+
+// explained is why a request got no answer, and what to change.
+func explained(err error) error { return errors.New(netguard.ExplainConnection(err)) }
 
 // redirectWithin returns where a response redirects to, if that is within the base's origin.
 func redirectWithin(base, from *url.URL, response *http.Response) *url.URL {

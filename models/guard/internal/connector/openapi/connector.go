@@ -5,29 +5,42 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/netip"
 	"regexp"
 	"slices"
+	"sync"
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/guard/internal/connector"
-	"github.com/behalf-gateway/behalf/models/netguard"
 )
 
 // Connector reaches APIs that an OpenAPI document describes.
 type Connector struct {
-	db         *models.DB
-	limits     models.Limits
-	transports map[bool]*http.Transport // by whether the operator set the address
+	db     *models.DB
+	limits models.Limits
+
+	mu         sync.Mutex
+	transports map[trust]*http.Transport
+}
+
+// trust is what sets apart the connections that cannot share a transport.
+type trust struct {
+	byOperator bool
+	ca         string
 }
 
 // NewConnector returns a connector that reads stored documents from db.
-func NewConnector(db *models.DB, limits models.Limits, allowPrivate []netip.Prefix) *Connector {
-	c := &Connector{db: db, limits: limits, transports: map[bool]*http.Transport{}}
-	for _, byOperator := range []bool{false, true} {
-		c.transports[byOperator] = netguard.Policy{AllowPrivate: allowPrivate, ByOperator: byOperator}.Transport()
+func NewConnector(db *models.DB, limits models.Limits) *Connector {
+	return &Connector{db: db, limits: limits, transports: map[trust]*http.Transport{}}
+}
+
+func (c *Connector) transportFor(target connector.Target) *http.Transport {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	key := trust{target.ByOperator, target.CA}
+	if c.transports[key] == nil {
+		c.transports[key] = target.Dialling(target.ByOperator).Transport()
 	}
-	return c
+	return c.transports[key]
 }
 
 // List imports the operations of the connection's document.
@@ -84,7 +97,7 @@ func (c *Connector) Call(ctx context.Context, target connector.Target, request c
 	defer cancel()
 	api := Target{
 		URL: target.URL, Headers: target.Headers, OwnAccount: target.Identity.IsPersonal() || target.Token != nil,
-		Transport: c.transports[target.ByOperator], MaxResultBytes: c.limits.ResultBytes,
+		Transport: c.transportFor(target), MaxResultBytes: c.limits.ResultBytes,
 	}
 	result, err := Call(ctx, api, request.Tool.Operation, request.Arguments)
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
@@ -96,6 +109,8 @@ func (c *Connector) Call(ctx context.Context, target connector.Target, request c
 
 // Close ends the network connections that are idle.
 func (c *Connector) Close() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	for _, transport := range c.transports {
 		transport.CloseIdleConnections()
 	}

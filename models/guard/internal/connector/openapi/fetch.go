@@ -1,7 +1,6 @@
 package openapi
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +13,8 @@ import (
 )
 
 const maxDocumentRedirects = 5
+
+var errRedirects = errors.New("its address redirects too often: give the one that it ends at")
 
 // Read reads a document of up to limit bytes.
 func Read(source io.Reader, limit int) ([]byte, error) {
@@ -37,7 +38,7 @@ func (c *Connector) fetchDocument(ctx context.Context, target connector.Target) 
 			}
 		}
 		if len(earlier) > maxDocumentRedirects {
-			return errors.New("too many redirects")
+			return errRedirects
 		}
 		return nil
 	}
@@ -49,12 +50,22 @@ func (c *Connector) fetchDocument(ctx context.Context, target connector.Target) 
 	// Where a redirect leads, the operator did not choose.
 	transport := netguard.OnlyAt(target.Dialling(target.SpecByOperator), target.Spec)
 	response, err := (&http.Client{Transport: transport, CheckRedirect: authorise, Timeout: c.limits.CallTimeout}).Do(request)
+	if errors.Is(err, errRedirects) {
+		return nil, notFetched(errRedirects)
+	}
 	if err != nil {
-		return nil, fmt.Errorf("the document could not be fetched: %w", cmp.Or(netguard.Refusal(err), errors.Unwrap(err)))
+		return nil, notFetched(explained(err))
 	}
 	defer func() { _ = response.Body.Close() }()
-	if response.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("the document's server answered with HTTP status %d", response.StatusCode)
+	document, err := Read(response.Body, c.limits.DocumentBytes)
+	if status := response.StatusCode; status != http.StatusOK {
+		advice := netguard.StatusAdvice(response.Request.URL, status, document)
+		return nil, fmt.Errorf("the document's server answered with HTTP status %d: %s", status, advice)
 	}
-	return Read(response.Body, c.limits.DocumentBytes)
+	if err != nil && document != nil { // it was cut off, and not too large
+		return nil, notFetched(explained(err))
+	}
+	return document, err
 }
+
+func notFetched(cause error) error { return fmt.Errorf("the document could not be fetched: %w", cause) }

@@ -58,7 +58,8 @@ type source struct {
 type importer struct {
 	root    *node
 	swagger bool
-	modern  bool     // 3.1, whose schemas are JSON Schema already
+	modern  bool // 3.1 or later, whose schemas are JSON Schema already
+	since32 bool
 	blocked []string // as canonical names
 	defs    map[string]*converted
 	weights map[*node]int
@@ -121,9 +122,12 @@ func (im *importer) spend(work int) error {
 	return nil
 }
 
-var knownVersion = regexp.MustCompile(`^(2(\.0)*|3(\.[01](\..*)?)?)$`)
+var knownVersion = regexp.MustCompile(`^(2(\.0)*|3(\.[012](\..*)?)?)$`)
 
 func newImporter(document []byte, blocked []string) (*importer, error) {
+	if isHTML(document) {
+		return nil, errors.New("this is a web page, not an OpenAPI document: give the JSON or YAML file that it shows")
+	}
 	root, err := parse(document)
 	if err != nil {
 		return nil, err
@@ -133,7 +137,7 @@ func newImporter(document []byte, blocked []string) (*importer, error) {
 	case version == "":
 		return nil, errors.New(`this is not an OpenAPI document: it has no "openapi" or "swagger" version at the top`)
 	case !knownVersion.MatchString(version):
-		return nil, fmt.Errorf("the document's version is %.20q: only Swagger 2 and OpenAPI 3.0 and 3.1 are read", version)
+		return nil, fmt.Errorf("the document's version is %.20q: only Swagger 2 and OpenAPI 3.0 to 3.2 are read", version)
 	case root.flaw() != nil:
 		return nil, root.flaw()
 	case paths != nil:
@@ -142,8 +146,9 @@ func newImporter(document []byte, blocked []string) (*importer, error) {
 		}
 		root.set("paths", paths)
 	}
-	im := &importer{root: root, swagger: version[0] == '2', modern: strings.HasPrefix(version, "3.1"),
-		defs: map[string]*converted{}, weights: map[*node]int{}}
+	im := &importer{root: root, swagger: version[0] == '2', defs: map[string]*converted{}, weights: map[*node]int{}}
+	im.since32 = strings.HasPrefix(version, "3.2")
+	im.modern = im.since32 || strings.HasPrefix(version, "3.1")
 	for _, name := range blocked {
 		im.blocked = append(im.blocked, httpargs.Canonical(name))
 	}
@@ -153,8 +158,6 @@ func newImporter(document []byte, blocked []string) (*importer, error) {
 }
 
 func (im *importer) blocks(name string) bool { return httpargs.Names(im.blocked).Has(name) }
-
-var methods = []string{"get", "head", "post", "put", "patch", "delete", "options", "trace"}
 
 // sources names every operation before any is picked, so that a name does not depend on the options.
 func (im *importer) sources() []source {
@@ -168,11 +171,12 @@ func (im *importer) sources() []source {
 		if item == nil {
 			sources = append(sources, source{name: nameFor("path", path), path: path, problem: fmt.Errorf("the path %.200q: %w", path, err)})
 		}
-		for _, method := range methods {
-			if n := item.get(method); n != nil {
-				name := cmp.Or(strings.TrimSpace(n.str("operationId")), nameFor(method, path))
-				sources = append(sources, source{name, strings.ToUpper(method), path, item, n, err})
-			}
+		for _, s := range im.methodsOf(item) {
+			name := cmp.Or(strings.TrimSpace(s.node.str("operationId")), nameFor(strings.ToLower(s.method), path))
+			sources = append(sources, source{name, s.method, path, item, s.node, cmp.Or(err, s.problem)})
+		}
+		if len(sources) > maxOperations {
+			return sources // many paths may share one item, with any number of methods
 		}
 	}
 	uses := map[string]int{}
@@ -229,11 +233,5 @@ func (im *importer) define(s source) (definition, error) {
 	if s.node.isTrue("deprecated") {
 		description = "Deprecated. " + description
 	}
-	hints := `{"readOnlyHint":false,"destructiveHint":false}`
-	if op.reads() {
-		hints = `{"readOnlyHint":true}`
-	} else if s.method == "DELETE" {
-		hints = `{"readOnlyHint":false,"destructiveHint":true}`
-	}
-	return definition{Title: cmp.Or(summary, route), Description: description, InputSchema: schema, Annotations: jsontext.Value(hints), Operation: op}, nil
+	return definition{Title: cmp.Or(summary, route), Description: description, InputSchema: schema, Annotations: hintsFor(s.method), Operation: op}, nil
 }

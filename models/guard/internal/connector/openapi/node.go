@@ -170,8 +170,8 @@ func (n *node) appendJSON(text []byte) []byte {
 
 // lookup follows one $ref, only ever within the document.
 func (n *node) lookup(ref string) (*node, error) {
-	pointer, local := strings.CutPrefix(ref, "#")
-	if !local {
+	document, pointer, _ := strings.Cut(ref, "#")
+	if !n.isNamedBy(document) {
 		return nil, fmt.Errorf("the $ref %.200q leads outside the document, and is not followed: bundle the files into one", ref)
 	}
 	if unescaped, err := url.PathUnescape(pointer); err == nil {
@@ -191,6 +191,21 @@ func (n *node) lookup(ref string) (*node, error) {
 		return nil, fmt.Errorf("the $ref %.200q names nothing in the document", ref)
 	}
 	return n, nil
+}
+
+// isNamedBy reports whether the part of a $ref before its # stands for this document, which $self may name.
+func (n *node) isNamedBy(reference string) bool {
+	if reference == "" {
+		return true
+	}
+	self, err := url.Parse(n.str("$self"))
+	if err != nil || n.str("$self") == "" {
+		return false
+	}
+	// A $self may be relative. Where it starts from does not matter here.
+	self = new(url.URL).ResolveReference(self)
+	named, err := self.Parse(reference)
+	return err == nil && named.String() == self.String()
 }
 
 // resolve follows $refs from part to the object that they name.

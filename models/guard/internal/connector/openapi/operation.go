@@ -2,7 +2,6 @@ package openapi
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"regexp"
@@ -27,8 +26,6 @@ type operation struct {
 	Blocked []string `json:"blocked,omitempty"`
 }
 
-func (op *operation) reads() bool { return op.Method == "GET" || op.Method == "HEAD" }
-
 // parameter says how an argument, or a field of a form, is written.
 type parameter struct {
 	Argument  string `json:"argument,omitempty"`
@@ -41,6 +38,8 @@ type parameter struct {
 	// Keys are those of an object that may become names of their own. Open allows others too.
 	Keys []string `json:"keys,omitempty"`
 	Open bool     `json:"open,omitzero"`
+	// Form is set for a whole query string that is written as one.
+	Form *body `json:"form,omitzero"`
 }
 
 // input is a parameter with its part of the input schema.
@@ -52,20 +51,20 @@ type input struct {
 }
 
 var (
-	places = []string{"path", "query", "header", "cookie"}
+	places = []string{"path", "query", httpargs.WholeQuery, "header", "cookie"}
 	styles = map[string][]string{ // the default comes first
 		"path":   {"simple", "label", "matrix"},
 		"query":  {"form", "spaceDelimited", "pipeDelimited", "deepObject"},
 		"header": {"simple"},
-		"cookie": {"form"},
+		"cookie": {"form", "cookie"},
 	}
 	collectionStyles = map[string]string{"ssv": "spaceDelimited", "tsv": "tabDelimited", "pipes": "pipeDelimited"}
 	placeholder      = regexp.MustCompile(`\{[^{}/]+\}`)
 )
 
 func (im *importer) operation(s source) (*operation, jsontext.Value, error) {
-	if s.method == "TRACE" {
-		return nil, nil, errors.New("TRACE would echo the connection's credentials")
+	if err := checkMethod(s.method); err != nil {
+		return nil, nil, err
 	}
 	s.path, _, _ = strings.Cut(s.path, "#") // a fragment only tells two operations on one path apart
 	if literal := placeholder.ReplaceAllString(s.path, "x"); !strings.HasPrefix(literal, "/") || strings.ContainsAny(literal, "{}?") || climbs(literal) {
@@ -84,7 +83,7 @@ func (im *importer) operation(s source) (*operation, jsontext.Value, error) {
 	if op.Body, content, err = im.body(s, declared); err != nil {
 		return nil, nil, fmt.Errorf("the request body: %w", err)
 	}
-	nameArguments(inputs, op.Body != nil)
+	im.nameArguments(inputs, op.Body != nil)
 	for _, in := range inputs {
 		op.Parameters = append(op.Parameters, in.parameter)
 	}
@@ -134,6 +133,10 @@ func (im *importer) inputs(path string, declared []*node) ([]input, error) {
 	for _, p := range declared {
 		name, in := p.str("name"), p.str("in")
 		switch {
+		case in == httpargs.WholeQuery && im.since32:
+			if name = cmp.Or(name, in); im.blocks(name) { // the name is not sent, and the standard's example has none
+				continue
+			}
 		case im.swagger && (in == "body" || in == "formData"):
 			continue
 		case name == "" || styles[in] == nil:
@@ -155,7 +158,7 @@ func (im *importer) inputs(path string, declared []*node) ([]input, error) {
 		inputs = append(inputs, input{parameter: parameter{Name: name, In: "path", Style: "simple"}, schema: typed("string"), required: true})
 	}
 	slices.SortStableFunc(inputs, func(a, b input) int { return slices.Index(places, a.In) - slices.Index(places, b.In) })
-	return inputs, nil
+	return inputs, checkWholeQuery(inputs)
 }
 
 func typed(kind string) *node {
@@ -166,8 +169,21 @@ func typed(kind string) *node {
 
 func (im *importer) input(p *node, name, place string) (input, error) {
 	in := input{parameter{Name: name, In: place}, p.get("schema"), p.str("description"), place == "path" || p.isTrue("required")}
+	var media *node
 	if types := p.get("content").names(); len(types) > 0 {
-		in.MediaType, in.schema = types[0], p.get("content").get(types[0]).get("schema")
+		var err error
+		if media = p.get("content").get(types[0]); im.since32 && media.is('{') {
+			media, err = im.root.resolve(media)
+		}
+		if err != nil {
+			return in, err
+		}
+		in.MediaType, in.schema = types[0], media.get("schema")
+	}
+	if place == httpargs.WholeQuery {
+		return im.wholeQuery(in, media)
+	}
+	if media != nil {
 		return in, nil
 	}
 	if in.schema == nil {
@@ -182,7 +198,7 @@ func (im *importer) style(p *parameter, from, schema *node, place string) error 
 	if !slices.Contains(styles[place], p.Style) {
 		return fmt.Errorf("the style %.40q is not defined for the %s", p.Style, place)
 	}
-	p.Explode = from.isTrue("explode") || from.get("explode") == nil && p.Style == "form"
+	p.Explode = from.isTrue("explode") || from.get("explode") == nil && (p.Style == "form" || p.Style == "cookie")
 	if im.swagger {
 		format := from.str("collectionFormat")
 		p.Style, p.Explode = cmp.Or(collectionStyles[format], p.Style), format == "multi"
@@ -210,7 +226,12 @@ func (im *importer) fence(op *operation) {
 		if p.In == "query" || p.In == "cookie" {
 			others = append(others, httpargs.Canonical(p.Name))
 		}
-		open = open || p.Style == "deepObject"
+		if p.Form != nil {
+			for _, field := range p.Form.Fields {
+				others = append(others, httpargs.Canonical(field.Name))
+			}
+		}
+		open = open || p.Style == "deepObject" || p.In == httpargs.WholeQuery
 	}
 	slices.Sort(others)
 	for i, p := range op.Parameters {
@@ -223,23 +244,6 @@ func (im *importer) fence(op *operation) {
 	}
 }
 
-// nameArguments gives a contested name to the body, or else to the first place. The others add their place.
-func nameArguments(inputs []input, hasBody bool) {
-	taken := map[string]bool{"body": hasBody}
-	for i, in := range inputs {
-		if !taken[rawjson.Fold(in.Name)] {
-			inputs[i].Argument, taken[rawjson.Fold(in.Name)] = in.Name, true
-		}
-	}
-	for i, in := range inputs {
-		for name := in.Name + "_" + in.In; inputs[i].Argument == ""; name += "_" {
-			if !taken[rawjson.Fold(name)] {
-				inputs[i].Argument, taken[rawjson.Fold(name)] = name, true
-			}
-		}
-	}
-}
-
 var errSchemaTooLarge = fmt.Errorf("its input schema is larger than %d bytes", maxSchemaBytes)
 
 func (im *importer) inputSchema(inputs []input, formBody bool) (jsontext.Value, error) {
@@ -247,7 +251,7 @@ func (im *importer) inputSchema(inputs []input, formBody bool) (jsontext.Value, 
 	var properties rawjson.Object
 	var required []string
 	for _, in := range inputs {
-		schema := c.convert(in.schema, scope{hides: in.spreads() && in.In != "" || formBody && in.In == ""})
+		schema := c.convert(in.schema, scope{hides: in.spreads() && in.In != "" || in.Form != nil || formBody && in.In == ""})
 		if c.err != nil {
 			return nil, fmt.Errorf("the schema of %.80q: %w", in.Argument, c.err)
 		}

@@ -41,8 +41,8 @@ func isReservedHeader(name string) bool { return reservedHeader.MatchString(http
 func (op *operation) build(base *url.URL, fixed map[string]string, arguments rawjson.Object) (*request, error) {
 	r := &request{method: op.Method, header: http.Header{"Accept": {"application/json, */*;q=0.8"}}}
 	own := httpargs.NewNames(slices.Collect(maps.Keys(fixed))...)
-	baseQuery := httpargs.NewNames(slices.Collect(maps.Keys(base.Query()))...)
-	var query, cookies []pair
+	query := []string{base.RawQuery}
+	var cookies []pair
 	segments := map[string]string{}
 	for _, p := range op.Parameters {
 		value := arguments.Get(p.Argument)
@@ -57,28 +57,26 @@ func (op *operation) build(base *url.URL, fixed map[string]string, arguments raw
 		case p.In == "cookie" && own.Has("cookie"):
 			err = errOwn
 		case p.In == "cookie":
-			more, err = p.pairs(value, op.Blocked, escape)
+			more, err = p.cookies(value, op.Blocked)
 			cookies = append(cookies, more...)
 		default:
-			more, err = p.pairs(value, op.Blocked, escape)
-			query = append(query, more...)
-			if slices.ContainsFunc(more, func(p pair) bool { name, _ := url.QueryUnescape(p.name); return baseQuery.Has(name) }) {
-				err = errOwn
-			}
+			var part string
+			part, err = p.query(value, op.Blocked, base)
+			query = append(query, part)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", p.Argument, err)
 		}
 	}
 	var err error
-	if r.url, err = op.address(base, segments, query); err != nil {
+	if r.url, err = op.address(base, segments, joinQuery(query)); err != nil {
 		return nil, err
 	}
 	if cookies != nil {
 		r.header.Set("Cookie", joinPairs(cookies, "; "))
 	}
 	if value := arguments.Get("body"); op.Body != nil && value != nil {
-		blocked := httpargs.NewNames(slices.Concat(op.Blocked, baseQuery)...)
+		blocked := httpargs.NewNames(slices.Concat(op.Blocked, namesInQuery(base))...)
 		if err := r.setBody(op.Body, value, blocked); err != nil {
 			return nil, fmt.Errorf("body: %w", err)
 		}
@@ -94,7 +92,7 @@ func (op *operation) build(base *url.URL, fixed map[string]string, arguments raw
 
 var errOwn = errors.New("the connection sets it, so a call cannot")
 
-func (op *operation) address(base *url.URL, segments map[string]string, query []pair) (*url.URL, error) {
+func (op *operation) address(base *url.URL, segments map[string]string, query string) (*url.URL, error) {
 	values := placeholder.FindAllString(op.Path, -1)
 	path := ""
 	for i, literal := range placeholder.Split(op.Path, -1) {
@@ -111,7 +109,7 @@ func (op *operation) address(base *url.URL, segments map[string]string, query []
 	}
 	address := &url.URL{Scheme: base.Scheme, Host: base.Host,
 		RawPath:  strings.TrimRight(base.EscapedPath(), "/") + path,
-		RawQuery: strings.Trim(base.RawQuery+"&"+joinPairs(query, "&"), "&")}
+		RawQuery: query}
 	var err error
 	if address.Path, err = url.PathUnescape(address.RawPath); err != nil || address.EscapedPath() != address.RawPath {
 		return nil, errors.New("the path cannot be written")
@@ -139,6 +137,8 @@ func (r *request) setBody(b *body, value jsontext.Value, blocked httpargs.Names)
 	switch b.Encoding {
 	case "json":
 		r.body = value
+	case "sequence":
+		r.body, err = writeSequence(b.MediaType, value)
 	case "text":
 		r.body = []byte(rawjson.Plain(value))
 	case "base64":
@@ -167,13 +167,32 @@ type part struct {
 var openFieldName = regexp.MustCompile(`^[\pL\pN][\pL\pN_.:\[\] -]*$`) // not _method and its like
 
 func (r *request) setForm(b *body, value jsontext.Value, blocked httpargs.Names) error {
-	object, err := rawjson.ParseObject(value)
+	if b.Encoding == "form" {
+		pairs, err := b.pairs(value, blocked)
+		r.body = []byte(joinPairs(pairs, "&"))
+		return err
+	}
+	parts, err := b.parts(value, blocked, verbatim)
 	if err != nil {
 		return err
 	}
-	esc := verbatim
-	if b.Encoding == "form" {
-		esc = escape
+	return r.setMultipart(parts)
+}
+
+// pairs writes a form that is not multipart.
+func (b *body) pairs(value jsontext.Value, blocked httpargs.Names) ([]pair, error) {
+	parts, err := b.parts(value, blocked, escape)
+	pairs := make([]pair, len(parts))
+	for i, p := range parts {
+		pairs[i] = p.pair
+	}
+	return pairs, err
+}
+
+func (b *body) parts(value jsontext.Value, blocked httpargs.Names, esc func(string) string) ([]part, error) {
+	object, err := rawjson.ParseObject(value)
+	if err != nil {
+		return nil, err
 	}
 	var parts []part
 	for _, member := range object {
@@ -181,23 +200,15 @@ func (r *request) setForm(b *body, value jsontext.Value, blocked httpargs.Names)
 		if i := slices.IndexFunc(b.Fields, func(p parameter) bool { return p.Name == member.Key }); i >= 0 {
 			field = b.Fields[i]
 		} else if !b.Open || !openFieldName.MatchString(member.Key) || blocked.Has(member.Key) {
-			return fmt.Errorf("the field %.80q is not declared, or is blocked", member.Key)
+			return nil, fmt.Errorf("the field %.80q is not declared, or is blocked", member.Key)
 		}
 		more, err := field.parts(member.Value, blocked, esc)
 		if err != nil {
-			return fmt.Errorf("%.80s: %w", member.Key, err)
+			return nil, fmt.Errorf("%.80s: %w", member.Key, err)
 		}
 		parts = append(parts, more...)
 	}
-	if b.Encoding == "multipart" {
-		return r.setMultipart(parts)
-	}
-	pairs := make([]pair, len(parts))
-	for i, p := range parts {
-		pairs[i] = p.pair
-	}
-	r.body = []byte(joinPairs(pairs, "&"))
-	return nil
+	return parts, nil
 }
 
 // parts writes a field by its style. Without one, an array repeats the field and an object is JSON.

@@ -44,35 +44,42 @@ func textResult(text string, isError bool) result {
 }
 
 func readResult(ctx context.Context, response *http.Response, base *url.URL, limit int) (jsontext.Value, error) {
-	code := response.StatusCode
-	status := strings.TrimSpace(fmt.Sprintf("HTTP %d %s", code, http.StatusText(code)))
+	code, status := response.StatusCode, statusOf(response)
+	headers := relayedHeaders(response, base)
+	encode := func(r result) jsontext.Value { return rawjson.Must(r.withHeaders(headers)) }
 	if isRedirect(code) {
 		// 303 is how a write says that it is done.
-		done := code == http.StatusSeeOther && response.Request.Method != http.MethodGet && response.Request.Method != http.MethodHead
-		return rawjson.Must(textResult(status+": the redirect was not followed.", !done)), nil
+		done := code == http.StatusSeeOther && !reads(response.Request.Method)
+		return encode(textResult(status+": the redirect was not followed.", !done)), nil
 	}
 	data, err := io.ReadAll(io.LimitReader(response.Body, int64(limit)+1))
 	if err != nil && code >= 400 {
-		return rawjson.Must(textResult(status+": its body was cut off.", true)), nil
+		return encode(textResult(status+": its body was cut off.", true)), nil
 	} else if err != nil {
 		return nil, broken(ctx, err, true)
 	}
 	if len(data) <= limit {
-		if encoded := rawjson.Must(present(status, code >= 400, response.Header.Get("Content-Type"), data, base)); len(encoded) <= limit {
+		if encoded := encode(present(response, data, base)); len(encoded) <= limit {
 			return encoded, nil
 		}
 	}
 	tooLarge := fmt.Sprintf("larger than the limit of %d bytes", limit)
 	if code >= 400 { // not shortened: a secret cut in two would escape masking
-		return rawjson.Must(textResult(status+": its body is "+tooLarge+".", true)), nil
+		return encode(textResult(status+": its body is "+tooLarge+".", true)), nil
 	}
 	return nil, failure("the result is "+tooLarge, nil, true)
 }
 
-func present(status string, failed bool, contentType string, data []byte, base *url.URL) result {
+func statusOf(response *http.Response) string {
+	return strings.TrimSpace(fmt.Sprintf("HTTP %d %s", response.StatusCode, http.StatusText(response.StatusCode)))
+}
+
+func present(response *http.Response, data []byte, base *url.URL) result {
+	status, failed, contentType := statusOf(response), response.StatusCode >= 400, response.Header.Get("Content-Type")
 	mediaType, parameters, _ := mime.ParseMediaType(contentType)
 	mediaType = cmp.Or(mediaType, bytesType)
-	textual := contentType == "" || encodingOf(mediaType) != "base64" || parameters["charset"] != ""
+	_, isSequence := framing(mediaType)
+	textual := contentType == "" || isSequence || encodingOf(mediaType) != "base64" || parameters["charset"] != ""
 	text := data
 	if charset, err := htmlindex.Get(parameters["charset"]); err == nil && !strings.EqualFold(parameters["charset"], "utf-8") {
 		text, _ = charset.NewDecoder().Bytes(data) // these decoders replace what they cannot read
@@ -85,7 +92,11 @@ func present(status string, failed bool, contentType string, data []byte, base *
 	case failed && bytes.IndexByte(text, 0) >= 0:
 		return textResult(summary, true)
 	case failed:
-		return textResult(status+"\n"+withoutAddress(strings.ToValidUTF8(string(text), "\uFFFD"), base), true)
+		words := strings.ToValidUTF8(string(text), "\uFFFD")
+		if isWebPage(mediaType, text) {
+			words = explainPage(response, words)
+		}
+		return textResult(status+"\n"+withoutAddress(words, base), true)
 	case strings.HasPrefix(mediaType, "image/") && encodingOf(mediaType) == "base64":
 		return result{Content: []content{{Type: "text", Text: summary}, {Type: "image", Data: data, MimeType: mediaType}}}
 	case !textual || !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0:

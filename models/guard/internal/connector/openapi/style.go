@@ -5,13 +5,22 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/net/http/httpguts"
 
 	"github.com/behalf-gateway/behalf/models/httpargs"
 	"github.com/behalf-gateway/behalf/models/rawjson"
+)
+
+// These bound a deepObject, in which a name is repeated for every value below it.
+const (
+	maxBracketedName   = 512
+	maxBracketedValues = 10_000
 )
 
 func escape(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }
@@ -98,28 +107,44 @@ func (p parameter) pairs(value jsontext.Value, blocked httpargs.Names, esc func(
 		}
 		return []pair{{esc(p.Name), text}}, err
 	}
-	if value.Kind() != '{' {
-		return repeated(p.Name, value, esc)
-	}
-	var pairs []pair
-	object, _ := rawjson.ParseObject(value)
+	object, _ := rawjson.ParseObject(value) // anything else has no keys
 	for _, member := range object {
 		if !p.Open && !slices.Contains(p.Keys, member.Key) {
 			return nil, fmt.Errorf("the key %.80q is not declared, or is blocked", member.Key)
 		}
-		var more []pair
-		var err error
-		if p.Style == "deepObject" {
-			more, err = bracketed(p.Name, member, blocked, esc)
-		} else {
-			more, err = repeated(member.Key, member.Value, esc)
-		}
+	}
+	if p.Style == "deepObject" {
+		return bracketed(p.Name, value, blocked, esc)
+	}
+	if value.Kind() != '{' {
+		return repeated(p.Name, value, esc)
+	}
+	var pairs []pair
+	for _, member := range object {
+		more, err := repeated(member.Key, member.Value, esc)
 		if err != nil {
 			return nil, err
 		}
 		pairs = append(pairs, more...)
 	}
 	return pairs, nil
+}
+
+// cookieText is what a cookie can hold without ending, or running into the next.
+var cookieText = regexp.MustCompile(`^(?:[!#-:<-\[\]-~]*|"[ !#-:<-\[\]-~]*")$`)
+
+// cookies escapes nothing in the style "cookie", and so refuses what would need it.
+func (p parameter) cookies(value jsontext.Value, blocked httpargs.Names) ([]pair, error) {
+	if p.Style != "cookie" {
+		return p.pairs(value, blocked, escape)
+	}
+	pairs, err := p.pairs(value, blocked, verbatim)
+	for _, cookie := range pairs {
+		if !httpguts.ValidHeaderFieldName(cookie.name) || !cookieText.MatchString(cookie.value) {
+			return nil, errors.New("a cookie holds only visible ASCII, and no semicolon, quote or backslash: escape it first")
+		}
+	}
+	return pairs, err
 }
 
 func repeated(name string, value jsontext.Value, esc func(string) string) ([]pair, error) {
@@ -137,22 +162,35 @@ func repeated(name string, value jsontext.Value, esc func(string) string) ([]pai
 	return pairs, err
 }
 
-func bracketed(prefix string, member rawjson.Member, blocked httpargs.Names, esc func(string) string) ([]pair, error) {
-	name := prefix + "[" + member.Key + "]"
-	if member.Key == "" || strings.ContainsAny(member.Key, "[]\x00") || slices.Contains(blocked, httpargs.Canonical(name)) {
-		return nil, fmt.Errorf("the key %.80q would name another parameter", member.Key)
-	}
-	if member.Value.Kind() != '{' {
-		return repeated(name, member.Value, esc)
+// bracketed writes name[key] and name[0], at any depth, as Stripe, PHP and Express read them.
+func bracketed(name string, value jsontext.Value, blocked httpargs.Names, esc func(string) string) ([]pair, error) {
+	if value.Kind() != '{' && value.Kind() != '[' {
+		return repeated(name, value, esc)
 	}
 	var pairs []pair
-	object, _ := rawjson.ParseObject(member.Value)
-	for _, inner := range object {
-		more, err := bracketed(name, inner, blocked, esc)
+	index := 0
+	for key, item := range rawjson.Children(value) {
+		if value.Kind() == '[' {
+			if isNull(item) {
+				return nil, errors.New("its style has no way to write null items")
+			}
+			key = strconv.Itoa(index)
+			index++
+		}
+		inner := name + "[" + key + "]"
+		if key == "" || strings.ContainsAny(key, "[]\x00") || slices.Contains(blocked, httpargs.Canonical(inner)) {
+			return nil, fmt.Errorf("the key %.80q would name another parameter", key)
+		}
+		if len(inner) > maxBracketedName {
+			return nil, fmt.Errorf("its keys make a name of more than %d bytes", maxBracketedName)
+		}
+		more, err := bracketed(inner, item, blocked, esc)
 		if err != nil {
 			return nil, err
 		}
-		pairs = append(pairs, more...)
+		if pairs = append(pairs, more...); len(pairs) > maxBracketedValues {
+			return nil, fmt.Errorf("it holds more than %d values", maxBracketedValues)
+		}
 	}
 	return pairs, nil
 }
