@@ -3,6 +3,7 @@ package mend
 import (
 	"fmt"
 	"math"
+	"math/big"
 	"regexp"
 	"slices"
 	"strconv"
@@ -21,7 +22,8 @@ var annotations = map[string]func(jsontext.Value) bool{
 	"title": isText, "description": isText, "$comment": isText, "format": isText,
 	"contentEncoding": isText, "contentMediaType": isText,
 	"readOnly": isBoolean, "writeOnly": isBoolean, "deprecated": isBoolean, "nullable": isBoolean,
-	"examples": isList, "default": isAnything, "$anchor": isAnchor, "$dynamicAnchor": isAnchor, "$vocabulary": isObject,
+	"examples": isList, "default": isAnything, "$vocabulary": isObjectOfBooleans,
+	"$anchor": isAnchor, "$dynamicAnchor": isAnchor, "$recursiveAnchor": isAnything,
 	// Ajv, which the TypeScript SDK uses, compiles no schema with the first, and checks nothing under the second.
 	"id": isNothing, "$async": isNothing,
 }
@@ -32,7 +34,6 @@ var constraints = map[string]func(jsontext.Value) bool{
 	"minLength": isCount, "maxLength": isCount, "minItems": isCount, "maxItems": isCount,
 	"minProperties": isCount, "maxProperties": isCount, "minContains": isCount, "maxContains": isCount,
 	"multipleOf": isPositive, "uniqueItems": isBoolean, "const": isAnything,
-	"$dynamicRef": isText, "$recursiveRef": isText,
 }
 
 func isKnown(key string) bool {
@@ -46,6 +47,11 @@ func isList(value jsontext.Value) bool    { return value.Kind() == '[' }
 func isObject(value jsontext.Value) bool  { return value.Kind() == '{' }
 func isBoolean(value jsontext.Value) bool { return value.Kind() == 't' || value.Kind() == 'f' }
 func isNumber(value jsontext.Value) bool  { return value.Kind() == '0' }
+
+func isObjectOfBooleans(value jsontext.Value) bool {
+	members, err := rawjson.ParseObject(value)
+	return err == nil && !slices.ContainsFunc(members, func(member rawjson.Member) bool { return !isBoolean(member.Value) })
+}
 
 func isPositive(value jsontext.Value) bool {
 	number, err := strconv.ParseFloat(string(value), 64)
@@ -80,6 +86,14 @@ func (m *mender) plain(key string, value jsontext.Value) jsontext.Value {
 		return m.pattern(value)
 	case "$schema":
 		return m.dialect(value)
+	case "$recursiveAnchor": // only one draft takes it for a flag
+		if m.draft != draft2019 || !isBoolean(value) {
+			return m.malformed(key, value)
+		}
+	case "$recursiveRef":
+		if rawjson.Plain(value) != "#" || m.draft == draft2020 {
+			return m.malformed(key, value)
+		}
 	case "dependentRequired":
 		if !isObject(value) {
 			return m.malformed(key, value)
@@ -172,12 +186,24 @@ func (m *mender) enum(value jsontext.Value) jsontext.Value {
 func distinct(values []jsontext.Value) (once []jsontext.Value) {
 	seen := make(map[string]bool, len(values))
 	for _, value := range values {
-		if !seen[string(value)] {
-			seen[string(value)] = true
+		if key := identity(value); !seen[key] {
+			seen[key] = true
 			once = append(once, value)
 		}
 	}
 	return once
+}
+
+// identity is the same for the spellings of one value, such as 1 and 1.0.
+func identity(value jsontext.Value) string {
+	switch {
+	case isText(value):
+		return `"` + rawjson.Plain(value)
+	case isNumber(value) && rawjson.Check(value) == nil:
+		number, _ := new(big.Rat).SetString(string(value)) // its size was just checked
+		return number.String()
+	}
+	return rawjson.Digest(value)
 }
 
 // names mends a list of properties' names.

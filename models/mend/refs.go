@@ -37,7 +37,7 @@ func (p *place) leadsToSchema() bool {
 type survey struct {
 	root    *place
 	targets map[string]*place // by the reference, as it is written
-	anchors map[string]bool   // each with its #
+	anchors map[string]bool   // those that this pass has met, each with its #
 	broken  map[string]bool   // the references that an earlier pass found to lead nowhere
 	met     map[string]bool   // the references that this pass has met
 	// hasRequiredFlag and hasUnevaluatedItems spare most schemas a closer look.
@@ -50,12 +50,8 @@ func surveyOf(schema jsontext.Value, broken map[string]bool) survey {
 	}
 	rawjson.Replace(schema, func(key string, token jsontext.Value) jsontext.Value {
 		switch key {
-		case "$ref":
+		case "$ref", "$dynamicRef":
 			s.addTarget(rawjson.Plain(token))
-		case "$anchor", "$dynamicAnchor":
-			s.anchors["#"+rawjson.Plain(token)] = true
-		case "$id", "id":
-			s.anchors[rawjson.Plain(token)] = true
 		case "required":
 			s.hasRequiredFlag = s.hasRequiredFlag || token.Kind() == 't'
 		case "unevaluatedItems":
@@ -100,12 +96,12 @@ func (s *survey) brokenRefs() map[string]bool {
 }
 
 // ref mends a $ref. One that leads outside an input schema stays, for the compiler to resolve or refuse.
-func (m *mender) ref(value jsontext.Value, at position) jsontext.Value {
+func (m *mender) ref(key string, value jsontext.Value, at position) jsontext.Value {
 	ref := rawjson.Plain(value)
 	isLocal := strings.HasPrefix(ref, "#")
 	switch {
 	case value.Kind() != '"':
-		return m.malformed("$ref", value)
+		return m.malformed(key, value)
 	case m.isOutput && (!isLocal || at.hasOwnBase):
 		m.lose("a $ref leads to another schema")
 		return nil
@@ -116,7 +112,7 @@ func (m *mender) ref(value jsontext.Value, at position) jsontext.Value {
 		return nil
 	}
 	m.met[ref] = true
-	if at.place != nil {
+	if at.place != nil && key == "$ref" {
 		at.place.next = m.targets[ref]
 	}
 	return value
@@ -133,6 +129,35 @@ func (m *mender) id(value jsontext.Value) jsontext.Value {
 	}
 	m.ids[id] = true
 	return value
+}
+
+// withOwnAnchors notes a schema's anchors, and leaves out one that an earlier part has taken.
+func (m *mender) withOwnAnchors(schema rawjson.Object, at position) rawjson.Object {
+	keys := []string{"$anchor", "$dynamicAnchor"}
+	switch {
+	case at.hasOwnBase:
+		return schema
+	case m.draft <= draft7:
+		m.anchors[schema.Text("$id")] = true
+		return schema
+	case m.draft == draft2019:
+		keys = keys[:1]
+	}
+	var own []string
+	for _, key := range keys {
+		switch name := "#" + schema.Text(key); {
+		case !isAnchor(schema.Get(key)):
+		case m.anchors[name]:
+			m.note("an anchor that another part also has is left out")
+			schema = schema.Without(key)
+		default:
+			own = append(own, name)
+		}
+	}
+	for _, name := range own {
+		m.anchors[name] = true
+	}
+	return schema
 }
 
 // setsBase reports whether the references within a schema start from it, and not from the root.

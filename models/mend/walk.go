@@ -45,6 +45,7 @@ func (m *mender) schema(value jsontext.Value, at position) jsontext.Value {
 	object, _ := rawjson.ParseObject(value) // the definition was read as a whole
 	object = m.respellOldDrafts(object, at)
 	at.hasOwnBase = at.hasOwnBase || at.depth > 0 && setsBase(object)
+	object = m.withOwnAnchors(object, at)
 	object = m.keywords(object, at)
 	object = m.nullable(object, at)
 	object = m.withItems(object)
@@ -122,8 +123,8 @@ func (m *mender) keyword(key string, value jsontext.Value, at position) jsontext
 	case "additionalProperties", "additionalItems", "unevaluatedProperties", "unevaluatedItems", "propertyNames",
 		"contains", "not", "if", "then", "else", "contentSchema":
 		return m.single(key, value, inner)
-	case "$ref":
-		return m.ref(value, at)
+	case "$ref", "$dynamicRef":
+		return m.ref(key, value, at)
 	case "$id":
 		return m.id(value)
 	}
