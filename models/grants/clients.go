@@ -214,11 +214,12 @@ func (s *Server) fetchDocument(ctx context.Context, id string) (*Client, error) 
 	}
 	request.Header.Set("Accept", "application/json")
 	response, err := s.Documents.RoundTrip(request) // which follows no redirect
-	if errors.Is(err, netguard.ErrPrivate) || errors.Is(err, netguard.ErrForbidden) {
+	switch {
+	case errors.Is(err, netguard.ErrPrivate) || errors.Is(err, netguard.ErrForbidden):
 		return nil, errors.New("it is not at a public address")
-	} else if errors.Is(err, netguard.ErrUnresolved) {
+	case errors.Is(err, netguard.ErrUnresolved):
 		return nil, errors.New("its host's name cannot be looked up here: the operator can start with --no-client-documents")
-	} else if err != nil {
+	case err != nil:
 		return nil, errors.New("it could not be fetched")
 	}
 	defer func() { _ = response.Body.Close() }()

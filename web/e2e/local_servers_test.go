@@ -21,6 +21,15 @@ func localServer(name, address string) string {
 		"     tools: {browser_navigate: {confirm: false, exempt: a test}}}\n", name, address)
 }
 
+func playwrightCommand(t *testing.T) []string {
+	t.Helper()
+	chromium, err := exec.LookPath("chromium")
+	if err != nil {
+		Missing(t, "Chromium")
+	}
+	return []string{nodeFile(t, "@playwright/mcp/cli.js"), "--headless", "--isolated", "--no-sandbox", "--executable-path", chromium}
+}
+
 // servePlaywright runs the server at a URL until the test ends.
 func servePlaywright(t *testing.T, command []string) (address string) {
 	t.Helper()
@@ -43,11 +52,7 @@ func servePlaywright(t *testing.T, command []string) (address string) {
 
 func TestTwoMembersCannotSeeEachOthersBrowser(t *testing.T) {
 	t.Parallel()
-	chromium, err := exec.LookPath("chromium")
-	if err != nil {
-		Missing(t, "Chromium")
-	}
-	command := []string{nodeFile(t, "@playwright/mcp/cli.js"), "--headless", "--isolated", "--no-sandbox", "--executable-path", chromium}
+	command := playwrightCommand(t)
 	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "text/html")
 		_, _ = w.Write([]byte("<h1>The editor's payslip</h1>"))

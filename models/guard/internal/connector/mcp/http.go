@@ -60,12 +60,8 @@ func (h *httpTransport) send(ctx context.Context, r *request) (reply, *failure) 
 	post := r.asPost(e.id, e.jar)
 	post.header = h.client.requestHeader(r)
 	response, f := h.client.do(stream, post)
-	switch {
-	case f != nil:
-	case response.StatusCode >= http.StatusMultipleChoices:
-		f = post.refusal(response, r.dialect)
-	default:
-		answer, f = e.receive(stream, response)
+	if f == nil {
+		answer, f = e.receive(stream, post, response)
 	}
 	detach()
 	if e.answered == nil {

@@ -23,8 +23,11 @@ func isEventStream(response *http.Response) bool {
 }
 
 // receive reads the answer to a request, and closes the response.
-func (e *exchange) receive(ctx context.Context, response *http.Response) (reply, *failure) {
+func (e *exchange) receive(ctx context.Context, post httpRequest, response *http.Response) (reply, *failure) {
 	r := e.request
+	if response.StatusCode >= http.StatusMultipleChoices {
+		return reply{}, post.refusal(response, r.dialect)
+	}
 	if r.method == methodInitialize {
 		r.session = response.Header.Get(headerSession) // the stream may already carry a ping
 	}
