@@ -77,6 +77,15 @@ func Plural(count int, noun string) string {
 	return fmt.Sprintf("%d %ss", count, noun)
 }
 
+// JoinWords writes "a, b and c".
+func JoinWords(parts []string) string {
+	last := len(parts) - 1
+	if last < 1 {
+		return strings.Join(parts, "")
+	}
+	return strings.Join(parts[:last], ", ") + " and " + parts[last]
+}
+
 // CleanText trims what a person typed into a field and refuses what is too long or cannot be stored.
 func CleanText(field, text string, limit int) (string, error) {
 	text = strings.TrimSpace(text)

@@ -43,13 +43,14 @@ const (
 	ToolGone     ToolState = "gone"     // no longer offered; the row keeps its name and id
 )
 
-// Tool is one operation that a connection offers.
+// Tool is one operation that a connection offers, or one of its resources or prompts.
 type Tool struct {
 	bun.BaseModel `bun:"table:tools"`
 
 	ID           string `bun:",pk"`
 	WorkspaceID  string
 	ConnectionID string
+	Kind         OfferKind
 	UpstreamName string
 	Name         string // as agents see it
 	State        ToolState

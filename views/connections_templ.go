@@ -367,7 +367,7 @@ func connectionTable(s Shell, rows []ConnectionRow) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			if waiting := c.CountTools(models.ToolNew, models.ToolChanged); waiting > 0 && c.Opens {
+			if waiting := len(c.InState(models.ToolNew, models.ToolChanged)); waiting > 0 && c.Opens {
 				templ_7745c5c3_Err = tag("warn", "alert", number(waiting)+" to review").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err

@@ -282,7 +282,7 @@ func Tools(s Shell, m ToolMatrix) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = m.pager("tool").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = m.pager(nounFor(m.State.Tools)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -25,6 +25,7 @@ func (a *App) schedule(heart *audit.Heart) {
 	every(time.Minute, "sweep previews", func(ctx context.Context) error { return approval.SweepPermits(ctx, a.DB) })
 	every(500*time.Millisecond, "publish scheduled pages", func(ctx context.Context) error { return content.PublishDue(ctx, a.DB) })
 	every(10*time.Minute, "sweep browser sessions", models.SessionStore{DB: a.DB}.Sweep)
+	every(time.Hour, "sweep resource links", func(ctx context.Context) error { return models.SweepLinks(ctx, a.DB) })
 	every(10*time.Minute, "sweep forms", func(ctx context.Context) error { return forms.Sweep(ctx, a.DB) })
 	every(500*time.Millisecond, "send notifications", a.Notifier.SendDue)
 	every(500*time.Millisecond, "mail invites", a.Invites.SendDue)

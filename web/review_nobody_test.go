@@ -38,7 +38,7 @@ func (w witness) observe() string {
 			fmt.Fprintln(&seen, answer.Text())
 		}
 	}
-	tools, err := w.app.Guard.List(w.app.T.Context(), guard.Caller{WorkspaceID: w.app.WorkspaceID, UserID: w.userID, Surface: models.SurfaceAssistant})
+	tools, err := w.app.Guard.List(w.app.T.Context(), guard.Caller{WorkspaceID: w.app.WorkspaceID, UserID: w.userID, Surface: models.SurfaceAssistant}, models.OfferTool)
 	Must(w.app.T, err)
 	return seen.String() + string(tools)
 }

@@ -201,17 +201,18 @@ func discover(ctx context.Context, app *web.App, workspaceID string, file *confi
 }
 
 func reportTools(app *web.App, connection *policy.Connection, entry config.Connection) {
-	fmt.Printf("%s: %s accepted", connection.Name, models.Plural(connection.CountTools(models.ToolAccepted), "tool"))
-	if withheld := len(connection.Tools) - connection.CountTools(models.ToolAccepted); withheld > 0 {
+	accepted := connection.InState(models.ToolAccepted)
+	fmt.Printf("%s: %s accepted", connection.Name, policy.Summary(accepted))
+	if withheld := len(connection.Tools) - len(accepted); withheld > 0 {
 		fmt.Printf(", %d withheld; review them at %s/connections/%s", withheld, app.BaseURL(), connection.Name)
 	}
 	fmt.Println()
-	if unusable := connection.CountTools(models.ToolUnusable); unusable > 0 {
-		fmt.Fprintf(os.Stderr, "behalf: warning: %s of %s cannot be served; its page says why\n", models.Plural(unusable, "tool"), connection.Name)
+	if unusable := connection.InState(models.ToolUnusable); len(unusable) > 0 {
+		fmt.Fprintf(os.Stderr, "behalf: warning: %s of %s cannot be served; its page says why\n", policy.Summary(unusable), connection.Name)
 	}
 	for _, name := range slices.Sorted(maps.Keys(entry.Tools)) {
 		offered := slices.ContainsFunc(connection.Tools, func(tool *policy.Tool) bool { return tool.UpstreamName == name })
-		if !offered && name != models.OtherTools {
+		if !offered && !registry.StandsForOthers(name) {
 			fmt.Fprintf(os.Stderr, "behalf: warning: %s offers no tool named %q; tools are set by their upstream name, without the prefix\n", connection.Name, name)
 		}
 	}

@@ -54,7 +54,7 @@ func GetConnection(r *Request, in ConnectionName) (ConnectionDetail, error) {
 	}
 	detail := ConnectionDetail{Connection: r.describe(connection), Health: "unknown"}
 	for _, tool := range policy.ListFor(r.State, r.Actor.UserID, r.Actor.ToolSurface(""), time.Now()) {
-		if tool.Connection == connection {
+		if tool.Connection == connection && tool.Kind == models.OfferTool {
 			detail.Tools = append(detail.Tools, tool.Name)
 		}
 	}

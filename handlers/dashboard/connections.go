@@ -95,7 +95,9 @@ func (v *Visit) showConnection(form views.Form) error {
 	page.Review, page.Waiting, page.Tags = v.picked(reviews), len(reviews), slices.Compact(slices.Sorted(slices.Values(page.Tags)))
 	page.Lister = v.State.Lister(row.Connection)
 	page.Shared = v.sharedSignIn(row.Connection)
-	page.Accepted = views.PageOf(&page.Paging, only(row.Tools, func(tool *policy.Tool) bool { return tool.State == models.ToolAccepted && v.matches(tool.Name) }))
+	page.Accepted = views.PageOf(&page.Paging, only(row.Tools, func(tool *policy.Tool) bool {
+		return tool.State == models.ToolAccepted && v.matches(tool.Name, tool.Key)
+	}))
 	return v.render(views.Connection(v.shell(), page))
 }
 
@@ -117,7 +119,7 @@ func (v *Visit) toolReviews(q models.Querier, connectionID string) (reviews view
 func (v *Visit) picked(reviews views.ToolReviews) views.ToolReviews {
 	tag, words := v.QueryParam("tag"), strings.ToLower(strings.TrimSpace(v.QueryParam("find")))
 	return only(reviews, func(r views.ToolReview) bool {
-		return (tag == "" || slices.Contains(r.Tags, tag)) && strings.Contains(strings.ToLower(r.Name+" "+r.Title+" "+r.Description), words)
+		return (tag == "" || slices.Contains(r.Tags, tag)) && strings.Contains(strings.ToLower(r.Name+" "+r.Key+" "+r.Title+" "+r.Description), words)
 	})
 }
 

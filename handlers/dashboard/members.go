@@ -110,6 +110,9 @@ func (v *Visit) showMember(form views.Form) error {
 	}
 	matching := only(access.Reach, func(tool policy.Reachable) bool { return v.matches(tool.Name) })
 	page.Reach = views.PageOf(&page.Paging, matching)
+	for _, reachable := range matching {
+		page.Matching = append(page.Matching, reachable.Tool)
+	}
 	if page.Calls, err = v.search(audit.Query{audit.Exactly("user", member.User.Email)}).Newest(v.ctx, v.DB, recentCalls); err != nil {
 		return err
 	}

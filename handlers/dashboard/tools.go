@@ -22,7 +22,7 @@ import (
 
 func (v *Visit) matchingTools() []*policy.Tool {
 	return only(v.State.Tools, func(tool *policy.Tool) bool {
-		return v.matches(tool.Name, tool.Title, tool.Description) && v.allows("source", tool.Source()) && v.allows("effect", string(tool.Effect)) && views.ToolIsIn(tool, v.QueryParam("show"))
+		return v.matches(tool.Name, tool.Key, tool.Title, tool.Description) && v.allows("source", tool.Source()) && v.allows("effect", string(tool.Effect)) && views.ToolIsIn(tool, v.QueryParam("show"))
 	})
 }
 

@@ -5,17 +5,15 @@ import (
 	"encoding/json"
 	"errors"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/guard"
 	"github.com/behalf-gateway/behalf/models/jobs"
-	"github.com/behalf-gateway/behalf/models/policy"
-	"github.com/behalf-gateway/behalf/models/rawjson"
 )
 
-// serveCall answers tools/call.
+// serveCall answers a request that the gates decide.
 func (h *Handler) serveCall(e *exchange) {
 	if fault := checkProtocol(e.request.Header, e.message); fault != nil {
 		h.refuseCall(e, fault)
@@ -32,14 +30,19 @@ func (h *Handler) refuseCall(e *exchange, fault *rpcError) {
 		h.refuseMalformed(e.response, e.request, e.caller, m)
 		return
 	}
-	h.Guard.Call(e.request.Context(), guard.Request{Caller: e.caller, Tool: e.message.tool, Malformed: fault.message})
+	h.Guard.Call(e.request.Context(), e.message.malformed(e.caller, fault.message))
 	e.fail(fault)
 }
 
 func (h *Handler) call(e *exchange) guard.Reply {
 	ctx, done := h.cancellable.track(e.context(), callKey(e.request, e.caller, e.message.id))
 	defer done()
-	request := guard.Request{Caller: e.caller, Tool: e.message.tool, Arguments: e.message.arguments}
+	request := e.message.request(e.caller)
+	if request.Method == models.MethodSubscribe {
+		subscriptions, release := h.subscribers.hold(h.Guard, e.request, e.caller)
+		defer release()
+		return subscriptions.Add(ctx, e.caller, request.URI)
+	}
 	if !isReader(e.caller) {
 		request.Relay = h.relay(e)
 		request.OnProgress = progressSender(e)
@@ -67,40 +70,5 @@ func progressSender(e *exchange) func(guard.Progress) {
 		if err == nil {
 			e.send(nil, "notifications/progress", params)
 		}
-	}
-}
-
-// writeReply answers with a result, but for the few failures that the protocol wants as a status or as an error.
-func (h *Handler) writeReply(e *exchange, reply guard.Reply) {
-	failure := reply.Failure
-	statusSent := e.endEvents()
-	switch {
-	case failure == nil:
-		h.writeToolResult(e, reply)
-	case failure.HeaderMismatch && !statusSent:
-		fault := badRequest(mcp.CodeHeaderMismatch, failure.Message)
-		fault.data = rawjson.Must(failure)
-		e.fail(fault)
-	case refusesRequest(failure) && !statusSent:
-		h.writeFailure(e.response, e.request, failure)
-	case failure.Code == policy.CodeUnknownTool || failure.Code == policy.CodeInvalidRequest:
-		e.fail(&rpcError{errorStatus(e.modern), jsonrpc.CodeInvalidParams, failure.Message, rawjson.Must(failure)})
-	case reply.Lacking != nil:
-		members, _ := rawjson.ParseObject(rawjson.Must(failure)) // it was just written
-		data := members.With("requiredCapabilities", reply.Lacking).JSON()
-		e.fail(&rpcError{errorStatus(e.modern), mcp.CodeMissingRequiredClientCapabilities, failure.Message, data})
-	default:
-		h.writeToolResult(e, reply)
-	}
-}
-
-func (h *Handler) writeToolResult(e *exchange, reply guard.Reply) {
-	switch {
-	case reply.AsksForInput():
-		h.writeResult(e, resultInputRequired, reply.Result)
-	case reply.Result.Get("content").Kind() != '[':
-		h.writeResult(e, resultComplete, reply.Result.With("content", jsontext.Value("[]")))
-	default:
-		h.writeResult(e, resultComplete, reply.Result)
 	}
 }

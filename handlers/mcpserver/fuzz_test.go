@@ -46,8 +46,8 @@ func FuzzAnAcceptedMessageReadsOneWay(f *testing.F) {
 				Arguments json.RawMessage
 			}
 		}
-		if err := json.Unmarshal(body, &blind); err != nil || blind.Method != m.method || blind.Params.Name != m.tool || !bytes.Equal(blind.Params.Arguments, m.arguments) {
-			t.Fatalf("%q calls %q with %q, but also reads as %q (%v)", body, m.tool, m.arguments, blind, err)
+		if err := json.Unmarshal(body, &blind); err != nil || blind.Method != m.method || blind.Params.Name != m.name || !bytes.Equal(blind.Params.Arguments, m.arguments) {
+			t.Fatalf("%q calls %q with %q, but also reads as %q (%v)", body, m.name, m.arguments, blind, err)
 		}
 	})
 }

@@ -3,7 +3,7 @@
 // The handler verifies the token and vets the message. It answers lists and calls itself,
 // from the guard, and leaves the other methods to the official SDK. No protocol session is kept,
 // so any replica can answer any request. Only what a legacy client sends about a running
-// call, and its log level, stay with the replica that they reach.
+// call, its log level and its subscriptions stay with the replica that they reach.
 package mcpserver
 
 import (
@@ -51,6 +51,7 @@ type Handler struct {
 	cancellable cancellable
 	asked       sync.Map // callKey of a request for input → chan guard.Answer
 	levels      sessionLevels
+	subscribers legacySubscribers
 	room        *ratelimit.Shares // bytes of large requests, by user
 }
 
@@ -65,7 +66,13 @@ func newHandler(config Config) *Handler {
 // New returns the endpoint.
 func New(config Config) *Handler {
 	h := newHandler(config)
-	h.sdk = h.sdkHandler(instructions, &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{ListChanged: true}, Logging: &mcp.LoggingCapabilities{}}) //nolint:staticcheck // Upstreams still log.
+	h.sdk = h.sdkHandler(instructions, &mcp.ServerCapabilities{
+		Tools:       &mcp.ToolCapabilities{ListChanged: true},
+		Prompts:     &mcp.PromptCapabilities{ListChanged: true},
+		Resources:   &mcp.ResourceCapabilities{ListChanged: true, Subscribe: true},
+		Completions: &mcp.CompletionCapabilities{},
+		Logging:     &mcp.LoggingCapabilities{}, //nolint:staticcheck // Upstreams still log.
+	})
 	return h
 }
 
@@ -88,6 +95,9 @@ func (h *Handler) serve(w http.ResponseWriter, r *http.Request, caller guard.Cal
 		case r.Method == http.MethodGet && !isModern(r) && !isReader(caller) && strings.Contains(r.Header.Get("Accept"), "text/event-stream"):
 			h.serveStream(w, r, caller)
 		default:
+			if r.Method == http.MethodDelete {
+				h.subscribers.drop(r, caller)
+			}
 			h.sdk.ServeHTTP(w, r)
 		}
 		return
@@ -97,11 +107,13 @@ func (h *Handler) serve(w http.ResponseWriter, r *http.Request, caller guard.Cal
 	switch {
 	case message.fault != nil:
 		h.refuseMalformed(w, r, caller, message)
-	case message.method == methodCall:
+	case message.isCall(caller, isModern(r)):
 		serveExchange(w, r, caller, message, h.serveCall)
 	case !h.admit(w, r, caller):
-	case message.method == methodList:
+	case message.isList(caller):
 		serveExchange(w, r, caller, message, h.serveList)
+	case message.method == methodUnsubscribe && !isModern(r) && !isReader(caller):
+		serveExchange(w, r, caller, message, h.serveUnsubscribe)
 	default:
 		h.serveOther(w, r, caller, message)
 	}
@@ -154,7 +166,7 @@ func (h *Handler) admit(w http.ResponseWriter, r *http.Request, caller guard.Cal
 
 // refuseMalformed goes through the guard like any call, so that the refusal is on record under its caller.
 func (h *Handler) refuseMalformed(w http.ResponseWriter, r *http.Request, caller guard.Caller, m message) {
-	failure := h.Guard.Call(r.Context(), guard.Request{Caller: caller, Tool: m.tool, Malformed: m.fault.Error()}).Failure
+	failure := h.Guard.Call(r.Context(), m.malformed(caller, m.fault.Error())).Failure
 	if refusesRequest(failure) {
 		h.writeFailure(w, r, failure)
 		return

@@ -10,12 +10,17 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
+	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/rawjson"
 )
 
 const (
-	methodCall = "tools/call"
-	methodList = "tools/list"
+	methodCall        = string(models.MethodCall)
+	methodPrompt      = string(models.MethodPrompt)
+	methodRead        = string(models.MethodRead)
+	methodSubscribe   = string(models.MethodSubscribe)
+	methodComplete    = string(models.MethodComplete)
+	methodUnsubscribe = "resources/unsubscribe"
 	// maxProtocolValues bounds a message apart from a call's arguments. The SDK decodes that part whole.
 	maxProtocolValues = 10_000
 )
@@ -26,7 +31,7 @@ type message struct {
 	id        jsontext.Value
 	method    string
 	params    rawjson.Object
-	tool      string
+	name      string // of the tool or the prompt, or the resource's URI
 	arguments jsontext.Value
 	meta      rawjson.Object
 
@@ -49,11 +54,16 @@ func skim(body jsontext.Value) message {
 	if id := envelope.Get("id"); (id.Kind() == '"' || id.Kind() == '0') && id.IsValid() {
 		m.id = id
 	}
-	if m.meta = firstMembers(m.params.Get("_meta")); m.method == methodCall {
-		m.tool, m.arguments = m.params.Text("name"), m.params.Get("arguments")
+	m.meta = firstMembers(m.params.Get("_meta"))
+	if m.takesArguments() {
+		m.name, m.arguments = m.params.Text("name"), m.params.Get("arguments")
+	} else if models.Method(m.method).NamesURI() {
+		m.name = m.params.Text("uri")
 	}
 	return m
 }
+
+func (m message) takesArguments() bool { return m.method == methodCall || m.method == methodPrompt }
 
 // firstMembers is all the members of an object in a message that vet will pass.
 func firstMembers(object jsontext.Value) (members rawjson.Object) {
@@ -104,7 +114,7 @@ func (m message) vet(body jsontext.Value) error {
 		return errors.New("the id must be a string, or a whole number of at most 15 digits")
 	case m.method == "" && m.envelope.Get("result") == nil && m.envelope.Get("error") == nil:
 		return errors.New("the message has no method")
-	case m.method != methodCall:
+	case !m.takesArguments():
 		return rawjson.Check(body)
 	}
 	if err := errors.Join(m.envelope.CheckKeys(), m.params.CheckKeys()); err != nil {
@@ -120,7 +130,7 @@ func (m message) vet(body jsontext.Value) error {
 		return err
 	}
 	if m.id == nil || m.params.Get("name").Kind() != '"' {
-		return fmt.Errorf("%s needs an id, and the tool's name in params", methodCall)
+		return fmt.Errorf("%s needs an id, and the %s's name in params", m.method, m.kind().Word())
 	}
 	return nil
 }

@@ -25,7 +25,7 @@ func checkProtocol(header http.Header, m message) *rpcError {
 	version := header.Get(versionHeader)
 	metaVersion, readable := m.metaVersion()
 	modern, known := version >= modernVersion, slices.Contains(versions, version)
-	isCall := m.method == methodCall
+	isNamed := m.takesArguments() || m.method == methodRead
 	switch {
 	case !isJSON(header.Get("Content-Type")):
 		return &rpcError{http.StatusUnsupportedMediaType, jsonrpc.CodeInvalidRequest, wrongContentType, nil}
@@ -41,9 +41,9 @@ func checkProtocol(header http.Header, m message) *rpcError {
 		return badRequest(mcp.CodeHeaderMismatch, "send one "+versionHeader+" header, with the version in _meta")
 	case modern && !slices.Equal(header["Mcp-Method"], []string{m.method}):
 		return badRequest(mcp.CodeHeaderMismatch, "send one Mcp-Method header, with the method in the body")
-	case modern && isCall && !namesTool(header["Mcp-Name"], m.tool):
-		return badRequest(mcp.CodeHeaderMismatch, "send one Mcp-Name header, with the tool's name in the body")
-	case modern && isCall && !m.hasTypedParams():
+	case modern && isNamed && !namesTool(header["Mcp-Name"], m.name):
+		return badRequest(mcp.CodeHeaderMismatch, "send one Mcp-Name header, with the name or the uri in the body")
+	case modern && isNamed && !m.hasTypedParams():
 		return badRequest(mcp.CodeHeaderMismatch, untypedParams) // the SDK meets these when it looks for the name
 	case modern && !known:
 		data := rawjson.Must(mcp.UnsupportedProtocolVersionData{Supported: versions, Requested: version})
@@ -54,6 +54,8 @@ func checkProtocol(header http.Header, m message) *rpcError {
 		return badRequest(jsonrpc.CodeInvalidParams, invalidMeta+mcp.MetaKeyClientCapabilities)
 	case !readable || !m.hasTypedParams():
 		return &rpcError{errorStatus(modern), jsonrpc.CodeInvalidParams, untypedParams, nil}
+	case !m.namesItsSubject():
+		return &rpcError{errorStatus(modern), jsonrpc.CodeInvalidParams, "params needs a uri, or for a completion a ref and an argument", nil}
 	}
 	return nil
 }
@@ -102,7 +104,7 @@ func (m message) hasTypedParams() bool {
 	if !isOptional('{', m.envelope.Get("params")) {
 		return false
 	}
-	if m.method == methodList {
+	if _, isList := lists[m.method]; isList {
 		return isOptional('"', m.params.Get("cursor"))
 	}
 	return isOptional('"', m.params.Get("requestState")) &&

@@ -13,7 +13,6 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/guard"
 	"github.com/behalf-gateway/behalf/models/rawjson"
 )
@@ -126,7 +125,7 @@ func (s *sessionLevels) get(r *http.Request, caller guard.Caller) string {
 	if s.levels == nil {
 		return ""
 	}
-	return s.levels[models.Digest(callKey(r, caller, nil))]
+	return s.levels[sessionKey(r, caller)]
 }
 
 func (s *sessionLevels) set(r *http.Request, caller guard.Caller, level string) error {
@@ -145,6 +144,6 @@ func (s *sessionLevels) set(r *http.Request, caller guard.Caller, level string) 
 		}
 		delete(s.levels, key)
 	}
-	s.levels[models.Digest(callKey(r, caller, nil))] = logLevels[known]
+	s.levels[sessionKey(r, caller)] = logLevels[known]
 	return nil
 }

@@ -22,10 +22,13 @@ func serverInfo(version string) *mcp.Implementation {
 	return &mcp.Implementation{Name: "behalf", Title: "Behalf", Version: version}
 }
 
-// sdkHandler serves every method but tools/list and tools/call.
+// sdkHandler serves the methods that are neither lists nor calls.
 func (h *Handler) sdkHandler(instructions string, capabilities *mcp.ServerCapabilities) http.Handler {
 	server := mcp.NewServer(serverInfo(h.Version), &mcp.ServerOptions{
 		Instructions: instructions, Capabilities: capabilities,
+		// The guard has made the subscriptions by the time that the SDK asks.
+		SubscribeHandler:   func(context.Context, *mcp.SubscribeRequest) error { return nil },
+		UnsubscribeHandler: func(context.Context, *mcp.UnsubscribeRequest) error { return nil },
 	})
 	server.AddReceivingMiddleware(containPanics, h.adaptMethods)
 	return mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{
@@ -108,9 +111,9 @@ func (h *Handler) adaptMethods(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
 		s := ctx.Value(sdkRequestKey{}).(sdkRequest)
 		if listen, ok := request.(*mcp.SubscriptionsListenRequest); ok {
-			return subscribe(ctx, s.listener, listen, next)
+			return h.serveListen(ctx, s, listen, next)
 		}
-		// The SDK would answer with empty lists, although neither is advertised.
+		// What reaches the SDK of these is not of the caller's revision, or was sent to a site.
 		if strings.HasPrefix(method, "resources/") || strings.HasPrefix(method, "prompts/") {
 			return nil, &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "method not found: " + method}
 		}
@@ -119,6 +122,30 @@ func (h *Handler) adaptMethods(next mcp.MethodHandler) mcp.MethodHandler {
 				return nil, err
 			}
 		}
-		return next(ctx, method, request)
+		result, err := next(ctx, method, request)
+		if err == nil && !isReader(s.caller) {
+			err = h.addInstructions(ctx, s.caller, result)
+		}
+		return result, err
 	}
+}
+
+// addInstructions adds those of the caller's servers to the answer of a handshake.
+func (h *Handler) addInstructions(ctx context.Context, caller guard.Caller, result mcp.Result) error {
+	var text *string
+	switch handshake := result.(type) {
+	case *mcp.InitializeResult:
+		text = &handshake.Instructions
+	case *mcp.DiscoverResult:
+		text, handshake.CacheScope = &handshake.Instructions, "private"
+	default:
+		return nil
+	}
+	added, err := h.Guard.Instructions(ctx, caller)
+	if err != nil {
+		h.Log.Error("instructions could not be read", "error", err)
+		return &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: noDatabase}
+	}
+	*text += added
+	return nil
 }

@@ -1,15 +1,18 @@
 package guard
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 
+	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/audit"
 )
 
 // Call passes a call through the gates, runs it if they allow, and records it either way.
 func (g *Guard) Call(ctx context.Context, request Request) Reply {
+	request.Method = cmp.Or(request.Method, models.MethodCall)
 	return newCall(g, request, forCaller).complete(ctx)
 }
 

@@ -5,11 +5,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/policy"
-	"github.com/behalf-gateway/behalf/models/rawjson"
 )
 
 // Caller is who is asking, as proven by a token or a browser session.
@@ -47,24 +44,4 @@ func (g *Guard) currentFacts(ctx context.Context, caller Caller) (policy.Facts, 
 		return policy.Facts{}, err
 	}
 	return g.decider.facts(ctx, snap, caller)
-}
-
-// Tools returns the tools that the caller could use.
-func (g *Guard) Tools(ctx context.Context, caller Caller) ([]*policy.Tool, error) {
-	facts, err := g.currentFacts(ctx, caller)
-	if err != nil {
-		return nil, err
-	}
-	tools, _ := policy.List(facts)
-	return tools, nil
-}
-
-// List returns their definitions as a JSON array, as MCP clients get them.
-func (g *Guard) List(ctx context.Context, caller Caller) (jsontext.Value, error) {
-	tools, err := g.Tools(ctx, caller)
-	listed := make([]jsontext.Value, len(tools))
-	for i, tool := range tools {
-		listed[i] = tool.Listing()
-	}
-	return rawjson.Array(listed), err
 }

@@ -24,7 +24,9 @@ func (cs *Cards) waiting(card *approval.Card) outcome {
 	if card.State == approval.Running {
 		message = "This call was approved and is running."
 	}
-	if card.Source == models.SurfaceMCP {
+	if models.KindOfName(card.ToolName) != models.OfferTool {
+		message += " Give your user the url. Once it is approved, repeat the request, or call check_approval with this ref."
+	} else if card.Source == models.SurfaceMCP {
 		message += " Give your user the url, then call check_approval with this ref to wait for the outcome. Do not change the arguments to get round it."
 	}
 	return outcome{status: models.StatusAwaiting, failure: cs.cardFailure(card, policy.CodeAwaiting, message)}
@@ -87,7 +89,7 @@ func (cs *Cards) Await(ctx context.Context, session Session, ref string) (CardAn
 		return CardAnswer{}, err
 	}
 	reply, err := cs.Collect(ctx, card)
-	return CardAnswer{card.Ref, card.ToolName, card.State, reply.Result.JSON()}, err
+	return CardAnswer{card.Ref, card.ToolName, card.State, asToolResult(reply.Result).JSON()}, err
 }
 
 // Collect returns what the requester's agent is told of a card. After that, a repeat of an ended card's call opens a new one.

@@ -31,6 +31,8 @@ type inquiry struct {
 	purpose purpose
 	caller  Caller
 	call    policy.Call
+	// uri is what the caller asked for, if the call's tool is policy.UnknownResource until it has been located.
+	uri string
 	// withoutArguments is true for a question that does not know them.
 	withoutArguments bool
 	ref              string         // of a running call
@@ -45,6 +47,7 @@ type inquiry struct {
 type ruling struct {
 	policy.Decision
 	facts  policy.Facts
+	call   policy.Call      // with its resource located
 	permit *approval.Permit // of a confirmed call
 	card   *approval.Card   // that the call is a repeat of
 }
@@ -81,7 +84,11 @@ func (d *decider) decide(ctx context.Context, snap *snapshot.Snapshot, in *inqui
 	if err != nil {
 		return ruling{}, err
 	}
-	facts = in.ask(facts)
+	call, err := d.locate(ctx, facts, in)
+	if err != nil {
+		return ruling{}, err
+	}
+	facts = in.ask(facts, call)
 	if snap.Workspace.Plan == models.PlanStandard {
 		facts.History.RetryAfter = d.retryAfter(in, facts)
 	}
@@ -91,7 +98,7 @@ func (d *decider) decide(ctx context.Context, snap *snapshot.Snapshot, in *inqui
 	if facts.History.ReadUntrusted, err = d.readUntrusted(ctx, snap, in); err != nil {
 		return ruling{}, err
 	}
-	r := ruling{Decision: policy.Decide(facts), facts: facts}
+	r := ruling{Decision: policy.Decide(facts), facts: facts, call: call}
 	mayRepeat := (in.purpose == forCaller || in.purpose == forQuestion) && in.caller.Surface != models.SurfaceReader
 	if r.Outcome == policy.Refuse || !mayRepeat {
 		return r, nil
@@ -106,16 +113,16 @@ func (d *decider) decide(ctx context.Context, snap *snapshot.Snapshot, in *inqui
 	return r, nil
 }
 
-func (in *inquiry) ask(facts policy.Facts) policy.Facts {
+func (in *inquiry) ask(facts policy.Facts, call policy.Call) policy.Facts {
 	switch {
 	case in.purpose == forConnecting:
 		return facts
 	case in.withoutArguments:
-		return facts.AboutTool(in.call.Tool)
+		return facts.AboutTool(call.Tool)
 	case in.purpose == forRunning:
-		return facts.AboutCall(in.call).AfterPreview()
+		return facts.AboutCall(call).AfterPreview()
 	}
-	return facts.AboutCall(in.call)
+	return facts.AboutCall(call)
 }
 
 // retryAfter counts a call only if its caller is admitted: a revoked token must not use up its user's allowance.

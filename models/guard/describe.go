@@ -35,7 +35,7 @@ func (c *call) describe() {
 			c.action.Connection, c.action.Environment = connection.Name, connection.Environment
 		}
 	}
-	c.action.ToolName = models.Clip(models.Storable(c.redactor.MaskText(c.request.Tool)), maxStoredToolName)
+	c.action.ToolName = models.Clip(models.Storable(c.redactor.MaskText(c.storedName())), maxStoredToolName)
 	if !r.Gate.JudgesCaller() && c.request.Malformed == "" {
 		c.action.InputsJSON, c.action.InputsExact = c.storedArguments()
 	}
@@ -43,6 +43,14 @@ func (c *call) describe() {
 		last := &r.Trace[len(r.Trace)-1]
 		last.Detail = c.redactor.MaskText(last.Detail) // it may name a key that the caller chose
 	}
+}
+
+// storedName keeps a tool call that is named like a prompt or a resource from passing for a use of that.
+func (c *call) storedName() string {
+	if c.request.Method == models.MethodCall && models.KindOfName(c.request.Tool) != models.OfferTool {
+		return "tool:" + c.request.Tool
+	}
+	return c.request.Tool
 }
 
 func (c *call) describeCaller() {

@@ -48,6 +48,9 @@ func (f *filter) answer(answered toolAnswer) toolAnswer {
 		failure.Message = f.text(failure.Message)
 		failure.Detail = f.redact.Text(f.secrets().Text(failure.Detail), nil) // for the log, so it is not counted
 		failure.Summary = f.secrets().Text(failure.Summary)
+		if failure.RPCData != nil {
+			failure.RPCData = f.params(failure.RPCData)
+		}
 		return toolAnswer{failure: &failure, reset: answered.reset}
 	}
 	answered.JSON = f.result(answered.JSON)

@@ -62,9 +62,11 @@ type Guard struct {
 	fleet   *fleet.Fleet
 	builtIn *builtin.Connector
 
-	running   runningCalls
-	listeners listeners
-	repeats   sharedRows
+	// running is this replica's calls between intent and outcome, and subscribed those that follow a resource.
+	running, subscribed runningCalls
+	subscriptionRoom    *ratelimit.Shares
+	listeners           listeners
+	repeats             sharedRows
 	// unwritten is the outcomes that the trail has yet to take.
 	unwritten jobs.Group
 	life      context.Context
@@ -98,10 +100,11 @@ var errShutdown = errors.New("the gateway is shutting down")
 // New returns a guard. A server also calls Schedule; everyone calls Close.
 func New(config Config) *Guard {
 	g := &Guard{
-		config:  config,
-		states:  &snapshot.Cache{DB: config.DB, Key: config.Key, Registry: config.Registry},
-		decider: decider{config.DB, ratelimit.New(models.StandardCallsPerMinute, time.Minute), config.Limits.OpenCards},
-		builtIn: &builtin.Connector{Registry: config.Registry, MaxResultBytes: config.Limits.ResultBytes},
+		config:           config,
+		states:           &snapshot.Cache{DB: config.DB, Key: config.Key, Registry: config.Registry},
+		decider:          decider{config.DB, ratelimit.New(models.StandardCallsPerMinute, time.Minute), config.Limits.OpenCards},
+		subscriptionRoom: ratelimit.NewShares(MaxSubscriptions),
+		builtIn:          &builtin.Connector{Registry: config.Registry, MaxResultBytes: config.Limits.ResultBytes},
 	}
 	g.life, g.stop = context.WithCancelCause(context.Background())
 	g.fleet = fleet.New(fleet.Config{

@@ -5,10 +5,12 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"hash"
 	"maps"
 	"slices"
 	"sync"
 
+	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/guard/internal/snapshot"
 	"github.com/behalf-gateway/behalf/models/policy"
 )
@@ -19,18 +21,18 @@ const MaxListeners = 32
 // ErrTooManyListeners refuses a stream over MaxListeners.
 var ErrTooManyListeners = fmt.Errorf("your user has reached the limit of %d open streams", MaxListeners)
 
-// Listener follows one caller's list of tools.
+// Listener follows one caller's lists.
 type Listener struct {
-	// Changed yields when the list differs from what it last was.
-	Changed chan struct{}
+	// Each of these yields when its list differs from what it last was. Templates count as resources.
+	Tools, Prompts, Resources chan struct{}
 	// Ended is closed when the gates refuse the caller as a whole, or the server shuts down.
 	Ended <-chan struct{}
 	// Close must be called when the stream ends.
 	Close func()
 
-	caller Caller
-	listed validity
-	digest [sha256.Size]byte
+	caller  Caller
+	listed  validity
+	digests map[chan struct{}]string
 }
 
 // listeners is this replica's open streams, by workspace.
@@ -40,7 +42,7 @@ type listeners struct {
 	ended bool
 }
 
-// Listen follows the caller's list from now on.
+// Listen follows the caller's lists from now on.
 func (g *Guard) Listen(ctx context.Context, caller Caller) (*Listener, error) {
 	snap, err := g.states.Current(ctx, caller.WorkspaceID)
 	if err != nil {
@@ -51,7 +53,11 @@ func (g *Guard) Listen(ctx context.Context, caller Caller) (*Listener, error) {
 		return nil, err
 	}
 	life, end := context.WithCancel(g.life)
-	l, all := &Listener{Changed: make(chan struct{}, 1), Ended: life.Done(), caller: caller}, &g.listeners
+	all := &g.listeners
+	l := &Listener{
+		Tools: make(chan struct{}, 1), Prompts: make(chan struct{}, 1), Resources: make(chan struct{}, 1),
+		Ended: life.Done(), caller: caller,
+	}
 	l.relist(snap, facts)
 	l.Close = func() {
 		end()
@@ -93,15 +99,43 @@ func (g *Guard) EndListeners() {
 	}
 }
 
-// relist reports whether the list has changed.
-func (l *Listener) relist(snap *snapshot.Snapshot, facts policy.Facts) bool {
-	hash, before := sha256.New(), l.digest
-	tools, until := policy.List(facts)
-	for _, tool := range tools {
-		hash.Write(tool.Listing())
+// relist tells of each list that has changed since the last time.
+func (l *Listener) relist(snap *snapshot.Snapshot, facts policy.Facts) {
+	hashes := map[chan struct{}]hash.Hash{l.Tools: sha256.New(), l.Prompts: sha256.New(), l.Resources: sha256.New()}
+	shown, until := policy.List(facts)
+	for _, tool := range shown {
+		if list := l.listOf(tool); list != nil {
+			hashes[list].Write(listingFor(facts.Directory(), tool))
+		}
 	}
-	l.listed, l.digest = validity{snap.Workspace.Version, until}, [sha256.Size]byte(hash.Sum(nil))
-	return l.digest != before
+	digests := map[chan struct{}]string{}
+	for list, sum := range hashes {
+		digests[list] = string(sum.Sum(nil))
+		if l.digests != nil && l.digests[list] != digests[list] {
+			signal(list)
+		}
+	}
+	l.listed, l.digests = validity{snap.Workspace.Version, until}, digests
+}
+
+func (l *Listener) listOf(tool *policy.Tool) chan struct{} {
+	switch {
+	case tool.Kind == models.OfferTool:
+		return l.Tools
+	case tool.Kind == models.OfferPrompt:
+		return l.Prompts
+	case tool.Kind.IsResource():
+		return l.Resources
+	}
+	return nil
+}
+
+// signal does not wait: news that has yet to be sent stands for this too.
+func signal(news chan struct{}) {
+	select {
+	case news <- struct{}{}:
+	default:
+	}
 }
 
 // tellListeners costs one read for each workspace that has any.
@@ -130,11 +164,8 @@ func (g *Guard) tell(ctx context.Context, snap *snapshot.Snapshot, l *Listener) 
 	}
 	if !policy.Admits(facts) {
 		l.Close()
-	} else if !l.listed.holds(snap.Workspace.Version) && l.relist(snap, facts) {
-		select {
-		case l.Changed <- struct{}{}:
-		default: // the last change has yet to be sent, and stands for this one too
-		}
+	} else if !l.listed.holds(snap.Workspace.Version) {
+		l.relist(snap, facts)
 	}
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/behalf-gateway/behalf/models/audit"
 	"github.com/behalf-gateway/behalf/models/guard/internal/snapshot"
 	"github.com/behalf-gateway/behalf/models/policy"
+	"github.com/behalf-gateway/behalf/models/rawjson"
 )
 
 // PastCall is a row of the trail as one reader may see it, with what has become of it since.
@@ -60,6 +61,9 @@ func (g *Guard) decideAgain(ctx context.Context, past *PastCall) error {
 		purpose: forQuestion, caller: caller.as(past.GrantID, past.SessionID),
 		call:             policy.Call{Tool: past.ToolName, Arguments: jsontext.Value(sent.InputsJSON)},
 		withoutArguments: !sent.InputsExact || sent.InputsJSON == "",
+	}
+	if arguments, _ := rawjson.ParseObject(in.call.Arguments); past.ToolName == policy.UnknownResource {
+		in.uri = arguments.Text("uri") // it may lead somewhere by now
 	}
 	if policy.IsRefusedConnection(past.Action) {
 		in.purpose, in.withoutArguments = forConnecting, false

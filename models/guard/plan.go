@@ -24,6 +24,7 @@ const (
 // situation is all that the next step depends on.
 type situation struct {
 	purpose  purpose
+	method   models.Method
 	decision policy.Decision
 	permit   *approval.Permit // of a confirmed call
 	card     *approval.Card   // that the call is a repeat of
@@ -51,6 +52,8 @@ func plan(s situation) next {
 		return planForCard(s)
 	case s.isRetry:
 		return planRetry(s)
+	case !s.method.CanWait() && (outcome != policy.Allow || s.card != nil):
+		return next{stepRefuse, "It needs an approval, and a " + string(s.method) + " request cannot wait for one."}
 	case s.card != nil:
 		return next{step: stepJoin}
 	case s.permit != nil && s.permit.RunRef != "":

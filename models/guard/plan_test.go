@@ -38,6 +38,8 @@ func retries(s *situation) {
 	s.isRetry, s.round = true, &round{Ref: "first", ExpiresAt: noon, PermitID: idOf(s.permit)}
 }
 
+func completes(s *situation) { s.method = models.MethodComplete }
+
 func forged(s *situation)  { s.round = nil }
 func tooLate(s *situation) { s.started = noon.Add(1) }
 
@@ -51,6 +53,8 @@ var planCases = map[step]map[string][]detail{
 		"a card without its votes":   {decided(policy.Approve), because(forCard)},
 		"a card's read that writes":  {because(forCardRead)},
 		"a card's read that is held": {decided(policy.Approve), because(forCardRead), reads},
+		"a completion that is held":  {decided(policy.Approve), completes},
+		"a completion like a card":   {hasCard, completes},
 		"a forged retry":             {retries, forged},
 		"a late retry":               {retries, tooLate},
 		"a retry under a new rule":   {decided(policy.Approve), retries},
@@ -80,6 +84,7 @@ var planCases = map[step]map[string][]detail{
 		"a confirmed retry": {previewed, usedBy("first"), retries},
 	},
 	stepRun: {
+		"a completion":                 {completes},
 		"a plain call":                 {},
 		"a confirmed call":             {previewed},
 		"a route checks its own stamp": {previewed, dryRuns, changed},

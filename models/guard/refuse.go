@@ -39,7 +39,7 @@ func (c *call) refused() outcome {
 
 func (c *call) objected(reason string) outcome {
 	failure := c.failure(policy.CodeForbidden, reason)
-	if c.parent == nil {
+	if c.request.RequestState != "" {
 		failure = c.failure(policy.CodeInvalidRequest, reason+" Nothing more ran. Start the call again without it.")
 	}
 	failure.Gate = policy.GateRun

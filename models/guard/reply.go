@@ -16,7 +16,7 @@ import (
 
 // Reply is the answer to a call.
 type Reply struct {
-	// Result is an MCP tool result: the tool's own, or the gateway's account of Failure.
+	// Result is the upstream's own, or the gateway's account of Failure as a tool result.
 	Result rawjson.Object
 	// Failure is set when the gateway refused the call or could not complete it.
 	Failure *Failure
@@ -32,11 +32,35 @@ type Failure struct {
 	Message string      `json:"message"`
 	Ref     string      `json:"ref"`
 	URL     string      `json:"url"`
+	// Elicitations is the pages that the upstream wants the user to visit first, if it does.
+	Elicitations jsontext.Value `json:"elicitations,omitzero"`
 
 	Gate       policy.Gate   `json:"-"` // the gate that refused, or 0
 	RetryAfter time.Duration `json:"-"`
 	// HeaderMismatch is set if a header disagreed with the argument that it mirrors.
 	HeaderMismatch bool `json:"-"`
+	// RPCCode is that of the JSON-RPC error with which the upstream answered, or 0.
+	RPCCode int `json:"-"`
+}
+
+// CodeURLRequired is the error by which a legacy server sends the user to a page of its own.
+const CodeURLRequired = -32042
+
+// addElicitations also puts their addresses in the message, which is all that most clients show.
+func (f *Failure) addElicitations(errorData jsontext.Value) {
+	data, _ := rawjson.ParseObject(errorData) // anything else has none
+	var kept []jsontext.Value
+	var addresses []string
+	for _, raw := range rawjson.Elements(data.Get("elicitations")) {
+		if elicitation, _ := rawjson.ParseObject(raw); raw.IsValid() && isWebAddress(elicitation.Text("url")) {
+			kept = append(kept, raw)
+			addresses = append(addresses, elicitation.Text("url"))
+		}
+	}
+	if len(kept) > 0 {
+		f.Elicitations = rawjson.Array(kept)
+		f.Message += " The server asks your user to open " + models.JoinWords(addresses) + " before the call is repeated."
+	}
 }
 
 func (f *Failure) reply() Reply {
@@ -67,10 +91,12 @@ func (c Config) home(snap *snapshot.Snapshot, caller Caller) string {
 // Text is the result's text items, one after another. Other content is named by its type.
 func (r Reply) Text() string {
 	var parts []string
-	for _, raw := range rawjson.Elements(r.Result.Get("content")) {
+	for _, raw := range rawjson.Elements(asToolResult(r.Result).Get("content")) {
 		item, _ := rawjson.ParseObject(raw) // anything else has no type
 		if item.Text("type") == "text" {
 			parts = append(parts, item.Text("text"))
+		} else if text := item.Object("resource").Text("text"); text != "" {
+			parts = append(parts, text)
 		} else {
 			parts = append(parts, fmt.Sprintf("[%s, %d bytes, sha256 %.8s]", item.Text("type"), len(raw), rawjson.Digest(raw)))
 		}
@@ -79,4 +105,22 @@ func (r Reply) Text() string {
 		return string(r.Result.Get("structuredContent"))
 	}
 	return strings.Join(parts, "\n")
+}
+
+// asToolResult puts a resource's contents, or a prompt's messages, where a tool has its content.
+func asToolResult(result rawjson.Object) rawjson.Object {
+	var content []jsontext.Value
+	for _, resource := range rawjson.Elements(result.Get("contents")) {
+		content = append(content, rawjson.Object{{Key: "type", Value: rawjson.String("resource")}, {Key: "resource", Value: resource}}.JSON())
+	}
+	for _, raw := range rawjson.Elements(result.Get("messages")) {
+		if message, _ := rawjson.ParseObject(raw); message.Get("content").Kind() == '{' {
+			content = append(content, message.Get("content"))
+		}
+	}
+	if content == nil {
+		return result
+	}
+	content = append(content, rawjson.Elements(result.Get("content"))...)
+	return result.Without("contents", "messages").With("content", rawjson.Array(content))
 }

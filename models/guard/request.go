@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -13,11 +14,18 @@ import (
 	"github.com/behalf-gateway/behalf/models/policy"
 )
 
-// Request is one tool call.
+// Request is one call: of a tool, or for a resource or a prompt.
 type Request struct {
-	Caller    Caller
-	Tool      string
+	Caller Caller
+	// Method is tools/call unless it is set.
+	Method models.Method
+	// Tool is the name of the tool, or of the prompt with its kind. It is empty if the request is for a URI.
+	Tool string
+	// URI is a resource's, or for a completion a template's, as the caller was given it.
+	URI       string
 	Arguments jsontext.Value // empty stands for {}
+	// Completing is the one of the arguments that a completion is for.
+	Completing string
 	// Malformed says what was wrong with the message around the call. It is then refused, on the record.
 	Malformed  string
 	OnProgress func(Progress) // may be nil
@@ -37,11 +45,12 @@ type call struct {
 	// effect is what this call's dry run found, unfiltered.
 	effect connector.Effect
 	// preview is for the card that the call will open. It is kept from one decision to the next.
-	preview   CardPreview
-	previewOf string // the digest of the call that it is of
-	waited    bool   // for the call that this one replays
-	relayed   relayed
-	cause     string // why the upstream failed, filtered, for the log
+	preview    CardPreview
+	previewOf  string // the digest of the call that it is of
+	waited     bool   // for the call that this one replays
+	relayed    relayed
+	subscriber connector.Subscriber
+	cause      string // why the upstream failed, filtered, for the log
 
 	// These belong to the latest decision.
 	snap     *snapshot.Snapshot
@@ -56,15 +65,23 @@ func newCall(g *Guard, request Request, why purpose) *call {
 	if len(request.Arguments) == 0 || request.Arguments.Kind() == 'n' {
 		request.Arguments = jsontext.Value("{}")
 	}
-	sent := policy.Call{Tool: request.Tool, Arguments: request.Arguments, Malformed: request.Malformed}
+	sent := policy.Call{Tool: request.Tool, Method: request.Method, Arguments: request.Arguments, Malformed: request.Malformed}
+	in := inquiry{purpose: why, caller: request.Caller}
+	if request.Tool == "" && request.Method != models.MethodCall && request.Method != "" {
+		sent.Tool, in.uri = policy.UnknownResource, request.URI
+	}
+	if request.Method.NamesURI() {
+		sent.Arguments = uriArguments(request.URI)
+	}
 	if request.Mirrored != nil {
 		sent.Headers = request.Mirrored.Values
 	}
-	return &call{
-		guard: g, request: request, ref: models.NewCallRef(), started: models.Now(),
-		inquiry: inquiry{purpose: why, caller: request.Caller, call: sent},
-	}
+	in.call = sent
+	return &call{guard: g, request: request, ref: models.NewCallRef(), started: models.Now(), inquiry: in}
 }
+
+// method is how the decided call uses its tool. A card's own calls do not say.
+func (c *call) method() models.Method { return cmp.Or(c.request.Method, c.ruling.Tool.Kind.Method()) }
 
 // readTimeout bounds the reads that a decision needs.
 const readTimeout = 10 * time.Second
@@ -83,6 +100,7 @@ func (c *call) decide(ctx context.Context) (err error) {
 	if c.ruling, err = c.guard.decider.decide(ctx, c.snap, &c.inquiry); err != nil {
 		return err
 	}
+	c.request.Tool, c.request.Arguments = c.ruling.call.Tool, c.ruling.call.Arguments
 	c.filter = newFilter(c.ruling.Tool)
 	c.describe()
 	return nil

@@ -72,13 +72,15 @@ func (c *call) run(ctx context.Context, t task) (answered toolAnswer) {
 	c.filter.secrets = lease.Secrets
 	request := connector.Request{
 		Tool: c.ruling.Tool, Arguments: c.ruling.Arguments, Shown: t.shown,
+		Method: c.method(), Completing: c.request.Completing, Subscriber: c.subscriber,
 		Origin: Origin{
 			Ref: c.ref, WorkspaceID: caller.WorkspaceID, UserID: caller.UserID, Email: c.action.UserEmail, Reader: c.reader(),
 			Surface: caller.Surface, Client: c.action.Client, GrantID: caller.GrantID, SessionID: caller.SessionID,
 		},
 		OnProgress: c.request.OnProgress, Relay: c.relay(),
 	}
-	if c.parent == nil { // an agent does not see the reads that are made for a card
+	// An agent does not see the reads that are made for a card, and only a tool's result has room for a notice.
+	if c.parent == nil && request.Method == models.MethodCall {
 		request.OnReset = func(why string) { answered.reset = why }
 	}
 	result, err := t.send(lease, ctx, c.filter.listening(request))
@@ -92,6 +94,9 @@ func (c *call) run(ctx context.Context, t task) (answered toolAnswer) {
 // conclude makes the call's outcome of the tool's filtered answer.
 func (c *call) conclude(ctx context.Context, t task, answered toolAnswer) outcome {
 	ended := c.outcomeOf(ctx, answered)
+	if ended.result != nil && c.parent == nil {
+		ended.result = c.withReadableLinks(ctx, ended.result)
+	}
 	if answered.reset != "" {
 		ended = c.withResetNotice(ended, answered.reset)
 	}
@@ -134,6 +139,10 @@ func (c *call) outcomeOfFailure(ctx context.Context, failure *connector.Error) o
 	}
 	if failure.Code == policy.CodeNotConnected {
 		ended.failure.Gate = policy.GateRun
+	}
+	ended.failure.RPCCode = failure.RPCCode
+	if failure.RPCCode == CodeURLRequired {
+		ended.failure.addElicitations(failure.RPCData)
 	}
 	ended.notAsShown = failure.NotAsShown
 	return ended

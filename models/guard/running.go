@@ -16,7 +16,7 @@ type runningCall struct {
 	cancel  context.CancelCauseFunc
 }
 
-// runningCalls is this replica's calls between intent and outcome.
+// runningCalls is calls that end when the gates no longer allow them.
 type runningCalls struct {
 	mu       sync.Mutex
 	calls    map[*runningCall]struct{}
@@ -69,10 +69,14 @@ func (r *runningCalls) drain(cause error) {
 	r.active.Wait()
 }
 
-// recheckRunning cancels the running calls that the gates would no longer allow.
+// recheckRunning cancels the running calls and the subscriptions that the gates would no longer allow.
 func (g *Guard) recheckRunning(ctx context.Context) error {
+	return errors.Join(g.recheckAll(ctx, &g.running), g.recheckAll(ctx, &g.subscribed))
+}
+
+func (g *Guard) recheckAll(ctx context.Context, running *runningCalls) error {
 	var failures []error
-	for workspaceID, calls := range g.running.byWorkspace() {
+	for workspaceID, calls := range running.byWorkspace() {
 		snap, err := g.states.Current(ctx, workspaceID)
 		for i := 0; err == nil && i < len(calls); i++ {
 			err = g.recheck(ctx, snap, calls[i])

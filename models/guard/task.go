@@ -42,7 +42,7 @@ const (
 
 func (c *call) situation() situation {
 	r := c.ruling
-	s := situation{purpose: c.inquiry.purpose, decision: r.Decision, permit: r.permit, card: r.card, started: c.started}
+	s := situation{purpose: c.inquiry.purpose, method: c.request.Method, decision: r.Decision, permit: r.permit, card: r.card, started: c.started}
 	if r.Outcome == policy.Refuse {
 		return s
 	}
@@ -78,6 +78,9 @@ func (c *call) prepare(ctx context.Context, planned next) (task, error) {
 
 func (c *call) prepareRun() task {
 	run := task{send: (*fleet.Lease).Call, detail: recordedBeforeRun}
+	if method := c.request.Method; !method.CanWait() {
+		run.detail += ", as " + string(method) // the row's name would suggest a read
+	}
 	switch permit := c.ruling.permit; {
 	case c.inquiry.card != nil:
 		return c.underCard(run)

@@ -110,5 +110,5 @@ func (c *comparison) setupFacts(ctx context.Context, old *policy.Connection) (fa
 	if old.SpecDigest != "" {
 		parts = append(parts, "its uploaded document")
 	}
-	return []Fact{{Text: "The connection " + old.Name + ", with " + inWords(parts) + ". Its calls stay in the trail."}}, err
+	return []Fact{{Text: "The connection " + old.Name + ", with " + models.JoinWords(parts) + ". Its calls stay in the trail."}}, err
 }

@@ -46,7 +46,7 @@ func (c *comparison) connectionFacts() (facts []Fact) {
 	for _, connection := range c.after.Connections {
 		if old := c.before.Connection(connection.Name); old != nil {
 			if settings := changedSettings(old, connection); settings != nil {
-				facts = append(facts, Fact{Text: "For " + connection.Name + ", this changes " + inWords(settings) + "."})
+				facts = append(facts, Fact{Text: "For " + connection.Name + ", this changes " + models.JoinWords(settings) + "."})
 			}
 			if added := connection.CountTools(models.ToolNew) - old.CountTools(models.ToolNew); added > 0 {
 				text := counted(added, "new tool", "is", "are") + " withheld until accepted on the page of " + connection.Name + "."
@@ -125,7 +125,7 @@ func (c *comparison) toolFacts(shifts []*Shift) (facts []Fact) {
 	}
 	for _, change := range slices.Sorted(maps.Keys(byChange)) {
 		tools := byChange[change]
-		text := "For " + models.Plural(len(tools), "tool") + ", this changes " + change + "."
+		text := "For " + policy.Summary(tools) + ", this changes " + change + "."
 		facts = append(facts, Fact{Text: text, Names: c.reader.toolNames(tools)})
 	}
 	return facts
@@ -216,7 +216,7 @@ func (c *comparison) matchFacts(old, rule *policy.Rule, tools []*policy.Tool) (f
 	}
 	for _, match := range []policy.Match{policy.MatchesAll, policy.MatchesSome, policy.MatchesNone} {
 		if tools := byMatch[match]; tools != nil {
-			text := c.reader.rule(cmp.Or(rule, old)) + " " + c.verdictOn(rule, match, models.Plural(len(tools), "tool")) + "."
+			text := c.reader.rule(cmp.Or(rule, old)) + " " + c.verdictOn(rule, match, policy.Summary(tools)) + "."
 			facts = append(facts, Fact{Text: text, Names: c.reader.toolNames(tools)})
 		}
 	}

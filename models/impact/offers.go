@@ -25,17 +25,18 @@ func (r Reviewer) listTools(ctx context.Context, c *models.Change, before *polic
 			continue
 		}
 		offer, isKnown := r.Foresee(ctx, c, connection)
+		var others []models.Offering
 		if !isKnown {
 			unlisted = append(unlisted, connection)
 			if old == nil || !acceptsUnseen(connection) {
 				continue
 			}
 			// Showing every tool as lost would say that access closes, when it is only redirected.
-			if offer, err = lastOffer(ctx, c, old); err != nil {
+			if offer, others, err = lastOffer(ctx, c, old); err != nil {
 				return nil, err
 			}
 		}
-		if err := registry.RecordOffer(ctx, c, connection, offer); err != nil {
+		if err := registry.RecordOffer(ctx, c, connection, offer, others...); err != nil {
 			return nil, err
 		}
 	}
@@ -55,18 +56,22 @@ func acceptsUnseen(connection *models.Connection) bool {
 	return connection.AcceptTools && connection.DiscoveredAt.IsZero()
 }
 
-func lastOffer(ctx context.Context, c *models.Change, old *policy.Connection) (offer []jsontext.Value, err error) {
+func lastOffer(ctx context.Context, c *models.Change, old *policy.Connection) (tools []jsontext.Value, others []models.Offering, err error) {
 	wasOffered := map[string]bool{}
 	for _, tool := range old.Tools {
 		wasOffered[tool.ID] = true
 	}
 	stored, err := models.ListTools(ctx, c, c.Workspace.ID)
 	for _, tool := range stored {
-		if wasOffered[tool.ID] {
-			offer = append(offer, jsontext.Value(tool.Offered))
+		switch definition := jsontext.Value(tool.Offered); {
+		case !wasOffered[tool.ID]:
+		case tool.Kind == models.OfferTool:
+			tools = append(tools, definition)
+		default:
+			others = append(others, models.Offering{Kind: tool.Kind, Definition: definition})
 		}
 	}
-	return offer, err
+	return tools, others, err
 }
 
 func (c *comparison) unlistedFacts() (facts []Fact) {

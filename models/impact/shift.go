@@ -2,6 +2,7 @@ package impact
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -101,6 +102,13 @@ func (g Group) Title() string {
 	if g.noun == "connection" {
 		return "rights on " + models.Plural(g.size(), g.noun)
 	}
+	if g.noun == "tool" {
+		names := make([]string, g.size()) // those that are not named count as tools
+		for i, item := range g.Items {
+			names[i] = item.Name
+		}
+		return models.CountNames(names)
+	}
 	return models.Plural(g.size(), g.noun)
 }
 
@@ -186,10 +194,11 @@ func sum(shifts []*Shift, side func(*Shift) Rights) (members int, what string) {
 		}
 	}
 	var parts []string
+	if len(tools) > 0 {
+		parts = models.CountsByKind(slices.Collect(maps.Keys(tools)))
+	}
 	if len(tools) > 0 && allPaused {
-		parts = append(parts, models.Plural(len(tools), "tool")+" ("+onceResumed+")")
-	} else if len(tools) > 0 {
-		parts = append(parts, models.Plural(len(tools), "tool"))
+		parts = []string{models.JoinWords(parts) + " (" + onceResumed + ")"}
 	}
 	if len(permissions) > 0 {
 		parts = append(parts, models.Plural(len(permissions), "permission"))
@@ -207,9 +216,9 @@ func sum(shifts []*Shift, side func(*Shift) Rights) (members int, what string) {
 		return !rights.isEmpty() && !hasAll
 	}
 	if slices.ContainsFunc(shifts, hasLess) {
-		return members, "up to " + inWords(parts)
+		return members, "up to " + models.JoinWords(parts)
 	}
-	return members, inWords(parts)
+	return members, models.JoinWords(parts)
 }
 
 // counted writes a count with its noun, and the verb that agrees with it.
@@ -218,13 +227,4 @@ func counted(count int, noun, one, many string) string {
 		return "1 " + noun + " " + one
 	}
 	return models.Plural(count, noun) + " " + many
-}
-
-// inWords writes "a, b and c".
-func inWords(parts []string) string {
-	last := len(parts) - 1
-	if last < 1 {
-		return strings.Join(parts, "")
-	}
-	return strings.Join(parts[:last], ", ") + " and " + parts[last]
 }

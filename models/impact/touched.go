@@ -65,7 +65,7 @@ func (c *comparison) approverFacts() (facts []Fact) {
 		}
 		under := "under " + models.Plural(len(rules), "rule")
 		if c.reader.seesRules() {
-			under += ": " + inWords(rules)
+			under += ": " + models.JoinWords(rules)
 		}
 		were, are := c.approvers(c.before, role), c.approvers(c.after, role)
 		if gone := models.Without(were, are); gone != nil {

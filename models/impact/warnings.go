@@ -71,7 +71,7 @@ func (c *comparison) operatorWarnings() []string {
 	if named := c.reader.members(operators); len(named) == 1 {
 		who = named[0] + " is the only operator with these rights here."
 	}
-	return []string{who + " Afterwards it takes the command line to " + inWords(lost) + "."}
+	return []string{who + " Afterwards it takes the command line to " + models.JoinWords(lost) + "."}
 }
 
 func operatorsWith(state *policy.State, permission models.Permission) (emails []string) {

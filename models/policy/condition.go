@@ -66,6 +66,7 @@ func kindVariable() Variable {
 // Variables is all that a rule can see. Each dotted name is declared whole, so that a typo fails when the rule is saved.
 var Variables = []Variable{
 	textVariable("tool.name", "As agents see it", func(e *evaluation) string { return e.decision.Tool.Name }),
+	textVariable("tool.kind", "tool, resource or prompt", func(e *evaluation) string { return e.decision.Tool.Kind.Family() }, "tool", "resource", "prompt"),
 	textVariable("tool.effect", "read, write or destructive", func(e *evaluation) models.Effect { return e.decision.Tool.Effect }, "read", "write", "destructive"),
 	textVariable("tool.risk", "low or high", func(e *evaluation) models.Risk { return e.decision.Tool.Risk }, "low", "high"),
 	textVariable("connection.name", "Empty for a built-in tool", func(e *evaluation) string { return e.source().Name }),

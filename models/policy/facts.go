@@ -37,7 +37,11 @@ func (s *State) AnyClient(userID string, surface models.Surface, now time.Time) 
 
 // Call is what a caller sent.
 type Call struct {
-	Tool      string
+	Tool string
+	// Method is how the caller asked. It is empty for a question, and for a call that was decided before.
+	Method models.Method
+	// Choices is the qualified URIs, if the caller gave one that several of their connections have.
+	Choices   []string
 	Arguments jsontext.Value
 	// Checked is true when the arguments are known to fit the schema, as those of an earlier decision may be.
 	Checked bool

@@ -15,13 +15,27 @@ func checkTool(e *evaluation) {
 	case e.call.Malformed != "":
 		e.refuse(CodeInvalidRequest, CorrectCall, "The request was malformed, so no tool was looked up.").
 			tell(e.call.Malformed)
+	case e.call.Choices != nil:
+		e.refuse(CodeInvalidArguments, CorrectCall, "Several of the member's connections have this URI.").
+			tell("Several connections have this URI, so nothing was read. Use one of: ", strings.Join(e.call.Choices, " "))
 	case tool == nil || !tool.isOfferedOn(surface):
 		refuseHidden(e)
 		// To an agent, hidden and absent are the same.
-		e.tell("unknown tool: ", models.Clip(e.call.Tool, 200))
+		e.tell(e.call.unknown())
 	default:
 		e.note(Passed, "Accepted, visible on ", string(surface))
 	}
+}
+
+func (c Call) unknown() string {
+	kind := models.KindOfName(c.Tool)
+	switch {
+	case c.Method == models.MethodCall || kind == models.OfferTool:
+		return "unknown tool: " + models.Clip(c.Tool, 200)
+	case kind == models.OfferPrompt:
+		return "unknown prompt: " + models.Clip(strings.TrimPrefix(c.Tool, kind.Name("")), 200)
+	}
+	return "unknown resource"
 }
 
 func (t *Tool) isOfferedOn(surface models.Surface) bool {
@@ -54,6 +68,10 @@ func refuseHidden(e *evaluation) {
 
 // refuseAbsent looks for the cause in a connection of the member's that has the name's prefix, and no tools yet.
 func refuseAbsent(e *evaluation) {
+	if e.call.Tool == UnknownResource {
+		e.refuse(CodeUnknownTool, CorrectCall, "No connection lists this URI, has a template for it, or has given it to the member as a link.")
+		return
+	}
 	for _, c := range e.state.Connections {
 		isMeant := len(c.Tools) == 0 && c.Prefix != "" && strings.HasPrefix(e.call.Tool, c.Prefix+"_")
 		if !isMeant || e.member == nil || c.Access.Best(e.caller.UserID, e.member.Roles) == nil {
@@ -77,7 +95,7 @@ func checkDelegation(e *evaluation) {
 		e.note(Skipped, "Needs none")
 		return
 	}
-	covers := func(scope models.Scope) bool { return scope.Covers(tool.SourceID(), tool.ID, tool.Effect) }
+	covers := tool.isCoveredBy
 	if list != nil {
 		e.changesAt(list.ExpiresAt)
 		if list.ExpiredAt(e.now) {
@@ -103,6 +121,12 @@ func checkDelegation(e *evaluation) {
 			tell("Your user has not delegated ", tool.Name, " to this client: its grant leaves the tool out. ",
 				"Ask your user to connect this client again with it, or use another tool.")
 	}
+}
+
+// isCoveredBy takes a server's instructions to come with anything else of that server's.
+func (t *Tool) isCoveredBy(scope models.Scope) bool {
+	covers := func(tool *Tool) bool { return scope.Covers(tool.SourceID(), tool.ID, tool.Effect) }
+	return covers(t) || t.Kind == models.OfferInstructions && slices.ContainsFunc(t.Connection.Tools, covers)
 }
 
 func checkConnection(e *evaluation) {

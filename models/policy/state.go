@@ -43,7 +43,10 @@ type Connection struct {
 	Access models.AccessList
 	// Accounts is who has connected their own, by user id.
 	Accounts map[string]*models.PersonalCredential
-	Tools    []*Tool
+	// Tools includes its resources, prompts and instructions.
+	Tools []*Tool
+
+	resources resourceIndex
 }
 
 // Confirmation is how a tool previews a call before it runs on mcp.
@@ -56,7 +59,7 @@ const (
 	ConfirmRoute Confirmation = "route" // the route does a dry run
 )
 
-// Tool is a built-in or a connection's tool, with an admin's settings applied.
+// Tool is a built-in or a connection's tool, with an admin's settings applied. A resource or a prompt is one that reads.
 type Tool struct {
 	ID           string
 	Name         string
@@ -70,6 +73,15 @@ type Tool struct {
 	Surfaces     []models.Surface
 	Confirm      Confirmation
 	Exempt       string // why a tool that would need confirmation has none
+
+	Kind models.OfferKind
+	// Key is a resource's URI, a template's text or a prompt's name, as its server knows it.
+	Key string
+	// Unlisted marks a view that only a tool names. ListedLive marks links that include a member's own list.
+	Unlisted, ListedLive bool
+
+	// Mended says how its definition was changed for clients. It is nil for all but a connection's tool.
+	Mended func() []string
 
 	// Settings is what an admin has stored for the tool; the fields above are its effect.
 	Settings models.ToolSettings
@@ -102,6 +114,9 @@ func (t *Tool) SourceID() string {
 	return t.Connection.ID
 }
 
+// IsAdjustable reports whether an admin may set its effect and its confirmation, as for a connection's own tool.
+func (t *Tool) IsAdjustable() bool { return t.Connection != nil && t.Kind == models.OfferTool }
+
 // VisibleOn reports whether an admin lets the surface see the tool.
 func (t *Tool) VisibleOn(surface models.Surface) bool { return slices.Contains(t.Surfaces, surface) }
 
@@ -129,7 +144,7 @@ func (t *Tool) IsUntrusted() bool {
 
 // ToolNamed returns the connection's tool with this upstream name, or nil.
 func (c *Connection) ToolNamed(upstreamName string) *Tool {
-	if i := slices.IndexFunc(c.Tools, func(tool *Tool) bool { return tool.UpstreamName == upstreamName }); i >= 0 {
+	if i := slices.IndexFunc(c.Tools, func(tool *Tool) bool { return tool.UpstreamName == upstreamName && tool.Kind == models.OfferTool }); i >= 0 {
 		return c.Tools[i]
 	}
 	return nil
@@ -209,15 +224,28 @@ func (s *State) ConnectionsKnownTo(actor models.Actor) []*Connection {
 	})
 }
 
-// CountTools counts the connection's tools that are in any of these states.
+// InState returns all that the connection offers that is in any of these states.
+func (c *Connection) InState(states ...models.ToolState) []*Tool {
+	return slices.DeleteFunc(slices.Clone(c.Tools), func(tool *Tool) bool { return !slices.Contains(states, tool.State) })
+}
+
+// CountTools counts the connection's tools that are in any of these states, and none of its resources or prompts.
 func (c *Connection) CountTools(states ...models.ToolState) int {
-	count := 0
-	for _, tool := range c.Tools {
-		if slices.Contains(states, tool.State) {
-			count++
-		}
+	return len(OfKind(c.InState(states...), models.OfferTool))
+}
+
+// OfKind returns those of the tools that are of this kind.
+func OfKind(tools []*Tool, kind models.OfferKind) []*Tool {
+	return slices.DeleteFunc(slices.Clone(tools), func(tool *Tool) bool { return tool.Kind != kind })
+}
+
+// Summary counts them by kind, as in "13 tools and 4 prompts".
+func Summary(tools []*Tool) string {
+	names := make([]string, len(tools))
+	for i, tool := range tools {
+		names[i] = tool.Name
 	}
-	return count
+	return models.CountNames(names)
 }
 
 // UsableAccounts returns the members' own accounts that the system has not rejected, in no order.

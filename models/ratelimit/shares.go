@@ -30,10 +30,24 @@ func (s *Shares) Take(ctx context.Context, key string, amount int64) (release fu
 		s.leave(key)
 		return nil, err
 	}
+	return s.releaser(key, own, amount), nil
+}
+
+// TryTake does not wait. It returns nil if there is no room.
+func (s *Shares) TryTake(key string, amount int64) (release func()) {
+	own := s.join(key)
+	if !own.TryAcquire(amount) {
+		s.leave(key)
+		return nil
+	}
+	return s.releaser(key, own, amount)
+}
+
+func (s *Shares) releaser(key string, own *share, amount int64) func() {
 	return func() {
 		own.Release(amount)
 		s.leave(key)
-	}, nil
+	}
 }
 
 func (s *Shares) join(key string) *share {

@@ -104,6 +104,13 @@ func (s *Set) Result(result jsontext.Value, found *Tally) jsontext.Value {
 	})
 }
 
+// Resource redacts a listed resource or template, and leaves its structure.
+func (s *Set) Resource(listed jsontext.Value, found *Tally) jsontext.Value {
+	return s.document(listed, resource, found, func(mask string) jsontext.Value {
+		return jsontext.Value(`{"name":"` + mask + `"}`)
+	})
+}
+
 // Params redacts the params of a notification, an elicitation or a sampling request, and leaves their structure.
 func (s *Set) Params(params jsontext.Value, found *Tally) jsontext.Value {
 	return s.document(params, paramsShape, found, func(mask string) jsontext.Value {

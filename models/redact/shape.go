@@ -20,7 +20,7 @@ var (
 	reservedMeta = keeping("taskId", nil)
 	annotations  = keeping("audience priority lastModified", nil)
 	icon         = keeping("mimeType sizes theme", nil)
-	resource     = keeping("mimeType", map[string]*shape{"blob": byType, "annotations": annotations})
+	resource     = keeping("mimeType size", map[string]*shape{"blob": byType, "annotations": annotations, "icons": icon})
 	// block is an item of content. In sampling, a tool's result holds one more level of them.
 	block  = blockShape(blockShape(nil))
 	schema = schemaShape()
@@ -39,7 +39,8 @@ var (
 				map[string]*shape{"hints": keeping("name", nil)}),
 		})
 	resultShape = keeping("isError resultType requestState ttlMs cacheScope", map[string]*shape{
-		"content": block, "contents": resource, "messages": message,
+		"content": block, "contents": resource, "resources": resource, "messages": message,
+		"completion":    keeping("total hasMore", nil),
 		"inputRequests": {others: keeping("method", map[string]*shape{"params": paramsShape})},
 	})
 )

@@ -5,9 +5,10 @@ import (
 	"fmt"
 	"hash/maphash"
 	"slices"
-	"strings"
 	"sync"
 	"unicode"
+
+	"github.com/behalf-gateway/behalf/models"
 )
 
 // Tally counts the distinct values that were hidden, by kind. It holds only their hashes.
@@ -79,8 +80,5 @@ func Describe(counts map[string]int) string {
 			parts = append(parts, fmt.Sprintf("%d %s", count, kind.plural))
 		}
 	}
-	if len(parts) < 2 {
-		return strings.Join(parts, "")
-	}
-	return strings.Join(parts[:len(parts)-1], ", ") + " and " + parts[len(parts)-1]
+	return models.JoinWords(parts)
 }

@@ -80,9 +80,9 @@ func (c Choice) Bulk(tool *policy.Tool, edit string) (Choice, error) {
 		c.Surfaces = slices.DeleteFunc(slices.Clone(c.Surfaces), func(s models.Surface) bool { return s == surface })
 	case verb == "risk" && !tool.NeedsPerson:
 		c.Risk = models.Risk(value)
-	case verb == "effect" && tool.Connection != nil:
+	case verb == "effect" && tool.IsAdjustable():
 		c.Effect = models.Effect(value)
-	case verb == "confirm" && tool.Connection != nil:
+	case verb == "confirm" && tool.IsAdjustable():
 		c.Hurdle, c.Exempt = HurdlePreview, ""
 	}
 	return c, nil
@@ -145,6 +145,8 @@ func (c Choice) settings(tool *policy.Tool, old Choice) (models.ToolSettings, er
 	case !newEffect && c.Hurdle == old.Hurdle && c.Exempt == old.Exempt:
 	case tool.Connection == nil:
 		return settings, errors.New("only the surfaces and the risk of a built-in tool can be set")
+	case !tool.IsAdjustable():
+		return settings, errors.New("it only reads, so it has no other effect and no confirmation")
 	case c.Hurdle == HurdlePreview:
 		settings.Confirm, settings.Exempt = new(true), ""
 	case c.Hurdle == HurdleExempt && c.Exempt != "":

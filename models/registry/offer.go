@@ -13,10 +13,10 @@ import (
 	"github.com/behalf-gateway/behalf/models/rawjson"
 )
 
-// RecordOffer stores the tools that a connection offers now. A new tool, or one whose
+// RecordOffer stores all that a connection offers now. A new tool, or one whose
 // schema or hints changed, is withheld until an admin accepts it. If only wording
 // changed, the accepted wording is served meanwhile.
-func RecordOffer(ctx context.Context, c *models.Change, contacted *models.Connection, offer []jsontext.Value) error {
+func RecordOffer(ctx context.Context, c *models.Change, contacted *models.Connection, tools []jsontext.Value, others ...models.Offering) error {
 	connection, err := models.FindConnection(ctx, c, c.Workspace.ID, contacted.Name)
 	if err != nil {
 		return err
@@ -28,6 +28,11 @@ func RecordOffer(ctx context.Context, c *models.Change, contacted *models.Connec
 	if err != nil {
 		return err
 	}
+	var offer []models.Offering
+	for _, definition := range tools {
+		offer = append(offer, models.Offering{Definition: definition})
+	}
+	offer = append(offer, others...)
 	added, updated := mergeOffer(connection, toolsOf(all, connection), offer)
 	assignNames(connection, added, takenNames(all))
 	if err := saveTools(ctx, c, added, updated); err != nil {
@@ -57,26 +62,26 @@ func toolsOf(all []*models.Tool, connection *models.Connection) []*models.Tool {
 }
 
 // mergeOffer returns the rows to insert and the known rows that it changed.
-func mergeOffer(connection *models.Connection, known []*models.Tool, offer []jsontext.Value) (added, updated []*models.Tool) {
+func mergeOffer(connection *models.Connection, known []*models.Tool, offer []models.Offering) (added, updated []*models.Tool) {
 	byName := make(map[string]*models.Tool, len(known))
 	for _, tool := range known {
 		byName[tool.UpstreamName] = tool
 	}
 	acceptAll := connection.AcceptTools && connection.DiscoveredAt.IsZero()
 	offered := map[string]bool{}
-	for _, raw := range offer {
-		name := models.Storable(parseDefinition(string(raw)).Text("name"))
-		if name == "" || offered[name] {
+	for _, one := range offer {
+		name := parseOffering(one.Kind, string(one.Definition)).upstreamName()
+		if name == "" || offered[name] || byName[name] != nil && byName[name].Kind != one.Kind {
 			continue
 		}
 		offered[name] = true
 		tool := byName[name]
 		if tool == nil {
-			tool = &models.Tool{ID: models.NewID("t"), WorkspaceID: connection.WorkspaceID, ConnectionID: connection.ID, UpstreamName: name}
+			tool = &models.Tool{ID: models.NewID("t"), WorkspaceID: connection.WorkspaceID, ConnectionID: connection.ID, Kind: one.Kind, UpstreamName: name}
 			added = append(added, tool)
 		}
 		before := *tool
-		review(tool, raw, acceptAll)
+		review(tool, one.Definition, acceptAll)
 		if byName[name] != nil && before != *tool {
 			updated = append(updated, tool)
 		}
@@ -96,18 +101,25 @@ func review(tool *models.Tool, offered jsontext.Value, accept bool) {
 		tool.Offered = models.Storable(string(offered))
 	}
 	tool.Problem = ""
-	switch err := vet(offered); {
+	switch err := vetOffering(models.Offering{Kind: tool.Kind, Definition: offered}); {
 	case err != nil:
 		tool.State, tool.Problem = models.ToolUnusable, models.Clip(models.Storable(err.Error()), 500)
 	case accept:
 		tool.State, tool.Accepted = models.ToolAccepted, tool.Offered
 	case tool.Accepted == "":
 		tool.State = models.ToolNew
-	case parseDefinition(tool.Accepted).behaviour() != parseDefinition(withDefaultsMaskedLike(tool.Offered, tool.Accepted)).behaviour():
+	case behavesOtherwise(tool):
 		tool.State = models.ToolChanged
 	default:
 		tool.State = models.ToolAccepted
 	}
+}
+
+func behavesOtherwise(tool *models.Tool) bool {
+	if tool.Kind != models.OfferTool {
+		return parseOffering(tool.Kind, tool.Accepted).behaviour() != parseOffering(tool.Kind, tool.Offered).behaviour()
+	}
+	return parseDefinition(tool.Accepted).behaviour() != parseDefinition(withDefaultsMaskedLike(tool.Offered, tool.Accepted)).behaviour()
 }
 
 // withDefaultsMaskedLike takes from the accepted definition each default that is masked in either.

@@ -37,6 +37,10 @@ func (r *Registry) Load(ctx context.Context, q models.Querier, workspaceID strin
 		}
 	}
 	for _, connection := range state.Connections {
+		slices.SortStableFunc(connection.Tools, func(a, b *policy.Tool) int {
+			return slices.Index(models.OfferKinds, a.Kind) - slices.Index(models.OfferKinds, b.Kind)
+		})
+		connection.IndexResources()
 		state.Tools = append(state.Tools, connection.Tools...)
 	}
 	setRedaction(state.Tools)
@@ -117,6 +121,9 @@ func connectionTool(connection *policy.Connection, row *models.Tool, settings ma
 	if row.State == models.ToolAccepted {
 		served = row.Accepted
 	}
+	if row.Kind != models.OfferTool {
+		return offeredTool(connection, row, served, settings)
+	}
 	definition := parseDefinition(served)
 	tool := &policy.Tool{
 		ID: row.ID, Name: row.Name, UpstreamName: row.UpstreamName, Connection: connection, State: row.State,
@@ -125,12 +132,10 @@ func connectionTool(connection *policy.Connection, row *models.Tool, settings ma
 	if connection.Kind.Traits().HasDocument {
 		tool.Operation = definition.JSON()
 	}
-	chosen, named := settings[row.UpstreamName]
-	if !named {
-		chosen = settings[models.OtherTools]
-	}
+	chosen := settingsFor(row, settings)
 	applyToConnectionTool(tool, definition.proposedEffect(), chosen)
 	tool.Masked = maskedNames(chosen.Mask, tool.Schema.JSON, definition.Get("outputSchema"))
 	tool.Listing = sync.OnceValue(func() jsontext.Value { return definition.listing(tool) })
+	tool.Mended = sync.OnceValue(func() []string { return Mended(served) })
 	return tool
 }

@@ -159,7 +159,7 @@ func (a Answer) Refusal() rawjson.Object {
 
 // Code is the refusal's code, "preview" for a preview, or "ok" for any other result without an error.
 func (a Answer) Code() string {
-	switch succeeded := a.Status == http.StatusOK && a.Result() != nil && !a.Result().IsTrue("isError"); {
+	switch succeeded := a.Status == http.StatusOK && a.Message.Get("result").Kind() == '{' && !a.Result().IsTrue("isError"); {
 	case succeeded && a.JSON().IsTrue("preview"):
 		return "preview"
 	case succeeded:

@@ -78,6 +78,8 @@ func (t Target) Dialling(byOperator bool) netguard.Policy {
 type Offer struct {
 	// Tools are MCP definitions.
 	Tools []jsontext.Value
+	// Others is its resources, prompts and instructions.
+	Others []models.Offering
 	// Account says in words as whom the system knows the gateway, if it tells.
 	Account string
 }

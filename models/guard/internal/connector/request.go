@@ -14,6 +14,11 @@ type Request struct {
 	Tool      *policy.Tool
 	Arguments jsontext.Value
 	Origin    Origin
+	// Method is one that the tool's kind takes. A resource's URI is the argument "uri".
+	Method models.Method
+	// Completing is the argument that a completion is for.
+	Completing string
+	Subscriber Subscriber
 	// Shown is the Stamp of the exact preview on whose strength the call runs, if there was one.
 	Shown string
 
@@ -22,6 +27,14 @@ type Request struct {
 	// OnReset hears why the member's earlier process or session is gone. If it is nil, their next call hears instead.
 	OnReset func(why string)
 	Relay   Relay
+}
+
+// Subscriber follows a resource after its call has returned.
+type Subscriber struct {
+	// Context ends the subscription.
+	Context context.Context
+	// OnUpdate hears that the resource changed. OnEnd hears once that an agreed subscription is over. Neither may block.
+	OnUpdate, OnEnd func()
 }
 
 // Origin is for whom a call is made.

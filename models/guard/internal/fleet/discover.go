@@ -108,8 +108,11 @@ func (u *Upkeep) store(ctx context.Context, target connector.Target, actor model
 	for i, definition := range offer.Tools {
 		offer.Tools[i] = registry.MaskWording(definition, target.Masker)
 	}
+	for i, offered := range offer.Others {
+		offer.Others[i] = registry.MaskOffering(offered, target.Masker)
+	}
 	return cmp.Or(accountErr, db.Change(ctx, target.WorkspaceID, actor, func(c *models.Change) error {
-		return registry.RecordOffer(ctx, c, target.Connection, offer.Tools)
+		return registry.RecordOffer(ctx, c, target.Connection, offer.Tools, offer.Others...)
 	}))
 }
 

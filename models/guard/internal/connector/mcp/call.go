@@ -7,12 +7,21 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/guard/internal/connector"
+	"github.com/behalf-gateway/behalf/models/rawjson"
 )
 
-// Call is one tools/call request.
+// Call is one request that the gates have allowed.
 type Call struct {
+	// Method is tools/call unless it is set.
+	Method models.Method
+	// Tool is the name of the tool or the prompt, or the URI of the resource or the template.
 	Tool string
+	// Completing is the argument that a completion is for, and IsPrompt whether that is a prompt's.
+	Completing string
+	IsPrompt   bool
+	Subscriber connector.Subscriber
 	// Arguments is a JSON object, or nil for none. Only its whitespace is changed.
 	Arguments jsontext.Value
 	// InputSchema says which arguments are mirrored in Mcp-Param-* headers. It may be nil.
@@ -60,7 +69,7 @@ func (p *Pool) round(ctx context.Context, t Target, c *Call) (result jsontext.Va
 	f := p.do(ctx, t, c.ReadOnly, func(ctx context.Context, in *instance, timeout *time.Timer) *failure {
 		l := in.link
 		p.beginCall(in, c)
-		r := &request{dialect: l.dialect, method: methodCall, params: params, call: c, progress: func(update connector.Progress) {
+		r := &request{dialect: l.dialect, method: string(c.method()), params: params, call: c, progress: func(update connector.Progress) {
 			if c.OnProgress != nil {
 				timeout.Stop() // the caller's slowness is not the upstream's
 				c.OnProgress(update)
@@ -76,8 +85,8 @@ func (p *Pool) round(ctx context.Context, t Target, c *Call) (result jsontext.Va
 			defer r.questions.waiting.Wait()
 			defer stop()
 		}
-		answer, f := l.send(ctx, r)
-		result = answer.result
+		var f *failure
+		result, f = p.perform(ctx, in, r)
 		p.endCall(in, result, f, ctx.Err() == nil)
 		return f
 	})
@@ -99,4 +108,21 @@ func (p *Pool) endCall(in *instance, result jsontext.Value, f *failure, answered
 		in.answered = in.lastUsed
 	}
 	in.noteDenial(denial)
+}
+
+// perform does what a call asks for. Only some of the methods are one request and its answer.
+func (p *Pool) perform(ctx context.Context, in *instance, r *request) (jsontext.Value, *failure) {
+	l := in.link
+	switch method := r.call.method(); {
+	case method == models.MethodSubscribe:
+		return jsontext.Value("{}"), p.subscribe(ctx, in, r, r.call.Subscriber)
+	case method == models.MethodComplete && !l.dialect.completes:
+		return jsontext.Value(`{"completion":{"values":[]}}`), nil
+	case method == models.MethodOwnResources:
+		resources, f := resourceList.read(ctx, l, p.options.MaxTools)
+		resources = resources[:min(len(resources), p.options.MaxTools)]
+		return rawjson.Object{{Key: resourceList.key, Value: rawjson.Array(resources)}}.JSON(), f
+	}
+	answer, f := l.send(ctx, r)
+	return answer.result, f
 }

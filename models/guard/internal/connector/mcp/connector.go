@@ -5,23 +5,31 @@ import (
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/guard/internal/connector"
+	"github.com/behalf-gateway/behalf/models/rawjson"
 )
 
 // Connector reaches MCP servers through a pool.
 type Connector struct{ Pool *Pool }
 
-// List returns the server's tools.
+// List returns what the server offers.
 func (c Connector) List(ctx context.Context, target connector.Target) (connector.Offer, error) {
-	tools, err := c.Pool.ListTools(ctx, targetOf(target))
-	return connector.Offer{Tools: tools}, err
+	return c.Pool.List(ctx, targetOf(target))
 }
 
-// Call runs one of them.
+// Call runs a tool, reads a resource or gets a prompt.
 func (c Connector) Call(ctx context.Context, target connector.Target, request connector.Request) (connector.Result, error) {
 	tool := request.Tool
 	call := Call{
 		Tool: tool.UpstreamName, Arguments: request.Arguments, InputSchema: tool.Schema.JSON,
 		ReadOnly: tool.Effect == models.EffectRead, OnProgress: request.OnProgress, Relay: request.Relay,
+	}
+	if tool.Kind != models.OfferTool {
+		call.Method, call.Tool, call.InputSchema = request.Method, tool.Key, nil
+		call.Completing, call.IsPrompt, call.Subscriber = request.Completing, tool.Kind == models.OfferPrompt, request.Subscriber
+	}
+	if request.Method.NamesURI() {
+		arguments, _ := rawjson.ParseObject(request.Arguments) // the gates have read them
+		call.Tool = arguments.Text("uri")
 	}
 	if request.OnReset != nil {
 		call.OnReset = func(why Reset) { request.OnReset(string(why)) }

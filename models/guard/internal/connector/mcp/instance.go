@@ -32,6 +32,10 @@ type instance struct {
 	answered, timedOut time.Time
 	calls              int  // that it has been sent, and whose callers still wait
 	doubted            bool // since a caller left it without an answer
+
+	subscriptions []*subscription
+	// subscribing keeps a resource's last unsubscribe from overtaking a new subscribe. It is not guarded by Pool.mu.
+	subscribing sync.RWMutex
 }
 
 // launch starts an instance in the background, so that it depends on no caller's context.
@@ -108,8 +112,7 @@ func (p *Pool) run(in *instance, stderr *stderrTail) {
 	p.release(in)
 	markReady()
 
-	// A legacy session is always watched, or a request on its GET stream would wait in vain.
-	if l.dialect.announces && (!in.target.OwnCredentials || !l.dialect.modern()) {
+	if l.dialect.isWorthWatching(in.target.OwnCredentials) {
 		watching, stop := context.WithCancel(in.ctx)
 		defer stop()
 		p.running.Go(func() { l.watch(watching) })
@@ -129,11 +132,8 @@ func (p *Pool) connect(in *instance, stderr *stderrTail) (*link, *failure) {
 	ctx, cancel := context.WithTimeoutCause(in.ctx, limit, timeoutError{"start", limit})
 	defer cancel()
 	return connect(ctx, in.target, p.options.MaxResultBytes, stderr, hooks{
-		prepare: func() (*sandbox.Run, error) { return p.prepare(in) },
-		announced: func(*message) {
-			p.locked(in.markLatest)
-			p.options.OnToolsChanged(in.target.ID)
-		},
+		prepare:   func() (*sandbox.Run, error) { return p.prepare(in) },
+		announced: func(m *message) { p.hearAnnouncement(in, m) },
 	})
 }
 

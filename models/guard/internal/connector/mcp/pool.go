@@ -31,6 +31,8 @@ type connection struct {
 	// sessionsAt is the revision at which the URL was last seen to open sessions, if keepsSessions.
 	sessionsAt    int64
 	keepsSessions bool
+	// commonResources digests the resources that were last listed, and that are no one member's.
+	commonResources string
 	// freed is closed, and replaced, whenever a process falls idle or ends.
 	freed chan struct{}
 
@@ -182,7 +184,7 @@ func (p *Pool) release(in *instance) {
 func (p *Pool) stopIfIdle(in *instance) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if in.users == 0 && time.Since(in.lastUsed) >= p.options.IdleTimeout {
+	if in.users == 0 && len(in.subscriptions) == 0 && time.Since(in.lastUsed) >= p.options.IdleTimeout {
 		in.retire(ResetIdle)
 	}
 }
