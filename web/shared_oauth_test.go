@@ -81,6 +81,26 @@ func TestASharedAccountIsLostReplacedAndErased(t *testing.T) {
 	Lacks(t, app.Dump(), "personal_credentials ")
 }
 
+func TestDisconnectingASharedAccountEndsEveryMembersCallsAndCards(t *testing.T) {
+	t.Parallel()
+	app, server, p := New(t), upstreamtest.NewHTTP(t, upstreamtest.Options{}), newProvider(t, providerScript{})
+	app.Connect("up", "url: "+p.protect(server.URL)+"/mcp", sharedOAuth)
+	app.Apply(`rules: [{name: parks, when: 'has(args.park)', then: approve}]`)
+	admin, editor := app.SignIn("admin"), app.Client("editor")
+	p.signIn(admin, "up")
+	card := &parked{App: app, client: editor}
+	card.ref = card.parks("up_write", `{"park":1}`)
+	running := app.Client("viewer").Start(t.Context(), "up_wait", forever)
+	Eventually(t, "the call runs", func() bool { return len(server.Calls()) == 1 })
+
+	admin.PressAndConfirm("/accounts/up", "Disconnect")
+	Equal(t, "the running call", (<-running).Code(), "cancelled")
+	Eventually(t, "the card is cancelled", func() bool {
+		return strings.Contains(app.SignIn("editor").Get(card.path()).Words(), "Cancelled")
+	})
+	Equal(t, "calls that ran", len(server.Calls()), 1)
+}
+
 func TestOneOperationsRefusalDoesNotEndASharedAccount(t *testing.T) {
 	t.Parallel()
 	app, api, p := New(t), newShelves(t), newProvider(t, providerScript{resource: "/v1"})
@@ -152,6 +172,20 @@ func TestAClientThatGetsNoTokenSaysWhyAndSendsNothing(t *testing.T) {
 	p.distrusted.Store(false)
 	Equal(t, "once it is mended", editor.Call("up_write", `{}`).Code(), "ok")
 	Lacks(t, admin.Get("/connections").Words(), "Failing")
+}
+
+func TestTheFormTakesAClientAndKeepsItsSecret(t *testing.T) {
+	t.Parallel()
+	app, server, p := New(t), upstreamtest.NewHTTP(t, upstreamtest.Options{}), newProvider(t, providerScript{})
+	admin := app.SignIn("admin")
+	added := admin.Press("/connections/_new", "Add", "name", "up", "url", p.protect(server.URL)+"/mcp",
+		"mode", "client_credentials", "issuer", p.URL, "client_id", "ours", "client_secret", clientSecret, "resource", "none")
+	Contains(t, admin.Follow(added).Words(), "OAuth client credentials", "up_echo")
+	admin.Press("/connections/up/edit", "Save and test", "scopes", "read")
+	asked := p.asked("client_credentials")
+	Equal(t, "requests for a token", fmt.Sprint(asked),
+		"[map[grant_type:[client_credentials] scope:[everything]] map[grant_type:[client_credentials] scope:[read]]]")
+	Equal(t, "tokens issued", len(p.tokens()), 2)
 }
 
 func TestAClientsIdentityMustBeWhole(t *testing.T) {

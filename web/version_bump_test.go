@@ -48,3 +48,16 @@ func TestANewVersionOfACommandKeepsItsVariablesAndUnchangedTools(t *testing.T) {
 	Contains(t, seen, "PATH=")
 	Lacks(t, seen, "KEY=abc")
 }
+
+func TestTheFormBumpsAVersionAndMembersKeepTheirSecrets(t *testing.T) {
+	t.Parallel()
+	app, process := New(t), upstreamtest.NewStdio(t, upstreamtest.Options{})
+	command := slices.Concat([]string{"sh", "-c", `exec "$@"`, "server@1.0.0"}, process.Command)
+	app.Connect("up", "command: "+string(rawjson.Must(command)), "env: {KEY: abc}", "identity: {mode: user_secret, env: OWN}")
+	app.SignIn("editor").Press("/accounts/up", "Connect", "secret", "own")
+	admin := app.SignIn("admin")
+	bumped := strings.Replace(admin.Get("/connections/up/edit").Field("command"), "1.0.0", "2.0.0", 1)
+	admin.Press("/connections/up/edit", "Save and test", "command", bumped)
+	Contains(t, app.Connection("up").Address(), "server@2.0.0")
+	Contains(t, app.Client("editor").Call("up_env", `{}`).Text(), "KEY=abc", "OWN=own")
+}

@@ -43,16 +43,13 @@ func (spec ConnectionSpec) setCA(connection *models.Connection, actor models.Act
 	return nil
 }
 
-// CleanCA returns the certificates of a PEM or DER file as PEM, without what stands around them.
+// CleanCA returns the certificates of a PEM file, without what stands around them.
 // Its errors quote nothing, since the file may be a key.
 func CleanCA(file string) (string, error) {
 	if len(file) > MaxCABytes {
 		return "", models.Invalid("ca", "the ca must fit in %s", models.ByteSize(MaxCABytes))
 	}
-	certificates, err := x509.ParseCertificates([]byte(file))
-	if err != nil {
-		certificates, err = parsePEM(file)
-	}
+	certificates, err := parsePEM(file)
 	if err != nil {
 		return "", err
 	}
@@ -70,7 +67,7 @@ func parsePEM(file string) (certificates []*x509.Certificate, _ error) {
 	case strings.Contains(text, "PRIVATE KEY"):
 		return nil, models.Invalid("ca", "the ca holds a private key, which Behalf must not have: give only certificates")
 	case len(blocks) == 0 && strings.TrimSpace(text) != "":
-		return nil, models.Invalid("ca", "the ca holds no certificate: one starts with %s%s-----", PEMStart, certificateBlock)
+		return nil, models.Invalid("ca", "the ca holds no certificate in PEM form, which starts with %s%s-----", PEMStart, certificateBlock)
 	}
 	for i, rest := range blocks {
 		var unindented strings.Builder

@@ -24,7 +24,7 @@ type ConnectionSpec struct {
 	Prefix      *string
 	URL         string
 	Command     []string
-	// CA replaces the certificates that are trusted besides the system's, as PEM or DER. Empty removes them.
+	// CA replaces the certificates that are trusted besides the system's, as PEM. Empty removes them.
 	CA *string
 	// Spec is an OpenAPI document's URL or, with Document, its file's name.
 	Spec       string
