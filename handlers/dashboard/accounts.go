@@ -3,7 +3,6 @@ package dashboard
 import (
 	"cmp"
 	"net/http"
-	"slices"
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/personal"
@@ -13,14 +12,9 @@ import (
 
 const sessionConnecting = "connecting"
 
-// ownAccount also finds a shared account that the visitor's agents use, since their refusal links to its page.
 func ownAccount(v *Visit) (*policy.Connection, error) {
-	if connection := v.State.Connection(v.Param("name")); connection != nil {
-		isShared := connection.Identity.Mode == models.IdentitySharedOAuth
-		usesShared := isShared && connection.Access.LevelOf(v.Actor) != models.LevelNone
-		if usesShared || slices.Contains(personal.Connections(v.State, v.Actor), connection) {
-			return connection, nil
-		}
+	if connection := v.State.Connection(v.Param("name")); connection != nil && personal.MaySee(v.Actor, connection) {
+		return connection, nil
 	}
 	return nil, models.NotFound("no connection of that name in the workspace %s takes an account of yours", v.State.Workspace.Name)
 }
@@ -123,8 +117,8 @@ func DisconnectAccount(v *Visit) error {
 		return err
 	}
 	account := connection.AccountFor(v.Actor.UserID)
-	if account != nil && account.UserID != v.Actor.UserID && !personal.MayConnect(v.Actor, connection) {
-		return v.Actor.Require(models.ConnectionsManage)
+	if err := personal.CheckDisconnects(v.Actor, account); err != nil {
+		return err
 	}
 	question := views.Question{
 		Title: "Disconnect your account in " + connection.Name + "?", Yes: "Disconnect", Cancel: connection.AccountPath(),

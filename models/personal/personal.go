@@ -90,6 +90,20 @@ func MayConnect(actor models.Actor, connection *policy.Connection) bool {
 	return connection.Identity.IsPersonal() && connection.Access.LevelOf(actor) != models.LevelNone
 }
 
+// MaySee adds the members whose agents use a shared account, since their refusal links to its page.
+func MaySee(actor models.Actor, connection *policy.Connection) bool {
+	usesShared := connection.Identity.Mode == models.IdentitySharedOAuth && connection.Access.LevelOf(actor) != models.LevelNone
+	return usesShared || MayConnect(actor, connection) || connection.Accounts[actor.UserID] != nil
+}
+
+// CheckDisconnects holds that an account is for managers to erase, and for whoever signed in. It may be nil.
+func CheckDisconnects(actor models.Actor, row *models.PersonalCredential) error {
+	if row == nil || row.UserID == actor.UserID {
+		return nil
+	}
+	return actor.Require(models.ConnectionsManage)
+}
+
 // checkConnects adds that only a person connects, and in the way that the connection takes.
 func checkConnects(actor models.Actor, connection *policy.Connection, isItsWay bool) error {
 	if actor.Surface != models.SurfaceBrowser || !isItsWay || !MayConnect(actor, connection) {
@@ -149,15 +163,10 @@ func (k *Keeper) store(ctx context.Context, c *models.Change, connection *models
 	return c.Record(ctx, "account.connect", connection.Name, nil, models.Fields{"user": c.Actor.Email})
 }
 
-// Disconnect erases a credential. It may be nil. A shared account is for managers to erase, and for whoever signed in.
+// Disconnect erases a credential. It may be nil.
 func Disconnect(ctx context.Context, c *models.Change, connection *models.Connection, row *models.PersonalCredential) error {
-	if row == nil {
-		return nil
-	}
-	if row.UserID != c.Actor.UserID {
-		if err := c.Actor.Require(models.ConnectionsManage); err != nil {
-			return err
-		}
+	if err := CheckDisconnects(c.Actor, row); err != nil || row == nil {
+		return err
 	}
 	user, err := models.GetUser(ctx, c, row.UserID)
 	if err != nil {

@@ -160,8 +160,9 @@ func (spec ConnectionSpec) edit(ctx context.Context, c *models.Change, key *secr
 	if err := spec.setMasking(c.Actor, connection, credentials, replaced, moved); err != nil {
 		return edited{}, err
 	}
+	restarts := moved || len(replaced) > 0 || needsRestart(old, connection) // while both have their real addresses
 	// A running process masks its output by the masks that it started with.
-	if newMasks := sealCredentials(key, connection, credentials); newMasks || moved || len(replaced) > 0 || needsRestart(old, connection) {
+	if newMasks := sealCredentials(key, connection, credentials); newMasks || restarts {
 		connection.Revision++
 	}
 	return edited{connection, moved, replaced}, nil
