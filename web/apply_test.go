@@ -135,7 +135,7 @@ func TestAnExportKeepsDocumentsIdentitiesAndDatabases(t *testing.T) {
 	Lacks(t, exported, w.dsn, "secret-in-the-query", "the-client-secret", ownSecret)
 	before := app.Events()
 	Must(t, app.TryApply(exported, true))
-	Equal(t, "events", strings.Join(app.Events(), "\n"), strings.Join(before, "\n"))
+	Equal(t, "further events", strings.Join(app.Events()[len(before):], "\n"), "")
 	for tool, arguments := range map[string]string{"wh_schema": `{}`, "lib_getShelf": aShelf, "trusted_getShelf": aShelf} {
 		Equal(t, tool, app.Client("editor").Call(tool, arguments).Code(), "ok")
 	}

@@ -5,6 +5,8 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
+	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -149,9 +151,16 @@ func (p *provider) accepts(r *http.Request) bool {
 
 // protect returns an origin that passes on to the system's only the requests with a live token.
 func (p *provider) protect(system string) (origin string) {
-	target, err := url.Parse(system)
-	Must(p.t, err)
-	return p.protectHandler(httputil.NewSingleHostReverseProxy(&url.URL{Scheme: target.Scheme, Host: target.Host}))
+	return p.protectHandler(proxyTo(p.t, system))
+}
+
+// proxyTo passes requests on to the origin of an address.
+func proxyTo(t *testing.T, address string) http.Handler {
+	target, err := url.Parse(address)
+	Must(t, err)
+	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: target.Scheme, Host: target.Host})
+	proxy.ErrorLog = log.New(io.Discard, "", 0) // a caller who hangs up
+	return proxy
 }
 
 func (p *provider) protectHandler(system http.Handler) (origin string) {

@@ -178,7 +178,7 @@ func TestTheFormTakesAClientAndKeepsItsSecret(t *testing.T) {
 	t.Parallel()
 	app, server, p := New(t), upstreamtest.NewHTTP(t, upstreamtest.Options{}), newProvider(t, providerScript{})
 	admin := app.SignIn("admin")
-	added := admin.Press("/connections/_new", "Add", "name", "up", "url", p.protect(server.URL)+"/mcp",
+	added := admin.Press("/connections/_new", "Add", "name", "up", "environment", "staging", "url", p.protect(server.URL)+"/mcp",
 		"mode", "client_credentials", "issuer", p.URL, "client_id", "ours", "client_secret", clientSecret, "resource", "none")
 	Contains(t, admin.Follow(added).Words(), "OAuth client credentials", "up_echo")
 	admin.Press("/connections/up/edit", "Save and test", "scopes", "read")

@@ -7,8 +7,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -96,14 +94,13 @@ func TestWhatBecomesOfAnAccountWhoseTokenIsRefused(t *testing.T) {
 func TestAWriteThatBeganBeforeItsTokenEndedIsNotSentAgain(t *testing.T) {
 	t.Parallel()
 	app, server, p := New(t), upstreamtest.NewHTTP(t, upstreamtest.Options{}), newProvider(t, providerScript{})
-	target, err := url.Parse(strings.TrimSuffix(server.URL, "/mcp"))
-	Must(t, err)
+	proxy := proxyTo(t, server.URL)
 	var writes atomic.Int32
 	origin := p.protectHandler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		if !bytes.Contains(body, []byte("tools/call")) {
 			r.Body = io.NopCloser(bytes.NewReader(body))
-			httputil.NewSingleHostReverseProxy(target).ServeHTTP(w, r)
+			proxy.ServeHTTP(w, r)
 			return
 		}
 		writes.Add(1)

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kballard/go-shellquote"
+
 	"github.com/behalf-gateway/behalf/models/guard/upstreamtest"
 	"github.com/behalf-gateway/behalf/models/rawjson"
 	. "github.com/behalf-gateway/behalf/web/webtest"
@@ -56,7 +58,7 @@ func TestTheFormBumpsAVersionAndMembersKeepTheirSecrets(t *testing.T) {
 	app.Connect("up", "command: "+string(rawjson.Must(command)), "env: {KEY: abc}", "identity: {mode: user_secret, env: OWN}")
 	app.SignIn("editor").Press("/accounts/up", "Connect", "secret", "own")
 	admin := app.SignIn("admin")
-	bumped := strings.Replace(admin.Get("/connections/up/edit").Field("command"), "1.0.0", "2.0.0", 1)
+	bumped := strings.Replace(shellquote.Join(command...), "1.0.0", "2.0.0", 1)
 	admin.Press("/connections/up/edit", "Save and test", "command", bumped)
 	Contains(t, app.Connection("up").Address(), "server@2.0.0")
 	Contains(t, app.Client("editor").Call("up_env", `{}`).Text(), "KEY=abc", "OWN=own")
