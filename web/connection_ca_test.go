@@ -48,6 +48,9 @@ func TestAConnectionsCAHoldsForItsServerAndItsProviderAlone(t *testing.T) {
 	Equal(t, "calls", editor.Call("own_echo", `{}`).Code()+" "+editor.Call("client_echo", `{}`).Code(), "ok ok")
 	Contains(t, admin.Get("/connections/own").Words(), "Also trusts", "Acme Co")
 
+	(&shelves{URL: p.protect(newShelves(t).URL)}).connect(app, p.asClient(clientSecret), ca)
+	Equal(t, "an API and its document", editor.Call("lib_getShelf", aShelf).Code(), "ok")
+
 	app.Connect("without", address, ownOAuth)
 	Contains(t, app.SignIn("editor").Press("/accounts/without", "Connect").Words(), "certificate is not trusted", "ca:")
 	app.Connect("client", `ca: ""`)

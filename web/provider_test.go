@@ -43,6 +43,7 @@ type providerScript struct {
 	// issuer is what its metadata calls it, if not its URL. authorizeURL replaces its own.
 	issuer, authorizeURL string
 	noRefresh            bool
+	guardsDocument       bool
 	// resource is what a system says after its origin. The default is /mcp.
 	resource string
 	scope    string // of a system's challenge
@@ -171,7 +172,7 @@ func (p *provider) protectHandler(system http.Handler) (origin string) {
 			sendJSON(w, http.StatusOK, Claims{
 				"resource": resource, "authorization_servers": []string{p.URL}, "scopes_supported": []string{"everything"},
 			})
-		case r.URL.Path == "/spec.yaml" || p.accepts(r):
+		case r.URL.Path == "/spec.yaml" && !p.guardsDocument || p.accepts(r):
 			system.ServeHTTP(w, r)
 		default:
 			w.Header().Set("WWW-Authenticate", fmt.Sprintf(`Bearer resource_metadata="%s/about", scope=%q`, origin, p.scope))

@@ -150,6 +150,15 @@ func TestAConnectionGetsTokensAsAClient(t *testing.T) {
 	Equal(t, "after its export is applied", editor.Call("up_echo", `{}`).Code(), "ok")
 }
 
+func TestADocumentThatNeedsATokenGetsANewOne(t *testing.T) {
+	t.Parallel()
+	app, p := New(t), newProvider(t, providerScript{guardsDocument: true})
+	(&shelves{URL: p.protect(newShelves(t).URL)}).connect(app, p.asClient(clientSecret))
+	p.end("access-")
+	Must(t, app.Guard.Connections.Discover(t.Context(), app.Connection("lib"), Operator))
+	Equal(t, "tokens", len(p.tokens()), 2)
+}
+
 func TestAClientThatGetsNoTokenSaysWhyAndSendsNothing(t *testing.T) {
 	t.Parallel()
 	app, server, p := New(t), upstreamtest.NewHTTP(t, upstreamtest.Options{}), newProvider(t, providerScript{})

@@ -60,7 +60,11 @@ func (c *Connector) fetchDocument(ctx context.Context, target connector.Target) 
 	document, err := Read(response.Body, c.limits.DocumentBytes)
 	if status := response.StatusCode; status != http.StatusOK {
 		advice := netguard.StatusAdvice(response.Request.URL, status, document)
-		return nil, fmt.Errorf("the document's server answered with HTTP status %d: %s", status, advice)
+		return nil, &connector.Error{
+			Message: fmt.Sprintf("the document's server answered with HTTP status %d: %s", status, advice),
+			// A member's own account may be good for calls, though not for the document.
+			Unauthorized: status == http.StatusUnauthorized && atAPI && target.Token != nil && target.Identity.IsShared(),
+		}
 	}
 	if err != nil && document != nil { // it was cut off, and not too large
 		return nil, notFetched(explained(err))
