@@ -94,16 +94,18 @@ func writeAuthority(t *testing.T, authority *upstreamtest.Authority) (path strin
 	return path
 }
 
+var pingAPI = map[string]string{
+	"/ping":  `{"answer":"pong"}`,
+	"/token": `{"access_token":"a-token-for-the-client","token_type":"Bearer"}`,
+	"/openapi.json": `{"openapi":"3.0.3","info":{"title":"Ping","version":"1"},
+		"paths":{"/ping":{"get":{"operationId":"ping","responses":{"200":{"description":"Pong"}}}}}}`,
+}
+
 func servePingAPI(t *testing.T, authority *upstreamtest.Authority) (address string) {
 	t.Helper()
 	return proxiedName(authority.Serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
-		if r.URL.Path == "/ping" {
-			_, _ = io.WriteString(w, `{"answer":"pong"}`)
-			return
-		}
-		_, _ = io.WriteString(w, `{"openapi":"3.0.3","info":{"title":"Ping","version":"1"},
-			"paths":{"/ping":{"get":{"operationId":"ping","responses":{"200":{"description":"Pong"}}}}}}`)
+		_, _ = io.WriteString(w, pingAPI[r.URL.Path])
 	}), time.Now().Add(time.Hour)).URL)
 }
 
@@ -116,7 +118,6 @@ func TestEveryOutboundRequestTakesTheProxyAndTrustsTheCertificateFile(t *testing
 	s := i.demo()
 	app := &App{T: t, URL: s.url}
 	admin, editor := app.SignIn("admin"), s.client(s.token("editor", "agent"))
-	// through requires the server itself, and not only the command before it, to have used the proxy.
 	through := func(what, address string, act func()) {
 		t.Helper()
 		before := proxy.carried(address)
@@ -160,13 +161,16 @@ func TestEveryOutboundRequestTakesTheProxyAndTrustsTheCertificateFile(t *testing
 		Eventually(t, "the model is asked", func() bool { return len(model.Requests()) > 0 })
 	})
 
+	tokens := servePingAPI(t, authority) + "/token"
+	guarded := upstreamtest.NewHTTP(t, upstreamtest.Options{})
+	identity := fmt.Sprintf("{mode: client_credentials, token_url: %q, client_id: behalf, client_secret: %s}", tokens, IssuerSecret)
+	through("a connection's OAuth", tokens, func() {
+		s.feed(localServer("guarded", fmt.Sprintf("url: %q, identity: %s", guarded.URL, identity)), "apply", "-")
+		Contains(t, editor.Call("guarded_env", `{}`).Text(), "Authorization")
+	})
+
 	issuer := NewIssuer(t)
 	issuer.Name = behindTLS(t, authority, issuer.URL)
-	identity := fmt.Sprintf("url: %q, identity: {mode: oauth, issuer: %q, client_id: behalf}", api, issuer.Name)
-	_, _, _ = s.try(localServer("own", identity), "apply", "-") // nobody has an account to list with yet
-	through("a connection's OAuth", issuer.Name, func() {
-		Contains(t, app.SignIn("editor").Press("/accounts/own", "Connect own").Header.Get("Location"), "/authorize")
-	})
 	s.feed(IssuerSecret+"\n", "sso", "set", "--issuer", issuer.Name, "--client-id", IssuerClient)
 	through("sign-on", issuer.Name, func() { issuer.SignOn(app, Person("admin@example.com")) })
 
@@ -192,6 +196,10 @@ func TestAConnectionsAuthorityHoldsThroughTheProxyAndForItAlone(t *testing.T) {
 	s.feed(localServer("crm", fmt.Sprintf("url: %q, ca: %q", address, writeAuthority(t, authority))), "apply", "-")
 	Equal(t, "a call", s.client(s.token("editor", "agent")).Call("crm_echo", `{}`).Code(), "ok")
 	Equal(t, "through the proxy", proxy.carried(address) > 0, true)
+	api := servePingAPI(t, authority)
+	settings := fmt.Sprintf("kind: openapi, spec: %q, url: %q, ca: %q", api+"/openapi.json", api, writeAuthority(t, authority))
+	s.feed(localServer("api", settings), "apply", "-")
+	Contains(t, s.client(s.token("editor", "script")).Call("api_ping", `{}`).Text(), "pong")
 	_, problem, _ := s.try(localServer("other", fmt.Sprintf("url: %q", address)), "apply", "-")
 	Contains(t, problem, "certificate is not trusted")
 }
