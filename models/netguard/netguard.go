@@ -12,6 +12,7 @@ import (
 	"net/netip"
 	"net/url"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -144,7 +145,7 @@ type namedHosts struct {
 func (n namedHosts) RoundTrip(request *http.Request) (*http.Response, error) {
 	n.policy.ByOperator = n.policy.ByOperator && slices.ContainsFunc(n.urls, func(text string) bool {
 		named, err := url.Parse(text)
-		return err == nil && named.Host != "" && named.Hostname() == request.URL.Hostname()
+		return err == nil && named.Host != "" && strings.EqualFold(named.Hostname(), request.URL.Hostname())
 	})
 	transport := n.policy.Transport()
 	transport.DisableKeepAlives = true

@@ -2,6 +2,8 @@ package netguard_test
 
 import (
 	"errors"
+	"net/http"
+	"net/http/httptest"
 	"net/netip"
 	"strings"
 	"testing"
@@ -44,6 +46,22 @@ func TestControlAllowsOnlyTheListedRange(t *testing.T) {
 	} {
 		if got := policy.Control("tcp", address, nil); !errors.Is(got, want) {
 			t.Errorf("%s: got %v, want %v", address, got, want)
+		}
+	}
+}
+
+func TestTheOperatorsTrustHoldsAtItsHostInAnyCase(t *testing.T) {
+	server := httptest.NewServer(http.NotFoundHandler())
+	defer server.Close()
+	address := strings.Replace(server.URL, "127.0.0.1", "localhost", 1)
+	for named, want := range map[string]error{"http://LocalHost/mcp": nil, "http://other.example": netguard.ErrPrivate} {
+		request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, address, nil)
+		response, err := netguard.OnlyAt(netguard.Policy{ByOperator: true}, named).RoundTrip(request)
+		if err == nil {
+			_ = response.Body.Close()
+		}
+		if !errors.Is(err, want) {
+			t.Errorf("with %s named: got %v, want %v", named, err, want)
 		}
 	}
 }
