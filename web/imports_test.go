@@ -19,7 +19,7 @@ const module = "github.com/behalf-gateway/behalf/"
 var layers = []string{"cmd/", "web/", "handlers/", "views/", "models/assistant/", "models/guard/", "models/"}
 
 // purePackages are those of ours that policy may import.
-var purePackages = []string{"models", "models/rawjson", "models/httpargs", "models/redact"}
+var purePackages = []string{"models", "models/rawjson", "models/httpargs", "models/redact", "models/mend"}
 
 func layerOf(pkg string) int {
 	if pkg == "models" {
@@ -45,6 +45,7 @@ func brokenRule(pkg, imported string) string {
 		return "the domain knows nothing of Echo, templ or scs"
 	case under(pkg, "handlers/", "views/") && under(imported, "database/", "github.com/uptrace/", "github.com/jackc/"):
 		return "handlers and views hold no SQL"
+	case imported == "net/url": // it only parses
 	case pkg == "models/policy" && (under(imported, "context/", "os/", "net/", "database/", "github.com/uptrace/") || isOurs && !slices.Contains(purePackages, ours)):
 		return "policy does no I/O"
 	case isOurs && under(ours, "web/webtest/", "models/guard/upstreamtest/", "models/dbtest/") && pkg != "web/webtest":

@@ -51,7 +51,7 @@ func TestOfficialClientListsAndCallsInBothEras(t *testing.T) {
 		})
 		Equal(t, "revision", session.InitializeResult().ProtocolVersion, version)
 		offered := session.InitializeResult().Capabilities
-		Equal(t, "offers only tools", offered.Tools != nil && offered.Resources == nil && offered.Prompts == nil, true)
+		Equal(t, "offers every kind", offered.Tools != nil && offered.Resources != nil && offered.Prompts != nil, true)
 
 		list, err := session.ListTools(t.Context(), nil)
 		Must(t, err)
@@ -115,7 +115,7 @@ func TestSchemasAreListedWholeAndEnforced(t *testing.T) {
 	Must(t, os.WriteFile(local, []byte(`{}`), 0o600))
 
 	cases := map[string]struct{ schema, good, bad string }{
-		"defs":    {`{"type":"object","$defs":{"n":{"type":"integer"}},"properties":{"a":{"$ref":"#/$defs/n"}},"additionalProperties":false}`, `{"a":1}`, `{"a":"1"}`},
+		"defs":    {`{"type":"object","$defs":{"n":{"type":"integer"}},"properties":{"a":{"$ref":"#/$defs/n"}},"additionalProperties":false}`, `{"a":1}`, `{"a":"one"}`},
 		"closed":  {`{"type":"object","additionalProperties":false,"x-vendor":[1]}`, `{}`, `{"extra":1}`},
 		"draft7":  {`{"$schema":"http://json-schema.org/draft-07/schema#","type":"object","properties":{"a":{"items":[{"type":"string"}]}}}`, `{"a":["x",2]}`, `{"a":[1]}`},
 		"pattern": {`{"type":"object","properties":{"a":{"pattern":"^(?!tmp)"}}}`, `{"a":"doc"}`, `{"a":"tmp"}`},

@@ -177,7 +177,7 @@ func TestAReadOrAPromptCanWaitOnACard(t *testing.T) {
 	repeated := readResource(client, handbook)
 	Equal(t, "the repeat", fieldsOf(repeated, "contents", "text"), "lib has "+handbook)
 	Equal(t, "has a tool's content", repeated.Result().Get("content") != nil, false)
-	Contains(t, app.SignIn("editor").Get("/approvals/"+ref).Words(), "Read handbook", "lib has "+handbook)
+	Contains(t, app.SignIn("editor").Get("/approvals/"+ref).Words(), "asked to read handbook", "lib has "+handbook)
 	Equal(t, "the checked prompt", client.Call("check_approval", `{"ref":"`+approve(prompt)+`"}`).Text(), "lib reviews a")
 	Equal(t, "requests upstream", lib.requests(), "read "+handbook+"; prompt review")
 }

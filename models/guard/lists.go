@@ -53,7 +53,7 @@ func listingFor(directory policy.Directory, tool *policy.Tool) jsontext.Value {
 	switch {
 	case connection == nil || connection.Links() == nil:
 	case tool.Kind == models.OfferTool:
-		return models.ReplaceViews(tool.Listing(), func(uri string) string { return directory.PublicURI(connection, uri) })
+		return policy.ReplaceViews(tool.Listing(), func(uri string) string { return directory.PublicURI(connection, uri) })
 	case tool.Kind == models.OfferResource && directory.PublicURI(connection, tool.Key) != tool.Key:
 		return qualifiedListing(tool, "uri")
 	case tool.Kind == models.OfferTemplate && directory.PublicTemplate(tool) != tool.Key:

@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/models/rawjson"
 )
 
@@ -106,7 +107,7 @@ func (c catalogue) offerings() (all []models.Offering) {
 // views returns the MCP Apps that the tools name. A server need not list them, and a listed one comes first.
 func (c catalogue) views() (views []jsontext.Value) {
 	for _, tool := range c.tools {
-		models.ReplaceViews(tool, func(uri string) string {
+		policy.ReplaceViews(tool, func(uri string) string {
 			views = append(views, rawjson.Object{
 				{Key: "uri", Value: rawjson.String(uri)},
 				{Key: "description", Value: rawjson.String("A view that a tool shows.")},
