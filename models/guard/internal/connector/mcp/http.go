@@ -59,7 +59,7 @@ func (h *httpTransport) send(ctx context.Context, r *request) (reply, *failure) 
 	var answer reply
 	post := r.asPost(e.id, e.jar)
 	post.header = h.client.requestHeader(r)
-	response, f := h.client.do(stream, post)
+	response, f := h.client.do(stream, post) //nolint:bodyclose // receive closes it, or leaves it to drain.
 	if f == nil {
 		answer, f = e.receive(stream, post, response)
 	}
