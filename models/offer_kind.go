@@ -1,6 +1,7 @@
 package models
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -22,6 +23,11 @@ const (
 
 // OfferKinds is in the order in which pages count them.
 var OfferKinds = []OfferKind{OfferTool, OfferResource, OfferTemplate, OfferPrompt, OfferLinks, OfferInstructions}
+
+// Compare orders kinds as OfferKinds does.
+func (k OfferKind) Compare(other OfferKind) int {
+	return slices.Index(OfferKinds, k) - slices.Index(OfferKinds, other)
+}
 
 // Word is the kind's name on pages.
 func (k OfferKind) Word() string {

@@ -10,7 +10,9 @@ import "github.com/a-h/templ"
 import templruntime "github.com/a-h/templ/runtime"
 
 import (
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/policy"
@@ -24,6 +26,17 @@ func nounFor(tools []*policy.Tool) string {
 		return "item"
 	}
 	return "tool"
+}
+
+var nameParts = regexp.MustCompile(`[^:_/]*[:_/]*`)
+
+// breakable lets a long name or URI wrap between its parts, and not within one.
+func breakable(name string) templ.Component {
+	parts := nameParts.FindAllString(name, -1)
+	for i, part := range parts {
+		parts[i] = templ.EscapeString(part)
+	}
+	return templ.Raw(strings.Join(parts, "<wbr>"))
 }
 
 // resourceURI shows what agents ask for, since a resource's name is only the gateway's.
@@ -52,7 +65,7 @@ func resourceURI(tool *policy.Tool) templ.Component {
 			var templ_7745c5c3_Var2 string
 			templ_7745c5c3_Var2, templ_7745c5c3_Err = templ.JoinStringErrs(tool.Key)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/offer_kinds.templ`, Line: 23, Col: 35}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/offer_kinds.templ`, Line: 36, Col: 35}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var2))
 			if templ_7745c5c3_Err != nil {
@@ -109,7 +122,7 @@ func mendedNotes(tool *policy.Tool) templ.Component {
 					var templ_7745c5c3_Var5 string
 					templ_7745c5c3_Var5, templ_7745c5c3_Err = templ.JoinStringErrs(sentence)
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/offer_kinds.templ`, Line: 32, Col: 19}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/offer_kinds.templ`, Line: 45, Col: 19}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var5))
 					if templ_7745c5c3_Err != nil {

@@ -112,6 +112,7 @@ func (v *Visit) toolReviews(q models.Querier, connectionID string) (reviews view
 			reviews = append(reviews, review)
 		}
 	}
+	slices.SortStableFunc(reviews, func(a, b views.ToolReview) int { return a.Kind.Compare(b.Kind) })
 	return reviews, err
 }
 

@@ -139,7 +139,7 @@ func ConnectionFailed(ctx context.Context, tx models.Querier, connection *models
 
 // ToolsChanged tells those who can accept tools.
 func ToolsChanged(ctx context.Context, tx models.Querier, connection *models.Connection) error {
-	return tellAdmins(ctx, tx, connection, models.ToolsManage, EventToolsChanged, "The connection "+connection.Name+" has new or changed tools to review")
+	return tellAdmins(ctx, tx, connection, models.ToolsManage, EventToolsChanged, "The connection "+connection.Name+" has new or changed tools, resources or prompts to review")
 }
 
 func tellAdmins(ctx context.Context, tx models.Querier, connection *models.Connection, holding models.Permission, event, subject string) error {

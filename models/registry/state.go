@@ -37,9 +37,7 @@ func (r *Registry) Load(ctx context.Context, q models.Querier, workspaceID strin
 		}
 	}
 	for _, connection := range state.Connections {
-		slices.SortStableFunc(connection.Tools, func(a, b *policy.Tool) int {
-			return slices.Index(models.OfferKinds, a.Kind) - slices.Index(models.OfferKinds, b.Kind)
-		})
+		slices.SortStableFunc(connection.Tools, func(a, b *policy.Tool) int { return a.Kind.Compare(b.Kind) })
 		connection.IndexResources()
 		state.Tools = append(state.Tools, connection.Tools...)
 	}

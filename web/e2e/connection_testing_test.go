@@ -39,6 +39,6 @@ func TestASlowTestEndsOnTheOpenPage(t *testing.T) {
 	b.sees("passed. Its tools are listed below.", "Healthy")
 	Equal(t, "what was typed meanwhile", b.eval(`document.querySelector("#f-subject").value`), "role:viewer")
 	Equal(t, "parts that still poll", b.eval(`String(document.querySelectorAll("main [hx-get]").length)`), "0")
-	b.press("Accept selected tools")
+	b.press("Accept selected")
 	b.sees("slow_echo")
 }

@@ -122,7 +122,7 @@ func TestANewUserGoesFromAnEmptyFolderToACallInTheBrowser(t *testing.T) {
 	b.sees("Added files.", "Its tools are listed below.", "files_write_file", "No accepted tools", "Healthy")
 	b.inspect("connection-review")
 	b.toggle("Accept files_move_file")
-	b.press("Accept selected tools")
+	b.press("Accept selected")
 	b.save("1 member gains 13 tools")
 	b.fill("Add or change", "role:viewer")
 	b.press("Give access")

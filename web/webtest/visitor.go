@@ -104,5 +104,6 @@ var markup = regexp.MustCompile(`<[^>]*>`)
 
 // Words is the page's text without markup, with single spaces.
 func (r Response) Words() string {
-	return strings.Join(strings.Fields(html.UnescapeString(markup.ReplaceAllString(r.Body, " "))), " ")
+	unbroken := strings.ReplaceAll(r.Body, "<wbr>", "")
+	return strings.Join(strings.Fields(html.UnescapeString(markup.ReplaceAllString(unbroken, " "))), " ")
 }
