@@ -46,7 +46,7 @@ var longText = regexp.MustCompile(`(?i)body|content|text|sql|description|message
 
 // FieldsOf returns a field for each argument that the tool's schema lists.
 func FieldsOf(tool *policy.Tool) (fields []Field) {
-	root, _ := rawjson.ParseObject(tool.Schema.Listed()) // it was accepted, so it is an object
+	root, _ := rawjson.ParseObject(tool.Schema.JSON) // as written, so that a nullable text keeps its field
 	for _, property := range root.Object("properties") {
 		schema, _ := rawjson.ParseObject(property.Value) // true takes any JSON
 		field := Field{Name: property.Key, Description: schema.Text("description"), Required: tool.Schema.Requires(property.Key), Kind: FieldJSON}
