@@ -205,7 +205,11 @@ func (s saver) write(ctx context.Context, e *Entry, outcome Outcome) error {
 	if names := registry.SecretNames(s.Key, connection); len(names) > 0 {
 		e.note("Encrypted: %s.", strings.Join(names, ", "))
 	}
-	if err := registry.SaveSettings(ctx, s.c, connection.ID, connection.Name, settingsOf(server.Tools), true); err != nil {
+	settings := settingsOf(server.Tools)
+	if len(settings) > 0 {
+		e.note("The tools that the config switches off are hidden.")
+	}
+	if err := registry.SaveSettings(ctx, s.c, connection.ID, connection.Name, settings, true); err != nil {
 		return err
 	}
 	// What was given on a connection that is replaced was meant for its old address.

@@ -62,7 +62,7 @@ func (r *reader) transport() string {
 	if given == "" {
 		given = r.entry.Text("transport")
 	}
-	switch strings.NewReplacer("-", "", "_", "").Replace(strings.ToLower(given)) {
+	switch strings.NewReplacer("-", "", "_", "", " ", "").Replace(strings.ToLower(given)) {
 	case "":
 		return ""
 	case "stdio", "local":
@@ -83,8 +83,9 @@ func (r *reader) readSwitches() {
 		off = append(off, global.list("excluded")...)
 		allowed = append(allowed, global.list("allowed")...)
 	}
+	isOwnName := func(name string) bool { return strings.EqualFold(strings.TrimSpace(name), r.Name) }
 	r.Disabled = r.entry.is("disabled", true) || r.entry.is("enabled", false) ||
-		slices.Contains(off, r.Name) || len(allowed) > 0 && !slices.Contains(allowed, r.Name)
+		slices.ContainsFunc(off, isOwnName) || len(allowed) > 0 && !slices.Contains(allowed, r.Name)
 }
 
 // ownHeaders are often copied into a config from a curl line. Behalf sets them itself.
@@ -158,6 +159,8 @@ func (r *reader) readOAuthClient(client fields) {
 	identity.Issuer = cmp.Or(identity.Issuer, text("issuer"))
 	if identity.ClientID != "" {
 		identity.Mode = models.IdentityOAuth
+	} else if identity.ClientSecret != "" {
+		r.fail("its OAuth client has a secret, but no client ID")
 	}
 	// Without a client, Behalf has to discover the provider anyway, to register there.
 	if identity.ClientID != "" && client.has("authorizationUrl") && client.has("tokenUrl") {

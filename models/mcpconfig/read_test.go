@@ -126,7 +126,8 @@ func TestEachClientsFileIsReadHoweverItWasSaved(t *testing.T) {
 				t.Fatal(err)
 			}
 			crlf := strings.ReplaceAll(text, "\n", "\r\n")
-			for _, saved := range []string{text, "\ufeff" + text, wide, crlf, "\n\n" + strings.TrimSpace(text)} {
+			fenced := "```json\n" + text + "```\n"
+			for _, saved := range []string{text, "\ufeff" + text, wide, crlf, fenced, "\n\n" + strings.TrimSpace(text)} {
 				expect(t, saved, "", strings.Join(want, "\n"))
 			}
 		})
@@ -167,6 +168,8 @@ func TestEntries(t *testing.T) {
 		`"command": "docker", "args": ["run", "./x"]`: `a | ["docker" "run" "./x"]`,
 
 		// URLs
+		`"type": " HTTP ", "url": " https://h "`:                        `a | https://h`,
+		`"url": "https://h", "auth": {"CLIENT_SECRET": "s"}`:            `a fails: its OAuth client has a secret, but no client ID`,
 		`"url": "https://u:p@h/mcp", "headers": {"accept": "*/*"}`:      `a | https://h/mcp | Authorization=Basic dTpw`,
 		`"type": "streamable-http", "url": "https://h", "command": "x"`: `a | https://h`,
 
@@ -204,6 +207,10 @@ func TestAConfigForAllProjectsHasNoProjectFolder(t *testing.T) {
 	}
 }
 
+func TestAnExcludedServerIsDisabledHoweverItIsSpelt(t *testing.T) {
+	expect(t, `{"mcp": {"excluded": [" A "]}, "mcpServers": {"a": {"command": "x"}}}`, "", `a | ["x"] | disabled`)
+}
+
 func TestOpencodesRulesPickTools(t *testing.T) {
 	for rules, want := range map[string]string{
 		`"tools": {"bash": false, "b_*": false}`:                                  ``,
@@ -233,7 +240,7 @@ func TestAConfigThatCannotBeReadSaysWhyAndQuotesNoValue(t *testing.T) {
 		`{"a": {"url": "C:\hunter2"}}`:            `a single \`,
 		`{"a": {"url": "hunter2"}`:                "not valid JSON",
 		"{\n“a”: \"hunter2\"}":                    "line 2 has curly quotes",
-		"```json\n{\"a\": \"hunter2\"}\n```":      "code fence",
+		"```json\n{\"a\": \"hunter2\"}":           "code fence",
 		"[mcp_servers.a]\nurl = hunter2":          "line 2",
 		"{\"a\": {\"url\": \"hunter2\xe9\"}}":     "save it as UTF-8",
 		many + "}}":                               "more than 500 servers",

@@ -36,6 +36,8 @@ func decode(data []byte) ([]byte, error) {
 }
 
 var (
+	// fenced is a config as it is copied from a page or a chat. Its lines keep their numbers.
+	fenced       = regexp.MustCompile("(?s)^(\\s*)```\\w*(\\s.*)```\\s*$")
 	startsAsJSON = regexp.MustCompile(`^\s*(\{|//|/\*|\[\s*[\]{])`)
 	// startsAsMember is how a server's README often shows its entry: without the braces around it.
 	startsAsMember = regexp.MustCompile(`^\s*"[^"\n]*"\s*:`)
@@ -47,9 +49,11 @@ func parse(data []byte) (rawjson.Object, error) {
 		return nil, invalid("the config is larger than the limit of %s", models.ByteSize(MaxBytes))
 	}
 	text, err := decode(data)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, invalid("the config is not UTF-8 text: save it as UTF-8")
+	}
+	text = fenced.ReplaceAll(text, []byte("$1$2"))
+	switch {
 	case len(bytes.TrimSpace(text)) == 0:
 		return nil, invalid("the config is empty")
 	case bytes.Count(text, []byte("["))+bytes.Count(text, []byte("{")) > maxBrackets:
