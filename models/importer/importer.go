@@ -66,8 +66,10 @@ type Entry struct {
 	Failure   string
 	IsTesting bool
 	// Tools are those that are accepted and not hidden, as agents see them.
-	Tools            []string
-	Hidden, Withheld int
+	Tools []string
+	// accepted and withheld name all that it offers, resources and prompts too.
+	accepted, withheld []string
+	hidden             int
 	// Granted reports that this import changed its access list.
 	Granted bool
 

@@ -29,6 +29,9 @@ func settingsOf(filter mcpconfig.ToolFilter) toolSettings {
 	settings := toolSettings{}
 	if filter.HasPatterns() || !filter.Allows(models.OtherTools) {
 		settings[models.OtherTools] = hidden()
+		// A filter is only about tools.
+		settings[registry.OtherResources] = models.ToolSettings{}
+		settings[registry.OtherPrompts] = models.ToolSettings{}
 	}
 	if filter.HasPatterns() {
 		return settings
@@ -79,7 +82,7 @@ func showsDeniedTools(
 		return slices.ContainsFunc(names, func(name string) bool { return wanted.hides(name) && !settings.hides(name) }), err
 	}
 	return slices.ContainsFunc(tools, func(tool *models.Tool) bool {
-		return !filter.Allows(tool.UpstreamName) && !settings.hides(tool.UpstreamName)
+		return tool.Kind == models.OfferTool && !filter.Allows(tool.UpstreamName) && !settings.hides(tool.UpstreamName)
 	}), err
 }
 
@@ -134,7 +137,8 @@ func (e *Entry) showAllowed(ctx context.Context, c *models.Change) error {
 	}
 	shown := toolSettings{}
 	for _, tool := range tools {
-		if e.server.Tools.Allows(tool.UpstreamName) && tool.UpstreamName != models.OtherTools {
+		isNamedTool := tool.Kind == models.OfferTool && tool.UpstreamName != models.OtherTools
+		if isNamedTool && e.server.Tools.Allows(tool.UpstreamName) {
 			shown[tool.UpstreamName] = models.ToolSettings{}
 		}
 	}
@@ -147,11 +151,15 @@ func (e *Entry) showAllowed(ctx context.Context, c *models.Change) error {
 func (e *Entry) countTools(ctx context.Context, c *models.Change) error {
 	tools, settings, err := toolsOf(ctx, c, e.connection)
 	for _, tool := range tools {
+		if tool.State != models.ToolAccepted {
+			e.withheld = append(e.withheld, tool.Name)
+			continue
+		}
+		e.accepted = append(e.accepted, tool.Name)
 		switch {
-		case tool.State != models.ToolAccepted:
-			e.Withheld++
+		case tool.Kind != models.OfferTool:
 		case settings.hides(tool.UpstreamName):
-			e.Hidden++
+			e.hidden++
 		default:
 			e.Tools = append(e.Tools, tool.Name)
 		}
@@ -159,14 +167,14 @@ func (e *Entry) countTools(ctx context.Context, c *models.Change) error {
 	return err
 }
 
-// ToolCount is a sentence on the entry's tools.
+// ToolCount says what was accepted, as in "13 tools and 4 prompts accepted."
 func (e *Entry) ToolCount() string {
-	text := models.Plural(len(e.Tools)+e.Hidden, "tool") + " accepted"
-	if e.Hidden > 0 {
-		text += fmt.Sprintf(", %d of them hidden", e.Hidden)
+	text := models.CountNames(e.accepted) + " accepted"
+	if e.hidden > 0 {
+		text += fmt.Sprintf("; %s hidden", models.Plural(e.hidden, "tool"))
 	}
-	if e.Withheld > 0 {
-		text += fmt.Sprintf("; %d withheld, for which its page gives the reason", e.Withheld)
+	if len(e.withheld) > 0 {
+		text += fmt.Sprintf("; %s withheld, for which its page gives the reason", models.CountNames(e.withheld))
 	}
 	return text + "."
 }

@@ -166,21 +166,21 @@ func offeredTool(connection *policy.Connection, row *models.Tool, served string,
 
 // The names whose settings hold for all of a connection's resources, or prompts, that have none of their own.
 const (
-	otherResources = "resource *"
-	otherPrompts   = "prompt *"
+	OtherResources = "resource *"
+	OtherPrompts   = "prompt *"
 )
 
 // StandsForOthers reports whether settings under this name are for all that have none of their own.
 func StandsForOthers(name string) bool {
-	return name == models.OtherTools || name == otherResources || name == otherPrompts
+	return name == models.OtherTools || name == OtherResources || name == OtherPrompts
 }
 
 func settingsFor(row *models.Tool, settings map[string]models.ToolSettings) models.ToolSettings {
 	ofItsKind := models.OtherTools
 	if row.Kind.IsResource() {
-		ofItsKind = otherResources
+		ofItsKind = OtherResources
 	} else if row.Kind == models.OfferPrompt {
-		ofItsKind = otherPrompts
+		ofItsKind = OtherPrompts
 	}
 	for _, name := range [...]string{row.UpstreamName, ofItsKind} {
 		if chosen, named := settings[name]; named {
