@@ -75,7 +75,7 @@ func (s *Subscriptions) Add(ctx context.Context, caller Caller, uri string) Repl
 	s.put(uri, one)
 	jobs.Go(func() {
 		defer s.forget(one)
-		s.keep(one, agreed)
+		s.keep(agreed, one)
 	})
 	return reply
 }
@@ -99,7 +99,7 @@ func (s *Subscriptions) subscribe(ctx context.Context, one *subscription) (Reply
 }
 
 // keep renews a subscription that its upstream has dropped, until its client leaves or a gate refuses it.
-func (s *Subscriptions) keep(one *subscription, agreed context.Context) {
+func (s *Subscriptions) keep(agreed context.Context, one *subscription) {
 	for delay := firstRenewalDelay; ; delay = min(2*delay, lastRenewalDelay) {
 		if agreed != nil {
 			began := time.Now()
