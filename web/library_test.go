@@ -97,7 +97,7 @@ func (l *library) readAnything(next mcp.MethodHandler) mcp.MethodHandler {
 		}
 		uri := read.Params.URI
 		if uri == "doc://shelf/missing" {
-			return nil, mcp.ResourceNotFoundError(uri)
+			return nil, &jsonrpc.Error{Code: -32002, Message: "No " + uri + " at http://10.0.0.7/files"}
 		}
 		text := l.name + " has " + uri
 		if strings.HasSuffix(uri, "private") {

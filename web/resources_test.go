@@ -73,7 +73,9 @@ func TestAMissingResourceGetsItsRevisionsError(t *testing.T) {
 		client.Version = era
 		unknown := readResource(client, "other://thing")
 		Equal(t, "no entry has it", errorCodeOf(unknown)+" "+unknown.Refusal().Text("uri"), code+" other://thing")
-		Equal(t, "its server lacks it", readResource(client, "doc://shelf/missing").Refusal().Text("uri"), "doc://shelf/missing")
+		missing := readResource(client, "doc://shelf/missing")
+		Equal(t, "its server lacks it", errorCodeOf(missing), code)
+		Contains(t, missing.Refusal().Text("message"), "No doc://shelf/missing at [address]")
 		Equal(t, "no such prompt", errorCodeOf(getPrompt(client, "lib_link", `{}`)), "-32602")
 		Equal(t, "no uri", errorCodeOf(sendRequest(client, "resources/read", "", "")) != "", true)
 		Equal(t, "a prompt as a tool", client.Call("prompt:lib_review", `{"topic":"a"}`).Code(), "unknown_tool")

@@ -32,6 +32,7 @@ func settingsOf(filter mcpconfig.ToolFilter) toolSettings {
 		// A filter is only about tools.
 		settings[registry.OtherResources] = models.ToolSettings{}
 		settings[registry.OtherPrompts] = models.ToolSettings{}
+		settings[registry.Instructions] = models.ToolSettings{}
 	}
 	if filter.HasPatterns() {
 		return settings

@@ -48,7 +48,7 @@ func (o offerEntry) upstreamName() string {
 	case o.kind == models.OfferTool:
 		return key
 	case keyField[o.kind] == "":
-		return "server " + string(o.kind)
+		return ofServer + string(o.kind)
 	case key == "" || len(key) > maxKeyBytes:
 		return ""
 	}
@@ -169,6 +169,11 @@ const (
 	OtherResources = "resource *"
 	OtherPrompts   = "prompt *"
 )
+
+// Instructions is the name of the settings for a server's instructions.
+const Instructions = ofServer + string(models.OfferInstructions)
+
+const ofServer = "server "
 
 // StandsForOthers reports whether settings under this name are for all that have none of their own.
 func StandsForOthers(name string) bool {

@@ -206,5 +206,9 @@ func TestAConfigsChoiceOfToolsLeavesResourcesAndPrompts(t *testing.T) {
 		Must(t, err)
 		Contains(t, string(answer.Result().JSON()), want)
 	}
+	const handshake = `"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"a","version":"1"}`
+	opened, err := editor.Request(t.Context(), "initialize", "", handshake)
+	Must(t, err)
+	Contains(t, opened.Result().Text("instructions"), "From the server few")
 	Contains(t, s.feed(config, "import", "-"), "1 already there")
 }

@@ -124,5 +124,10 @@ func (p *Pool) perform(ctx context.Context, in *instance, r *request) (jsontext.
 		return rawjson.Object{{Key: resourceList.key, Value: rawjson.Array(resources)}}.JSON(), f
 	}
 	answer, f := l.send(ctx, r)
+	if f != nil && r.call.method() == models.MethodRead {
+		own := *f // it may be shared
+		own.askedURI = r.call.Tool
+		return nil, &own
+	}
 	return answer.result, f
 }

@@ -34,6 +34,7 @@ type failure struct {
 	fault        fault
 	summary      string // our own words, safe for an agent
 	quote        string // the upstream's words, shown to an agent once scrubbed
+	askedURI     string // which the agent knows, so that a quote may keep it
 	detail       string
 	said         string // the gist of a body that is not MCP, for managers
 	status       int    // of HTTP, if the summary is of a JSON-RPC error
@@ -82,7 +83,7 @@ const maxErrorText = 2000
 func (t Target) present(f *failure) *connector.Error {
 	message, detail := f.summary, f.summary
 	if f.quote != "" {
-		message += ": " + t.withoutAddress(t.mask(f.quote))
+		message += ": " + t.withoutAddressBut(f.askedURI, t.mask(f.quote))
 		detail += ": " + f.quote
 	}
 	if f.detail != "" {
@@ -130,6 +131,17 @@ func printable(text string) string {
 
 var anyAddress = regexp.MustCompile(`(?i)\b[a-z][a-z0-9+.-]*://[^\s"'<>]+` +
 	`|\b\d{1,3}(\.\d{1,3}){3}(:\d+)?\b|\[[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*\](:\d+)?`)
+
+func (t Target) withoutAddressBut(known, text string) string {
+	if known == "" {
+		return t.withoutAddress(text)
+	}
+	parts := strings.Split(text, known)
+	for i, part := range parts {
+		parts[i] = t.withoutAddress(part)
+	}
+	return strings.Join(parts, known)
+}
 
 // withoutAddress removes URLs, IP addresses, and the target's own host, command and paths.
 func (t Target) withoutAddress(text string) string {

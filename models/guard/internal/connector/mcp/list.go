@@ -27,12 +27,6 @@ var (
 
 const codeNoSuchMethod = -32601
 
-// ListTools returns the raw tool objects of every page. The error, if any, is a *connector.Error.
-func (p *Pool) ListTools(ctx context.Context, t Target) ([]jsontext.Value, error) {
-	offer, err := p.List(ctx, t)
-	return offer.Tools, err
-}
-
 // List returns all that the upstream offers. The error, if any, is a *connector.Error.
 func (p *Pool) List(ctx context.Context, t Target) (connector.Offer, error) {
 	var found catalogue
