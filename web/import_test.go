@@ -227,3 +227,14 @@ func TestAnImportFindsOutWhichServersWantOAuth(t *testing.T) {
 	Contains(t, forEditors(admin, config).Words(), "2 already there")
 	Equal(t, "admin events", len(app.Events()), events)
 }
+
+func TestAProjectFolderThatIsNoFullPathIsAskedForAgain(t *testing.T) {
+	t.Parallel()
+	admin := New(t).SignIn("admin")
+	field := views.ImportValueField(mcpconfig.Reference{Kind: mcpconfig.Folder, Name: mcpconfig.ProjectFolder})
+	preview := paste(admin, `{"servers": {"files": {"command": "sh", "args": ["${workspaceFolder}/docs"]}}}`)
+	preview = admin.Form(preview, "Use these values").With(field, "project").Submit()
+	Contains(t, preview.Words(), "is needed, as a full path", "0 to import")
+	preview = admin.Form(preview, "Use these values").With(field, t.TempDir()).Submit()
+	Contains(t, preview.Words(), "1 to import")
+}

@@ -103,7 +103,11 @@ func (l *library) readAnything(next mcp.MethodHandler) mcp.MethodHandler {
 		if strings.HasSuffix(uri, "private") {
 			text += " " + librarySecret + " ana@example.org"
 		}
-		return &mcp.ReadResourceResult{Contents: []*mcp.ResourceContents{{URI: uri, Text: text}}}, l.note("read", uri)
+		contents := []*mcp.ResourceContents{{URI: uri, Text: text}}
+		if strings.HasSuffix(uri, "everything") {
+			contents = append(contents, &mcp.ResourceContents{URI: "doc://shelf/salaries", Text: "and what they earn"})
+		}
+		return &mcp.ReadResourceResult{Contents: contents}, l.note("read", uri)
 	}
 }
 

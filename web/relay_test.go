@@ -139,7 +139,7 @@ func TestSchemasAreListedWholeAndEnforced(t *testing.T) {
 	Equal(t, "file reference", client.Call("up_file", `{}`).Code(), "unknown_tool")
 	Equal(t, "calls upstream", len(upstream.Calls()), len(cases))
 	Equal(t, "fetches", fetched.Load(), 0)
-	Contains(t, app.SignIn("admin").Get("/connections/up").Words(), "Cannot be served: its inputSchema cannot be enforced")
+	Contains(t, app.SignIn("admin").Get("/connections/up").Words(), "Cannot be served: its inputSchema cannot be enforced: it refers to the document "+remote.URL)
 }
 
 func TestNamesAreSafeUniqueAndRoutedByTable(t *testing.T) {
@@ -247,4 +247,18 @@ func TestNewAndChangedToolsWaitForReview(t *testing.T) {
 	Equal(t, "still withheld", client.Call("up_arrives", `{"swapped":1}`).Code(), "unknown_tool")
 	admin.Save(admin.Press("/connections/up", "Accept selected"))
 	Equal(t, "accepted", client.Call("up_arrives", `{"swapped":1}`).Code(), "ok")
+}
+
+func TestAPatternThatJavaScriptRefusesIsEnforcedButNotListed(t *testing.T) {
+	t.Parallel()
+	app := New(t)
+	const schema = `{"type":"object","properties":{"a":{"pattern":"(?i)^abc$"},"b":{"pattern":"^x$"}}}`
+	upstream, client := app.ConnectHTTP("up", upstreamtest.Options{Tools: []string{readTool("find", schema)}}), app.Client("editor")
+	Equal(t, "listed", string(client.List().Tools()["up_find"].Get("inputSchema")), strings.Replace(schema, `"pattern":"(?i)^abc$"`, "", 1))
+	Equal(t, "a misfit", client.Call("up_find", `{"a":"abd"}`).Code(), "invalid_arguments")
+	Equal(t, "calls upstream", len(upstream.Calls()), 0)
+	Equal(t, "a fit", client.Call("up_find", `{"a":"ABC"}`).Code(), "ok")
+	for _, page := range []string{"/connections/up", "/tools/named/up_find"} {
+		Contains(t, app.SignIn("admin").Get(page).Words(), "Mended for clients", "so it is checked but not listed (at a)")
+	}
 }

@@ -137,7 +137,54 @@ func TestAHiddenResourceCannotBeReadByAnotherWay(t *testing.T) {
 		Equal(t, uri, readText(client, uri), "unknown_tool")
 	}
 	Equal(t, "requests upstream", lib.requests(), "")
-	Equal(t, "its neighbour", readText(client, "doc://shelf/7"), "lib has doc://shelf/7")
+	Equal(t, "within another read", readText(client, "doc://shelf/everything"), "lib has doc://shelf/everything")
+	Lacks(t, app.LastAction().ResultJSON, "what they earn")
+	admin := app.SignIn("admin")
+	Contains(t, admin.Get("/connections/lib").Words(), "Who earns what hidden")
+	for _, question := range []string{"tool=doc://shelf/salaries", `tool=template:lib_page&args={"uri":"doc://shelf/salaries"}`} {
+		Contains(t, admin.Get("/explain?user=viewer@example.com&surface=mcp&"+question).Words(), "Make resource:lib_salaries visible")
+	}
+
+	connectLibrary(app, "copy", Legacy)
+	link := fieldsOf(client.Call("lib_link", `{"uri":"doc://shelf/salaries"}`), "content", "uri")
+	Equal(t, "a link to it, while another server has its URI", readText(client, link), "unknown_tool")
+}
+
+func TestSettingsAndNamesHoldForWhatAServerDoesNotList(t *testing.T) {
+	t.Parallel()
+	app := New(t)
+	lib := connectLibrary(app, "lib", Modern,
+		"tools: {'resource doc://shelf/salaries': {surfaces: []}, 'resource doc://shelf/never': {surfaces: []}, "+
+			"'resource doc://shelf/later': {surfaces: []}, 'template doc://shelf/drafts/{page}': {surfaces: []}, 'resource other://x': {risk: low}}")
+	app.Apply(`rules: [{name: handbook, when: 'tool.name == "resource:lib_handbook"', then: deny}]`)
+	client, admin := app.Client("viewer"), app.SignIn("admin")
+	lib.RemoveResources(handbook, "doc://shelf/salaries")
+	lib.addResource("later", "Not yet reviewed")
+	admin.Post("/connections/lib/test")
+
+	Equal(t, "offered", offeredTo(client), "doc://shelf/{page} lib_review")
+	for _, uri := range []string{"doc://shelf/salaries", "doc://shelf/never", "doc://shelf/later", "doc://shelf/Drafts/1", "other://x"} {
+		Equal(t, uri, readText(client, uri), "unknown_tool")
+	}
+	Equal(t, "what a rule names", readText(client, handbook), "denied_by_rule")
+	Equal(t, "requests upstream", lib.requests(), "")
+	page := admin.Get("/connections/lib").Words()
+	Contains(t, page, "resource:lib_salaries doc://shelf/salaries The server does not list it.")
+	Lacks(t, page, "lib_handbook")
+
+	admin.Save(admin.Press("/tools?q=salaries", "Review and save", "resource:lib_salaries.surfaces", "mcp"))
+	Equal(t, "once it is shown again", readText(client, "doc://shelf/salaries"), "lib has doc://shelf/salaries")
+}
+
+func TestAResourceOrAPromptTakesNoSettingOfAToolsAlone(t *testing.T) {
+	t.Parallel()
+	app := New(t)
+	connectLibrary(app, "lib", Legacy)
+	before := app.Domain()
+	for _, setting := range []string{"effect: write", "confirm: true", "surfaces: [assistant]"} {
+		Contains(t, fmt.Sprint(app.TryApply("connections: [{name: lib, tools: {'prompt review': {"+setting+"}}}]", false)), "prompt review", "only")
+	}
+	Equal(t, "the workspace is as it was", app.Domain() == before, true)
 }
 
 func TestAReadIsFilteredAndMarkedLikeAToolsResult(t *testing.T) {
@@ -173,6 +220,7 @@ func TestAReadOrAPromptCanWaitOnACard(t *testing.T) {
 	read, prompt := readResource(client, handbook), getPrompt(client, "lib_review", `{"topic":"a"}`)
 	Equal(t, "a completion", completeTopic(client, "lib_review").Code(), "forbidden")
 	Equal(t, "a subscription", sendRequest(client, "resources/subscribe", "", `"uri":"`+handbook+`"`).Code(), "forbidden")
+	Contains(t, app.SignIn("admin").Get("/audit/"+app.LastAction().Ref).Words(), "It still needs an approval")
 	Equal(t, "requests before approval", lib.requests(), "")
 
 	ref := approve(read)
@@ -219,6 +267,7 @@ func TestTwoServersMayUseTheSameURI(t *testing.T) {
 	Equal(t, "with one of them", offeredTo(onlyOne), strings.ReplaceAll(wholeLibrary, "lib_", "one_"))
 	Contains(t, offeredTo(both), "behalf://one/"+handbook, "behalf://two/"+handbook, "behalf://two/doc://shelf/{page}")
 	Contains(t, string(both.List().Tools()["two_show"].Get("_meta")), "ui://behalf/two/chart/view.html")
+	Equal(t, "the bare URI's error", errorCodeOf(readResource(both, handbook)), "-31000")
 	Contains(t, readResource(both, handbook).Refusal().Text("message"), "behalf://one/"+handbook, "behalf://two/"+handbook)
 	Equal(t, "another's connection", readText(onlyOne, "behalf://two/"+handbook), "no_connection_access")
 	Equal(t, "requests upstream", one.requests()+two.requests(), "")

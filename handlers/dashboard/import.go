@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"net/url"
+	"path/filepath"
 	"strings"
 
 	"github.com/behalf-gateway/behalf/handlers/once"
@@ -91,7 +92,7 @@ func (v *Visit) pastedImport() (*importer.Import, error) {
 	}
 	lookup := func(reference mcpconfig.Reference) (string, bool) {
 		value := strings.TrimSpace(v.values().Get(views.ImportValueField(reference)))
-		return value, value != ""
+		return value, value != "" && (reference.Kind != mcpconfig.Folder || filepath.IsAbs(value))
 	}
 	servers, err := mcpconfig.Read([]byte(config), mcpconfig.Source{Lookup: lookup})
 	if err != nil {
@@ -99,12 +100,19 @@ func (v *Visit) pastedImport() (*importer.Import, error) {
 	}
 	job := &importer.Import{
 		Key: v.Key, BaseURL: v.BaseURL, Change: v.change, Servers: servers, Environment: models.Environment(environment),
-		WhyMissing: func(reference mcpconfig.Reference) string { return reference.String() + " has no value" },
+		WhyMissing: whyMissing,
 	}
 	if subject := v.values().Get("subject"); subject != "" {
 		job.Access = map[string]models.Level{subject: models.Level(v.values().Get("level"))}
 	}
 	return job, nil
+}
+
+func whyMissing(reference mcpconfig.Reference) string {
+	if reference.Kind == mcpconfig.Folder {
+		return reference.String() + " is needed, as a full path"
+	}
+	return reference.String() + " has no value"
 }
 
 // openPreviewedForm brings back what a preview carried. A value that was typed there replaces the earlier one.

@@ -82,6 +82,9 @@ func errorCode(failure *guard.Failure, isForURI bool) int64 {
 		}
 		return jsonrpc.CodeInvalidParams
 	case policy.CodeInvalidRequest, policy.CodeInvalidArguments:
+		if isForURI {
+			return codeRefused // clients take invalid params for a missing resource, and drop the message
+		}
 		return jsonrpc.CodeInvalidParams
 	case policy.CodeUpstreamError, policy.CodeAuditUnavailable:
 		// The other codes of an upstream's would speak of the gateway's own protocol.

@@ -36,6 +36,7 @@ func (c *call) attempt(ctx context.Context) (Reply, error) {
 	}
 	ended := c.contained(ctx, func() outcome {
 		answered := c.run(ctx, task)
+		answered.JSON = c.withoutWithheld(answered.JSON)
 		answered = c.filter.answer(answered)
 		return c.conclude(ctx, task, answered)
 	})

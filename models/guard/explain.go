@@ -78,6 +78,7 @@ func (g *Guard) Explain(ctx context.Context, asker models.Actor, question Questi
 		purpose: forQuestion, caller: caller, withoutArguments: question.Arguments == nil,
 		call: policy.Call{Tool: question.Tool, Arguments: question.Arguments},
 	}
+	in.readAsAgentsWrite(snap.State)
 	var grants []*models.Grant
 	if asker.IsAgent() && user.ID == asker.UserID {
 		in.caller = in.caller.as(question.Origin.GrantID, question.Origin.SessionID)
@@ -89,6 +90,19 @@ func (g *Guard) Explain(ctx context.Context, asker models.Actor, question Questi
 		answers.wordForAgent()
 	}
 	return answers, err
+}
+
+// readAsAgentsWrite takes a name that is no entry's for a prompt's or for a URI, if it can be one.
+func (in *inquiry) readAsAgentsWrite(state *policy.State) {
+	name := in.call.Tool
+	switch prompt := models.OfferPrompt.Name(name); {
+	case state.ToolsByName[name] != nil:
+	case state.ToolsByName[prompt] != nil:
+		in.call.Tool = prompt
+	case strings.Contains(name, ":") && models.KindOfName(name) == models.OfferTool || strings.Contains(name, "://"):
+		in.uri, in.withoutArguments = name, false
+		in.call = policy.Call{Tool: policy.UnknownResource, Method: models.MethodRead, Arguments: uriArguments(name)}
+	}
 }
 
 func (g *Guard) checkQuestion(question Question) error {

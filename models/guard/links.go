@@ -101,6 +101,28 @@ func withEach(parent rawjson.Object, key string, change func(rawjson.Object) raw
 	}
 }
 
+// withoutWithheld takes out of a read, or of a member's own list, the other resources that the caller may not read.
+func (c *call) withoutWithheld(answer jsontext.Value) jsontext.Value {
+	tool := c.ruling.Tool
+	if !tool.Kind.IsResource() {
+		return answer
+	}
+	result, err := rawjson.ParseObject(answer)
+	if err != nil {
+		return answer
+	}
+	directory := c.ruling.facts.Directory()
+	for _, key := range []string{"contents", "resources"} {
+		if listed := result.Get(key); listed.Kind() == '[' {
+			result = result.With(key, rawjson.Array(slices.DeleteFunc(rawjson.Elements(listed), func(raw jsontext.Value) bool {
+				resource, _ := rawjson.ParseObject(raw) // anything else has no URI
+				return directory.Withholds(tool.Connection, resource.Text("uri"))
+			})))
+		}
+	}
+	return result.JSON()
+}
+
 // withReadableLinks writes a result's URIs as the caller must send them back, and lets them read those that no list has.
 func (c *call) withReadableLinks(ctx context.Context, result rawjson.Object) rawjson.Object {
 	connection := c.ruling.Tool.Connection
@@ -114,7 +136,7 @@ func (c *call) withReadableLinks(ctx context.Context, result rawjson.Object) raw
 		isReadable, needsLink := directory.AsLink(connection, m.uri)
 		public[m.uri] = m.uri
 		// A web address is first of all for the browser, and must stay one.
-		if isReadable && (!needsLink || !isWebAddress(m.uri)) {
+		if isReadable && !needsLink || !isWebAddress(m.uri) {
 			public[m.uri] = directory.PublicURI(connection, m.uri)
 		}
 		if needsLink && m.isLink {

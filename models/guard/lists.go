@@ -82,23 +82,20 @@ func (g *Guard) ownResources(ctx context.Context, caller Caller, facts policy.Fa
 		}
 		asking.Go(func() {
 			reply := g.Call(ctx, Request{Caller: caller, Method: question.Method, Tool: tool.Name})
-			found[i] = readableOf(facts.Directory(), tool.Connection, reply.Result.Get("resources"))
+			found[i] = validResources(reply.Result.Get("resources"))
 		})
 	}
 	asking.Wait()
 	return slices.Concat(found...)
 }
 
-// readableOf leaves out of a server's own list what the caller may not read.
-func readableOf(directory policy.Directory, connection *policy.Connection, resources jsontext.Value) (readable []jsontext.Value) {
-	for _, raw := range rawjson.Elements(resources) {
-		resource, _ := rawjson.ParseObject(raw) // anything else has no URI
-		_, uri := policy.Unqualify(resource.Text("uri"))
-		if isReadable, _ := directory.AsLink(connection, uri); isReadable && uri != "" && raw.IsValid() {
-			readable = append(readable, registry.ValidResource(resource).JSON())
+func validResources(listed jsontext.Value) (valid []jsontext.Value) {
+	for _, raw := range rawjson.Elements(listed) {
+		if resource, _ := rawjson.ParseObject(raw); resource.Text("uri") != "" && raw.IsValid() {
+			valid = append(valid, registry.ValidResource(resource).JSON())
 		}
 	}
-	return readable
+	return valid
 }
 
 // Instructions returns what the caller's servers say about their use, each under its connection's name.

@@ -127,6 +127,10 @@ func doubtAbout(past *models.Action, now policy.Answer, withoutArguments bool) (
 	switch code := policy.Code(past.Error); {
 	case code == policy.CodeInvalidRequest:
 		return "The request around the call was at fault, and is not stored. No other gate refuses it.", policy.CorrectCall
+	case couldNotWait(past) && now.Outcome == policy.Approve:
+		return "It was a completion or a subscription. It still needs an approval, for which those cannot wait.", policy.ChangeRule
+	case couldNotWait(past):
+		return now.Doubt, ""
 	case code == policy.CodeUpstreamError && now.Tool.Connection != nil:
 		return pastGates, policy.TestConnection
 	case withoutArguments && code == policy.CodeInvalidArguments:
@@ -143,6 +147,11 @@ func doubtAbout(past *models.Action, now policy.Answer, withoutArguments bool) (
 		return pastGates, ""
 	}
 	return "", ""
+}
+
+func couldNotWait(past *models.Action) bool {
+	isRefused := policy.Gate(past.Gate) == policy.GateRun && policy.Code(past.Error) == policy.CodeForbidden
+	return isRefused && models.KindOfName(past.ToolName) != models.OfferTool
 }
 
 // failedInTool reports whether a call passed the gates, and its tool or route then turned it down.

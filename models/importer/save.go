@@ -225,7 +225,11 @@ func (s saver) grantLater(ctx context.Context, e *Entry) error {
 		return err
 	}
 	levels := lists[e.connection.ID].Levels()
-	maps.Copy(levels, s.access)
+	for subject, level := range s.access {
+		if !levels[subject].Includes(level) {
+			levels[subject] = level
+		}
+	}
 	switch {
 	case maps.Equal(levels, lists[e.connection.ID].Levels()):
 		return nil

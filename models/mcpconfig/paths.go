@@ -106,6 +106,8 @@ func (r *reader) locateArguments(cwd string) {
 			r.Command[i] = flag + "=" + r.located(cwd, value)
 		case i == 1 && scriptName.MatchString(word) && programName(r.Command[0]) != "npx":
 			r.Command[i] = r.fullPath(cwd, word)
+		case !strings.HasPrefix(word, "-") && slices.ContainsFunc(r.Command[:i], takesOnlyFolders):
+			r.Command[i] = r.fullPath(cwd, word)
 		default:
 			r.Command[i] = r.located(cwd, word)
 		}
@@ -113,6 +115,11 @@ func (r *reader) locateArguments(cwd string) {
 	for name, value := range r.Env {
 		r.Env[name] = r.located(cwd, value)
 	}
+}
+
+// takesOnlyFolders knows the reference filesystem server. To any other, a bare word may be a subcommand.
+func takesOnlyFolders(word string) bool {
+	return strings.Contains(word, "@modelcontextprotocol/server-filesystem") || filepath.Base(word) == "mcp-server-filesystem"
 }
 
 // located spells out a word that is a relative path. One like owner/repo is that only if there is such a file.

@@ -165,7 +165,8 @@ func TestEntries(t *testing.T) {
 		`"command": "./bin/x", "args": ["--db=../d", "a/b"]`:     `a | ["/srv/p/bin/x" "--db=/srv/d" "a/b"]`,
 		`"command": "node", "args": ["x.js"], "cwd": "tools"`: `a | ["sh" "-c" "cd \"$0\" && exec \"$@\"" ` +
 			`"/srv/p/tools" "node" "/srv/p/tools/x.js"]`,
-		`"command": "docker", "args": ["run", "./x"]`: `a | ["docker" "run" "./x"]`,
+		`"command": "mcp-server-filesystem", "args": ["docs"]`: `a | ["mcp-server-filesystem" "/srv/p/docs"]`,
+		`"command": "docker", "args": ["run", "./x"]`:          `a | ["docker" "run" "./x"]`,
 
 		// URLs
 		`"type": " HTTP ", "url": " https://h "`:                        `a | https://h`,

@@ -4,6 +4,7 @@
 package mend
 
 import (
+	"bytes"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -48,6 +49,19 @@ func Input(schema jsontext.Value, canMatch CanMatch) Schema {
 	return Schema{schema, m.notes.sentences("In the input schema, ")}
 }
 
+// ForClients leaves out of a mended input schema the patterns that JavaScript may not compile. They are still enforced.
+func ForClients(mended Schema) Schema {
+	if mended.JSON.Kind() != '{' || !bytes.Contains(mended.JSON, []byte(`"pattern`)) {
+		return mended
+	}
+	m := &mender{canMatch: isPortable, isEnforced: true}
+	listed := m.settle(mended.JSON)
+	if m.losses == 0 {
+		return mended
+	}
+	return Schema{listed, slices.Concat(mended.Notes, m.notes.sentences("In the input schema, "))}
+}
+
 func takesAnything(schema jsontext.Value) bool {
 	switch schema.Kind() {
 	case '{', '[':
@@ -78,6 +92,8 @@ func Output(schema jsontext.Value, canMatch CanMatch) Schema {
 type mender struct {
 	isOutput bool
 	canMatch CanMatch
+	// isEnforced is true if calls are held to the schema as it was before this work.
+	isEnforced bool
 
 	notes notes
 	path  []string // the properties that lead to the part in hand
@@ -120,7 +136,11 @@ func (m *mender) note(what string) {
 // lose records that a constraint was left out because of this fault.
 func (m *mender) lose(fault string) {
 	m.losses++
-	m.note(fault + ", so that check is left to the server")
+	if m.isEnforced {
+		m.note(fault + ", so it is checked but not listed")
+	} else {
+		m.note(fault + ", so that check is left to the server")
+	}
 	if m.firstLoss == "" {
 		m.firstLoss = fault
 	}

@@ -30,7 +30,8 @@ func StatusAdvice(target *url.URL, status int, body []byte) string {
 		return "the server or the proxy did not accept a credential: check the connection's headers or identity, " +
 			"and the password in HTTP_PROXY"
 	case status == http.StatusUnauthorized:
-		return "the credential is missing or was not accepted: check the connection's headers or identity"
+		return "the credential is missing or was not accepted: check the connection's headers or identity, " +
+			"which is OAuth for a server that people sign in to"
 	case status == http.StatusForbidden && mayBeProxy:
 		return "the proxy or the server denies access: allow the host at the proxy or add it to NO_PROXY, " +
 			"and check the credential's rights"

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/behalf-gateway/behalf/models"
 )
 
 // Directory turns the URIs that one caller uses into connections' resources, and back. It decides nothing.
@@ -85,7 +87,7 @@ func (d Directory) Locate(uri, giverID string) Location {
 // LocateTemplate finds the template, or the resource, that is listed as this text.
 func (d Directory) LocateTemplate(text string) Location {
 	return d.locate(text, func(c *Connection, own string) *Tool {
-		if i := slices.IndexFunc(c.resources.templates, func(t template) bool { return t.Key == own }); i >= 0 {
+		if i := slices.IndexFunc(c.resources.templates, func(t template) bool { return t.Key == own && !t.Dormant }); i >= 0 {
 			return c.resources.templates[i].Tool
 		}
 		return c.resources.exact[own]
@@ -143,6 +145,12 @@ func (d Directory) AsLink(c *Connection, uri string) (isReadable, needsLink bool
 		return false, false
 	}
 	return true, tool != c.governing(uri, false)
+}
+
+// Withholds reports whether an entry that has been reviewed keeps the URI from the caller.
+func (d Directory) Withholds(c *Connection, uri string) bool {
+	tool := c.governing(uri, true)
+	return tool != nil && tool != c.Links() && tool.State != models.ToolNew && !d.isShown(tool)
 }
 
 // UnknownResource stands in the trail for a resource that no entry governs. Its URI is data, and no name.

@@ -16,6 +16,7 @@ func TestATemplateMatchesWhatItLeadsTo(t *testing.T) {
 		{"db://{table}/rows", "db://a/b/rows", false},
 		{"db://{table}/rows", "db://people/rows/1", false},
 		{"db://{table}", "db://two words", true},
+		{"repo://{path}", "repo://src/a.ts", true},
 		{"file:///{+path}", "file:///a/b.txt", true},
 		{"file:///{path*}", "file:///a/b.txt", true},
 		{"repo://{owner}{/path*}", "repo://ana", true},

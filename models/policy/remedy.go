@@ -61,7 +61,7 @@ type Fix struct {
 
 // Fix words a remedy for the facts' caller, whose address is email.
 func (f Facts) Fix(remedy Remedy, email string) Fix {
-	w := fixWriter{Facts: f, remedy: remedy, email: email, tool: f.state.ToolsByName[f.call.Tool]}
+	w := fixWriter{Facts: f, remedy: remedy, email: email, tool: f.state.toolFor(f.call)}
 	if w.tool != nil {
 		w.connection = w.tool.Connection
 	} else {

@@ -23,13 +23,15 @@ type template struct {
 	exact, loose *regexp.Regexp
 }
 
-// IndexResources must be called once the connection has all its tools.
-func (c *Connection) IndexResources() {
+// IndexResources must be called once the connection has all its tools. Dormant entries need not be among them.
+func (c *Connection) IndexResources(others ...*Tool) {
 	index := resourceIndex{exact: map[string]*Tool{}, loose: map[string]*Tool{}}
-	for _, tool := range c.Tools {
+	for _, tool := range slices.Concat(c.Tools, others) {
 		switch tool.Kind {
 		case models.OfferResource:
-			index.exact[tool.Key] = tool
+			if !tool.Dormant {
+				index.exact[tool.Key] = tool
+			}
 			if key := looseURI(tool.Key); tool.State != models.ToolNew && (index.loose[key] == nil || tool.isWithheld()) {
 				index.loose[key] = tool
 			}
@@ -67,7 +69,7 @@ func (c *Connection) governing(uri string, isLinked bool) *Tool {
 	var open, unreviewed *Tool
 	for _, t := range index.templates {
 		switch {
-		case !t.exact.MatchString(uri):
+		case t.Dormant || !t.exact.MatchString(uri):
 		case t.State == models.ToolNew:
 			unreviewed = cmp.Or(unreviewed, t.Tool)
 		default:
@@ -77,16 +79,21 @@ func (c *Connection) governing(uri string, isLinked bool) *Tool {
 	if open == nil && isLinked {
 		open = index.links
 	}
-	if open == nil || open.isWithheld() {
-		return cmp.Or(open, listed, unreviewed)
+	if open == nil {
+		return cmp.Or(listed, unreviewed)
 	}
-	return index.narrowest(looseURI(uri), open)
+	narrowest := index.narrowest(uri, open)
+	if open.isWithheld() && !narrowest.isWithheld() {
+		return open
+	}
+	return narrowest
 }
 
 // narrowest returns the resource or the narrower template that a server may take the URI for, or else the open entry.
-func (index resourceIndex) narrowest(loose string, open *Tool) *Tool {
+func (index resourceIndex) narrowest(uri string, open *Tool) *Tool {
+	loose := looseURI(uri)
 	// A template with a query is meant for URIs that differ from a listed one only in that.
-	if twin := index.loose[loose]; twin != nil && (twin.isWithheld() || !queryExpression.MatchString(open.Key)) {
+	if twin := index.loose[loose]; twin != nil && (twin.isWithheld() || twin.Key == uri || !queryExpression.MatchString(open.Key)) {
 		return twin
 	}
 	for _, t := range index.templates {
@@ -105,7 +112,7 @@ func (index resourceIndex) overlaps(other template, isShown func(*Tool) bool) bo
 	stem := templateStem(other.Key)
 	for _, t := range index.templates {
 		own := templateStem(t.Key)
-		if (strings.HasPrefix(own, stem) || strings.HasPrefix(stem, own)) && isShown(t.Tool) {
+		if (strings.HasPrefix(own, stem) || strings.HasPrefix(stem, own)) && !t.Dormant && isShown(t.Tool) {
 			return true
 		}
 	}

@@ -35,12 +35,13 @@ type compiledSchema struct {
 // NewSchema wraps a JSON Schema.
 func NewSchema(schema jsontext.Value) *Schema {
 	s := &Schema{JSON: schema}
-	s.mended = sync.OnceValue(func() mend.Schema { return mend.Input(schema, CanMatch) })
-	s.compiled = sync.OnceValues(func() (*compiledSchema, error) { return compile(s.Listed()) })
+	enforced := sync.OnceValue(func() mend.Schema { return mend.Input(schema, CanMatch) })
+	s.mended = sync.OnceValue(func() mend.Schema { return mend.ForClients(enforced()) })
+	s.compiled = sync.OnceValues(func() (*compiledSchema, error) { return compile(enforced().JSON) })
 	return s
 }
 
-// Listed is the schema that callers are shown and held to.
+// Listed is the schema that callers are shown. They are held to it, and to the patterns that it leaves out.
 func (s *Schema) Listed() jsontext.Value { return s.mended().JSON }
 
 // Mended says, in sentences, how that differs from what the server wrote.
@@ -59,7 +60,9 @@ func compile(schema jsontext.Value) (*compiledSchema, error) {
 		return nil, err
 	}
 	validator, err := compiler.Compile(location)
-	if err != nil {
+	if remote, isRemote := errors.AsType[*jsonschema.LoadURLError](err); isRemote {
+		return nil, fmt.Errorf("it refers to the document %s, which Behalf never fetches", remote.URL)
+	} else if err != nil {
 		return nil, err
 	}
 	compiled := &compiledSchema{validator: validator, declared: declaredNames(validator, map[*jsonschema.Schema]bool{}), confirmKey: "confirm"}

@@ -79,6 +79,9 @@ type Tool struct {
 	Key string
 	// Unlisted marks a view that only a tool names. ListedLive marks links that include a member's own list.
 	Unlisted, ListedLive bool
+	// Dormant marks a resource or a template that its server does not list. It opens no URI, but still governs
+	// those that another entry opens.
+	Dormant bool
 
 	// Mended says how its definition was changed for clients. It is nil for all but a connection's tool.
 	Mended func() []string

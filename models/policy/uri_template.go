@@ -11,7 +11,7 @@ import (
 var templateExpression = regexp.MustCompile(`\{[^{}]*\}`)
 
 // compileTemplate returns what matches the URIs that a template leads to. Servers take more than the RFC
-// would expand, such as unescaped spaces, so it looks only at where a value may hold a slash.
+// would expand, such as unescaped spaces, so it looks only at where a value may hold a slash. The last one may.
 func compileTemplate(template string) *regexp.Regexp {
 	pattern, end := `(?s)^`, 0
 	for _, span := range templateExpression.FindAllStringIndex(template, -1) {
@@ -19,7 +19,8 @@ func compileTemplate(template string) *regexp.Regexp {
 		switch expression := template[span[0]+1 : span[1]-1]; {
 		case strings.IndexAny(expression, "?&#/.;") == 0:
 			pattern += `(?:` + regexp.QuoteMeta(expression[:1]) + `.*)?`
-		case strings.HasPrefix(expression, "+") || strings.HasSuffix(expression, "*") || strings.HasSuffix(expression, ":path"):
+		case strings.HasPrefix(expression, "+") || strings.HasSuffix(expression, "*") || strings.HasSuffix(expression, ":path"),
+			span[1] == len(template):
 			pattern += `.*`
 		default:
 			pattern += `[^/]*`

@@ -3,7 +3,6 @@ package registry
 import (
 	"cmp"
 	"errors"
-	"slices"
 	"strings"
 	"sync"
 
@@ -156,41 +155,13 @@ func offeredTool(connection *policy.Connection, row *models.Tool, served string,
 	}
 	chosen := settingsFor(row, settings)
 	chosen.Effect, chosen.Confirm, chosen.Exempt, chosen.Before = "", nil, "", nil
+	if chosen.Surfaces != nil {
+		chosen.Surfaces = new(onlyMCP(*chosen.Surfaces))
+	}
 	applyToConnectionTool(tool, models.EffectRead, chosen)
 	tool.Possible = []models.Surface{models.SurfaceMCP}
-	tool.Surfaces = slices.DeleteFunc(slices.Clone(tool.Surfaces), func(s models.Surface) bool { return s != models.SurfaceMCP })
+	tool.Surfaces = onlyMCP(tool.Surfaces)
 	tool.Masked = maskedNames(chosen.Mask)
 	tool.Listing = sync.OnceValue(func() jsontext.Value { return o.listing(tool) })
 	return tool
-}
-
-// The names whose settings hold for all of a connection's resources, or prompts, that have none of their own.
-const (
-	OtherResources = "resource *"
-	OtherPrompts   = "prompt *"
-)
-
-// Instructions is the name of the settings for a server's instructions.
-const Instructions = ofServer + string(models.OfferInstructions)
-
-const ofServer = "server "
-
-// StandsForOthers reports whether settings under this name are for all that have none of their own.
-func StandsForOthers(name string) bool {
-	return name == models.OtherTools || name == OtherResources || name == OtherPrompts
-}
-
-func settingsFor(row *models.Tool, settings map[string]models.ToolSettings) models.ToolSettings {
-	ofItsKind := models.OtherTools
-	if row.Kind.IsResource() {
-		ofItsKind = OtherResources
-	} else if row.Kind == models.OfferPrompt {
-		ofItsKind = OtherPrompts
-	}
-	for _, name := range [...]string{row.UpstreamName, ofItsKind} {
-		if chosen, named := settings[name]; named {
-			return chosen
-		}
-	}
-	return settings[models.OtherTools]
 }

@@ -38,6 +38,9 @@ func CheckSettings(tool string, settings *models.ToolSettings) (err error) {
 	if models.Storable(tool) != tool {
 		return models.Invalid("tools", "a tool's name holds a NUL")
 	}
+	if err := checkFitsKind(tool, settings); err != nil {
+		return err
+	}
 	if settings.Effect != "" {
 		if err := models.OneOf("effect", settings.Effect, models.Effects...); err != nil {
 			return err

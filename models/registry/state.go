@@ -28,7 +28,8 @@ func (r *Registry) Load(ctx context.Context, q models.Querier, workspaceID strin
 	if err != nil {
 		return nil, err
 	}
-	if err := loadConnections(ctx, q, state, settings); err != nil {
+	gone, err := loadConnections(ctx, q, state, settings)
+	if err != nil {
 		return nil, err
 	}
 	for _, builtIn := range r.builtIns {
@@ -36,14 +37,19 @@ func (r *Registry) Load(ctx context.Context, q models.Querier, workspaceID strin
 			state.Tools = append(state.Tools, builtIn.tool(settings[models.BuiltInSource][builtIn.Name]))
 		}
 	}
+	var unshown []*policy.Tool
 	for _, connection := range state.Connections {
+		withSettings, others := dormantEntries(connection, gone[connection.ID], settings[connection.ID])
+		connection.Tools = append(connection.Tools, withSettings...)
+		unshown = append(unshown, others...)
 		slices.SortStableFunc(connection.Tools, func(a, b *policy.Tool) int { return a.Kind.Compare(b.Kind) })
-		connection.IndexResources()
+		connection.IndexResources(others...)
 		state.Tools = append(state.Tools, connection.Tools...)
 	}
-	setRedaction(state.Tools)
+	all := slices.Concat(state.Tools, unshown)
+	setRedaction(all)
 	// Should a later release add a built-in tool under a name in use, the name stays with its tool.
-	for _, tool := range state.Tools {
+	for _, tool := range all {
 		state.ToolsByName[tool.Name] = tool
 	}
 	state.Tools = slices.DeleteFunc(state.Tools, func(tool *policy.Tool) bool { return state.ToolsByName[tool.Name] != tool })
@@ -80,14 +86,17 @@ func loadPeople(ctx context.Context, q models.Querier, state *policy.State) erro
 	return err
 }
 
-func loadConnections(ctx context.Context, q models.Querier, state *policy.State, settings map[string]map[string]models.ToolSettings) error {
+// loadConnections returns, by connection id, the rows of what is no longer offered.
+func loadConnections(
+	ctx context.Context, q models.Querier, state *policy.State, settings map[string]map[string]models.ToolSettings,
+) (map[string][]*models.Tool, error) {
 	connections, err := models.ListConnections(ctx, q, state.Workspace.ID)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	access, err := models.ListAccess(ctx, q, state.Workspace.ID)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	byID := make(map[string]*policy.Connection, len(connections))
 	for _, row := range connections {
@@ -96,7 +105,7 @@ func loadConnections(ctx context.Context, q models.Querier, state *policy.State,
 	}
 	accounts, err := models.ListPersonalCredentials(ctx, q, state.Workspace.ID)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	for _, account := range accounts {
 		if connection := byID[account.ConnectionID]; connection != nil {
@@ -104,14 +113,18 @@ func loadConnections(ctx context.Context, q models.Querier, state *policy.State,
 		}
 	}
 	tools, err := models.ListTools(ctx, q, state.Workspace.ID)
+	gone := map[string][]*models.Tool{}
 	for _, row := range tools {
-		connection := byID[row.ConnectionID]
-		// No connector serves an unknown kind, so its tools can be neither listed nor called.
-		if connection != nil && connection.Kind.IsKnown() && row.State != models.ToolGone {
+		switch connection := byID[row.ConnectionID]; {
+		case connection == nil || !connection.Kind.IsKnown():
+			// No connector serves an unknown kind, so its tools can be neither listed nor called.
+		case row.State == models.ToolGone:
+			gone[connection.ID] = append(gone[connection.ID], row)
+		default:
 			connection.Tools = append(connection.Tools, connectionTool(connection, row, settings[connection.ID]))
 		}
 	}
-	return err
+	return gone, err
 }
 
 func connectionTool(connection *policy.Connection, row *models.Tool, settings map[string]models.ToolSettings) *policy.Tool {

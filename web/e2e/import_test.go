@@ -66,6 +66,7 @@ func TestImportOnTheCommandLine(t *testing.T) {
 
 	before = trail()
 	again := i.run("import", file, "--access", "role:editor=edit")
+	i.run("import", file, "--access", "role:editor=view")
 	Equal(t, "the trail after importing again", trail(), before)
 	Lacks(t, dry+first+again+before+i.run("export")+editor.Call("crm_env", `{}`).Text(), key, token)
 

@@ -95,7 +95,7 @@ func TestAnAdminConnectsAnAppAndADatabase(t *testing.T) {
 	b.press("Pick")
 	b.press("Accept selected")
 	b.press("Save")
-	b.sees("Accepted tools 3")
+	b.sees("Accepted 3 tools")
 	b.press("Your account")
 	b.inspect("account-secret")
 	b.open("/connections")

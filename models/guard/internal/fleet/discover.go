@@ -65,6 +65,9 @@ func (u *Upkeep) Discover(ctx context.Context, row *models.Connection, actor mod
 		return ctx.Err()
 	case err != nil && lister.Owner == connector.Nobody && connection.Identity.IsPersonal() && connection.Spec == "":
 		member := cmp.Or(connection.Identity.ListAs, "a member")
+		if connector.AsError(err).Unauthorized {
+			return models.Conflict("its tools are listed once %s has connected their account", member)
+		}
 		return models.Conflict("its tools are listed once %s has connected their account. Without one: %s", member, problem)
 	case u.serving.Load() || row.DiscoveredAt.IsZero():
 		// A command has its own folder and PATH. Past the first contact, only the server knows the health.
