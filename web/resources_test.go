@@ -145,6 +145,8 @@ func TestAHiddenResourceCannotBeReadByAnotherWay(t *testing.T) {
 		Contains(t, admin.Get("/explain?user=viewer@example.com&surface=mcp&"+question).Words(), "Make resource:lib_salaries visible")
 	}
 
+	Contains(t, admin.Get(`/explain?user=viewer@example.com&surface=mcp&tool=doc://shelf/{page}&args={"uri":"doc://shelf/salaries"}`).Words(), "Make resource:lib_salaries visible")
+
 	connectLibrary(app, "copy", Legacy)
 	link := fieldsOf(client.Call("lib_link", `{"uri":"doc://shelf/salaries"}`), "content", "uri")
 	Equal(t, "a link to it, while another server has its URI", readText(client, link), "unknown_tool")
@@ -169,7 +171,7 @@ func TestSettingsAndNamesHoldForWhatAServerDoesNotList(t *testing.T) {
 	Equal(t, "what a rule names", readText(client, handbook), "denied_by_rule")
 	Equal(t, "requests upstream", lib.requests(), "")
 	page := admin.Get("/connections/lib").Words()
-	Contains(t, page, "resource:lib_salaries doc://shelf/salaries The server does not list it.")
+	Contains(t, page, "resource:lib_salaries doc://shelf/salaries Behalf keeps no listing of it.", "3 tools, 1 resource, 1 template, 1 prompt")
 	Lacks(t, page, "lib_handbook")
 
 	admin.Save(admin.Press("/tools?q=salaries", "Review and save", "resource:lib_salaries.surfaces", "mcp"))
@@ -338,4 +340,16 @@ func TestAServersRequestToOpenAPageReachesTheClient(t *testing.T) {
 
 	client.Version = Modern
 	Contains(t, client.Call("lib_pay", `{"uri":"`+page+`"}`).JSON().Text("message"), "Payment comes first", page)
+}
+
+func TestARuleHoldsForEachResourceThatAReadAnswersWith(t *testing.T) {
+	t.Parallel()
+	app := New(t)
+	connectLibrary(app, "lib", Legacy)
+	client := app.Client("viewer")
+	Contains(t, readText(client, "doc://shelf/everything"), "what they earn")
+	for _, verdict := range []string{"deny", "approve, approvers: {role: approver}"} {
+		app.Apply(`rules: [{name: pay, when: 'tool.name == "resource:lib_salaries"', then: ` + verdict + `}]`)
+		Equal(t, verdict, readText(client, "doc://shelf/everything"), "lib has doc://shelf/everything")
+	}
 }

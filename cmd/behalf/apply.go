@@ -203,7 +203,7 @@ func discover(ctx context.Context, app *web.App, workspaceID string, file *confi
 func reportTools(app *web.App, connection *policy.Connection, entry config.Connection) {
 	accepted := connection.InState(models.ToolAccepted)
 	fmt.Printf("%s: %s accepted", connection.Name, policy.Summary(accepted))
-	if withheld := len(connection.Tools) - len(accepted); withheld > 0 {
+	if withheld := len(connection.Withheld()); withheld > 0 {
 		fmt.Printf(", %d withheld; review them at %s/connections/%s", withheld, app.BaseURL(), connection.Name)
 	}
 	fmt.Println()

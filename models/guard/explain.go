@@ -100,8 +100,9 @@ func (in *inquiry) readAsAgentsWrite(state *policy.State) {
 	case state.ToolsByName[prompt] != nil:
 		in.call.Tool = prompt
 	case strings.Contains(name, ":") && models.KindOfName(name) == models.OfferTool || strings.Contains(name, "://"):
-		in.uri, in.withoutArguments = name, false
-		in.call = policy.Call{Tool: policy.UnknownResource, Method: models.MethodRead, Arguments: uriArguments(name)}
+		arguments, _ := rawjson.ParseObject(in.call.Arguments) // the name may be a template's, and these say what is read
+		in.uri, in.withoutArguments = cmp.Or(arguments.Text("uri"), name), false
+		in.call = policy.Call{Tool: policy.UnknownResource, Method: models.MethodRead, Arguments: policy.URIArguments(in.uri)}
 	}
 }
 

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"bytes"
 	"context"
 	"slices"
 	"strings"
@@ -14,10 +15,6 @@ import (
 
 func linksOf(db *models.DB, caller Caller) models.Links {
 	return models.Links{DB: db, WorkspaceID: caller.WorkspaceID, UserID: caller.UserID}
-}
-
-func uriArguments(uri string) jsontext.Value {
-	return rawjson.Object{{Key: "uri", Value: rawjson.String(uri)}}.JSON()
 }
 
 // locate returns the call with the entry that governs its URI as its tool, and that URI as its server knows it.
@@ -43,7 +40,7 @@ func (d *decider) locate(ctx context.Context, facts policy.Facts, in *inquiry) (
 	}
 	call.Tool = found.Tool.Name
 	if call.Method != models.MethodComplete {
-		call.Arguments = uriArguments(found.URI)
+		call.Arguments = policy.URIArguments(found.URI)
 	}
 	return call, nil
 }
@@ -112,11 +109,15 @@ func (c *call) withoutWithheld(answer jsontext.Value) jsontext.Value {
 		return answer
 	}
 	directory := c.ruling.facts.Directory()
-	for _, key := range []string{"contents", "resources"} {
+	asked, _ := rawjson.ParseObject(c.ruling.Arguments) // the gates have read them
+	for key, isAllowed := range map[string]func(uri string) bool{
+		"contents":  func(uri string) bool { return uri == asked.Text("uri") || directory.MayRead(tool, uri) },
+		"resources": func(uri string) bool { return directory.MayList(tool, uri) },
+	} {
 		if listed := result.Get(key); listed.Kind() == '[' {
 			result = result.With(key, rawjson.Array(slices.DeleteFunc(rawjson.Elements(listed), func(raw jsontext.Value) bool {
 				resource, _ := rawjson.ParseObject(raw) // anything else has no URI
-				return directory.Withholds(tool.Connection, resource.Text("uri"))
+				return !isAllowed(resource.Text("uri"))
 			})))
 		}
 	}
@@ -127,6 +128,10 @@ func (c *call) withoutWithheld(answer jsontext.Value) jsontext.Value {
 func (c *call) withReadableLinks(ctx context.Context, result rawjson.Object) rawjson.Object {
 	connection := c.ruling.Tool.Connection
 	if connection == nil || connection.Links() == nil || c.request.Caller.Surface != models.SurfaceMCP {
+		return result
+	}
+	// Looking for them copies the result, and most have none.
+	if !slices.ContainsFunc(result, func(member rawjson.Member) bool { return bytes.Contains(member.Value, []byte(`"uri"`)) }) {
 		return result
 	}
 	directory := c.ruling.facts.Directory()

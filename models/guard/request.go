@@ -71,7 +71,7 @@ func newCall(g *Guard, request Request, why purpose) *call {
 		sent.Tool, in.uri = policy.UnknownResource, request.URI
 	}
 	if request.Method.NamesURI() {
-		sent.Arguments = uriArguments(request.URI)
+		sent.Arguments = policy.URIArguments(request.URI)
 	}
 	if request.Mirrored != nil {
 		sent.Headers = request.Mirrored.Values

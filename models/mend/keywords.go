@@ -235,4 +235,4 @@ func (m *mender) pattern(value jsontext.Value) jsontext.Value {
 	return value
 }
 
-const unreadablePattern = "a pattern is not one that every program reads"
+const unreadablePattern = "a pattern has syntax that not every client can compile"

@@ -5,7 +5,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/rawjson"
 )
 
 // Directory turns the URIs that one caller uses into connections' resources, and back. It decides nothing.
@@ -147,10 +150,29 @@ func (d Directory) AsLink(c *Connection, uri string) (isReadable, needsLink bool
 	return true, tool != c.governing(uri, false)
 }
 
-// Withholds reports whether an entry that has been reviewed keeps the URI from the caller.
-func (d Directory) Withholds(c *Connection, uri string) bool {
-	tool := c.governing(uri, true)
-	return tool != nil && tool != c.Links() && tool.State != models.ToolNew && !d.isShown(tool)
+// entryFor returns the reviewed entry for a URI that came with the answer of another, or else that other.
+func entryFor(answering *Tool, uri string) *Tool {
+	c := answering.Connection
+	if tool := c.governing(uri, true); tool != nil && tool != c.Links() && tool.State != models.ToolNew {
+		return tool
+	}
+	return answering
+}
+
+// MayList reports whether the caller is shown a URI that the entry's answer names.
+func (d Directory) MayList(answering *Tool, uri string) bool {
+	return d.isShown(entryFor(answering, uri))
+}
+
+// MayRead reports whether a read of a URI whose content came with the entry's answer would run at once.
+func (d Directory) MayRead(answering *Tool, uri string) bool {
+	read := Call{Tool: entryFor(answering, uri).Name, Method: models.MethodRead, Arguments: URIArguments(uri)}
+	return Decide(d.facts.AboutCall(read)).Outcome == Allow
+}
+
+// URIArguments is the arguments of a read.
+func URIArguments(uri string) jsontext.Value {
+	return rawjson.Object{{Key: "uri", Value: rawjson.String(uri)}}.JSON()
 }
 
 // UnknownResource stands in the trail for a resource that no entry governs. Its URI is data, and no name.

@@ -229,7 +229,12 @@ func (s *State) ConnectionsKnownTo(actor models.Actor) []*Connection {
 
 // InState returns all that the connection offers that is in any of these states.
 func (c *Connection) InState(states ...models.ToolState) []*Tool {
-	return slices.DeleteFunc(slices.Clone(c.Tools), func(tool *Tool) bool { return !slices.Contains(states, tool.State) })
+	return slices.DeleteFunc(slices.Clone(c.Tools), func(tool *Tool) bool { return tool.Dormant || !slices.Contains(states, tool.State) })
+}
+
+// Withheld returns what it offers that is not served.
+func (c *Connection) Withheld() []*Tool {
+	return c.InState(models.ToolNew, models.ToolChanged, models.ToolUnusable)
 }
 
 // CountTools counts the connection's tools that are in any of these states, and none of its resources or prompts.

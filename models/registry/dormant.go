@@ -69,7 +69,7 @@ func dormantEntry(connection *policy.Connection, row *models.Tool, settings map[
 	_, key, _ := strings.Cut(row.UpstreamName, " ")
 	definition := rawjson.Object{
 		{Key: keyField[row.Kind], Value: rawjson.String(key)},
-		{Key: "description", Value: rawjson.String("The server does not list it. Its settings hold where a template or a link leads to it.")},
+		{Key: "description", Value: rawjson.String("Behalf keeps no listing of it. Its settings hold where a template or a link leads to it.")},
 	}
 	tool := offeredTool(connection, row, string(definition.JSON()), settings)
 	tool.State, tool.Dormant, tool.Unlisted = models.ToolAccepted, true, true

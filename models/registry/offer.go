@@ -117,7 +117,9 @@ func review(tool *models.Tool, offered jsontext.Value, accept bool) {
 
 func behavesOtherwise(tool *models.Tool) bool {
 	if tool.Kind != models.OfferTool {
-		return parseOffering(tool.Kind, tool.Accepted).behaviour() != parseOffering(tool.Kind, tool.Offered).behaviour()
+		accepted, offered := parseOffering(tool.Kind, tool.Accepted), parseOffering(tool.Kind, tool.Offered)
+		listsUnreviewed := offered.IsTrue(models.ListedLiveKey) && !accepted.IsTrue(models.ListedLiveKey)
+		return listsUnreviewed || accepted.behaviour() != offered.behaviour()
 	}
 	return parseDefinition(tool.Accepted).behaviour() != parseDefinition(withDefaultsMaskedLike(tool.Offered, tool.Accepted)).behaviour()
 }

@@ -63,7 +63,7 @@ func (o offerEntry) behaviour() string {
 	if view := o.Object.Object("_meta").Get("ui"); view != nil {
 		parts = append(parts, view)
 	}
-	return rawjson.Digest(rawjson.Array(append(parts, rawjson.Must(o.IsTrue(models.ListedLiveKey)))))
+	return rawjson.Digest(rawjson.Array(parts))
 }
 
 func (o offerEntry) arguments() (arguments []rawjson.Object) {
@@ -118,7 +118,7 @@ func (o offerEntry) description() string {
 	case o.kind != models.OfferLinks:
 		return o.Text("description")
 	case o.IsTrue(models.ListedLiveKey):
-		return "The resources that the server lists for a member when their agent asks, and those that its results link to."
+		return "All the resources that the server lists or links to, with no review of each: it has more than 1,000, or knows its caller."
 	}
 	return "The resources that the server's results link to, and that it does not list."
 }

@@ -36,6 +36,7 @@ func TestOnlyWordingOfAResourceOrPromptMayChangeUnreviewed(t *testing.T) {
 		{models.OfferResource, `{"description":"a"}`, `{"description":"b"}`, false},
 		{models.OfferResource, `{}`, `{"_meta":{"ui":{"csp":{"connectDomains":["https://example.com"]}}}}`, true},
 		{models.OfferLinks, `{}`, `{"` + models.ListedLiveKey + `":true}`, true},
+		{models.OfferLinks, `{"` + models.ListedLiveKey + `":true}`, `{}`, false},
 		{models.OfferInstructions, `{"instructions":"a"}`, `{"instructions":"b"}`, false},
 	} {
 		if got := behavesOtherwise(&models.Tool{Kind: c.kind, Accepted: c.accepted, Offered: c.offered}); got != c.isOtherwise {
