@@ -353,3 +353,23 @@ func TestARuleHoldsForEachResourceThatAReadAnswersWith(t *testing.T) {
 		Equal(t, verdict, readText(client, "doc://shelf/everything"), "lib has doc://shelf/everything")
 	}
 }
+
+func TestAnAgentsQuestionCannotTellHiddenFromAbsent(t *testing.T) {
+	t.Parallel()
+	app := New(t)
+	connectLibrary(app, "lib", Legacy, "tools: {'resource doc://shelf/salaries': {surfaces: []}, 'prompt *': {surfaces: []}}")
+	client := app.Client("viewer")
+	ask := func(name string) string {
+		return client.Call("explain_access", `{"tool":"`+name+`"}`).Text()
+	}
+	for hidden, absent := range map[string]string{
+		"lib_review":            "lib_absent",
+		"prompt:lib_review":     "prompt:lib_absent",
+		"resource:lib_salaries": "resource:lib_absent",
+		"doc://shelf/salaries":  "none://absent",
+	} {
+		Contains(t, ask(absent), "unknown_tool")
+		Equal(t, hidden, strings.ReplaceAll(ask(hidden), "lib_review", "lib_absent"), ask(absent))
+	}
+	Contains(t, app.SignIn("admin").Get("/explain?user=viewer@example.com&surface=mcp&tool=lib_review").Words(), "Make prompt:lib_review visible")
+}

@@ -78,7 +78,7 @@ func (g *Guard) Explain(ctx context.Context, asker models.Actor, question Questi
 		purpose: forQuestion, caller: caller, withoutArguments: question.Arguments == nil,
 		call: policy.Call{Tool: question.Tool, Arguments: question.Arguments},
 	}
-	in.readAsAgentsWrite(snap.State)
+	in.readAsAgentsWrite(snap.State, asker)
 	var grants []*models.Grant
 	if asker.IsAgent() && user.ID == asker.UserID {
 		in.caller = in.caller.as(question.Origin.GrantID, question.Origin.SessionID)
@@ -93,11 +93,12 @@ func (g *Guard) Explain(ctx context.Context, asker models.Actor, question Questi
 }
 
 // readAsAgentsWrite takes a name that is no entry's for a prompt's or for a URI, if it can be one.
-func (in *inquiry) readAsAgentsWrite(state *policy.State) {
+// An agent must write prompt:NAME itself, or the answer would show that a hidden prompt exists.
+func (in *inquiry) readAsAgentsWrite(state *policy.State, asker models.Actor) {
 	name := in.call.Tool
 	switch prompt := models.OfferPrompt.Name(name); {
 	case state.ToolsByName[name] != nil:
-	case state.ToolsByName[prompt] != nil:
+	case state.ToolsByName[prompt] != nil && !asker.IsAgent():
 		in.call.Tool = prompt
 	case strings.Contains(name, ":") && models.KindOfName(name) == models.OfferTool || strings.Contains(name, "://"):
 		arguments, _ := rawjson.ParseObject(in.call.Arguments) // the name may be a template's, and these say what is read
