@@ -4,6 +4,8 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+
+	"github.com/uptrace/bun"
 )
 
 // Setting names a server-wide value.
@@ -32,7 +34,12 @@ func (s Setting) Get(ctx context.Context, q Querier) (string, error) {
 
 // Set stores the value.
 func (s Setting) Set(ctx context.Context, db *DB, value string) error {
-	_, err := db.WriteOne(ctx, "INSERT INTO settings (name, value) VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value", s, value)
+	return db.Write(ctx, func(ctx context.Context, tx bun.Tx) error { return s.SetIn(ctx, tx, value) })
+}
+
+// SetIn stores the value within a transaction.
+func (s Setting) SetIn(ctx context.Context, tx Querier, value string) error {
+	_, err := tx.ExecContext(ctx, "INSERT INTO settings (name, value) VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value", s, value)
 	return err
 }
 

@@ -17,34 +17,6 @@ func linksOf(db *models.DB, caller Caller) models.Links {
 	return models.Links{DB: db, WorkspaceID: caller.WorkspaceID, UserID: caller.UserID}
 }
 
-// locate returns the call with the entry that governs its URI as its tool, and that URI as its server knows it.
-func (d *decider) locate(ctx context.Context, facts policy.Facts, in *inquiry) (policy.Call, error) {
-	call := in.call
-	if in.uri == "" || call.Malformed != "" {
-		return call, nil
-	}
-	var found policy.Location
-	if call.Method == models.MethodComplete {
-		found = facts.Directory().LocateTemplate(in.uri)
-	} else {
-		_, own := policy.Unqualify(in.uri)
-		giverID, err := linksOf(d.db, in.caller).Giver(ctx, in.uri, own)
-		if err != nil {
-			return call, err
-		}
-		found = facts.Directory().Locate(in.uri, giverID)
-	}
-	call.Choices = found.Choices
-	if found.Tool == nil {
-		return call, nil
-	}
-	call.Tool = found.Tool.Name
-	if call.Method != models.MethodComplete {
-		call.Arguments = policy.URIArguments(found.URI)
-	}
-	return call, nil
-}
-
 // mention is a URI in a result.
 type mention struct {
 	uri string
@@ -96,32 +68,6 @@ func withEach(parent rawjson.Object, key string, change func(rawjson.Object) raw
 	default:
 		return parent
 	}
-}
-
-// withoutWithheld takes out of a read, or of a member's own list, the other resources that the caller may not read.
-func (c *call) withoutWithheld(answer jsontext.Value) jsontext.Value {
-	tool := c.ruling.Tool
-	if !tool.Kind.IsResource() {
-		return answer
-	}
-	result, err := rawjson.ParseObject(answer)
-	if err != nil {
-		return answer
-	}
-	directory := c.ruling.facts.Directory()
-	asked, _ := rawjson.ParseObject(c.ruling.Arguments) // the gates have read them
-	for key, isAllowed := range map[string]func(uri string) bool{
-		"contents":  func(uri string) bool { return uri == asked.Text("uri") || directory.MayRead(tool, uri) },
-		"resources": func(uri string) bool { return directory.MayList(tool, uri) },
-	} {
-		if listed := result.Get(key); listed.Kind() == '[' {
-			result = result.With(key, rawjson.Array(slices.DeleteFunc(rawjson.Elements(listed), func(raw jsontext.Value) bool {
-				resource, _ := rawjson.ParseObject(raw) // anything else has no URI
-				return !isAllowed(resource.Text("uri"))
-			})))
-		}
-	}
-	return result.JSON()
 }
 
 // withReadableLinks writes a result's URIs as the caller must send them back, and lets them read those that no list has.

@@ -62,8 +62,9 @@ func (g *Guard) decideAgain(ctx context.Context, past *PastCall) error {
 		call:             policy.Call{Tool: past.ToolName, Arguments: jsontext.Value(sent.InputsJSON)},
 		withoutArguments: !sent.InputsExact || sent.InputsJSON == "",
 	}
-	if arguments, _ := rawjson.ParseObject(in.call.Arguments); past.ToolName == policy.UnknownResource {
-		in.uri = arguments.Text("uri") // it may lead somewhere by now
+	if past.ToolName == policy.UnknownResource {
+		arguments, _ := rawjson.ParseObject(in.call.Arguments) // without them there is no URI
+		in.uri = arguments.Text("uri")                         // it may lead somewhere by now
 	}
 	if policy.IsRefusedConnection(past.Action) {
 		in.purpose, in.withoutArguments = forConnecting, false

@@ -1,7 +1,6 @@
 package importer
 
 import (
-	"cmp"
 	"net/netip"
 	"net/url"
 	"os"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/mcpconfig"
+	"github.com/behalf-gateway/behalf/models/netguard"
 	"github.com/behalf-gateway/behalf/models/secrets"
 )
 
@@ -33,7 +33,7 @@ func hostAndPort(address *url.URL) string {
 	if ip, err := netip.ParseAddr(host); err == nil && (ip.IsLoopback() || ip.IsUnspecified()) {
 		host = "localhost"
 	}
-	return host + " " + cmp.Or(address.Port(), map[string]string{"http": "80", "https": "443"}[address.Scheme])
+	return host + " " + netguard.Port(address)
 }
 
 // checkProgram refuses a command that is not installed here, as one from a laptop's config often is not.

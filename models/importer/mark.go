@@ -36,9 +36,7 @@ func markAsImported(ctx context.Context, c *models.Change, connection *models.Co
 	if err != nil {
 		return err
 	}
-	const upsert = "INSERT INTO settings (name, value) VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value"
-	_, err = c.ExecContext(ctx, upsert, markOf(connection), stamp)
-	return err
+	return markOf(connection).SetIn(ctx, c, stamp)
 }
 
 func isAsImported(ctx context.Context, c *models.Change, connection *models.Connection) (bool, error) {

@@ -60,8 +60,7 @@ func completionParams(c *Call) []byte {
 	if others := arguments.Without(c.Completing); len(others) > 0 {
 		params = params.With("context", rawjson.Object{{Key: "arguments", Value: others.JSON()}}.JSON())
 	}
-	object := oneLine(params.JSON())
-	return object[1 : len(object)-1]
+	return members(params)
 }
 
 // cancellable is false for the handshake, which the protocol forbids cancelling, and for what is not worth it.
