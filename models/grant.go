@@ -20,6 +20,7 @@ type Grant struct {
 	Client      string // its name
 	ClientID    string // an OAuth client's id, TokenClient, or empty for the operator's token
 	Scope       Scope
+	Listing     ToolListing
 	CreatedAt   time.Time
 	ExpiresAt   time.Time
 	RevokedAt   time.Time `bun:",nullzero"`

@@ -11,6 +11,7 @@ import (
 	"github.com/behalf-gateway/behalf/models/approval"
 	"github.com/behalf-gateway/behalf/models/config"
 	"github.com/behalf-gateway/behalf/models/content"
+	"github.com/behalf-gateway/behalf/models/grants"
 	"github.com/behalf-gateway/behalf/models/guard"
 	"github.com/behalf-gateway/behalf/models/rawjson"
 	"github.com/behalf-gateway/behalf/models/registry"
@@ -44,7 +45,7 @@ func (a *App) demoCaller(ctx context.Context, workspaceID, role, name string) (c
 	err = a.DB.Change(ctx, workspaceID, models.Operator(models.SurfaceCLI), func(c *models.Change) error {
 		member, err := models.FindMember(ctx, c, workspaceID, DemoEmail(role))
 		if err == nil {
-			token, err = a.Tokens.Issue(ctx, c, member.User, name, 24*time.Hour)
+			token, err = a.Tokens.Issue(ctx, c, member.User, name, grants.Terms{Lifetime: 24 * time.Hour})
 		}
 		return err
 	})

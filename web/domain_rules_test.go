@@ -125,7 +125,7 @@ func TestTheDomainBoundsAMembersToken(t *testing.T) {
 	app := newDomainApp(t)
 	editor, token := app.User("editor"), ""
 	issue := func(ctx context.Context, c *models.Change) (err error) {
-		token, err = app.OAuth.IssueToken(ctx, c, editor, "lasting", 10*app.OAuth.MaxAge)
+		token, err = app.OAuth.IssueToken(ctx, c, editor, "lasting", grants.Terms{Lifetime: 10 * app.OAuth.MaxAge})
 		return err
 	}
 	app.refuses("a token for another", models.CodeForbidden, func() error {

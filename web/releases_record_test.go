@@ -17,6 +17,7 @@ import (
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/audit"
+	"github.com/behalf-gateway/behalf/models/grants"
 	"github.com/behalf-gateway/behalf/web"
 	. "github.com/behalf-gateway/behalf/web/webtest"
 )
@@ -73,7 +74,7 @@ func fillEveryTable(t *testing.T) (web.Storage, release) {
 	fillSite(s)
 	editor := s.User("editor")
 	s.Change(func(ctx context.Context, c *models.Change) (err error) {
-		notes.TestToken, err = s.Tokens.Issue(ctx, c, editor, "lasting", 100*365*24*time.Hour)
+		notes.TestToken, err = s.Tokens.Issue(ctx, c, editor, "lasting", grants.Terms{Lifetime: 100 * 365 * 24 * time.Hour})
 		return err
 	})
 	s.AwaitNotices()

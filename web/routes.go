@@ -83,6 +83,7 @@ var Pages = []Page{
 	{post, "/connect", member, dashboard.CreateToken},
 	{get, "/grants/:id", member, dashboard.Grant},
 	{post, "/grants/:id", member, dashboard.NarrowGrant},
+	{post, "/grants/:id/listing", member, dashboard.SetGrantListing},
 	{post, "/grants/:id/revoke", member, dashboard.RevokeGrant},
 
 	{get, "/account", member, dashboard.Account},
@@ -212,6 +213,7 @@ var API = []api.Route{
 	api.Gateway(post, "/api/bans", models.BansManage, api.BanMember),
 	api.Gateway(get, "/api/connections", models.AnyMember, api.ListConnections),
 	api.Gateway(get, "/api/connections/:name", models.AnyMember, api.GetConnection),
+	api.Gateway(get, "/api/tools", models.AnyMember, api.FindTools),
 	api.Gateway(post, "/api/explain", models.AnyMember, api.Explain),
 	api.Gateway(get, "/api/audit", models.AnyMember, api.SearchAudit),
 	api.Gateway(get, "/api/approvals/:ref", models.AnyMember, api.CheckApproval),

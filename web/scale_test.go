@@ -14,6 +14,7 @@ import (
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/audit"
 	"github.com/behalf-gateway/behalf/models/chain"
+	"github.com/behalf-gateway/behalf/models/grants"
 	"github.com/behalf-gateway/behalf/models/guard/upstreamtest"
 	. "github.com/behalf-gateway/behalf/web/webtest"
 )
@@ -34,7 +35,7 @@ func crowd(app *App, members, tools int) {
 			user, err := c.EnsureUser(ctx, fmt.Sprintf("member%d@example.com", i))
 			Must(app.T, err)
 			Must(app.T, c.SetMember(ctx, user, []string{[]string{"editor", "viewer"}[i%2]}))
-			_, err = app.Tokens.Issue(ctx, c, user, "client", time.Hour)
+			_, err = app.Tokens.Issue(ctx, c, user, "client", grants.Terms{Lifetime: time.Hour})
 			Must(app.T, err)
 			if i%10 == 9 {
 				scope := models.Scope{Sources: map[string]models.Reach{state.Connections[i/10%20].ID: models.ReachAll}, Tools: []string{state.Tools[i%len(state.Tools)].ID}}

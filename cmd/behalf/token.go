@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/grants"
 	"github.com/behalf-gateway/behalf/web"
 )
 
@@ -30,14 +31,15 @@ func (c *tokenRotateCommand) Run(ctx context.Context, env *environment) error {
 }
 
 type tokenCreateCommand struct {
-	User   string   `required:"" placeholder:"EMAIL" help:"The member whom the client acts for."`
-	Client string   `required:"" placeholder:"NAME" help:"The name under which its calls appear."`
-	For    duration `default:"90d" help:"How long the token lasts."`
+	User    string             `required:"" placeholder:"EMAIL" help:"The member whom the client acts for."`
+	Client  string             `required:"" placeholder:"NAME" help:"The name under which its calls appear."`
+	For     duration           `default:"90d" help:"How long the token lasts."`
+	Listing models.ToolListing `default:"all" enum:"all,search" help:"Whether the client is given a list of all its tools, or a search for them: all or search."`
 }
 
 func (c *tokenCreateCommand) Run(ctx context.Context, env *environment) error {
 	return env.changeMember(ctx, c.User, func(app *web.App, change *models.Change, member *models.Member) (string, error) {
-		return app.Tokens.Issue(ctx, change, member.User, c.Client, time.Duration(c.For))
+		return app.Tokens.Issue(ctx, change, member.User, c.Client, grants.Terms{Lifetime: time.Duration(c.For), Listing: c.Listing})
 	})
 }
 

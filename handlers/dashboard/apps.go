@@ -8,6 +8,7 @@ import (
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/grants"
+	"github.com/behalf-gateway/behalf/models/guard"
 	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/models/registry"
 	"github.com/behalf-gateway/behalf/views"
@@ -102,7 +103,17 @@ func (v *Visit) showGrant(form views.Form) error {
 	if form.Values == nil {
 		form = scopeForm(grant.Scope)
 	}
-	return v.render(views.Grant(v.shell(), grant, v.grantableSources(grant.Scope), form))
+	sizes := guard.MeasureLists(v.State, v.Actor.UserID, grant.Scope)
+	return v.render(views.Grant(v.shell(), grant, v.grantableSources(grant.Scope), sizes, form))
+}
+
+// SetGrantListing gives one of the visitor's own clients a list, or search.
+func SetGrantListing(v *Visit) error {
+	listing := models.ToolListing(v.FormValue("listing"))
+	if err := v.change(func(c *models.Change) error { return c.SetToolListing(v.ctx, v.Param("id"), listing) }); err != nil {
+		return err
+	}
+	return v.done("/connect", "The listing is saved. Restart the client if it does not notice.")
 }
 
 // NarrowGrant takes tools or time from one of the visitor's own grants.

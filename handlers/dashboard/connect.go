@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/grants"
+	"github.com/behalf-gateway/behalf/models/guard"
 	"github.com/behalf-gateway/behalf/views"
 )
 
@@ -20,24 +22,38 @@ func (v *Visit) showConnect(form views.Form, token string) error {
 	if page.MaxAge = v.OAuth.MaxAge; v.isCurrent(page.Stamp(time.Now())) {
 		return v.NoContent(http.StatusNoContent)
 	}
+	page.Sizes = guard.MeasureLists(v.State, v.Actor.UserID, models.Everything())
+	proposeListing(form, page.Sizes)
 	return v.render(views.Connect(v.shell(), page))
+}
+
+// proposeListing chooses for a form in which nothing is chosen yet.
+func proposeListing(form views.Form, sizes guard.ListSizes) {
+	if form.Get("listing") == "" {
+		form.Values.Set("listing", string(sizes.Proposed()))
+	}
 }
 
 // CreateToken answers with the token itself, so that the session never holds it.
 func CreateToken(v *Visit) error {
 	var token string
 	err := v.change(func(c *models.Change) error {
-		lifetime, err := models.ParseDuration(v.FormValue("lifetime"))
+		terms, err := v.typedTerms()
 		if err != nil {
 			return err
 		}
-		token, err = v.OAuth.IssueToken(v.ctx, c, v.User, v.FormValue("client"), lifetime)
+		token, err = v.OAuth.IssueToken(v.ctx, c, v.User, v.FormValue("client"), terms)
 		return err
 	})
 	if err != nil {
 		return v.retry(err, func(form views.Form) error { return v.showConnect(form, "") })
 	}
 	return v.showConnect(views.Form{Values: v.values()}, token)
+}
+
+func (v *Visit) typedTerms() (grants.Terms, error) {
+	lifetime, err := models.ParseDuration(v.FormValue("lifetime"))
+	return grants.Terms{Lifetime: lifetime, Listing: models.ToolListing(v.FormValue("listing"))}, err
 }
 
 // RevokeGrant ends one client's access.

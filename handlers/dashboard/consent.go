@@ -8,6 +8,7 @@ import (
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/grants"
+	"github.com/behalf-gateway/behalf/models/guard"
 	"github.com/behalf-gateway/behalf/views"
 )
 
@@ -46,6 +47,8 @@ func Consent(v *Visit) error {
 	}
 	show := func(form views.Form) error {
 		page.Form, page.Sources = form, v.grantableSources(models.Scope{})
+		page.Sizes = guard.MeasureLists(v.State, v.Actor.UserID, models.Everything())
+		proposeListing(form, page.Sizes)
 		return v.render(views.Consent(v.shell(), page))
 	}
 	if v.Request().Method != http.MethodPost || page.Failure != nil {
@@ -92,11 +95,11 @@ func (v *Visit) allow(request *grants.Request) error {
 	if err != nil {
 		return err
 	}
-	lifetime, err := models.ParseDuration(v.FormValue("lifetime"))
+	terms, err := v.typedTerms()
 	if err := cmp.Or(models.OneOf("decision", v.FormValue("decision"), "allow", "deny"), err); err != nil {
 		return err
 	}
-	redirect, err := v.OAuth.Allow(v.ctx, request, v.workspaceID(), v.User.ID, scope, lifetime)
+	redirect, err := v.OAuth.Allow(v.ctx, request, v.workspaceID(), v.User.ID, scope, terms)
 	if err != nil {
 		return err
 	}

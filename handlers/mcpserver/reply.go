@@ -41,7 +41,7 @@ func (h *Handler) writeReply(e *exchange, reply guard.Reply) {
 		e.fail(&rpcError{http.StatusOK, guard.CodeURLRequired, failure.Message, rawjson.Must(failure)})
 	case e.message.method != methodCall:
 		e.fail(e.errorFor(failure))
-	case failure.Code == policy.CodeUnknownTool || failure.Code == policy.CodeInvalidRequest:
+	case failure.Code == policy.CodeUnknownTool && !reply.Wrapped || failure.Code == policy.CodeInvalidRequest:
 		e.fail(&rpcError{errorStatus(e.modern), jsonrpc.CodeInvalidParams, failure.Message, rawjson.Must(failure)})
 	default:
 		h.writeCallResult(e, reply)

@@ -55,6 +55,7 @@ var phrases = map[string]string{
 	"connection.update":    "changed the connection %",
 	"delegation.set":       "changed the delegation of %",
 	"grant.create":         "let {client} act for % until {expires}, under the grant {grant}",
+	"grant.listing":        "changed how tools are listed to %",
 	"grant.narrow":         "narrowed the grant of %",
 	"grant.revoke":         "revoked the grant {grant} that % gave {client}",
 	"invite.accept":        "accepted the invite for %",

@@ -1,6 +1,7 @@
 package grants
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -220,8 +221,12 @@ type code struct {
 }
 
 // Allow is a member's consent. It returns the redirect that carries the code.
-func (s *Server) Allow(ctx context.Context, r *Request, workspaceID, userID string, scope models.Scope, lifetime time.Duration) (string, error) {
-	return s.allow(ctx, r, &models.Grant{WorkspaceID: workspaceID, UserID: userID, Scope: scope}, lifetime)
+func (s *Server) Allow(ctx context.Context, r *Request, workspaceID, userID string, scope models.Scope, terms Terms) (string, error) {
+	grant := &models.Grant{WorkspaceID: workspaceID, UserID: userID, Scope: scope, Listing: cmp.Or(terms.Listing, models.ListAll)}
+	if err := grant.Listing.Check(); err != nil {
+		return "", err
+	}
+	return s.allow(ctx, r, grant, terms.Lifetime)
 }
 
 // ReaderGrantLifetime is how long a reader's client stays connected.

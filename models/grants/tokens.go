@@ -89,9 +89,16 @@ func (t *Tokens) audiences(site string) jwt.Audience {
 	return jwt.Audience{t.Resource(), t.installation}
 }
 
+// Terms is what a member, or the operator, chooses for a new grant.
+type Terms struct {
+	Lifetime time.Duration
+	// Listing is models.ListAll unless it is set.
+	Listing models.ToolListing
+}
+
 // Issue creates a grant for a member's client and returns a token that lasts as long as the grant.
 // Only the member, or the operator's command line, may do so: no admin can become another user.
-func (t *Tokens) Issue(ctx context.Context, c *models.Change, user *models.User, client string, lifetime time.Duration) (string, error) {
+func (t *Tokens) Issue(ctx context.Context, c *models.Change, user *models.User, client string, terms Terms) (string, error) {
 	if c.Actor.Surface != models.SurfaceCLI && (c.Actor.UserID != user.ID || c.Actor.IsAgent()) {
 		return "", models.Forbidden("you can only create tokens for yourself")
 	}
@@ -102,12 +109,12 @@ func (t *Tokens) Issue(ctx context.Context, c *models.Change, user *models.User,
 	if client == "" {
 		return "", models.Invalid("client", "name the client, so that its calls can be told apart in the trail")
 	}
-	if lifetime <= 0 {
+	if terms.Lifetime <= 0 {
 		return "", models.Invalid("lifetime", "a token must last for some time")
 	}
 	grant := &models.Grant{
 		ID: models.NewID("g"), WorkspaceID: c.Workspace.ID, UserID: user.ID, Client: client,
-		Scope: models.Everything(), CreatedAt: c.Now, ExpiresAt: c.Now.Add(lifetime),
+		Scope: models.Everything(), Listing: terms.Listing, CreatedAt: c.Now, ExpiresAt: c.Now.Add(terms.Lifetime),
 	}
 	if c.Actor.Surface != models.SurfaceCLI {
 		grant.ClientID = models.TokenClient
@@ -115,17 +122,22 @@ func (t *Tokens) Issue(ctx context.Context, c *models.Change, user *models.User,
 	if err := createGrant(ctx, c, grant, user.Email); err != nil {
 		return "", err
 	}
-	return t.Sign(grant, lifetime)
+	return t.Sign(grant, terms.Lifetime)
 }
 
 // IssueToken is Issue for a member, whose token lasts no longer than their consent to a client would.
 func (s *Server) IssueToken(
-	ctx context.Context, c *models.Change, user *models.User, client string, lifetime time.Duration,
+	ctx context.Context, c *models.Change, user *models.User, client string, terms Terms,
 ) (string, error) {
-	return s.Tokens.Issue(ctx, c, user, client, min(lifetime, s.MaxAge))
+	terms.Lifetime = min(terms.Lifetime, s.MaxAge)
+	return s.Tokens.Issue(ctx, c, user, client, terms)
 }
 
 func createGrant(ctx context.Context, c *models.Change, grant *models.Grant, email string) error {
+	grant.Listing = cmp.Or(grant.Listing, models.ListAll)
+	if err := grant.Listing.Check(); err != nil {
+		return err
+	}
 	listings, err := models.ListListings(ctx, c, c.Workspace.ID)
 	if barred := listings.Bars(c.Workspace, grant.ClientID, grant.Client); err != nil || barred != "" {
 		return cmp.Or(err, models.Forbidden("%s", barred))
@@ -135,6 +147,7 @@ func createGrant(ctx context.Context, c *models.Change, grant *models.Grant, ema
 	}
 	return c.Note(ctx, "grant.create", email, nil, models.Fields{
 		"client": grant.Client, "client id": grant.ClientID, "grant": grant.ID, "expires": grant.ExpiresAt.Format(time.RFC3339), "narrowed": strconv.FormatBool(!grant.Scope.All),
+		"listing": string(grant.Listing),
 	})
 }
 

@@ -56,6 +56,7 @@ func (c *call) complete(ctx context.Context) Reply {
 	}
 	if err == nil {
 		reply.Ref, reply.Lacking = c.ref, c.relayed.lacking
+		reply.Wrapped = c.ruling.call.Wrapping.By != nil
 	} else {
 		reply = c.unrecorded(err)
 	}

@@ -36,7 +36,7 @@ func (c *call) describe() {
 		}
 	}
 	c.action.ToolName = models.Clip(models.Storable(c.redactor.MaskText(c.storedName())), maxStoredToolName)
-	if !r.Gate.JudgesCaller() && c.request.Malformed == "" {
+	if !r.Gate.JudgesCaller() && c.request.Malformed == "" && r.call.Wrapping.Fault == nil {
 		c.action.InputsJSON, c.action.InputsExact = c.storedArguments()
 	}
 	if r.Outcome == policy.Refuse {

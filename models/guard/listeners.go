@@ -103,7 +103,7 @@ func (g *Guard) EndListeners() {
 func (l *Listener) relist(snap *snapshot.Snapshot, facts policy.Facts) {
 	hashes := map[chan struct{}]hash.Hash{l.Tools: sha256.New(), l.Prompts: sha256.New(), l.Resources: sha256.New()}
 	shown, until := policy.List(facts)
-	for _, tool := range shown {
+	for _, tool := range asListed(facts, shown) {
 		if list := l.listOf(tool); list != nil {
 			hashes[list].Write(listingFor(facts.Directory(), tool))
 		}

@@ -35,16 +35,20 @@ func (g *Guard) List(ctx context.Context, caller Caller, kind models.OfferKind) 
 		return nil, err
 	}
 	shown, _ := policy.List(facts)
-	var listed []jsontext.Value
-	for _, tool := range shown {
-		if tool.Kind == kind && !tool.Unlisted {
-			listed = append(listed, listingFor(facts.Directory(), tool))
-		}
-	}
+	listed := listingsOf(facts.Directory(), asListed(facts, shown), kind)
 	if kind == models.OfferResource {
 		listed = append(listed, g.ownResources(ctx, caller, facts, shown)...)
 	}
 	return rawjson.Array(listed), nil
+}
+
+func listingsOf(directory policy.Directory, tools []*policy.Tool, kind models.OfferKind) (listed []jsontext.Value) {
+	for _, tool := range tools {
+		if tool.Kind == kind && !tool.Unlisted {
+			listed = append(listed, listingFor(directory, tool))
+		}
+	}
+	return listed
 }
 
 // listingFor is a definition with its URIs as one caller must write them.
@@ -106,6 +110,9 @@ func (g *Guard) Instructions(ctx context.Context, caller Caller) (string, error)
 	}
 	shown, _ := policy.List(facts)
 	var text strings.Builder
+	if hasSearchListing(facts) {
+		text.WriteString(" Most tools are not listed: look for them with " + facts.Search().Find.Name + ", also those that are named below.")
+	}
 	for _, tool := range policy.OfKind(shown, models.OfferInstructions) {
 		text.WriteString("\n\n# From the server " + tool.Connection.Name)
 		if prefix := tool.Connection.Prefix; prefix != "" {

@@ -128,6 +128,8 @@ func doubtAbout(past *models.Action, now policy.Answer, withoutArguments bool) (
 	switch code := policy.Code(past.Error); {
 	case code == policy.CodeInvalidRequest:
 		return "The request around the call was at fault, and is not stored. No other gate refuses it.", policy.CorrectCall
+	case code == policy.CodeInvalidArguments && policy.Gate(past.Gate) == policy.GateTool && past.ToolName != policy.UnknownResource:
+		return "The read_tool or call_tool around the call was at fault, and is not stored. No other gate refuses it.", policy.CorrectCall
 	case couldNotWait(past) && now.Outcome == policy.Approve:
 		return "It was a completion or a subscription. It still needs an approval, for which those cannot wait.", policy.ChangeRule
 	case couldNotWait(past):

@@ -24,6 +24,8 @@ type Reply struct {
 	Lacking jsontext.Value
 	// Ref names the call's row.
 	Ref string
+	// Wrapped is true if the call came in read_tool or call_tool.
+	Wrapped bool
 }
 
 // Failure is a refusal or a fault, in the form that agents get. It never holds an upstream's address or a secret.

@@ -14,6 +14,9 @@ import (
 // locate returns the call with the entry that governs its URI as its tool, and that URI as its server knows it.
 func (d *decider) locate(ctx context.Context, facts policy.Facts, in *inquiry) (policy.Call, error) {
 	call := in.call
+	if in.purpose == forCaller && call.Method == models.MethodCall && facts.Caller().MaySearch() {
+		return facts.Search().Unwrap(call), nil
+	}
 	if in.uri == "" || call.Malformed != "" {
 		return call, nil
 	}

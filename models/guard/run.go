@@ -120,7 +120,7 @@ func (c *call) outcomeOf(ctx context.Context, answered toolAnswer) outcome {
 	case result.IsTrue("isError"):
 		cause := strings.TrimSuffix("The tool answered with an error: "+answered.Status, ": ")
 		return outcome{status: models.StatusErrored, result: result, body: answered.JSON, code: policy.CodeToolError, cause: cause}
-	case c.ruling.Tool.Ungated:
+	case c.ruling.Tool.AsksAfterCard:
 		return c.relayCard(result.Object("structuredContent"))
 	case answered.IsData:
 		return outcome{status: models.StatusAutoRun, result: result, body: data, records: answered.Records, effect: answered.Effect}

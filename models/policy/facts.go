@@ -48,7 +48,8 @@ type Call struct {
 	// Malformed says why the request around the call could not be trusted.
 	Malformed string
 	// Headers is set if the caller must repeat marked arguments in headers.
-	Headers httpargs.Headers
+	Headers  httpargs.Headers
+	Wrapping Wrapping
 }
 
 // History is what the caller's earlier calls have left behind. Its zero value is that of a first call.
@@ -114,6 +115,9 @@ func NewFacts(state *State, caller Caller, now time.Time) Facts {
 
 // Caller is whom the facts are about.
 func (f Facts) Caller() Caller { return f.caller }
+
+// Search is the tools of search in the facts' state.
+func (f Facts) Search() Search { return f.state.Search }
 
 // AboutCall asks what becomes of this call.
 func (f Facts) AboutCall(call Call) Facts {

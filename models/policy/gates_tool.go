@@ -11,6 +11,7 @@ import (
 
 func checkTool(e *evaluation) {
 	tool, surface := e.decision.Tool, e.caller.Surface
+	search, wrapping := e.state.Search, e.call.Wrapping
 	switch {
 	case e.call.Malformed != "":
 		e.refuse(CodeInvalidRequest, CorrectCall, "The request was malformed, so no tool was looked up.").
@@ -18,10 +19,21 @@ func checkTool(e *evaluation) {
 	case e.call.Choices != nil:
 		e.refuse(CodeInvalidArguments, CorrectCall, "Several of the member's connections have this URI.").
 			tell("Several connections have this URI, so nothing was read. Use one of: ", strings.Join(e.call.Choices, " "))
+	case wrapping.Fault != nil:
+		refuseWrapping(e, wrapping.By, wrapping.Fault)
+	case tool == nil && search.wrapperNamed(e.call.Tool) != nil && e.caller.MaySearch():
+		refuseWrapping(e, search.wrapperNamed(e.call.Tool), errNoName)
 	case tool == nil || !tool.isOfferedOn(surface):
 		refuseHidden(e)
 		// To an agent, hidden and absent are the same.
+		if wrapping.By != nil {
+			e.tell(e.call.unknown(), ". Use a name that ", search.Find.Name, " has given you.")
+		}
 		e.tell(e.call.unknown())
+	case tool == search.Find && !e.caller.MaySearch():
+		e.refuse(CodeUnknownTool, CorrectName, "The client's grant has a list of tools, and no search.").tell(e.call.unknown())
+	case wrapping.By != nil && wrapping.By == search.Read && tool.Effect != models.EffectRead:
+		refuseWrappedWrite(e)
 	default:
 		e.note(Passed, "Accepted, visible on ", string(surface))
 	}

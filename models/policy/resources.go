@@ -127,6 +127,9 @@ func (index resourceIndex) overlaps(other template, isShown func(*Tool) bool) bo
 // toolFor returns the entry whose gates a call passes, or nil.
 func (s *State) toolFor(call Call) *Tool {
 	tool := s.ToolsByName[call.Tool]
+	if find := s.Search.Find; tool == nil && find != nil && call.Tool == find.Name {
+		tool = find
+	}
 	switch {
 	case tool == nil || call.Method != "" && !tool.Kind.Takes(call.Method):
 		return nil

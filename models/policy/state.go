@@ -25,6 +25,7 @@ type State struct {
 	Connections []*Connection            // by name
 	Tools       []*Tool                  // built in first, then by connection and name
 	ToolsByName map[string]*Tool
+	Search      Search
 	Rules       []*Rule // by name
 	Allowances  []*models.Allowance
 	Listings    models.Listings
@@ -92,8 +93,11 @@ type Tool struct {
 	Possible []models.Surface
 	// NeedsPerson marks a built-in tool that stays off mcp, and high risk.
 	NeedsPerson bool
-	// Ungated marks the tool that asks after a card. Delegation and rules had their say on the call that parked.
+	// Ungated marks a tool that needs no delegation, and to which no rule applies: they have their say on the
+	// calls that it finds or asks after.
 	Ungated bool
+	// AsksAfterCard marks the tool that answers with a card's outcome.
+	AsksAfterCard bool
 	// ReadPermission is what it takes to see the data that a built-in tool changes.
 	ReadPermission models.Permission
 	// Permission is the one that a built-in tool's route declares.

@@ -39,6 +39,8 @@ type BuiltIn struct {
 	NeedsPerson bool
 	// AsksAfterCard marks the tool whose route answers with a card's outcome. It needs no delegation, and no rule applies to it.
 	AsksAfterCard bool
+	// Searches marks the tool that stands in for a list. As with a list, nothing can be set for it.
+	Searches bool
 	// Records names the list in the result whose length is the call's record count.
 	Records string
 
@@ -139,7 +141,8 @@ func (b *BuiltIn) tool(settings models.ToolSettings) *policy.Tool {
 	tool := &policy.Tool{
 		ID: b.Name, Name: b.Name, UpstreamName: b.Name, Title: b.Title, Description: b.Description, State: models.ToolAccepted,
 		Effect: b.Effect, Risk: b.Risk, Surfaces: b.Surfaces, Confirm: b.Confirm, Exempt: b.Exempt, Permission: b.permission, Schema: b.schema,
-		Settings: settings, Possible: b.Surfaces, NeedsPerson: b.NeedsPerson, Ungated: b.AsksAfterCard, ReadPermission: b.permission,
+		Settings: settings, Possible: b.Surfaces, NeedsPerson: b.NeedsPerson, ReadPermission: b.permission,
+		Ungated: b.AsksAfterCard || b.Searches, AsksAfterCard: b.AsksAfterCard,
 		Masked: maskedNames(settings.Mask, b.Schema),
 	}
 	if b.ofPages {
@@ -169,6 +172,9 @@ func (r *Registry) CheckBuiltInSettings(name string, settings models.ToolSetting
 	tool := r.BuiltIn(name)
 	if tool == nil {
 		return models.Invalid("", "there is no built-in tool named %q", models.Clip(name, 60))
+	}
+	if tool.Searches {
+		return models.Invalid("", "nothing can be set for %s: it finds only the tools that its caller may use", name)
 	}
 	if settings.Effect != "" || settings.Confirm != nil || settings.Exempt != "" || settings.Headline != "" || settings.Before != nil {
 		return models.Invalid("", "only surfaces, risk, untrusted, mask and redact can be set for a built-in tool")

@@ -62,7 +62,7 @@ func ownName(tool *models.Tool) string {
 // takenNames returns the names that a new tool may not have.
 func takenNames(existing []*models.Tool) map[string]bool {
 	taken := map[string]bool{}
-	for _, builtIn := range Tools {
+	for _, builtIn := range append([]BuiltIn{readTool, callTool}, Tools...) {
 		taken[builtIn.Name] = true
 	}
 	for _, tool := range existing {

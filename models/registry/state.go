@@ -33,7 +33,7 @@ func (r *Registry) Load(ctx context.Context, q models.Querier, workspaceID strin
 		return nil, err
 	}
 	for _, builtIn := range r.builtIns {
-		if workspace.PagesOn || !builtIn.ofPages {
+		if !builtIn.Searches && (workspace.PagesOn || !builtIn.ofPages) {
 			state.Tools = append(state.Tools, builtIn.tool(settings[models.BuiltInSource][builtIn.Name]))
 		}
 	}
@@ -53,6 +53,7 @@ func (r *Registry) Load(ctx context.Context, q models.Querier, workspaceID strin
 		state.ToolsByName[tool.Name] = tool
 	}
 	state.Tools = slices.DeleteFunc(state.Tools, func(tool *policy.Tool) bool { return state.ToolsByName[tool.Name] != tool })
+	state.Search = r.search(state)
 	return state, nil
 }
 

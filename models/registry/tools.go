@@ -14,8 +14,12 @@ import (
 	"github.com/behalf-gateway/behalf/models/rawjson"
 )
 
-// ExplainTool is the built-in tool whose arguments hold those of another.
-const ExplainTool = "explain_access"
+const (
+	// ExplainTool is the built-in tool whose arguments hold those of another.
+	ExplainTool = "explain_access"
+	// ApprovalTool is the built-in tool that waits for a card.
+	ApprovalTool = "check_approval"
+)
 
 // arguments is a closed object schema from name, schema pairs. A name that ends in ? is optional.
 func arguments(pairs ...string) jsontext.Value {
@@ -85,9 +89,9 @@ var Tools = []BuiltIn{
 	read(ExplainTool, "Explain access to a tool", "Says what each gate would make of a call, without running it. Use it to learn why a tool is missing or refused.",
 		"POST /api/explain", arguments("tool", text("The tool's name."), "user?", text("Another member's email. Needs the access.read permission."),
 			"arguments?", `{"type":"object","description":"The call's arguments, to check them too."}`), ""),
-
+	findTools,
 	{
-		Name: "check_approval", Title: "Wait for a card",
+		Name: ApprovalTool, Title: "Wait for a card",
 		Description: "Waits up to 45 seconds for the card of a call that is awaiting approval. Returns that call's result once it has run, or why it will not run. Call it again while the card is still waiting.",
 		Route:       "GET /api/approvals/:ref", Schema: arguments("ref", `{"type":"string","minLength":1,"maxLength":40,"description":"The ref from the awaiting_user_approval answer."}`),
 		Effect: models.EffectRead, Risk: models.RiskLow, Surfaces: []models.Surface{models.SurfaceMCP}, AsksAfterCard: true,

@@ -176,7 +176,7 @@ func (a *App) tokenFor(name, client string) (token string) {
 	a.T.Helper()
 	user := a.User(name)
 	a.Change(func(ctx context.Context, c *models.Change) (err error) {
-		token, err = a.Tokens.Issue(ctx, c, user, client, time.Hour)
+		token, err = a.Tokens.Issue(ctx, c, user, client, grants.Terms{Lifetime: time.Hour})
 		return err
 	})
 	return token

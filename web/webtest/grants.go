@@ -1,9 +1,11 @@
 package webtest
 
 import (
+	"context"
 	"time"
 
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/grants"
 	"github.com/behalf-gateway/behalf/models/rawjson"
 )
 
@@ -19,6 +21,18 @@ func (a *App) NamedClient(name, client string) (_ *Client, grantID string) {
 		}
 	}
 	return named, grantID
+}
+
+// Searcher is Client under a grant whose listing is search.
+func (a *App) Searcher(name string) *Client {
+	a.T.Helper()
+	user, terms := a.User(name), grants.Terms{Lifetime: time.Hour, Listing: models.ListSearch}
+	var token string
+	a.Change(func(ctx context.Context, c *models.Change) (err error) {
+		token, err = a.Tokens.Issue(ctx, c, user, "searching-client", terms)
+		return err
+	})
+	return a.clientWith(token)
 }
 
 func (a *App) grantIDs(user *models.User) map[string]bool {

@@ -14,6 +14,7 @@ import (
 	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/models/registry"
 	"github.com/behalf-gateway/behalf/models/secrets"
+	"github.com/behalf-gateway/behalf/models/toolsearch"
 )
 
 // loadTimeout bounds the reading of one state.
@@ -25,6 +26,8 @@ type Snapshot struct {
 	Maskers map[string]secrets.Masker // by connection id
 	// AnySecret knows every connection's long secrets, for a call that carries one to the wrong tool.
 	AnySecret secrets.Masker
+	// ToolIndex is made by the first search.
+	ToolIndex func() *toolsearch.Index
 	// grants are read on first use. Revoking one advances the version, which retires the snapshot.
 	grants sync.Map // grant id → *models.Grant
 }
@@ -119,6 +122,7 @@ func (c *Cache) load(ctx context.Context, workspaceID string) (*Snapshot, error)
 // Of makes the snapshot of a state.
 func Of(key *secrets.Key, state *policy.State) (_ *Snapshot, err error) {
 	s := &Snapshot{State: state, Maskers: map[string]secrets.Masker{}}
+	s.ToolIndex = sync.OnceValue(func() *toolsearch.Index { return toolsearch.New(state.Tools) })
 	for _, connection := range s.Connections {
 		if s.Maskers[connection.ID], err = registry.OpenMasker(key, connection.Connection); err != nil {
 			return nil, err

@@ -60,7 +60,7 @@ func (c *Connector) Preview(ctx context.Context, _ connector.Target, request con
 }
 
 func (c *Connector) answer(ctx context.Context, request connector.Request, dryRun bool) (connector.Result, error) {
-	tool := c.Registry.BuiltIn(request.Tool.Name)
+	tool := c.Registry.BuiltIn(request.Tool.ID)
 	status, body, err := c.dispatch(ctx, Session{Origin: request.Origin, DryRun: dryRun}, tool, request.Arguments)
 	answer, parseErr := rawjson.ParseObject(body)
 	switch {

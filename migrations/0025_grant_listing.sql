@@ -1,0 +1,1 @@
+ALTER TABLE grants ADD COLUMN listing TEXT NOT NULL DEFAULT 'all';
