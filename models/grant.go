@@ -8,6 +8,9 @@ import (
 	"github.com/uptrace/bun"
 )
 
+// AccessLifetime is how long an OAuth client's access token lasts.
+const AccessLifetime = time.Hour
+
 // Grant is one user's authorization of one client in one workspace, or one reader's on its site.
 type Grant struct {
 	bun.BaseModel `bun:"table:grants,alias:g"`
@@ -24,6 +27,7 @@ type Grant struct {
 	CreatedAt   time.Time
 	ExpiresAt   time.Time
 	RevokedAt   time.Time `bun:",nullzero"`
+	RevokedFor  Misuse    // empty unless Behalf revoked it by itself
 
 	Email      string    `bun:",scanonly"`
 	LastUsedAt time.Time `bun:",scanonly"` // set by LiveGrants

@@ -37,7 +37,7 @@ func (a *App) schedule(heart *audit.Heart) {
 	every(10*time.Minute, "sweep OAuth", a.OAuth.Sweep)
 	every(10*time.Minute, "sweep readers' links", a.Links.Sweep)
 	every(10*time.Minute, "sweep question counts", a.Assistant.SweepQuestions)
-	every(10*time.Minute, "look for leavers", a.SSO.FindLeavers)
+	every(time.Minute, "look for leavers", a.SSO.FindLeavers)
 	every(10*time.Minute, "sweep notifications", a.Notifier.Sweep)
 	every(time.Second, "seal the trail", a.Chain.Seal)
 	every(time.Second, "purge the trail", a.Chain.PurgeHourly)

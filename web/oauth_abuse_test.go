@@ -60,23 +60,6 @@ func TestAClientsLinkCannotTickTheConsentForm(t *testing.T) {
 	Equal(t, "chosen, and never shown", c.calls(issued, "list_pages")+" "+c.calls(issued, "up_write"), "ok not_delegated")
 }
 
-func TestTheGraceDoesNotForkAGrantForGood(t *testing.T) {
-	t.Parallel()
-	c := newOAuthClient(New(t))
-	later := func() {
-		_, err := c.DB.WriteOne(t.Context(), "UPDATE refresh_tokens SET used_at = ? WHERE used_at IS NOT NULL", time.Now().Add(-2*time.Minute))
-		Must(t, err)
-	}
-	first, bystander := c.connect(), c.connect()
-	own, copied := c.refresh(first), c.refresh(first)
-	later()
-	own = c.refresh(own)
-	Equal(t, "the earlier of two answers", c.calls(own, "whoami"), "ok")
-	later()
-	Equal(t, "the other one", field(c.refresh(copied), "error")+" "+c.calls(own, "whoami"), "invalid_grant invalid_token")
-	Equal(t, "another grant", c.calls(c.refresh(bystander), "whoami"), "ok")
-}
-
 func TestAGuessableVerifierOrAnOldCodeIsRefused(t *testing.T) {
 	t.Parallel()
 	c := newOAuthClient(New(t))

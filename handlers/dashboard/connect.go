@@ -19,6 +19,10 @@ func (v *Visit) showConnect(form views.Form, token string) error {
 		return err
 	}
 	page := views.ConnectPage{Form: form, Endpoint: v.Tokens.Resource(), Token: token, Grants: own, Reach: v.reachOf(v.Actor.UserID)}
+	page.Misused, err = models.MisusedGrants(v.ctx, v.DB, v.workspaceID(), v.Actor.UserID)
+	if err != nil {
+		return err
+	}
 	if page.MaxAge = v.OAuth.MaxAge; v.isCurrent(page.Stamp(time.Now())) {
 		return v.NoContent(http.StatusNoContent)
 	}

@@ -3,25 +3,18 @@ package grants
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"crypto/subtle"
 	"errors"
 	"net/url"
 	"time"
 
-	"github.com/uptrace/bun"
 	"golang.org/x/oauth2"
 
 	"github.com/behalf-gateway/behalf/models"
 )
 
-const (
-	accessLifetime = 15 * time.Minute
-	// reuseGrace lets processes that share a refresh token use it together.
-	reuseGrace = 30 * time.Second
-	// minVerifier is RFC 7636's. A shorter one could be guessed from its challenge.
-	minVerifier = 43
-)
+// minVerifier is RFC 7636's. A shorter one could be guessed from its challenge.
+const minVerifier = 43
 
 // Issued is the token endpoint's answer.
 type Issued struct {
@@ -29,16 +22,6 @@ type Issued struct {
 	TokenType    string `json:"token_type"`
 	ExpiresIn    int    `json:"expires_in"`
 	RefreshToken string `json:"refresh_token"`
-}
-
-type refreshToken struct {
-	bun.BaseModel `bun:"table:refresh_tokens"`
-
-	Hash        string `bun:",pk"`
-	WorkspaceID string
-	GrantID     string
-	ExpiresAt   time.Time
-	UsedAt      time.Time `bun:",nullzero"`
 }
 
 // Authenticate returns the client with this id, if the secret is its own or it has none.
@@ -118,12 +101,12 @@ func (s *Server) redeem(ctx context.Context, client *Client, form url.Values) (i
 			return err
 		}
 		if err = createGrant(ctx, c, grant, c.Actor.Email); err == nil {
-			issued, err = s.issue(ctx, c, grant)
+			issued, err = s.issue(ctx, c, grant, newFamily())
 		}
 		return err
 	})
 	if errors.Is(err, errReplayed) {
-		return nil, s.revokeFor(ctx, grant, "the code was used twice, so its grant is revoked")
+		return nil, s.revokeFor(ctx, grant, models.CodeReused)
 	}
 	return issued, s.failOn(ctx, failureOf(grant), err)
 }
@@ -140,40 +123,35 @@ func requireSameMembership(ctx context.Context, c *models.Change, grant *models.
 	return err
 }
 
-func (s *Server) issue(ctx context.Context, tx models.Querier, grant *models.Grant) (issued *Issued, err error) {
-	lifetime := min(accessLifetime, time.Until(grant.ExpiresAt))
-	issued = &Issued{TokenType: "Bearer", ExpiresIn: int(lifetime.Seconds()), RefreshToken: rand.Text() + rand.Text()}
-	if issued.AccessToken, err = s.Tokens.Sign(grant, lifetime); err != nil {
+func (s *Server) issue(ctx context.Context, c *models.Change, grant *models.Grant, family string) (*Issued, error) {
+	lifetime := min(models.AccessLifetime, time.Until(grant.ExpiresAt), s.MaxAge-time.Since(grant.CreatedAt))
+	access, err := s.Tokens.Sign(grant, lifetime)
+	if err != nil {
 		return nil, err
 	}
-	_, err = tx.NewInsert().Model(&refreshToken{Hash: models.Digest(issued.RefreshToken), WorkspaceID: grant.WorkspaceID, GrantID: grant.ID, ExpiresAt: grant.ExpiresAt}).Exec(ctx)
-	return issued, err
-}
-
-func (s *Server) grantOf(ctx context.Context, token string) (*refreshToken, *models.Grant, error) {
-	given := &refreshToken{Hash: models.Digest(token)}
-	if err := s.DB.NewSelect().Model(given).WherePK().Scan(ctx); err != nil {
-		return nil, nil, models.OrNotFound(err, "the refresh token is not known, or its grant has expired: connect the client again")
-	}
-	grant, err := models.GetGrant(ctx, s.DB, given.WorkspaceID, given.GrantID)
-	return given, grant, err
+	refresh, err := addRefreshToken(ctx, c, grant, family)
+	return &Issued{AccessToken: access, TokenType: "Bearer", ExpiresIn: int(lifetime.Seconds()), RefreshToken: refresh}, err
 }
 
 // refresh rotates a refresh token. A banned or removed member still gets tokens, so that their client is told why it is refused.
 func (s *Server) refresh(ctx context.Context, client *Client, form url.Values) (issued *Issued, err error) {
-	given, grant, err := s.grantOf(ctx, form.Get("refresh_token"))
+	token := form.Get("refresh_token")
+	given, err := findRefreshToken(ctx, s.DB, token)
 	if err != nil {
 		return nil, s.failOn(ctx, Failure{Client: client.Name, Code: "invalid_grant"}, err)
 	}
+	grant := given.grant
 	switch {
 	case grant.ClientID != client.ID:
 		return nil, s.Fail(ctx, failureOf(grant), "the refresh token is another client's")
 	case s.asksForAnother(form, grant):
 		return nil, s.failTarget(ctx, grant)
+	case grant.RevokedFor != "":
+		return nil, s.failMisused(ctx, grant, grant.RevokedFor)
 	case !grant.IsLiveAt(time.Now()) || time.Since(grant.CreatedAt) > s.MaxAge:
 		return nil, s.Fail(ctx, failureOf(grant), "the grant was revoked or has expired: connect the client again")
-	case !given.UsedAt.IsZero() && time.Since(given.UsedAt) > reuseGrace:
-		return nil, s.revokeFor(ctx, grant, "a refresh token was used again after it had been replaced, so someone else may hold it. The grant is revoked: connect the client again")
+	case given.replaced:
+		return nil, s.revokeFor(ctx, grant, models.RefreshReused)
 	}
 	if grant.Reader == "" {
 		// Asking suspends a leaver. Their grant stays, and the gates refuse its tokens until they sign on again.
@@ -191,11 +169,10 @@ func (s *Server) refresh(ctx context.Context, client *Client, form url.Values) (
 		if grant.Reader != "" && !c.Workspace.Site.Admits(grant.AsReader()) {
 			return models.Forbidden("the site no longer admits this reader: connect the client again")
 		}
-		// A first use also replaces the token's twins. Otherwise a copy used within the grace would live on unnoticed.
-		if _, err = c.ExecContext(ctx, `UPDATE refresh_tokens SET used_at = ? WHERE grant_id = ? AND used_at IS NULL
-			AND EXISTS (SELECT 1 FROM refresh_tokens given WHERE given.hash = ? AND given.used_at IS NULL)`, c.Now, grant.ID, given.Hash); err == nil {
-			issued, err = s.issue(ctx, c, grant)
+		if err := useRefreshToken(ctx, c, grant, token); err != nil {
+			return err
 		}
+		issued, err = s.issue(ctx, c, grant, familyOf(token))
 		return err
 	})
 	if err != nil && grant.Reader != "" {
@@ -208,16 +185,10 @@ func (s *Server) revoke(ctx context.Context, grant *models.Grant) error {
 	return s.DB.Change(ctx, grant.WorkspaceID, models.Operator(models.SurfaceServer), func(c *models.Change) error { return c.RevokeGrant(ctx, grant) })
 }
 
-func (s *Server) revokeFor(ctx context.Context, grant *models.Grant, reason string) error {
-	if err := s.revoke(ctx, grant); err != nil {
-		return err
-	}
-	return s.Fail(ctx, failureOf(grant), "%s", reason)
-}
-
 // Revoke ends the grant of a client's own access or refresh token. Any other token is ignored, as RFC 7009 asks.
 func (s *Server) Revoke(ctx context.Context, client *Client, token string) error {
-	_, grant, err := s.grantOf(ctx, token)
+	given, err := findRefreshToken(ctx, s.DB, token)
+	grant := given.grant
 	if session, invalid := s.Tokens.verify(token); invalid == nil {
 		grant, err = models.GetGrant(ctx, s.DB, session.WorkspaceID, session.GrantID)
 	}

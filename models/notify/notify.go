@@ -27,6 +27,7 @@ const (
 	EventCardEnded        = "card.ended"
 	EventConnectionFailed = "connection.failed"
 	EventToolsChanged     = "connection.tools"
+	EventGrantRevoked     = "grant.revoked"
 	EventTest             = "test"
 )
 
@@ -140,6 +141,19 @@ func ConnectionFailed(ctx context.Context, tx models.Querier, connection *models
 // ToolsChanged tells those who can accept tools.
 func ToolsChanged(ctx context.Context, tx models.Querier, connection *models.Connection) error {
 	return tellAdmins(ctx, tx, connection, models.ToolsManage, EventToolsChanged, "The connection "+connection.Name+" has new or changed tools, resources or prompts to review")
+}
+
+// GrantRevoked tells a grant's member or reader why their client has stopped. It is theirs alone, so no webhook hears.
+func GrantRevoked(ctx context.Context, tx models.Querier, grant *models.Grant, misuse models.Misuse) error {
+	path := "/connect"
+	if grant.Reader != "" {
+		path = models.SitePath(grant.Site)
+	}
+	return Enqueue(ctx, tx, Notice{
+		WorkspaceID: grant.WorkspaceID, Event: EventGrantRevoked, Path: path,
+		Subject: "Your client " + grant.Client + " was disconnected because " + misuse.Reason(),
+		To:      []string{grant.Email}, Channels: []string{Email},
+	})
 }
 
 func tellAdmins(ctx context.Context, tx models.Querier, connection *models.Connection, holding models.Permission, event, subject string) error {

@@ -48,6 +48,9 @@ func checkGrant(e *evaluation) {
 		e.refuse(CodeInvalidToken, AdmitClient, barred).tell(barred, " Ask an admin of the workspace.")
 	}
 	switch {
+	case grant.RevokedFor != "":
+		because := " because " + grant.RevokedFor.Reason() + "."
+		refuseEnded(e, "The grant was revoked"+because, "This token was revoked"+because)
 	case !grant.RevokedAt.IsZero():
 		refuseEnded(e, "The grant was revoked.", "This token was revoked.")
 	case !e.now.Before(grant.ExpiresAt):

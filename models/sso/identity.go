@@ -144,11 +144,19 @@ func (s *Service) RefuseLeaver(ctx context.Context, user *models.User) error {
 		"sign on there again, and your clients work as before. If you cannot, ask the operator to unlink your account")
 }
 
-// FindLeavers asks about everyone who was not asked about for an hour, since a token made by hand never refreshes.
+// FindLeavers does not wait for clients to refresh. It asks every ten minutes about those whose clients may hold an
+// access token, and every hour about the rest, since a token made by hand never refreshes.
 func (s *Service) FindLeavers(ctx context.Context) error {
+	askedBefore := func(age time.Duration) time.Time { return models.Now().Add(holdsFor[employed] - age) }
+	const query = `SELECT user_id FROM sso_identities WHERE sealed_refresh <> '' AND (
+			standing_until < ? OR standing_until < ? AND user_id IN (
+				SELECT g.user_id FROM grants g JOIN refresh_tokens t ON t.grant_id = g.id
+				WHERE g.revoked_at IS NULL AND t.created_at > ?))
+		ORDER BY standing_until`
 	var due []string
-	if err := s.DB.NewRaw("SELECT user_id FROM sso_identities WHERE sealed_refresh <> '' AND standing_until < ? ORDER BY standing_until",
-		models.Now().Add(holdsFor[employed]-time.Hour)).Scan(ctx, &due); err != nil {
+	issuedSince := models.Now().Add(-models.AccessLifetime)
+	err := s.DB.NewRaw(query, askedBefore(time.Hour), askedBefore(10*time.Minute), issuedSince).Scan(ctx, &due)
+	if err != nil {
 		return err
 	}
 	for _, userID := range due {
