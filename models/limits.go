@@ -14,6 +14,7 @@ type Limits struct {
 	JSONDepth          int
 	ResultBytes        int
 	CallTimeout        time.Duration // without progress
+	KeepAlive          time.Duration // between the bytes that keep a quiet response open
 	TrailPayloadBytes  int
 	ToolsPerConnection int
 	DocumentBytes      int // of an OpenAPI document
@@ -33,6 +34,7 @@ func DefaultLimits() Limits {
 		JSONDepth:          64,
 		ResultBytes:        16 << 20,
 		CallTimeout:        120 * time.Second,
+		KeepAlive:          10 * time.Second,
 		TrailPayloadBytes:  64 << 10,
 		ToolsPerConnection: 5000,
 		DocumentBytes:      32 << 20,

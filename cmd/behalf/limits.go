@@ -59,6 +59,6 @@ func (f limitFlags) limits() models.Limits {
 		RequestBytes: int(f.MaxRequest), JSONDepth: f.MaxJSONDepth, ResultBytes: int(f.MaxResult), TrailPayloadBytes: int(f.MaxTrailPayload),
 		DocumentBytes: int(f.MaxDocument), SQLRows: f.MaxSQLRows, PersonalProcesses: f.MaxProcesses, SiteRequests: f.MaxSiteRequests,
 		ToolsPerConnection: f.MaxTools, OpenCards: f.MaxOpenCards, GrantAge: time.Duration(f.MaxGrantAge), CallTimeout: time.Duration(f.CallTimeout), IdleTimeout: time.Duration(f.IdleTimeout),
-		BodyTimeout: models.DefaultLimits().BodyTimeout,
+		BodyTimeout: models.DefaultLimits().BodyTimeout, KeepAlive: models.DefaultLimits().KeepAlive,
 	}
 }

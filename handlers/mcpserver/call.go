@@ -1,7 +1,6 @@
 package mcpserver
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 
@@ -10,7 +9,6 @@ import (
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/guard"
-	"github.com/behalf-gateway/behalf/models/jobs"
 )
 
 // serveCall answers a request that the gates decide.
@@ -38,21 +36,17 @@ func (h *Handler) call(e *exchange) guard.Reply {
 	ctx, done := h.cancellable.track(e.context(), callKey(e.request, e.caller, e.message.id))
 	defer done()
 	request := e.message.request(e.caller)
-	if request.Method == models.MethodSubscribe {
-		subscriptions, release := h.subscribers.hold(h.Guard, e.request, e.caller)
-		defer release()
-		return subscriptions.Add(ctx, e.caller, request.URI)
-	}
 	if !isReader(e.caller) {
 		request.Relay = h.relay(e)
 		request.OnProgress = progressSender(e)
 	}
-	if request.OnProgress != nil || request.Ask != nil {
-		open, stop := context.WithCancel(ctx)
-		var keeping jobs.Group
-		keeping.Go(func() { e.keepOpen(open) })
-		defer keeping.Wait()
-		defer stop()
+	// A client that accepts anything, as curl does, gets a stream only if it has asked for events.
+	wantsEvents := request.OnProgress != nil || request.OnLog != nil || request.Ask != nil
+	e.keepAlive(h.Limits.KeepAlive, namesEvents(e.request) || e.takesEvents && wantsEvents)
+	if request.Method == models.MethodSubscribe {
+		subscriptions, release := h.subscribers.hold(h.Guard, e.request, e.caller)
+		defer release()
+		return subscriptions.Add(ctx, e.caller, request.URI)
 	}
 	return h.Guard.Call(ctx, request)
 }

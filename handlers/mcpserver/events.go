@@ -2,7 +2,6 @@ package mcpserver
 
 import (
 	"bytes"
-	"context"
 	"net/http"
 	"slices"
 	"strings"
@@ -13,22 +12,28 @@ import (
 	"github.com/behalf-gateway/behalf/models/rawjson"
 )
 
+// writePatience bounds how long a client that has stopped reading holds up an event.
+const writePatience = 10 * time.Second
+
+// format is the type of a response that begins before its answer is known.
+type format string
+
 const (
-	// writePatience bounds how long a client that has stopped reading holds up an event.
-	writePatience = 10 * time.Second
-	// keepAlive is how often a quiet stream gets a comment, so that proxies leave it open.
-	keepAlive = 25 * time.Second
-	comment   = ":\n\n"
+	eventStream format = "text/event-stream"
+	paddedJSON  format = "application/json"
 )
 
-func acceptsEvents(r *http.Request) bool {
-	return slices.ContainsFunc(r.Header.Values("Accept"), func(accept string) bool {
-		return strings.Contains(accept, "text/event-stream") || strings.Contains(accept, "*/*")
-	})
+func accepts(r *http.Request, mediaType string) bool {
+	names := func(accept string) bool { return strings.Contains(accept, mediaType) }
+	return slices.ContainsFunc(r.Header.Values("Accept"), names)
 }
 
-func beginEvents(w http.ResponseWriter) {
-	w.Header().Set("Content-Type", "text/event-stream")
+func namesEvents(r *http.Request) bool { return accepts(r, string(eventStream)) }
+
+func acceptsEvents(r *http.Request) bool { return namesEvents(r) || accepts(r, "*/*") }
+
+func begin(w http.ResponseWriter, as format) {
+	w.Header().Set("Content-Type", string(as))
 	w.Header().Set("Cache-Control", "no-cache, no-transform")
 	w.Header().Set("X-Accel-Buffering", "no")
 	w.WriteHeader(http.StatusOK)
@@ -57,38 +62,30 @@ func (e *exchange) send(id jsontext.Value, method string, params jsontext.Value)
 	if id != nil {
 		message = message.With("id", id)
 	}
-	return e.sendFrame(event(message.JSON()))
-}
-
-// keepOpen writes comments until ctx ends.
-func (e *exchange) keepOpen(ctx context.Context) {
-	for {
-		select {
-		case <-time.After(keepAlive):
-			e.sendFrame([]byte(comment))
-		case <-ctx.Done():
-			return
-		}
-	}
-}
-
-func (e *exchange) sendFrame(frame []byte) bool {
 	e.writing.Lock()
 	defer e.writing.Unlock()
-	if !e.takesEvents || e.eventsEnded || e.request.Context().Err() != nil {
-		return false
-	}
-	if !e.streaming {
-		e.streaming = true
-		beginEvents(e.response)
-	}
-	return push(e.response, frame) == nil
+	return e.takesEvents && e.pushAs(eventStream, event(message.JSON()))
 }
 
-// endEvents leaves the response to the answer alone. It reports whether the response has become a stream.
+// pushAs writes ahead of the answer, and reports whether that worked. The caller holds e.writing.
+func (e *exchange) pushAs(as format, frame []byte) bool {
+	if e.eventsEnded || e.request.Context().Err() != nil {
+		return false
+	}
+	if e.begunAs == "" {
+		e.begunAs = as
+		begin(e.response, as)
+	}
+	return e.begunAs == as && push(e.response, frame) == nil
+}
+
+// endEvents leaves the response to the answer alone. It reports whether the status has been sent.
 func (e *exchange) endEvents() bool {
 	e.writing.Lock()
 	defer e.writing.Unlock()
 	e.eventsEnded = true
-	return e.streaming
+	if e.nextSign != nil {
+		e.nextSign.Stop()
+	}
+	return e.begunAs != ""
 }

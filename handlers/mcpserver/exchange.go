@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"sync"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -24,7 +25,8 @@ type exchange struct {
 	takesEvents bool
 
 	writing     sync.Mutex
-	streaming   bool
+	begunAs     format      // empty until the status has been sent
+	nextSign    *time.Timer // of life, for proxies
 	eventsEnded bool
 }
 
@@ -33,6 +35,7 @@ func serveExchange(w http.ResponseWriter, r *http.Request, caller guard.Caller, 
 	e := &exchange{
 		response: w, request: r, caller: caller, message: m, modern: isModern(r), takesEvents: acceptsEvents(r),
 	}
+	defer e.endEvents() // nothing may write once the handler has returned
 	if err := jobs.Run(func() { serve(e) }); err != nil {
 		e.fail(&rpcError{http.StatusOK, jsonrpc.CodeInternalError, err.Error(), nil})
 	}
@@ -46,13 +49,16 @@ func (e *exchange) context() context.Context {
 	return context.WithoutCancel(e.request.Context())
 }
 
-// answer writes the last message. On a stream, the status has already been sent.
+// answer writes the last message. If the response has begun, its status stays 200.
 func (e *exchange) answer(status int, message jsontext.Value) {
-	if e.endEvents() {
-		_, _ = e.response.Write(event(message)) // the client may have left
+	if !e.endEvents() {
+		writeJSON(e.response, status, message)
 		return
 	}
-	writeJSON(e.response, status, message)
+	if e.begunAs == eventStream {
+		message = event(message)
+	}
+	_, _ = e.response.Write(message) // the client may have left
 }
 
 func (e *exchange) fail(fault *rpcError) { e.answer(fault.status, fault.responseTo(e.message.id)) }

@@ -185,11 +185,8 @@ func (h *Handler) serveOther(w http.ResponseWriter, r *http.Request, caller guar
 		h.takeAnswer(w, r, caller, m)
 		return
 	case method == methodListen:
-		request.listener = h.listen(w, r, caller, m.id)
-		if request.listener == nil {
-			return
-		}
-		defer request.listener.Close()
+		serveExchange(w, r, caller, m, h.serveSubscription)
+		return
 	case method == "initialize":
 		w.Header().Set(sessionHeader, newSessionID(m.params.Object("capabilities")))
 	case method == "notifications/cancelled":

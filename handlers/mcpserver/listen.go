@@ -43,7 +43,9 @@ func (h *Handler) serveStream(w http.ResponseWriter, r *http.Request, caller gua
 	defer listener.Close()
 	subscriptions, release := h.subscribers.hold(h.Guard, r, caller)
 	defer release()
-	beginEvents(w)
+	begin(w, eventStream)
+	keepAlive := time.NewTicker(h.Limits.KeepAlive)
+	defer keepAlive.Stop()
 	for frame := []byte(comment); push(w, frame) == nil; {
 		select {
 		case <-listener.Tools:
@@ -54,7 +56,7 @@ func (h *Handler) serveStream(w http.ResponseWriter, r *http.Request, caller gua
 			frame = listChanged("resources")
 		case <-subscriptions.Updated:
 			frame = resourcesUpdated(subscriptions.TakeUpdated())
-		case <-time.After(keepAlive):
+		case <-keepAlive.C:
 			frame = []byte(comment)
 		case <-listener.Ended:
 			return
@@ -76,12 +78,27 @@ func resourcesUpdated(uris []string) (frames []byte) {
 	return frames
 }
 
+// serveSubscription hands a modern client's subscriptions/listen to the SDK.
+func (h *Handler) serveSubscription(e *exchange) {
+	listener := h.listen(e.response, e.request, e.caller, e.message.id)
+	if listener == nil {
+		return
+	}
+	defer listener.Close()
+	request := sdkRequest{request: e.request, caller: e.caller, message: e.message, listener: listener, exchange: e}
+	h.serveBySDK(&lateErrors{ResponseWriter: e.response, exchange: e}, request)
+}
+
 // serveListen feeds a modern client's subscription, which the SDK serves until its context ends.
 func (h *Handler) serveListen(ctx context.Context, s sdkRequest, request *mcp.SubscriptionsListenRequest, serve mcp.MethodHandler) (mcp.Result, error) {
 	subscriptions := h.Guard.NewSubscriptions()
 	defer subscriptions.Close()
 	if request.Params != nil && request.Params.Notifications != nil {
-		if err := follow(ctx, subscriptions, s.caller, request.Params.Notifications); err != nil {
+		// The SDK's own keep-alives begin only with its acknowledgment, and a server may be slow to agree.
+		s.exchange.keepAlive(h.Limits.KeepAlive, true)
+		err := follow(ctx, subscriptions, s.caller, request.Params.Notifications)
+		s.exchange.endEvents()
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -32,7 +32,7 @@ func (h *Handler) sdkHandler(instructions string, capabilities *mcp.ServerCapabi
 	})
 	server.AddReceivingMiddleware(containPanics, h.adaptMethods)
 	return mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{
-		Stateless: true, JSONResponse: true, PropagateRequestCancellation: true,
+		Stateless: true, JSONResponse: true, PropagateRequestCancellation: true, StreamKeepAlive: h.Limits.KeepAlive,
 		// The app checks Host itself, and the body was bounded when it was read.
 		DisableLocalhostProtection: true, MaxRequestBodyBytes: -1,
 	})
@@ -40,10 +40,12 @@ func (h *Handler) sdkHandler(instructions string, capabilities *mcp.ServerCapabi
 
 // sdkRequest is what adaptMethods needs to know of a request.
 type sdkRequest struct {
-	request  *http.Request
-	caller   guard.Caller
-	message  message
-	listener *guard.Listener // of a subscription
+	request *http.Request
+	caller  guard.Caller
+	message message
+	// Only a subscription has these.
+	listener *guard.Listener
+	exchange *exchange
 }
 
 type sdkRequestKey struct{}
