@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -191,18 +193,43 @@ func (s *Server) findClient(ctx context.Context, id, address string) (*Client, e
 		return client, err
 	}
 	if s.Documents == nil {
-		return nil, models.Invalid("", "this server does not fetch client metadata documents")
+		return nil, models.Invalid("", "this server does not fetch client metadata documents: "+
+			"remove the server from the client and add it again, so that the client registers itself")
 	}
 	if err := s.throttle(address); err != nil {
 		return nil, err
 	}
-	if client, err = s.fetchDocument(ctx, id); err != nil {
+	client, err = s.fetchDocument(ctx, id)
+	if errors.Is(err, errNotFetched) {
+		return nil, models.Invalid("", "the client's metadata document %s. %s", err, withoutDocuments)
+	} else if err != nil {
 		return nil, models.Invalid("", "the client's metadata document cannot be used: %s", err)
 	}
 	return client, s.DB.Write(ctx, func(ctx context.Context, tx bun.Tx) error {
 		_, err := client.store(ctx, tx, false)
 		return err
 	})
+}
+
+// errNotFetched is a document that never arrived, as none does on a server without internet access.
+var errNotFetched = errors.New("could not be fetched")
+
+const withoutDocuments = "If this server has no internet access, its operator can start Behalf with " +
+	"--no-client-documents. Then add the server to the client again, and the client registers itself"
+
+// notFetched names the kind of cause and no more, since the error may hold an address of the server's own network.
+func notFetched(err error) error {
+	_, unknownName := errors.AsType[*net.DNSError](err)
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	switch {
+	case errors.Is(err, netguard.ErrPrivate) || errors.Is(err, netguard.ErrForbidden):
+		return fmt.Errorf("%w: it is not at a public address", errNotFetched)
+	case errors.Is(err, netguard.ErrUnresolved) || unknownName:
+		return fmt.Errorf("%w: its host's name cannot be looked up here", errNotFetched)
+	case untrusted:
+		return fmt.Errorf("%w: its host's certificate is not trusted here", errNotFetched)
+	}
+	return fmt.Errorf("%w: its host cannot be reached from here", errNotFetched)
 }
 
 func (s *Server) fetchDocument(ctx context.Context, id string) (*Client, error) {
@@ -214,19 +241,19 @@ func (s *Server) fetchDocument(ctx context.Context, id string) (*Client, error) 
 	}
 	request.Header.Set("Accept", "application/json")
 	response, err := s.Documents.RoundTrip(request) // which follows no redirect
-	switch {
-	case errors.Is(err, netguard.ErrPrivate) || errors.Is(err, netguard.ErrForbidden):
-		return nil, errors.New("it is not at a public address")
-	case errors.Is(err, netguard.ErrUnresolved):
-		return nil, errors.New("its host's name cannot be looked up here: the operator can start with --no-client-documents")
-	case err != nil:
-		return nil, errors.New("it could not be fetched")
+	if err != nil {
+		return nil, notFetched(err)
 	}
 	defer func() { _ = response.Body.Close() }()
-	var m Metadata
-	switch err := json.UnmarshalRead(io.LimitReader(response.Body, maxDocument), &m); {
-	case response.StatusCode != http.StatusOK:
+	if response.StatusCode != http.StatusOK {
 		return nil, fmt.Errorf("its server answered %d", response.StatusCode)
+	}
+	document, err := io.ReadAll(io.LimitReader(response.Body, maxDocument))
+	if err != nil {
+		return nil, notFetched(err)
+	}
+	var m Metadata
+	switch err := json.Unmarshal(document, &m); {
 	case err != nil:
 		return nil, fmt.Errorf("it is not JSON of at most %s", models.ByteSize(maxDocument))
 	case m.ID != id:
