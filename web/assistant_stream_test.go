@@ -25,7 +25,7 @@ func TestAStreamThatEndsBadlyRunsNoCall(t *testing.T) {
 	for _, reason := range []string{"error", "content_filter", "abort"} {
 		Contains(t, c.say("go", Streams(reason, begun)), "its answer ended early: "+reason)
 	}
-	Contains(t, c.say("go", sends(`data: {"id":"c","error":{"code":502,"message":"Overloaded"},"choices":[]}`+"\n\n", Streams("error", begun))), "Overloaded")
+	Contains(t, c.say("go", sends(`data: {"id":"c","error":{"code":402,"message":"No credit"},"choices":[]}`+"\n\n", Streams("error", begun))), "No credit")
 	Equal(t, "calls", len(c.up.Calls()), 0)
 }
 

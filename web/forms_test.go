@@ -56,8 +56,8 @@ func TestAFormIsFinishedThoughTheBrowserHangsUp(t *testing.T) {
 	model.Then(func(w http.ResponseWriter, r *http.Request) {
 		close(asked)
 		<-answer
-		Says("OK")(w, r)
-	})
+		PassesCheck()[0](w, r)
+	}, Says("OK"))
 	admin := app.SignIn("admin")
 	form := admin.Form(admin.Get("/settings/assistant"), "Save and test").With("base_url", model.URL, "model", "small", "api_key", ModelKey)
 	ctx, hangUp := context.WithCancel(t.Context())
@@ -72,7 +72,7 @@ func TestAFormIsFinishedThoughTheBrowserHangsUp(t *testing.T) {
 	Equal(t, "the first click got no answer", err != nil, true)
 	close(answer)
 	Contains(t, admin.Follow(form.Submit()).Words(), "Saved. The model answered.")
-	Equal(t, "requests to the model", len(model.Requests()), 1)
+	Equal(t, "requests to the model", len(model.Requests()), 2)
 }
 
 func TestAReloadShowsTheSameTokenToTheSameSessionOnly(t *testing.T) {

@@ -271,7 +271,7 @@ func walkSettings(w walk) {
 	w.asked(webhook, "Delete webhook")
 
 	model := NewModel(w.T)
-	model.Then(Says("OK"))
+	model.Then(PassesCheck()...)
 	w.press("/settings/assistant", "Save and test", "base_url", model.URL, "model", "small", "api_key", ModelKey)
 	w.asked("/settings/assistant", "Remove the model")
 	w.asked("/settings/retention", "Review and save", "rows", "400d")

@@ -219,7 +219,7 @@ func TestTheSiteAgentIsBoundedAndKeepsNoQuestion(t *testing.T) {
 		Equal(t, file, fmt.Sprint(ask().Status, len(model.Requests())), "404 0")
 	}
 	app.Apply("site: {agent: true, questions_per_day: 21}")
-	answer := ask(Calls("search_docs", `{"query":"agent"}`), Calls("get_doc", `{"pageId":"welcome"}`), Says("It drafts. ![x](https://elsewhere.example/leak)"))
+	answer := ask(Fails(529, "Overloaded"), Calls("search_docs", `{"query":"agent"}`), Calls("get_doc", `{"pageId":"welcome"}`), Says("It drafts. ![x](https://elsewhere.example/leak)"))
 	Contains(t, answer.Body, "It drafts.", `href="`+demoSite+`/pages/welcome"`)
 	Lacks(t, answer.Body, "<img")
 	Equal(t, "the tools offered", strings.Count(model.Last(), `"parameters"`), 3)

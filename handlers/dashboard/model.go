@@ -21,12 +21,14 @@ func (v *Visit) showModel(form views.Form) error {
 		return err
 	}
 	if form.SecretsDropped = form.Get("api_key") != ""; form.Values == nil {
-		form = formOf("base_url", settings.BaseURL, "model", settings.Model, "max_tools", strconv.Itoa(cmp.Or(settings.MaxTools, provider.DefaultMaxTools)))
+		form = formOf("base_url", settings.BaseURL, "model", settings.Model, "extra", string(settings.Extra),
+			"max_tools", strconv.Itoa(cmp.Or(settings.MaxTools, provider.DefaultMaxTools)),
+			"max_tool_bytes", strconv.Itoa(cmp.Or(settings.MaxToolBytes, provider.DefaultMaxToolBytes)))
 	}
 	return v.render(views.ModelSettings(v.shell(), settings, form))
 }
 
-// SaveModel stores the model and asks it for one word, or removes it.
+// SaveModel stores the model and has it call a test tool, or removes it.
 func SaveModel(v *Visit) error {
 	if v.values().Has("remove") {
 		v.Request().PostForm.Del("api_key") // the question would carry it back to the browser
@@ -35,14 +37,22 @@ func SaveModel(v *Visit) error {
 			Consequence: "Its key is erased. Nobody can chat with the assistant, or ask the site a question, until another is set.",
 		}, func() error { return v.saveModel(provider.Spec{}) })
 	}
-	spec := provider.Spec{BaseURL: v.FormValue("base_url"), Model: v.FormValue("model")}
-	if spec.MaxTools, _ = strconv.Atoi(strings.TrimSpace(v.FormValue("max_tools"))); spec.MaxTools == 0 {
-		spec.MaxTools = -1 // refused, with the field marked
+	spec := provider.Spec{
+		BaseURL: v.FormValue("base_url"), Model: v.FormValue("model"), Extra: new(provider.Extra(v.FormValue("extra"))),
+		MaxTools: v.toolLimit("max_tools"), MaxToolBytes: v.toolLimit("max_tool_bytes"),
 	}
 	if key := v.FormValue("api_key"); key != "" {
 		spec.APIKey = &key
 	}
 	return v.saveModel(spec)
+}
+
+func (v *Visit) toolLimit(field string) int {
+	if !v.values().Has(field) {
+		return 0
+	}
+	limit, _ := strconv.Atoi(strings.TrimSpace(v.FormValue(field)))
+	return cmp.Or(limit, -1) // what is no number is refused, with the field marked
 }
 
 func (v *Visit) saveModel(spec provider.Spec) error {
@@ -62,8 +72,8 @@ func (v *Visit) saveModel(spec provider.Spec) error {
 	} else if !model.Settings.IsSet() {
 		return v.done(modelPath, "No model is set.")
 	}
-	if _, err := model.Complete(v.ctx, []provider.Message{{Role: provider.User, Text: "Answer with the word OK."}}, nil, provider.Listener{}); err != nil {
+	if err := model.Check(v.ctx); err != nil {
 		return v.warn(modelPath, "Saved, but "+err.Error())
 	}
-	return v.done(modelPath, "Saved. The model answered.")
+	return v.done(modelPath, "Saved. The model answered. It called a test tool and took its result.")
 }

@@ -44,10 +44,7 @@ func historyOf(entries []Entry) []provider.Message {
 		if entry.Role == Notice {
 			continue
 		}
-		size += len(entry.Text)
-		for _, call := range entry.Calls {
-			size += len(call.Arguments)
-		}
+		size += entry.Size()
 		if size > maxHistory && whole > 0 {
 			break
 		} else if size > maxHistory && entry.Role == provider.Tool {

@@ -142,9 +142,12 @@ func (e *Entry) dropPayloads() (had bool) {
 		had = e.Text != purgedPayload
 		e.Text = purgedPayload
 	}
+	// A model's reasoning repeats arguments and results, and no page shows it.
+	had = had || e.Reasoning != ""
+	e.Reasoning = ""
 	for i := range e.Calls {
-		had = had || e.Calls[i].Arguments != purgedPayload
-		e.Calls[i].Arguments = purgedPayload
+		had = had || e.Calls[i].Arguments != purgedPayload || e.Calls[i].Reasoning != ""
+		e.Calls[i].Arguments, e.Calls[i].Reasoning = purgedPayload, ""
 	}
 	return had
 }

@@ -126,7 +126,11 @@ func (t *turn) ask(ctx context.Context) error {
 		}
 	}
 	reply, err := model.Complete(ctx, historyOf(t.chat.Entries), offered, provider.Listener{
-		Text: func(soFar string) { t.draft.Store(&Draft{Text: soFar}) },
+		Text: func(soFar string) {
+			if draft := (Draft{Text: soFar}); draft != *cmp.Or(t.draft.Load(), new(Draft)) {
+				t.draft.Store(&draft)
+			}
+		},
 		Waiting: func(wait time.Duration) {
 			t.draft.Store(&Draft{Status: "The provider is busy. Trying again in " + wait.String()})
 		},

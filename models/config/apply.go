@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/behalf-gateway/behalf/models"
-	"github.com/behalf-gateway/behalf/models/provider"
 	"github.com/behalf-gateway/behalf/models/registry"
 	"github.com/behalf-gateway/behalf/models/secrets"
 )
@@ -108,17 +107,6 @@ func (a application) toolRedaction(given, stored models.Redaction) models.Redact
 		return stored
 	}
 	return given
-}
-
-func (a application) assistant(ctx context.Context) error {
-	if a.Assistant == nil && !a.prune {
-		return nil
-	}
-	spec := *cmp.Or(a.Assistant, new(provider.Spec))
-	if spec.APIKey != nil && *spec.APIKey == registry.KeepSecret {
-		spec.APIKey = nil
-	}
-	return a.locate("/assistant", provider.Save(ctx, a.change, a.key, spec))
 }
 
 func (a application) role(ctx context.Context, _ string, entry Role) error {

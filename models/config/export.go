@@ -35,9 +35,8 @@ func Export(ctx context.Context, db *models.DB, tools *registry.Registry, worksp
 		model, err := provider.Load(ctx, tx, workspaceID)
 		if err != nil {
 			return err
-		} else if model.IsSet() {
-			file.Assistant = &provider.Spec{BaseURL: model.BaseURL, Model: model.Model, MaxTools: model.MaxTools}
 		}
+		file.Assistant = describeAssistant(model)
 		channels, err := notify.Channels(ctx, tx, workspaceID)
 		if err != nil {
 			return err

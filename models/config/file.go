@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/behalf-gateway/behalf/models"
-	"github.com/behalf-gateway/behalf/models/provider"
 )
 
 // File describes a workspace. What it leaves out stays as it is, unless it is applied with prune.
@@ -18,7 +17,7 @@ type File struct {
 	Settings    Settings        `yaml:"settings,omitempty"`
 	Site        models.SiteSpec `yaml:"site,omitempty"`
 	Retention   Retention       `yaml:"retention,omitempty"`
-	Assistant   *provider.Spec  `yaml:"assistant,omitempty"`
+	Assistant   *Assistant      `yaml:"assistant,omitempty"`
 	Roles       []Role          `yaml:"roles,omitempty"`
 	Members     []Member        `yaml:"members,omitempty"`
 	Connections []Connection    `yaml:"connections,omitempty"`

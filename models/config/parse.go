@@ -44,6 +44,9 @@ func Parse(source io.Reader, lookup func(name string) (string, bool)) (*File, er
 }
 
 func yamlError(err error) error {
+	if _, isWorded := errors.AsType[*models.Error](err); isWorded {
+		return err
+	}
 	if wrongType, ok := errors.AsType[*yaml.TypeError](err); ok {
 		return models.Invalid("", "%s", strings.Join(wrongType.Errors, "; "))
 	}
@@ -71,7 +74,7 @@ type visit struct {
 }
 
 // writtenAsNone holds the keys for which none differs from left out.
-var writtenAsNone = map[string]string{"access": "{}", "surfaces": "[]", "redact": "[]", "ca": `""`}
+var writtenAsNone = map[string]string{"access": "{}", "surfaces": "[]", "redact": "[]", "ca": `""`, "extra": "{}"}
 
 func (s shapeCheck) check(node *yaml.Node, want reflect.Type, path, name string) error {
 	if _, known := s.lines[path]; !known {
@@ -103,6 +106,12 @@ func (s shapeCheck) check(node *yaml.Node, want reflect.Type, path, name string)
 		return nil
 	}
 	s.seen[visit{node, want}] = true
+	if want == reflect.TypeFor[JSONObject]() {
+		if node.Kind != yaml.MappingNode {
+			return atLine(node.Line, "%s must be a set of key: value pairs", name)
+		}
+		return s.checkJSONObject(node, name)
+	}
 	switch want.Kind() {
 	case reflect.Struct, reflect.Map:
 		return s.checkMapping(node, want, path, name)

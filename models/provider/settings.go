@@ -18,21 +18,29 @@ import (
 	"github.com/behalf-gateway/behalf/models/secrets"
 )
 
-// DefaultMaxTools is the most tools that hosted providers commonly take in one request.
-const DefaultMaxTools = 128
+// The limits on the tools of one request.
+const (
+	// DefaultMaxTools is the most that hosted providers commonly take.
+	DefaultMaxTools     = 128
+	DefaultMaxToolBytes = 32 << 10
 
-const highestMaxTools = 100_000
+	highestMaxTools     = 100_000
+	lowestMaxToolBytes  = 4 << 10 // the search tools need room
+	highestMaxToolBytes = 16 << 20
+)
 
 // Settings says which model a workspace uses.
 type Settings struct {
 	bun.BaseModel `bun:"table:providers"`
 
-	WorkspaceID string `bun:",pk"`
-	BaseURL     string `bun:"base_url"`
-	Model       string
-	MaxTools    int
-	ByOperator  bool // the operator set BaseURL, so it may be a private address
-	SealedKey   []byte
+	WorkspaceID  string `bun:",pk"`
+	BaseURL      string `bun:"base_url"`
+	Model        string
+	MaxTools     int
+	MaxToolBytes int
+	Extra        Extra
+	ByOperator   bool // the operator set BaseURL, so it may be a private address
+	SealedKey    []byte
 }
 
 // Load returns the workspace's settings. With no model set, they are empty.
@@ -47,6 +55,8 @@ func Load(ctx context.Context, q models.Querier, workspaceID string) (*Settings,
 // IsSet reports whether there is a model.
 func (s *Settings) IsSet() bool { return s.Model != "" }
 
+func (s *Settings) author() string { return models.Digest(s.BaseURL + "\n" + s.Model)[:16] }
+
 func (s *Settings) keyPlace() string { return "model key " + s.WorkspaceID }
 
 // Fields describes the settings for the trail.
@@ -54,16 +64,24 @@ func (s *Settings) Fields() models.Fields {
 	if !s.IsSet() {
 		return models.Fields{}
 	}
-	return models.Fields{"base_url": s.BaseURL, "model": s.Model, "max_tools": strconv.Itoa(s.MaxTools), "has key": strconv.FormatBool(len(s.SealedKey) > 0)}
+	fields := models.Fields{
+		"base_url": s.BaseURL, "model": s.Model, "has key": strconv.FormatBool(len(s.SealedKey) > 0),
+		"max_tools": strconv.Itoa(s.MaxTools), "max_tool_bytes": strconv.Itoa(s.MaxToolBytes),
+	}
+	if s.Extra != "" {
+		fields["extra"] = string(s.Extra)
+	}
+	return fields
 }
 
 // Spec is what a file or a form says. With neither a base URL nor a model, it removes the model.
+// A limit that is 0, or an Extra that is nil, stays as it is.
 type Spec struct {
-	BaseURL  string `yaml:"base_url"`
-	Model    string `yaml:"model"`
-	MaxTools int    `yaml:"max_tools,omitempty"`
+	BaseURL, Model         string
+	MaxTools, MaxToolBytes int
+	Extra                  *Extra
 	// APIKey replaces the stored key. Nil keeps it, unless the base URL changes.
-	APIKey *string `yaml:"api_key,omitempty"`
+	APIKey *string
 }
 
 // Save stores the settings. A new address erases the key, so that nobody can steer it to another server.
@@ -105,7 +123,11 @@ func Save(ctx context.Context, c *models.Change, key *secrets.Key, spec Spec) er
 
 func (spec Spec) appliedTo(settings Settings) (_ *Settings, err error) {
 	settings.BaseURL = strings.TrimSuffix(strings.TrimRight(strings.TrimSpace(spec.BaseURL), "/"), "/chat/completions")
-	settings.MaxTools = cmp.Or(spec.MaxTools, DefaultMaxTools)
+	if !settings.IsSet() {
+		settings.MaxTools, settings.MaxToolBytes, settings.Extra = DefaultMaxTools, DefaultMaxToolBytes, ""
+	}
+	settings.MaxTools = cmp.Or(spec.MaxTools, settings.MaxTools)
+	settings.MaxToolBytes = cmp.Or(spec.MaxToolBytes, settings.MaxToolBytes)
 	if settings.Model, err = models.CleanText("model", spec.Model, 200); err != nil || settings.BaseURL+settings.Model == "" {
 		return &settings, err
 	}
@@ -116,8 +138,12 @@ func (spec Spec) appliedTo(settings Settings) (_ *Settings, err error) {
 		return nil, models.Invalid("model", "name the model")
 	case settings.MaxTools < 1 || settings.MaxTools > highestMaxTools:
 		return nil, models.Invalid("max_tools", "max_tools must be a whole number from 1 to %d", highestMaxTools)
+	case settings.MaxToolBytes < lowestMaxToolBytes || settings.MaxToolBytes > highestMaxToolBytes:
+		return nil, models.Invalid("max_tool_bytes", "max_tool_bytes must be a whole number from %d to %d",
+			lowestMaxToolBytes, highestMaxToolBytes)
 	}
-	return &settings, nil
+	settings.Extra, err = cmp.Or(spec.Extra, &settings.Extra).cleaned()
+	return &settings, err
 }
 
 func (s *Settings) apiKey(key *secrets.Key) (string, error) {

@@ -24,7 +24,7 @@ func TestAModelThatObeysAPoisonedPageGetsACard(t *testing.T) {
 	b.fill("Base URL", model.URL)
 	b.fill("Model", "scripted")
 	b.fill("API key", ModelKey)
-	model.Then(Says("OK"))
+	model.Then(PassesCheck()...)
 	b.press("Save and test")
 	b.sees("The model answered.")
 	b.inspect("assistant-settings")
@@ -90,7 +90,8 @@ func TestAStreamingChatLeavesTheReadersWorkAlone(t *testing.T) {
 	b.fill("Base URL", model.URL)
 	b.fill("Model", "scripted")
 	b.fill("API key", ModelKey)
-	model.Then(Says("OK"), Calls("list_pages", `{}`), func(w http.ResponseWriter, r *http.Request) {
+	model.Then(PassesCheck()...)
+	model.Then(Calls("list_pages", `{}`), func(w http.ResponseWriter, r *http.Request) {
 		Streams("", `{"content":"The start, "}`)(w, r)
 		select {
 		case <-goOn:

@@ -44,15 +44,15 @@ func TestADoubleClickAndAReloadActOnce(t *testing.T) {
 	b := signIn(t, app.URL, "admin")
 	model.Then(func(w http.ResponseWriter, r *http.Request) {
 		time.Sleep(time.Second) // so that the second click cancels the first request
-		Says("OK")(w, r)
-	})
+		PassesCheck()[0](w, r)
+	}, Says("OK"))
 	b.open("/settings/assistant")
 	b.fill("Base URL", model.URL)
 	b.fill("Model", "small")
 	b.fill("API key", ModelKey)
 	b.clickTwice("Save and test")
 	Equal(t, "messages", strings.Count(b.text(), "Saved. The model answered."), 1)
-	Equal(t, "requests to the model", len(model.Requests()), 1)
+	Equal(t, "requests to the model", len(model.Requests()), 2)
 
 	b.open("/connect")
 	b.fill("Client", "Desk")

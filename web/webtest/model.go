@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/provider"
 	"github.com/behalf-gateway/behalf/models/rawjson"
 )
 
@@ -123,6 +124,12 @@ func CallDeltas(pairs ...string) []string {
 
 // Calls is a whole stream of CallDeltas.
 func Calls(pairs ...string) Step { return Streams("tool_calls", CallDeltas(pairs...)...) }
+
+// CheckTool is the tool that the settings' check offers.
+const CheckTool = provider.CheckTool
+
+// PassesCheck is the script that the settings' check needs.
+func PassesCheck() []Step { return []Step{Calls(CheckTool, `{}`), Says("OK")} }
 
 // Fails answers with a provider's error.
 func Fails(status int, message string) Step {
