@@ -65,9 +65,9 @@ func (s Search) Unwrap(call Call) Call {
 }
 
 var (
-	errNoName        = errors.New(`it needs a tool's name in "name"`)
-	errNotAnObject   = errors.New(`"arguments" must be an object`)
-	errRepeatedInner = errors.New(`"name" or "arguments" is given twice`)
+	errNoName      = errors.New(`it needs a tool's name in "name"`)
+	errNotAnObject = errors.New(`"arguments" must be an object`)
+	errRepeatedKey = errors.New(`"name" or "arguments" is given twice`)
 )
 
 func wrappedArguments(wrapper rawjson.Object) (jsontext.Value, error) {
@@ -79,7 +79,7 @@ func wrappedArguments(wrapper rawjson.Object) (jsontext.Value, error) {
 		return nil, fmt.Errorf(`%s belongs inside "arguments"`, quoted(stray[0].Key))
 	}
 	if wrapper.CheckKeys() != nil {
-		return nil, errRepeatedInner
+		return nil, errRepeatedKey
 	}
 	arguments := wrapper.Get("arguments")
 	if arguments.Kind() == '"' {

@@ -7,16 +7,17 @@ import (
 	"github.com/behalf-gateway/behalf/models/policy"
 )
 
-// MaxQueryLength bounds what find_tools is asked, in characters.
-const MaxQueryLength = 1000
+// maxQueryLength bounds what find_tools is asked, in characters.
+const maxQueryLength = 1000
 
 var findTools = BuiltIn{
 	Name: "find_tools", Title: "Find tools",
 	Description: "Finds the tools for a task, among all that you may use, best first and with their input schemas. " +
-		"Say in a few English words what you want to do, or give a tool's exact name. Search before you say that something cannot be done.",
+		"Search before you say that something cannot be done.",
 	Route: "GET /api/tools", Records: "tools",
-	Schema: arguments("query", fmt.Sprintf(
-		`{"type":"string","minLength":1,"maxLength":%d,"description":"One action and what it acts on, such as: close an issue"}`, MaxQueryLength)),
+	Schema: arguments("query", fmt.Sprintf(`{"type":"string","minLength":1,"maxLength":%d,"description":%q}`, maxQueryLength,
+		"One action and the kind of thing it acts on, in a few English words and without names or numbers, "+
+			"such as: add label to issue. Or a tool's exact name.")),
 	Effect: models.EffectRead, Risk: models.RiskLow, Surfaces: memberSurfaces, Searches: true,
 }
 

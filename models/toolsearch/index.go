@@ -16,13 +16,13 @@ import (
 )
 
 // How much a word counts, by the best place in which a tool has it.
-var (
+const (
 	inName       = 1.0
-	inSummary    = 0.85
+	inSummary    = 0.75
 	inConnection = 0.7
 	inPath       = 0.6
-	inArguments  = 0.35
-	inDetails    = 0.3
+	inArguments  = 0.45
+	inDetails    = 0.35
 )
 
 // A long definition is read only so far, which bounds the index and what a wordy server gains.
@@ -105,11 +105,16 @@ func (b builder) file(text string, weight float64) (subjects []string) {
 		} else {
 			b.postings[term] = append(postings, posting{next, weight})
 		}
-		if weight >= inSummary && !isPlainVerb(term) && !slices.Contains(subjects, term) {
+		if weight >= inSummary && !isMereVerb(word) && !slices.Contains(subjects, term) {
 			subjects = append(subjects, term)
 		}
 	}
 	return subjects
+}
+
+// isMereVerb reports whether a word in a name says only what the tool's action does.
+func isMereVerb(word string) bool {
+	return plainVerb[word] != noAction || word == "list" || word == "add"
 }
 
 func firstSentence(text string) string {
@@ -142,7 +147,7 @@ func actionOfTool(tool *policy.Tool, method string) action {
 		return reading
 	}
 	for word := range words(tool.UpstreamName + " " + firstSentence(cmp.Or(tool.Title, tool.Description))) {
-		if action := actionOf[word]; action != noAction {
+		if action := actionOf(word); action != noAction {
 			return action
 		}
 	}
@@ -152,5 +157,5 @@ func actionOfTool(tool *policy.Tool, method string) action {
 	case http.MethodPatch:
 		return changing
 	}
-	return noAction
+	return writing
 }

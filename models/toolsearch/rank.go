@@ -9,17 +9,18 @@ import (
 	"github.com/behalf-gateway/behalf/models/policy"
 )
 
-var (
+const (
 	// A tool gains for the share of its name, and of its summary, that the query has: the rest is what was not asked for.
-	forNameCovered    = 0.5
-	forSummaryCovered = 0.5
+	forNameCovered    = 0.7
+	forSummaryCovered = 0.7
 	// What a tool's score is multiplied by, as its action is the one asked for, another write, or on the other side.
 	sameAction     = 1.0
-	unknownAction  = 0.8
-	otherWrite     = 0.65
-	oppositeAction = 0.5
-	unaskedWrite   = 0.85
-	rarityPower    = 1.0
+	unknownAction  = 0.7
+	otherWrite     = 0.55
+	oppositeAction = 0.35
+	unaskedWrite   = 0.9
+	// Below 1, a rare word that is there by chance outweighs the common nouns of a query less.
+	rarityPower = 0.8
 )
 
 // search is one ranking. Only the caller's own tools count, also towards how rare a word is, so that the order
@@ -48,9 +49,9 @@ func (x *Index) Rank(usable []*policy.Tool, text string, limit int) []*policy.To
 		}
 	}
 	q := parse(text)
-	best := make([]float64, len(x.entries))
-	for _, asked := range q.terms {
-		s.addTerm(asked, best)
+	best, sum := make([]float64, len(x.entries)), make([]float64, len(x.entries))
+	for _, w := range q.wants {
+		s.add(w, best, sum)
 	}
 	name := strings.TrimSpace(text)
 	for i, e := range x.entries {
@@ -67,20 +68,21 @@ func (x *Index) Rank(usable []*policy.Tool, text string, limit int) []*policy.To
 	return s.top(limit)
 }
 
-// addTerm gives each tool its best match for the term or one of its relatives. best is scratch space.
-func (s *search) addTerm(asked queryTerm, best []float64) {
+// add gives each tool its best match for the want. best and sum are scratch space.
+func (s *search) add(w want, best, sum []float64) {
 	clear(best)
-	note := func(term string, weight float64) {
-		s.matched[term] = max(s.matched[term], weight)
-		rarity := s.rarityOf(term)
-		for _, p := range s.postings[term] {
-			best[p.entry] = max(best[p.entry], weight*rarity*p.weight)
+	for _, said := range w {
+		for _, term := range said.terms {
+			s.matched[term] = max(s.matched[term], said.weight)
+			worth := said.weight * s.rarityOf(term)
+			for _, p := range s.postings[term] {
+				sum[p.entry] += worth * p.weight
+			}
 		}
-	}
-	note(asked.term, asked.weight)
-	for _, phrase := range relatives[asked.term] {
-		for _, term := range phrase {
-			note(term, asked.weight*asRelative)
+		for _, term := range said.terms {
+			for _, p := range s.postings[term] {
+				best[p.entry], sum[p.entry] = max(best[p.entry], sum[p.entry]), 0
+			}
 		}
 	}
 	for i, score := range best {
@@ -90,7 +92,7 @@ func (s *search) addTerm(asked queryTerm, best []float64) {
 	}
 }
 
-// rarityOf is BM25's inverse document frequency.
+// rarityOf is a power of BM25's inverse document frequency.
 func (s *search) rarityOf(term string) float64 {
 	if rarity, known := s.rarity[term]; known {
 		return rarity
@@ -126,7 +128,9 @@ func fit(wanted, does action) float64 {
 		return unaskedWrite
 	case wanted == reading || does == reading:
 		return oppositeAction
-	case does == noAction:
+	case wanted == writing:
+		return sameAction
+	case does == writing:
 		return unknownAction
 	}
 	return otherWrite

@@ -1,113 +1,105 @@
 package toolsearch
 
-import "strings"
-
-// This file holds what is common to the way people and APIs speak of work on any system.
+// This file holds the words in which people and APIs speak of the same work. Most are of software teams' work.
 
 var abbreviations = map[string]string{
 	"app": "application", "auth": "authentication", "config": "configuration", "db": "database", "dir": "directory",
-	"doc": "document", "env": "environment", "info": "information", "msg": "message", "org": "organization",
-	"organisation": "organization", "ref": "reference", "repo": "repository", "var": "variable",
+	"doc": "document", "env": "environment", "msg": "message", "org": "organization", "organisation": "organization",
+	"ref": "reference", "repo": "repository", "var": "variable",
 }
 
-// ownStems is the words that the stemmer would not take for a plural, or would file with a word that means another thing.
+// ownStems is the words that the stemmer takes for no plural, or files with a word that means another thing.
 var ownStems = map[string]string{
-	"children": "child", "indices": "index", "people": "person", "prs": "pr", "setting": "setting", "settings": "setting",
+	"children": "child", "indices": "index", "people": "person", "prs": "pr",
+	"setting": "setting", "settings": "setting", "general": "general", "comparison": "compar",
 }
 
-var fillers = setOf("also could please need us using want would")
+// fillers say nothing of which tool is meant, and neither do the stemmer's stop words.
+const fillers = "also could please need us using want would someone something info information detail details " +
+	"specific specified given existing every"
 
-// action is what a tool does, or what a query wants done.
-type action int
+// plainVerbs name an action and nothing more, so they stand in for each other.
+var plainVerbs = map[action]string{
+	reading:  "get, gets, show, view, see, fetch, retrieve, describe, display, browse, inspect, look, lookup, returns",
+	creating: "create, creates, new, make, put, set up",
+	changing: "update, updates, edit, modify, patch, set",
+	deleting: "delete, deletes, remove, removes, get rid, take off, take away, take down",
+}
 
-const (
-	noAction action = iota
-	reading
-	creating
-	changing
-	deleting
-)
-
-// verbs is the words for each action. They stand in for each other.
-var verbs = map[action]string{
-	reading:  "get list read show view see find search fetch look lookup check retrieve describe download display browse query count inspect",
-	creating: "create add new make post write insert upload attach submit send put publish register invite give grant leave store save",
-	changing: "update edit change modify set patch rename replace move close reopen assign mark fix transfer archive reset",
-	deleting: "delete remove drop clear destroy erase revoke cancel discard purge kick unset rid wipe",
+// otherVerbs name an action too, and are looked for as words.
+var otherVerbs = map[action]string{
+	reading: "list, read, search, find, check, download, query, count, compare, summarize",
+	creating: "add, post, write, insert, upload, attach, submit, send, publish, register, invite, give, grant, " +
+		"leave, store, save, generate, import, open a, open an, open new, file a, record, ask, comment on, reply to, approve",
+	changing: "change, rename, replace, move, close, reopen, assign, unassign, mark, fix, transfer, reset, rotate, " +
+		"enable, disable, turn, switch, bring",
+	deleting: "drop, clear, destroy, erase, revoke, cancel, discard, purge, kick, strip, wipe, stop watching, stop following",
 }
 
 // questions begin a query that wants something read.
-var questions = setOf("what which who whose when where why how is are was were does did has have can")
+const questions = "what which who whose when where why how is are was were does did has have can"
 
-// related is groups of words or phrases that may stand for each other, for less than the word itself.
-var related = []string{
-	"pr, pull request, merge request, mr",
-	"issue, ticket, bug",
-	"user, account, person, member",
+// articles after a query's first word make that a verb: "label an issue".
+const articles = "a an the this that my our"
+
+// synonyms is groups whose members may stand for each other.
+var synonyms = []string{
+	"pr, mr, pull request, merge request",
+	"issue, ticket",
+	"user, account, person",
 	"directory, folder",
-	"file, content",
 	"webhook, hook",
-	"comment, reply",
 	"search, find",
 	"diff, compare, difference",
-	"permission, access, right",
+	"permission, access",
 	"email, mail",
-	"message, notification",
-	"run, execute, trigger, dispatch, start",
+	"run, execute, trigger, dispatch",
 	"stop, cancel, abort",
-	"enable, activate",
-	"disable, deactivate",
+	"enable, activate, turn on, switch on",
+	"disable, deactivate, turn off, switch off",
 	"subscribe, watch, subscription, subscriber",
-	"ci, workflow, pipeline, build",
-	"history, log",
+	"workflow, pipeline, ci",
 	"deadline, due",
 	"attachment, asset",
-	"avatar, picture, photo, image",
+	"avatar, picture, photo, logo",
 	"copy, duplicate, clone",
 	"reaction, emoji, react",
 	"setting, configuration, property, preference",
-	"row, record",
+	"latest, newest, recent, last",
+	"import, migrate",
+	"timer, stopwatch",
+	"history, timeline, log",
+	"archive, zip, tarball",
 	"event, meeting",
+	"row, record",
 }
 
-func setOf(list string) map[string]bool {
-	set := map[string]bool{}
-	for word := range strings.FieldsSeq(list) {
-		set[word] = true
-	}
-	return set
+// implied is the words that a tool may have for what a query says in these, though not the other way round.
+var implied = map[string]string{
+	"bug":                                   "issue",
+	"discussion, conversation, reply, said": "comment",
+	"readme, source code":                   "file, content",
+	"file":                                  "content",
+	"directory, folder, recursively":        "content, tree",
+	"close, reopen, assign, unassign":       "edit, state",
+	"rename, change":                        "edit",
+	"move":                                  "transfer",
+	"approve":                               "review",
+	"reviewer":                              "request",
+	"access":                                "collaborator",
+	"who":                                   "member, user",
+	"person, user":                          "member",
+	"my, i, am, me":                         "current, authenticated",
+	"git log, git history":                  "commit",
+	"build":                                 "workflow, run",
+	"ci, check run":                         "status",
+	"output":                                "log",
+	"hour, spent":                           "time",
+	"container, image, registry":            "package",
+	"ssh":                                   "public",
+	"between":                               "compare",
+	"upload":                                "attachment",
+	"unwatch, unsubscribe":                  "subscription",
+	"whoami, logged, signed":                "current, authenticated",
+	"dependent, depend, blocker":            "dependency, block",
 }
-
-// actionOf is the action of each verb.
-var actionOf = func() map[string]action {
-	actions := map[string]action{}
-	for action, list := range verbs {
-		for verb := range strings.FieldsSeq(list) {
-			actions[verb] = action
-		}
-	}
-	return actions
-}()
-
-// relatives is, for the term of each single word in related, the terms of the rest of its groups.
-var relatives = func() map[string][][]string {
-	byTerm := map[string][][]string{}
-	for _, group := range related {
-		var phrases [][]string
-		for phrase := range strings.SplitSeq(group, ",") {
-			var terms []string
-			for word := range words(phrase) {
-				terms = append(terms, termOf(word))
-			}
-			phrases = append(phrases, terms)
-		}
-		for i, phrase := range phrases {
-			for j, other := range phrases {
-				if i != j && len(phrase) == 1 {
-					byTerm[phrase[0]] = append(byTerm[phrase[0]], other)
-				}
-			}
-		}
-	}
-	return byTerm
-}()

@@ -61,4 +61,4 @@ func termOf(word string) string {
 }
 
 // isFiller reports whether a word says nothing of which tool is meant.
-func isFiller(word string) bool { return english.IsStopWord(word) || fillers[word] }
+func isFiller(word string) bool { return english.IsStopWord(word) || isOwnFiller[word] }

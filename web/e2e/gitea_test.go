@@ -44,7 +44,7 @@ ENABLED = false
 
 // gitea is a real Gitea on loopback that lasts as long as the test.
 type gitea struct {
-	t   *testing.T
+	t   testing.TB
 	url string // without a trailing slash
 	// adminToken is a personal token of the site's admin, root.
 	adminToken string
@@ -53,7 +53,7 @@ type gitea struct {
 	account      *user.User
 }
 
-func startGitea(t *testing.T) *gitea {
+func startGitea(t testing.TB) *gitea {
 	t.Helper()
 	program, err := exec.LookPath("gitea")
 	if err != nil {
