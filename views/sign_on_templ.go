@@ -66,7 +66,7 @@ func SignOnSettings(s Shell, doors Doors, callback string, roles []*models.Role,
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = f.problem("issuer", "client_id", "client_secret", "label", "domains", "default_role", "groups_claim", "groups").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = f.problem("issuer", "client_id", "client_secret", "label", "scopes", "domains", "default_role", "groups_claim", "groups").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -131,6 +131,10 @@ func SignOnSettings(s Shell, doors Doors, callback string, roles []*models.Role,
 							return templ_7745c5c3_Err
 						}
 						templ_7745c5c3_Err = f.input(entry{name: "client_secret", label: "Client secret", kind: "password", autocomplete: "off", hint: secretHint}).Render(ctx, templ_7745c5c3_Buffer)
+						if templ_7745c5c3_Err != nil {
+							return templ_7745c5c3_Err
+						}
+						templ_7745c5c3_Err = f.input(entry{name: "scopes", label: "Scopes", mono: true, hint: "Leave this empty to ask for openid, email and profile, and for offline_access and groups where the provider gives them."}).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}

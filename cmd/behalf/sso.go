@@ -24,13 +24,15 @@ type ssoSetCommand struct {
 	Issuer   string `required:"" placeholder:"URL" env:"BEHALF_SSO_ISSUER" help:"The issuer, exactly as the provider spells it."`
 	ClientID string `required:"" name:"client-id" placeholder:"ID" env:"BEHALF_SSO_CLIENT_ID" help:"Behalf's client ID at the provider."`
 	Label    string `placeholder:"NAME" env:"BEHALF_SSO_LABEL" help:"What the sign-in page calls the provider."`
+	Scopes   string `placeholder:"LIST" env:"BEHALF_SSO_SCOPES" help:"Ask for exactly these scopes, and openid. Put commas or spaces between them."`
 }
 
 func (c *ssoSetCommand) Run(ctx context.Context, env *environment) error {
 	return env.withApp(ctx, existing, func(app *web.App) error {
 		secret, err := readClientSecret()
 		if err == nil {
-			err = app.SSO.SetProvider(ctx, operator, sso.Spec{Issuer: c.Issuer, ClientID: c.ClientID, Secret: secret, Label: c.Label})
+			spec := sso.Spec{Issuer: c.Issuer, ClientID: c.ClientID, Secret: secret, Label: c.Label, Scopes: c.Scopes}
+			err = app.SSO.SetProvider(ctx, operator, spec)
 		}
 		return printIfDone(err, "Sign-on is on. The provider must allow the redirect URI "+app.BaseURL()+sso.CallbackPath)
 	})

@@ -19,7 +19,7 @@ var (
 		"data", "database-url", "workspace", "dry-run",
 		"listen", "public-url", "trusted-proxy", "smtp-url", "smtp-from", "drain-delay",
 		"no-client-documents", "hide-issuer-support",
-		"issuer", "client-id", "label", // of sso set, as BEHALF_SSO_*
+		"issuer", "client-id", "label", "scopes", // of sso set, as BEHALF_SSO_*
 	}
 	variableGroups = []string{"Limits", "Monitoring"}
 )

@@ -3,6 +3,7 @@ package dashboard
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"maps"
 	"net/http"
 	"net/url"
@@ -42,6 +43,10 @@ func BeginSignOn(v *Visit) error {
 	if err != nil {
 		return v.retrySignOn(err, next)
 	}
+	return v.leaveForProvider(address, attempt, next)
+}
+
+func (v *Visit) leaveForProvider(address string, attempt sso.Attempt, next string) error {
 	pending, err := json.Marshal(pendingSignOn{attempt, next})
 	if err != nil {
 		return err
@@ -55,7 +60,9 @@ func FinishSignOn(v *Visit) error {
 	var pending pendingSignOn
 	_ = json.Unmarshal(v.Sessions.PopBytes(v.ctx, sessionPending), &pending) // an empty attempt has expired
 	user, err := v.signOn().Finish(v.ctx, pending.Attempt, v.QueryParams(), v.RealIP())
-	if err != nil {
+	if retry, ok := errors.AsType[*sso.RetryError](err); ok {
+		return v.leaveForProvider(retry.Address, retry.Attempt, pending.Next)
+	} else if err != nil {
 		return v.retrySignOn(err, pending.Next)
 	}
 	if err := v.beginSession(user, true); err != nil {
@@ -91,7 +98,7 @@ func (v *Visit) showSignOn(form views.Form) error {
 		return err
 	}
 	spec, provider := admission.Spec(v.State.Roles), doors.Provider
-	stored := formOf("issuer", provider.Issuer, "client_id", provider.ClientID, "label", provider.Label,
+	stored := formOf("issuer", provider.Issuer, "client_id", provider.ClientID, "label", provider.Label, "scopes", provider.Scopes,
 		"domains", spec.Domains, "default_role", cmp.Or(spec.DefaultRole, "viewer"), "groups_claim", spec.GroupsClaim, "groups", spec.Groups).Values
 	maps.Copy(stored, form.Values)
 	form.Values, form.SecretsDropped = stored, form.Get("client_secret") != ""
@@ -116,7 +123,10 @@ func SaveSignOnProvider(v *Visit) error {
 			return v.savedSignOn(v.signOn().TurnOff(v.ctx, v.Actor), "Sign-on is off, and passwords are on.")
 		})
 	}
-	spec := sso.Spec{Issuer: v.FormValue("issuer"), ClientID: v.FormValue("client_id"), Secret: v.FormValue("client_secret"), Label: v.FormValue("label")}
+	spec := sso.Spec{
+		Issuer: v.FormValue("issuer"), ClientID: v.FormValue("client_id"), Secret: v.FormValue("client_secret"),
+		Label: v.FormValue("label"), Scopes: v.FormValue("scopes"),
+	}
 	return v.savedSignOn(v.signOn().SetProvider(v.ctx, v.Actor, spec), "Saved. The issuer answered.")
 }
 

@@ -106,7 +106,7 @@ func (a *arrival) identify(ctx context.Context, tx bun.Tx) (err error) {
 	case a.who.verification() == nil:
 		return models.Forbidden("the provider does not say whether your address %s is verified: the operator can link your account with `behalf sso link`", a.who.email)
 	case !a.who.verified:
-		return models.Forbidden("the provider has not verified your address %s: verify it there, then try again", a.who.email)
+		return a.who.unverified()
 	case a.unmanaged != nil:
 		return a.unmanaged
 	}

@@ -35,6 +35,20 @@ func (p *person) checkHostedDomain(admissions []*Admission) error {
 	return nil
 }
 
+// authentikTokenPath is the same for all of authentik's applications, whatever their issuer.
+const authentikTokenPath = "/application/o/token/" //nolint:gosec // It is a path.
+
+// unverified is the refusal of someone whose email_verified is false. By default, authentik says that of everyone.
+func (p *person) unverified() error {
+	if p.atAuthentik {
+		return models.Forbidden("the provider has not verified your address %s. authentik says so of everyone until "+
+			`its admin replaces the scope mapping "authentik default OAuth Mapping: OpenID 'email'" `+
+			"with one that returns email_verified as True for verified addresses", p.email)
+	}
+	return models.Forbidden("the provider has not verified your address %s: verify it there, then try again. "+
+		"If it is verified, the provider's admin should check email_verified in its email scope mapping", p.email)
+}
+
 // groups reads the person's groups. It refuses where the provider knows of groups and has not said which,
 // since reading that as "none" would change their roles.
 func (p *person) groups(claim string) ([]string, error) {

@@ -44,12 +44,16 @@ func isSecure(address *url.URL) bool {
 	return address.Scheme == "https" && host != "" || address.Scheme == "http" && (host == "localhost" || net.ParseIP(host).IsLoopback())
 }
 
-// withClient adds a client that follows no redirect, which could carry the client secret elsewhere.
-func (s *Service) withClient(ctx context.Context) context.Context {
-	return oidc.ClientContext(ctx, &http.Client{
+// httpClient follows no redirect, which could carry the client secret elsewhere.
+func (s *Service) httpClient() *http.Client {
+	return &http.Client{
 		Transport: bounded{cmp.Or(s.Transport, network)}, Timeout: requestTimeout,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	})
+	}
+}
+
+func (s *Service) withClient(ctx context.Context) context.Context {
+	return oidc.ClientContext(ctx, s.httpClient())
 }
 
 func (s *Service) discover(ctx context.Context, issuer string) (*oidc.Provider, error) {
@@ -59,8 +63,10 @@ func (s *Service) discover(ctx context.Context, issuer string) (*oidc.Provider, 
 // client is Behalf as the provider's OAuth client.
 type client struct {
 	oauth2.Config
-	issuer string
-	remote *oidc.Provider
+	issuer  string
+	remote  *oidc.Provider
+	methods []authMethod
+	scopes  [][]string // the choices, the best first
 }
 
 func (s *Service) client(ctx context.Context) (*client, error) {
@@ -79,27 +85,26 @@ func (s *Service) client(ctx context.Context) (*client, error) {
 		return nil, err
 	}
 	var offers struct {
-		Scopes  []string `json:"scopes_supported"`
-		Methods []string `json:"token_endpoint_auth_methods_supported"`
+		Scopes  []string     `json:"scopes_supported"`
+		Methods []authMethod `json:"token_endpoint_auth_methods_supported"`
 	}
 	if err := remote.Claims(&offers); err != nil {
 		return nil, err
 	}
-	config := oauth2.Config{
-		ClientID: provider.ClientID, ClientSecret: secret, Endpoint: remote.Endpoint(),
-		RedirectURL: s.BaseURL + CallbackPath, Scopes: []string{oidc.ScopeOpenID, "email", "profile"},
+	admissions, err := listAdmissions(ctx, s.DB)
+	if err != nil {
+		return nil, err
 	}
-	for _, scope := range []string{oidc.ScopeOfflineAccess, "groups"} {
-		if slices.Contains(offers.Scopes, scope) {
-			config.Scopes = append(config.Scopes, scope)
-		}
-	}
-	// Left to guess, the library would send a refused token twice and report only the second answer.
-	config.Endpoint.AuthStyle = oauth2.AuthStyleInHeader
-	if slices.Contains(offers.Methods, "client_secret_post") {
-		config.Endpoint.AuthStyle = oauth2.AuthStyleInParams
-	}
-	return &client{config, provider.Issuer, remote}, nil
+	needsGroups := slices.ContainsFunc(admissions, func(a *Admission) bool { return len(a.Mappings) > 0 })
+	return &client{
+		Config: oauth2.Config{
+			ClientID: provider.ClientID, ClientSecret: secret, Endpoint: remote.Endpoint(),
+			RedirectURL: s.BaseURL + CallbackPath,
+		},
+		issuer: provider.Issuer, remote: remote,
+		methods: authMethods(provider.AuthMethod, offers.Methods, provider.ClientID, secret),
+		scopes:  scopeChoices(provider.Scopes, offers.Scopes, needsGroups),
+	}, nil
 }
 
 // withoutBody drops what the token endpoint wrote, which may repeat a secret.

@@ -24,7 +24,17 @@ const AttemptLifetime = 15 * time.Minute
 type Attempt struct {
 	State, Nonce, Verifier, Issuer string
 	ExpiresAt                      time.Time
+	// Refusals counts the choices of scopes that the provider has refused.
+	Refusals int
 }
+
+// RetryError is Finish's answer when the browser should go to the provider again, to ask for less.
+type RetryError struct {
+	Address string
+	Attempt Attempt
+}
+
+func (*RetryError) Error() string { return "the provider refused a scope that sign-on can do without" }
 
 // Begin returns the provider's address to send the browser to.
 func (s *Service) Begin(ctx context.Context) (string, Attempt, error) {
@@ -32,8 +42,19 @@ func (s *Service) Begin(ctx context.Context) (string, Attempt, error) {
 	if err != nil {
 		return "", Attempt{}, s.failed("the provider could not be reached", err)
 	}
-	attempt := Attempt{rand.Text(), rand.Text(), oauth2.GenerateVerifier(), client.issuer, time.Now().Add(AttemptLifetime)}
-	return client.AuthCodeURL(attempt.State, oidc.Nonce(attempt.Nonce), oauth2.S256ChallengeOption(attempt.Verifier), oauth2.AccessTypeOffline), attempt, nil
+	address, attempt := client.begin(0)
+	return address, attempt, nil
+}
+
+func (c *client) begin(refusals int) (string, Attempt) {
+	attempt := Attempt{
+		State: rand.Text(), Nonce: rand.Text(), Verifier: oauth2.GenerateVerifier(), Issuer: c.issuer,
+		ExpiresAt: time.Now().Add(AttemptLifetime), Refusals: refusals,
+	}
+	config := c.Config
+	config.Scopes = c.scopes[refusals]
+	challenge := oauth2.S256ChallengeOption(attempt.Verifier)
+	return config.AuthCodeURL(attempt.State, oidc.Nonce(attempt.Nonce), challenge, oauth2.AccessTypeOffline), attempt
 }
 
 // Finish takes the provider's answer and returns who has signed on. The address is the visitor's network address.
@@ -41,18 +62,53 @@ func (s *Service) Finish(ctx context.Context, attempt Attempt, answer url.Values
 	if time.Now().After(attempt.ExpiresAt) || subtle.ConstantTimeCompare([]byte(attempt.State), []byte(answer.Get("state"))) != 1 {
 		return nil, s.failed("this sign-on has expired, or did not start in this browser: try again", errors.New("unknown state"))
 	}
-	if answer.Has("error") {
-		return nil, s.failed("the provider did not sign you on", errors.New(models.Clip(answer.Get("error")+" "+answer.Get("error_description"), 300)))
+	refusal := errors.New(models.Clip(answer.Get("error")+" "+answer.Get("error_description"), 300))
+	if answer.Has("error") && answer.Get("error") != "invalid_scope" {
+		return nil, s.failed("the provider did not sign you on", refusal)
 	}
 	client, err := s.client(ctx)
 	if err != nil {
 		return nil, s.failed("the provider could not be reached", err)
 	}
-	who, err := client.redeem(s.withClient(ctx), attempt, answer.Get("code"))
+	if attempt.Issuer != client.issuer {
+		return nil, s.failed(notVerified, errors.New("the provider was changed meanwhile"))
+	}
+	if answer.Has("error") {
+		return nil, s.askForLess(client, attempt, refusal)
+	}
+	token, err := s.requestToken(ctx, client, func(ctx context.Context, config *oauth2.Config) (*oauth2.Token, error) {
+		return config.Exchange(ctx, answer.Get("code"), oauth2.VerifierOption(attempt.Verifier))
+	})
+	switch {
+	case refusesScopes(err):
+		return nil, s.askForLess(client, attempt, withoutBody(err))
+	case refusesClient(err):
+		const advice = "the provider did not accept Behalf's request: the operator should check the client ID and secret"
+		return nil, s.failed(advice, withoutBody(err))
+	case err != nil:
+		return nil, s.failed(notVerified, withoutBody(err))
+	}
+	who, err := client.identify(s.withClient(ctx), attempt, token)
 	if err != nil {
-		return nil, s.failed("the provider's answer could not be verified", err)
+		return nil, s.failed(notVerified, err)
 	}
 	return s.admit(ctx, who, address)
+}
+
+const notVerified = "the provider's answer could not be verified"
+
+// askForLess returns a *RetryError, or the failure if there is nothing left to do without.
+func (s *Service) askForLess(c *client, attempt Attempt, cause error) error {
+	next := attempt.Refusals + 1
+	if next >= len(c.scopes) {
+		last := strings.Join(c.scopes[len(c.scopes)-1], " ")
+		return s.failed("the provider refused the scopes "+last+": the operator can allow them there "+
+			"(at Keycloak, offline access is also a role that you need), or set others with `behalf sso set --scopes`", cause)
+	}
+	s.Log.Warn("the sign-on provider refused some scopes, so Behalf asks for others",
+		"scopes", strings.Join(c.scopes[next], " "), "error", cause)
+	address, retry := c.begin(next)
+	return &RetryError{address, retry}
 }
 
 // failed is for a sign-on that proved nobody. Anyone can cause one, so it goes to the log and not to a trail.
@@ -70,6 +126,8 @@ type person struct {
 	issuer, subject, refreshToken string
 	email                         string // empty if there is no usable one
 	verified                      bool
+	sessionBound                  bool // the refresh token is
+	atAuthentik                   bool
 	claims                        map[string]json.RawMessage
 }
 
@@ -87,14 +145,7 @@ func isSubject(text string) bool {
 	return text != "" && len(text) <= maxSubjectBytes && models.Storable(text) == text
 }
 
-func (c *client) redeem(ctx context.Context, attempt Attempt, code string) (*person, error) {
-	if attempt.Issuer != c.issuer {
-		return nil, errors.New("the provider was changed meanwhile")
-	}
-	token, err := c.Exchange(ctx, code, oauth2.VerifierOption(attempt.Verifier))
-	if err != nil {
-		return nil, withoutBody(err)
-	}
+func (c *client) identify(ctx context.Context, attempt Attempt, token *oauth2.Token) (*person, error) {
 	raw, _ := token.Extra("id_token").(string)
 	id, err := c.remote.Verifier(&oidc.Config{ClientID: c.ClientID}).Verify(ctx, raw)
 	if err != nil {
@@ -106,7 +157,10 @@ func (c *client) redeem(ctx context.Context, attempt Attempt, code string) (*per
 	if !isSubject(id.Subject) {
 		return nil, errors.New("the ID token has no usable subject")
 	}
-	who := &person{issuer: c.issuer, subject: id.Subject, refreshToken: token.RefreshToken}
+	who := &person{
+		issuer: c.issuer, subject: id.Subject, refreshToken: token.RefreshToken, sessionBound: isSessionBound(token),
+		atAuthentik: strings.HasSuffix(c.Endpoint.TokenURL, authentikTokenPath),
+	}
 	if err := id.Claims(&who.claims); err != nil {
 		return nil, err
 	}

@@ -36,6 +36,7 @@ type identity struct {
 	Subject       string `bun:",pk"`
 	UserID        string
 	SealedRefresh string
+	SessionBound  bool // the refresh token ends with their session at the provider
 	Standing      standing
 	StandingUntil time.Time
 }
@@ -58,7 +59,8 @@ func (s *Service) remember(ctx context.Context, tx bun.Tx, who *person, userID s
 	query := tx.NewInsert().Model(linked).On("CONFLICT (issuer, subject) DO UPDATE").Set("standing = excluded.standing, standing_until = excluded.standing_until")
 	if who.refreshToken != "" {
 		linked.SealedRefresh = s.Key.SealText(who.refreshToken, refreshPlace(userID))
-		query.Set("sealed_refresh = excluded.sealed_refresh")
+		linked.SessionBound = who.sessionBound
+		query.Set("sealed_refresh = excluded.sealed_refresh, session_bound = excluded.session_bound")
 	}
 	_, err := query.Exec(ctx)
 	return err
@@ -145,13 +147,14 @@ func (s *Service) RefuseLeaver(ctx context.Context, user *models.User) error {
 }
 
 // FindLeavers does not wait for clients to refresh. It asks every ten minutes about those whose clients may hold an
-// access token, and every hour about the rest, since a token made by hand never refreshes.
+// access token, and about those whose session at the provider would else end as idle. It asks every hour about
+// the rest, since a token made by hand never refreshes.
 func (s *Service) FindLeavers(ctx context.Context) error {
 	askedBefore := func(age time.Duration) time.Time { return models.Now().Add(holdsFor[employed] - age) }
 	const query = `SELECT user_id FROM sso_identities WHERE sealed_refresh <> '' AND (
-			standing_until < ? OR standing_until < ? AND user_id IN (
+			standing_until < ? OR standing_until < ? AND (session_bound OR user_id IN (
 				SELECT g.user_id FROM grants g JOIN refresh_tokens t ON t.grant_id = g.id
-				WHERE g.revoked_at IS NULL AND t.created_at > ?))
+				WHERE g.revoked_at IS NULL AND t.created_at > ?)))
 		ORDER BY standing_until`
 	var due []string
 	issuedSince := models.Now().Add(-models.AccessLifetime)
@@ -190,7 +193,7 @@ func (s *Service) recheck(ctx context.Context, linked *identity) error {
 		if stored == 0 || answer != gone || err != nil {
 			return err
 		}
-		return suspend(ctx, tx, linked.UserID)
+		return suspend(ctx, tx, linked)
 	})
 }
 
@@ -205,5 +208,7 @@ func (s *Service) refresh(ctx context.Context, linked *identity) (*oauth2.Token,
 	} else if client.issuer != linked.Issuer {
 		return nil, errors.New("the provider was changed meanwhile")
 	}
-	return client.TokenSource(s.withClient(ctx), &oauth2.Token{RefreshToken: refreshToken}).Token()
+	return s.requestToken(ctx, client, func(ctx context.Context, config *oauth2.Config) (*oauth2.Token, error) {
+		return config.TokenSource(ctx, &oauth2.Token{RefreshToken: refreshToken}).Token()
+	})
 }

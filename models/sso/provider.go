@@ -42,6 +42,8 @@ type Provider struct {
 	ClientID     string
 	Label        string
 	SealedSecret string
+	Scopes       string     // the operator's, with spaces between them. Empty leaves them to Behalf.
+	AuthMethod   authMethod // the one that last worked, if the first that was tried did not
 }
 
 // LoadProvider returns the provider. With sign-on off, it is empty.
@@ -60,17 +62,18 @@ func (p *Provider) IsSet() bool { return p.Issuer != "" }
 func (p *Provider) Name() string { return cmp.Or(p.Label, "single sign-on") }
 
 func (p *Provider) fields() models.Fields {
-	return models.Fields{"issuer": p.Issuer, "client_id": p.ClientID, "label": p.Label}
+	return models.Fields{"issuer": p.Issuer, "client_id": p.ClientID, "label": p.Label, "scopes": p.Scopes}
 }
 
 // Spec is what the operator enters. An empty Secret keeps the stored one, unless the issuer or the client changes.
-type Spec struct{ Issuer, ClientID, Secret, Label string }
+type Spec struct{ Issuer, ClientID, Secret, Label, Scopes string }
 
 func (spec Spec) provider() (*Provider, error) {
 	issuer, issuerErr := models.CleanText("issuer", spec.Issuer, 500)
 	clientID, clientErr := models.CleanText("client_id", spec.ClientID, 500)
 	label, labelErr := models.CleanText("label", spec.Label, 40)
-	if err := cmp.Or(issuerErr, clientErr, labelErr); err != nil {
+	scopes, scopesErr := cleanScopes(spec.Scopes)
+	if err := cmp.Or(issuerErr, clientErr, labelErr, scopesErr); err != nil {
 		return nil, err
 	}
 	if address, err := url.Parse(issuer); err != nil || !isSecure(address) || address.User != nil || strings.ContainsAny(issuer, "?#") {
@@ -79,7 +82,7 @@ func (spec Spec) provider() (*Provider, error) {
 	if clientID == "" {
 		return nil, models.Invalid("client_id", "enter the client ID")
 	}
-	return &Provider{ID: 1, Issuer: issuer, ClientID: clientID, Label: label}, nil
+	return &Provider{ID: 1, Issuer: issuer, ClientID: clientID, Label: label, Scopes: scopes}, nil
 }
 
 // SetProvider checks that the issuer answers, and stores the provider.
@@ -106,10 +109,10 @@ func (s *Service) SetProvider(ctx context.Context, actor models.Actor, spec Spec
 			provider.SealedSecret, after["secrets changed"] = s.Key.SealText(secret, secretPlace), "client_secret"
 		case !same:
 			return models.Invalid("client_secret", "a new issuer or client needs its client secret")
-		case old.Label == provider.Label:
+		case old.Label == provider.Label && old.Scopes == provider.Scopes:
 			return nil
 		default:
-			provider.SealedSecret = old.SealedSecret
+			provider.SealedSecret, provider.AuthMethod = old.SealedSecret, old.AuthMethod
 		}
 		if _, err := tx.NewInsert().Model(provider).On("CONFLICT (id) DO UPDATE").Exec(ctx); err != nil {
 			return err

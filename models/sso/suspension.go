@@ -12,7 +12,8 @@ import (
 // So the standing gone takes nothing away for good: it is models.Member.Suspended, which the gates read.
 
 // suspend ends the user's browser sessions, and has every workspace decide about their agents anew.
-func suspend(ctx context.Context, tx bun.Tx, userID string) error {
+func suspend(ctx context.Context, tx bun.Tx, linked *identity) error {
+	userID := linked.UserID
 	user, err := models.GetUser(ctx, tx, userID)
 	if err != nil {
 		return err
@@ -20,8 +21,12 @@ func suspend(ctx context.Context, tx bun.Tx, userID string) error {
 	if err := models.EndSessions(ctx, tx, userID); err != nil {
 		return err
 	}
+	after := models.Fields{"suspended": "until their next sign-on"}
+	if linked.SessionBound {
+		after["note"] = "they may not have left: without offline access, this follows every session at the provider"
+	}
 	return models.ChangeEverywhereIn(ctx, tx, userID, signOn(), func(c *models.Change) error {
-		return c.Record(ctx, "user.sign_on_ended", user.Email, nil, models.Fields{"suspended": "until their next sign-on"})
+		return c.Record(ctx, "user.sign_on_ended", user.Email, nil, after)
 	})
 }
 

@@ -3,6 +3,7 @@ package e2e
 import (
 	"log/slog"
 	"net/http"
+	"net/http/cookiejar"
 	"testing"
 
 	"github.com/behalf-gateway/behalf/models"
@@ -64,6 +65,42 @@ func TestSignOnThroughGitea(t *testing.T) {
 	b.sees("Continue with Gitea")
 }
 
+func TestSignOnThroughAProviderThatTakesOneMethod(t *testing.T) {
+	t.Parallel()
+	for _, method := range []string{"client_secret_basic", "client_secret_post"} {
+		app := New(t)
+		issuer := runOIDCProvider(t, "testdata/sign_on.mjs", method, machineSecret, app.URL+sso.CallbackPath)[0]
+		spec := sso.Spec{Issuer: issuer, ClientID: "behalf:test", Secret: machineSecret}
+		Must(t, app.SSO.SetProvider(t.Context(), Operator, spec))
+		jar, err := cookiejar.New(nil)
+		Must(t, err)
+		visit := func(address string) string {
+			request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, address, nil)
+			Must(t, err)
+			response, err := Send(&http.Client{Jar: jar}, request)
+			Must(t, err)
+			return response.Words()
+		}
+		stillEmployed := func() bool {
+			app.AgeSignOns()
+			employed, err := app.SSO.StillEmployed(t.Context(), app.User("editor").ID)
+			Must(t, err)
+			return employed
+		}
+		Contains(t, visit(app.URL+"/login/sso?next=/account"), "editor@example.com", "Roles here")
+		Contains(t, app.Log.String(), "refused some scopes")
+		Equal(t, method+": a refresh", stillEmployed(), true)
+		app.Exec("UPDATE sso_provider SET auth_method = '" + otherMethod[method] + "'")
+		Equal(t, method+": a refresh that tries the wrong method first", stillEmployed(), true)
+		visit(issuer + "/leave")
+		Equal(t, method+": a leaver", stillEmployed(), false)
+	}
+}
+
+var otherMethod = map[string]string{
+	"client_secret_basic": "client_secret_post", "client_secret_post": "client_secret_basic",
+}
+
 func TestTheCommandLineIsTheWayBackIn(t *testing.T) {
 	t.Parallel()
 	issuer, s := NewIssuer(t), install(t).demo()
@@ -77,6 +114,9 @@ func TestTheCommandLineIsTheWayBackIn(t *testing.T) {
 	s.env = append(s.env, "BEHALF_SSO_CLIENT_SECRET="+IssuerSecret)
 	s.feed("not the secret\n", set...)
 	issuer.SignOn(app, Person("admin@example.com").With("sub", "another"))
+
+	s.run(append(set, "--scopes", "email,roles")...)
+	Contains(t, app.Stranger().Get("/login/sso").Header.Get("Location"), "scope=openid+email+roles&")
 
 	s.run("sso", "link", "editor@example.com", "by-hand")
 	Contains(t, issuer.SignOn(app, Claims{"sub": "by-hand", "email_verified": false}).Get("/account").Words(), "editor@example.com")

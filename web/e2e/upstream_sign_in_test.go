@@ -16,8 +16,15 @@ const machineSecret = "the machine's secret: 100% + more"
 // startProvider starts oidc-provider, and a server of the TypeScript SDK behind it.
 func startProvider(t *testing.T) (issuer, server string) {
 	t.Helper()
+	addresses := runOIDCProvider(t, "testdata/provider.mjs", machineSecret)
+	return addresses[0], addresses[1]
+}
+
+// runOIDCProvider runs a script that uses oidc-provider, and returns the addresses that it prints after "ready".
+func runOIDCProvider(t *testing.T, script string, arguments ...string) []string {
+	t.Helper()
 	modules := filepath.Dir(nodeFile(t, "oidc-provider"))
-	program := exec.CommandContext(t.Context(), node22(t), "testdata/provider.mjs", modules, machineSecret)
+	program := exec.CommandContext(t.Context(), node22(t), append([]string{script, modules}, arguments...)...)
 	complaints := new(Buffer)
 	program.Stderr = complaints
 	output, err := program.StdoutPipe()
@@ -25,12 +32,12 @@ func startProvider(t *testing.T) (issuer, server string) {
 	Must(t, program.Start())
 	t.Cleanup(func() { _ = program.Wait() })
 	for lines := bufio.NewScanner(output); lines.Scan(); {
-		if _, err := fmt.Sscanf(lines.Text(), "ready %s %s", &issuer, &server); err == nil {
-			return issuer, server
+		if addresses, ready := strings.CutPrefix(lines.Text(), "ready "); ready {
+			return strings.Fields(addresses)
 		}
 	}
 	t.Fatalf("the provider did not start: %s", complaints)
-	return "", ""
+	return nil
 }
 
 func TestEachOAuthIdentityWorksWithARealProvider(t *testing.T) {

@@ -56,6 +56,13 @@ type Issuer struct {
 	// Name is what it calls itself: its URL, unless it stands in for another.
 	Name string
 
+	// Configuration adds to what it publishes. Set it, and the next two, before the first request.
+	Configuration Claims
+	// Admits replaces its check of the client, which wants the secret by HTTP Basic.
+	Admits func(*http.Request) bool
+	// Adjust may change the answer for a grant with these scopes. One with an "error" is sent as HTTP 400.
+	Adjust func(scopes string, answer Claims) Claims
+
 	t      testing.TB
 	signer jose.Signer
 	live   sync.Map // codes and refresh tokens, to their issued
@@ -72,6 +79,11 @@ func NewIssuer(t testing.TB) *Issuer {
 	public, private, err := ed25519.GenerateKey(nil)
 	Must(t, err)
 	i, mux := &Issuer{t: t}, http.NewServeMux()
+	i.Admits = func(r *http.Request) bool {
+		id, secret, _ := r.BasicAuth()
+		return id == IssuerClient && secret == IssuerSecret
+	}
+	i.Adjust = func(_ string, answer Claims) Claims { return answer }
 	i.signer, err = jose.NewSigner(jose.SigningKey{Algorithm: jose.EdDSA, Key: private}, nil)
 	Must(t, err)
 	mux.HandleFunc("/.well-known/openid-configuration", func(w http.ResponseWriter, _ *http.Request) {
@@ -82,6 +94,7 @@ func NewIssuer(t testing.TB) *Issuer {
 		if !i.NoUserInfo.Load() {
 			configuration["userinfo_endpoint"] = i.URL + "/userinfo"
 		}
+		maps.Copy(configuration, i.Configuration)
 		answerJSON(w, http.StatusOK, configuration)
 	})
 	mux.HandleFunc("/keys", func(w http.ResponseWriter, _ *http.Request) {
@@ -89,6 +102,7 @@ func NewIssuer(t testing.TB) *Issuer {
 	})
 	mux.HandleFunc("/userinfo", func(w http.ResponseWriter, _ *http.Request) { answerJSON(w, http.StatusOK, Person("thin@example.com")) })
 	mux.HandleFunc("/token", i.token)
+	mux.HandleFunc("/application/o/token/", i.token) // as authentik has it
 	i.Server = httptest.NewServer(mux)
 	i.Name = i.URL
 	t.Cleanup(i.Close)
@@ -102,7 +116,7 @@ func answerJSON(w http.ResponseWriter, status int, body Claims) {
 }
 
 func (i *Issuer) token(w http.ResponseWriter, r *http.Request) {
-	if id, secret, _ := r.BasicAuth(); id != IssuerClient || secret != IssuerSecret {
+	if !i.Admits(r) {
 		answerJSON(w, http.StatusUnauthorized, Claims{"error": "invalid_client"})
 		return
 	}
@@ -128,7 +142,12 @@ func (i *Issuer) token(w http.ResponseWriter, r *http.Request) {
 	}
 	refreshToken := "provider-refresh-" + rand.Text()
 	i.live.Store(refreshToken, grant)
-	answerJSON(w, http.StatusOK, Claims{"access_token": rand.Text(), "token_type": "Bearer", "id_token": idToken, "refresh_token": refreshToken})
+	answer := Claims{"access_token": rand.Text(), "token_type": "Bearer", "id_token": idToken, "refresh_token": refreshToken}
+	answer, status := i.Adjust(grant.request.Get("scope"), answer), http.StatusOK
+	if answer["error"] != nil {
+		status = http.StatusBadRequest
+	}
+	answerJSON(w, status, answer)
 }
 
 // RoundTrip answers a request to any host itself, so that it can stand in for a real provider.

@@ -1,0 +1,76 @@
+package sso
+
+import (
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/coreos/go-oidc/v3/oidc"
+	"golang.org/x/oauth2"
+
+	"github.com/behalf-gateway/behalf/models"
+)
+
+const scopeGroups = "groups"
+
+// scopePattern is RFC 6749's.
+var scopePattern = regexp.MustCompile(`^[!#-\[\]-~]+$`)
+
+// cleanScopes reads scopes with spaces or commas between them. Unless there are none, openid is among them.
+func cleanScopes(text string) (string, error) {
+	text, err := models.CleanText("scopes", text, 1000)
+	typed := strings.Fields(strings.ReplaceAll(text, ",", " "))
+	if err != nil || len(typed) == 0 {
+		return "", err
+	}
+	scopes := []string{oidc.ScopeOpenID}
+	for _, scope := range typed {
+		if !scopePattern.MatchString(scope) {
+			return "", models.Invalid("scopes", "the scope %q may hold only ASCII, and no double quote or backslash", scope)
+		}
+		if !slices.Contains(scopes, scope) {
+			scopes = append(scopes, scope)
+		}
+	}
+	return strings.Join(scopes, " "), nil
+}
+
+// scopeChoices are the sets of scopes to ask for, the best first. A provider lists scopes that it may still refuse
+// this client or this person. The operator's scopes are never narrowed, and neither are groups that decide roles.
+func scopeChoices(byOperator string, listed []string, needsGroups bool) (choices [][]string) {
+	if byOperator != "" {
+		return [][]string{strings.Fields(byOperator)}
+	}
+	offline, groups := [][]string{nil}, [][]string{nil}
+	if slices.Contains(listed, oidc.ScopeOfflineAccess) {
+		offline = [][]string{{oidc.ScopeOfflineAccess}, nil}
+	}
+	if slices.Contains(listed, scopeGroups) {
+		groups = [][]string{{scopeGroups}}
+		if !needsGroups {
+			groups = append(groups, nil)
+		}
+	}
+	for _, withOffline := range offline {
+		for _, withGroups := range groups {
+			choices = append(choices, slices.Concat([]string{oidc.ScopeOpenID, "email", "profile"}, withOffline, withGroups))
+		}
+	}
+	return choices
+}
+
+// refusesScopes reports whether the token endpoint has refused the scopes. Keycloak answers not_allowed to someone
+// who lacks its role offline_access, and only there, after they have signed in.
+func refusesScopes(err error) bool {
+	refused, ok := errors.AsType[*oauth2.RetrieveError](err)
+	return ok && (refused.ErrorCode == "invalid_scope" || refused.ErrorCode == "not_allowed")
+}
+
+// isSessionBound reports whether the refresh token ends with the person's session at the provider, as Keycloak's
+// does without offline_access.
+func isSessionBound(token *oauth2.Token) bool {
+	lifetime, _ := token.Extra("refresh_expires_in").(float64)
+	granted, _ := token.Extra("scope").(string)
+	return lifetime > 0 && !slices.Contains(strings.Fields(granted), oidc.ScopeOfflineAccess)
+}
