@@ -134,7 +134,7 @@ func SignOnSettings(s Shell, doors Doors, callback string, roles []*models.Role,
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = f.input(entry{name: "scopes", label: "Scopes", mono: true, hint: "Leave this empty to ask for openid, email and profile, and for offline_access and groups where the provider gives them."}).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = f.input(entry{name: "scopes", label: "Scopes", mono: true, hint: "If empty: openid, email and profile, and offline_access and groups where the provider gives them."}).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}

@@ -47,7 +47,8 @@ func connect(t *testing.T) *connected {
 	Must(t, err)
 	verifier := oauth2.GenerateVerifier()
 	request := &Request{Client: client, challenge: oauth2.S256ChallengeFromVerifier(verifier)}
-	redirect, err := server.Allow(ctx, request, w.ID, w.Member("editor").User.ID, models.Everything(), server.MaxAge)
+	terms := Terms{Lifetime: server.MaxAge}
+	redirect, err := server.Allow(ctx, request, w.ID, w.Member("editor").User.ID, models.Everything(), terms)
 	Must(t, err)
 	form, err := url.ParseQuery(strings.TrimPrefix(redirect, "?"))
 	Must(t, err)
