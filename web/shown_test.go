@@ -17,6 +17,7 @@ import (
 	"github.com/behalf-gateway/behalf/models/approval"
 	"github.com/behalf-gateway/behalf/models/content"
 	"github.com/behalf-gateway/behalf/models/guard/upstreamtest"
+	"github.com/behalf-gateway/behalf/models/policy"
 	. "github.com/behalf-gateway/behalf/web/webtest"
 )
 
@@ -58,12 +59,15 @@ func TestARepeatOfAnApprovedCallFitsItsOutputSchema(t *testing.T) {
 			Eventually(t, "it has run", func() bool { return p.card().State == approval.Done })
 		}
 	}
-	Contains(t, string(p.client.Call("up_open", a).Result().Get("structuredContent")), "behalf/approval", "Nothing ran again")
-	Equal(t, "the latest write", string(p.client.Call("up_closed", b).Result().Get("structuredContent")), b)
-	overtaken := p.client.Call("up_closed", a)
-	Equal(t, "an overtaken one", overtaken.Code(), "conflict")
-	Contains(t, overtaken.Text(), "Nothing ran now")
-	Lacks(t, overtaken.Body, "structuredContent")
+	for _, name := range []string{"up_open", "up_closed"} {
+		schema := policy.NewSchema(p.client.List().Tools()[name].Get("outputSchema"))
+		for _, arguments := range []string{a, b} {
+			structured := p.client.Call(name, arguments).Result().Get("structuredContent")
+			Contains(t, string(structured), "behalf/approval", "Nothing ran again", arguments[1:])
+			_, _, err := schema.Check(structured, false)
+			Must(t, err)
+		}
+	}
 	Contains(t, string(p.check().Result().Get("structuredContent")), "behalf/approval")
 	Equal(t, "runs", len(up.Calls()), 4)
 }

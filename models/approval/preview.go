@@ -95,17 +95,6 @@ func (p *Permit) KeepReply(ctx context.Context, tx models.Querier, sealed []byte
 	return err
 }
 
-// ToolsRunAfter names the tools that a grant has run, or may have, after the call with this ref. They are those of
-// one connection or, with none, the built-in ones.
-func ToolsRunAfter(ctx context.Context, q models.Querier, grantID, connection, ref string) (names []string, err error) {
-	ran := []models.Status{models.StatusAutoRun, models.StatusApproved, models.StatusRunning, models.StatusUnknown}
-	err = q.NewSelect().Table("ai_actions").Distinct().Column("tool_name").
-		Where("grant_id = ? AND id > (SELECT id FROM ai_actions WHERE ref = ?)", grantID, ref).
-		Where("connection = ? AND status IN (?) AND NOT preview AND replay_of = ''", connection, bun.List(ran)).
-		Scan(ctx, &names)
-	return names, err
-}
-
 // SweepPermits deletes expired permits, and with them the replies that they kept.
 func SweepPermits(ctx context.Context, db *models.DB) error {
 	_, err := db.WriteOne(ctx, "DELETE FROM previews WHERE expires_at <= ?", models.Now())

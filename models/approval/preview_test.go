@@ -2,8 +2,6 @@ package approval_test
 
 import (
 	"context"
-	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -127,33 +125,4 @@ func TestAPermitLastsAnHourFromItsLastStep(t *testing.T) {
 			Equal(t, "a sweep leaves nothing of it", f.Dump() == empty, true)
 		})
 	}
-}
-
-func TestToolsRunAfter(t *testing.T) {
-	run(t, "are those that ran or may have", func(t *testing.T, f fixture) {
-		const ran = models.StatusAutoRun
-		for _, action := range []models.Action{
-			{ToolName: "earlier", GrantID: "g", Connection: "files", Status: ran},
-			{ToolName: "itself", GrantID: "g", Connection: "files", Status: ran},
-			{ToolName: "ran", GrantID: "g", Connection: "files", Status: ran},
-			{ToolName: "approved", GrantID: "g", Connection: "files", Status: models.StatusApproved},
-			{ToolName: "running", GrantID: "g", Connection: "files", Status: models.StatusRunning},
-			{ToolName: "unknown", GrantID: "g", Connection: "files", Status: models.StatusUnknown},
-			{ToolName: "parked", GrantID: "g", Connection: "files", Status: models.StatusAwaiting},
-			{ToolName: "refused", GrantID: "g", Connection: "files", Status: models.StatusErrored, Gate: 9},
-			{ToolName: "previewed", GrantID: "g", Connection: "files", Status: ran, Preview: true},
-			{ToolName: "replayed", GrantID: "g", Connection: "files", Status: ran, ReplayOf: "ran"},
-			{ToolName: "another's", GrantID: "h", Connection: "files", Status: ran},
-			{ToolName: "built_in", GrantID: "g", Status: ran},
-		} {
-			action.Ref = action.ToolName
-			f.record(action)
-		}
-		for connection, want := range map[string]string{"files": "approved ran running unknown", "": "built_in"} {
-			names, err := approval.ToolsRunAfter(t.Context(), f.DB, "g", connection, "itself")
-			Must(t, err)
-			slices.Sort(names)
-			Equal(t, "on "+connection, strings.Join(names, " "), want)
-		}
-	})
 }

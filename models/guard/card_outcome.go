@@ -13,6 +13,7 @@ import (
 	"github.com/behalf-gateway/behalf/models/jobs"
 	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/models/rawjson"
+	"github.com/behalf-gateway/behalf/models/registry"
 )
 
 func (cs *Cards) cardFailure(card *approval.Card, code policy.Code, message string) *Failure {
@@ -57,7 +58,7 @@ func (cs *Cards) outcomeOf(card *approval.Card, exit *filter) (outcome, error) {
 		RanAt    time.Time `json:"ranAt"`
 		Message  string    `json:"message"`
 	}{true, card.RunRef, card.EndedAt.UTC(), "This is the outcome of the approved call, which ran once. Nothing ran again."})
-	return replayed(result, approvalKey, mark), err
+	return replayed(result, registry.ApprovalKey, mark), err
 }
 
 const (
@@ -125,7 +126,7 @@ func (c *call) relayCard(answer rawjson.Object) outcome {
 	tool, state := c.snap.ToolsByName[answer.Text("tool")], approval.State(answer.Text("state"))
 	c.action.ApprovalRef = answer.Text("ref")
 	c.action.Untrusted = state == approval.Done && (tool == nil || tool.IsUntrusted())
-	result := markStructured(answer.Object("result"), approvalKey)
+	result := answer.Object("result")
 	ended := outcome{status: models.StatusAutoRun, result: result, body: answer.Without("result").JSON(), records: 1}
 	if state == approval.Open || state == approval.Running {
 		ended.status = models.StatusAwaiting

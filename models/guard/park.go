@@ -62,9 +62,6 @@ func (c *call) preparePark(ctx context.Context) (task, error) {
 func (c *call) prepareJoin() (task, error) {
 	card := c.ruling.card
 	ended, err := c.guard.Cards.outcomeOf(card, c.filter)
-	if err == nil && ended.failure == nil {
-		ended, err = c.repeated(ended, approvalKey, card.RunRef)
-	}
 	c.action.ApprovalRef = card.Ref
 	c.noteNotRun(policy.Skipped, "Not run: a repeat of the call on card "+card.Ref)
 	if err != nil || card.EndedAt.IsZero() {

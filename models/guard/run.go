@@ -14,6 +14,7 @@ import (
 	"github.com/behalf-gateway/behalf/models/jobs"
 	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/models/rawjson"
+	"github.com/behalf-gateway/behalf/models/registry"
 )
 
 // toolAnswer is what came back from a connector.
@@ -174,9 +175,6 @@ func (c *call) contained(ctx context.Context, work func() outcome) (ended outcom
 	return ended
 }
 
-// resetKey marks the result of the first call that a member's new process or session served.
-const resetKey = "behalf/reset"
-
 // withResetNotice tells an agent that it cannot count on what its earlier calls left behind.
 func (c *call) withResetNotice(ended outcome, why string) outcome {
 	notice := fmt.Sprintf("Behalf: your state on %s was reset before this call, because its process or session is a new one: %s. "+
@@ -184,14 +182,10 @@ func (c *call) withResetNotice(ended outcome, why string) outcome {
 	switch {
 	case ended.failure != nil:
 		ended.failure.Message += " " + notice
+	case asksForInput(ended.result):
+		ended.result = withMeta(ended.result, registry.ResetKey, rawjson.String(notice))
 	case ended.result != nil:
-		ended.result = withMeta(ended.result, resetKey, rawjson.String(notice))
-		if !asksForInput(ended.result) {
-			ended.result = withText(ended.result, notice)
-		}
-		if marked := markStructured(ended.result, resetKey); c.fitsListing(marked) {
-			ended.result = marked
-		}
+		ended.result = withMark(ended.result, registry.ResetKey, rawjson.String(notice))
 	}
 	return ended
 }

@@ -164,6 +164,9 @@ func (d definition) listing(tool *policy.Tool) jsontext.Value {
 		entry = entry.Without("outputSchema")
 	}
 	if tool.Confirm == policy.ConfirmNone {
+		if output := entry.Object("outputSchema"); output != nil {
+			entry = entry.With("outputSchema", withRoomForOwnAnswers(output).JSON())
+		}
 		return entry.JSON()
 	}
 	key := tool.Schema.ConfirmKey()

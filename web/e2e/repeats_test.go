@@ -38,13 +38,13 @@ func TestTheTypeScriptClientsAreToldThatARepeatRanNothing(t *testing.T) {
 	output, err := exec.CommandContext(t.Context(), "node", "testdata/clients.cjs", modules, agent.URL, agent.Token,
 		`{"name":"files_write_file","arguments":`+write("A", confirm)+`}`,
 		`{"name":"carded_write_file","arguments":`+write("A", "")+`}`,
-		`{"name":"carded_write_file","arguments":`+write("B", "")+`}`).CombinedOutput()
+		`{"name":"carded_write_file","arguments":`+write("C", "")+`}`).CombinedOutput()
 	Must(t, err)
 	lines := strings.Split(string(output), "\n")
 	Lacks(t, string(output), "threw")
 	Equal(t, "clients that got the mark", strings.Count(string(output), `structured {"behalf/replay":{"replay":true`), 3)
-	Contains(t, lines[1], `error {"error":"conflict","message":"Nothing ran now.`)
-	Contains(t, lines[2], "result Successfully wrote")
+	Contains(t, lines[1], "result Successfully wrote", `structured {"behalf/approval":{"approved":true`)
+	Contains(t, lines[2], `error {"error":"awaiting_user_approval"`)
 	written, err := os.ReadFile(note)
 	Must(t, err)
 	Equal(t, "the file", string(written), "B")
