@@ -185,7 +185,9 @@ func TestResults(t *testing.T) {
 	}{
 		{200, "application/json", `{"n":12345678901234567890}`, []string{`"structuredContent":{"n":12345678901234567890}`, `"type":"text"`, "!isError"}},
 		{200, "application/json", `[1]`, []string{`"structuredContent":{"items":[1]}`}},
-		{200, "application/json", `7`, []string{`"text":"7"`, "!structured"}},
+		{200, "application/json", `7`, []string{`"text":"7"`, `"structuredContent":{"value":7}`}},
+		{200, "text/plain", `1.10`, []string{`"text":"1.10"`, `"structuredContent":{"value":"1.10"}`}},
+		{200, "text/plain", `{"a":1}`, []string{"!structured"}},
 		{200, "application/json", `{"a":`, []string{`{\"a\":`, "!structured"}},
 		{200, "text/plain; charset=iso-8859-1", "caf\xe9", []string{"café"}},
 		{204, "", "", []string{"HTTP 204 No Content", "!isError"}},

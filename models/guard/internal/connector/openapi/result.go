@@ -103,15 +103,24 @@ func present(response *http.Response, data []byte, base *url.URL) result {
 		return result{Content: []content{{Type: "text", Text: summary}, {Type: "resource", Resource: &resource{"behalf:response", mediaType, data}}}}
 	}
 	r := textResult(string(text), false)
-	if value := jsontext.Value(text); (contentType == "" || encodingOf(mediaType) == "json") && value.IsValid() {
-		switch value.Kind() {
-		case '{':
-			r.Structured = value
-		case '[':
-			r.Structured = rawjson.Object{{Key: "items", Value: value}}.JSON()
-		}
-	}
+	r.Structured = structured(text, contentType == "" || encodingOf(mediaType) == "json")
 	return r
+}
+
+// structured is a body as structured content, or nil. A body that reads as a JSON value other than an object is
+// wrapped even if it is plain text: Gemini CLI would take it for structured content, and fail a call that has run.
+func structured(body jsontext.Value, isJSON bool) jsontext.Value {
+	switch kind := body.Kind(); {
+	case !body.IsValid() || kind == '{' && !isJSON:
+		return nil
+	case kind == '{':
+		return body
+	case !isJSON:
+		return rawjson.Object{{Key: "value", Value: rawjson.String(string(body))}}.JSON()
+	case kind == '[':
+		return rawjson.Object{{Key: "items", Value: body}}.JSON()
+	}
+	return rawjson.Object{{Key: "value", Value: body}}.JSON()
 }
 
 // withoutAddress removes the base URL, also as JSON writers escape it, and its host as a whole word.
