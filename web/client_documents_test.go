@@ -45,7 +45,8 @@ func TestADocumentThatNeverArrivesNamesTheWayOut(t *testing.T) {
 		return c.user.Get(c.authorize("client_id", "https://client.example"+path)).Words()
 	}
 	for path, cause := range map[string]string{
-		"/no-dns": "looked up", "/by-proxy": "looked up", "/no-route": "reached", "/dropped": "reached", "/cut": "reached",
+		"/no-dns": "looked up", "/by-proxy": "looked up",
+		"/no-route": "reached", "/dropped": "reached", "/cut": "reached",
 	} {
 		words := page(path)
 		Contains(t, words, "could not be fetched", cause, "its operator can start Behalf with --no-client-documents")

@@ -48,6 +48,19 @@ func TestALateReuseRevokesAndSaysWhy(t *testing.T) {
 	Equal(t, "notices", notices, 1)
 }
 
+func TestAReaderIsToldOfAReuseToo(t *testing.T) {
+	t.Parallel()
+	s, why := newLimitedSite(t), models.RefreshReused.Reason()
+	c, first := s.connect("reader@example.com")
+	next := c.refresh(first)
+	c.ageRefreshTokens(2 * time.Hour)
+	Contains(t, c.refresh(first).Body, why)
+	Contains(t, docsClient(s.App, field(next, "access_token")).Call("list_docs", `{}`).Body, "invalid_token", why)
+	Eventually(t, "a mail after their sign-in link", func() bool { return len(s.mail.To("reader")) == 2 })
+	notice := s.mail.To("reader")[1]
+	Contains(t, notice.Subject+notice.Text, why, s.URL+demoSite)
+}
+
 func TestACodeThatIsUsedTwiceSaysWhy(t *testing.T) {
 	t.Parallel()
 	c := newOAuthClient(New(t))

@@ -77,7 +77,7 @@ func likeKeycloak(app *App) *Issuer {
 	issuer.Configuration = Claims{"scopes_supported": []string{"openid", "offline_access", "groups"}}
 	issuer.Adjust = func(scopes string, answer Claims) Claims {
 		if strings.Contains(scopes, "offline_access") {
-			return Claims{"error": "not_allowed", "error_description": "Offline tokens not allowed for the user or client"}
+			return Claims{"error": "not_allowed", "error_description": "Offline tokens not allowed"}
 		}
 		return answer.With("scope", scopes).With("refresh_expires_in", 1800)
 	}
@@ -108,7 +108,8 @@ func TestSignOnDoesWithoutScopesThatAreRefused(t *testing.T) {
 	app := New(t)
 	issuer := likeKeycloak(app)
 	for unassigned, want := range map[string]string{
-		"nothing": "openid email profile groups", "offline_access": "openid email profile groups", "groups": "openid email profile",
+		"nothing": "openid email profile groups", "offline_access": "openid email profile groups",
+		"groups": "openid email profile",
 	} {
 		last, asked := followSignOn(app, issuer, unassigned)
 		Equal(t, unassigned, last.Header.Get("Location")+" "+asked[len(asked)-1], "/connect "+want)

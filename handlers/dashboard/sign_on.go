@@ -98,7 +98,8 @@ func (v *Visit) showSignOn(form views.Form) error {
 		return err
 	}
 	spec, provider := admission.Spec(v.State.Roles), doors.Provider
-	stored := formOf("issuer", provider.Issuer, "client_id", provider.ClientID, "label", provider.Label, "scopes", provider.Scopes,
+	stored := formOf("issuer", provider.Issuer, "client_id", provider.ClientID, "label", provider.Label,
+		"scopes", provider.Scopes,
 		"domains", spec.Domains, "default_role", cmp.Or(spec.DefaultRole, "viewer"), "groups_claim", spec.GroupsClaim, "groups", spec.Groups).Values
 	maps.Copy(stored, form.Values)
 	form.Values, form.SecretsDropped = stored, form.Get("client_secret") != ""

@@ -130,7 +130,8 @@ func (s *Server) issue(ctx context.Context, c *models.Change, grant *models.Gran
 		return nil, err
 	}
 	refresh, err := addRefreshToken(ctx, c, grant, family)
-	return &Issued{AccessToken: access, TokenType: "Bearer", ExpiresIn: int(lifetime.Seconds()), RefreshToken: refresh}, err
+	seconds := int(lifetime.Seconds())
+	return &Issued{AccessToken: access, TokenType: "Bearer", ExpiresIn: seconds, RefreshToken: refresh}, err
 }
 
 // refresh rotates a refresh token. A banned or removed member still gets tokens, so that their client is told why it is refused.

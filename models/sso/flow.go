@@ -103,7 +103,8 @@ func (s *Service) askForLess(c *client, attempt Attempt, cause error) error {
 	if next >= len(c.scopes) {
 		last := strings.Join(c.scopes[len(c.scopes)-1], " ")
 		return s.failed("the provider refused the scopes "+last+": the operator can allow them there "+
-			"(at Keycloak, offline access is also a role that you need), or set others with `behalf sso set --scopes`", cause)
+			"(at Keycloak, offline access is also a role that you need), "+
+			"or set others with `behalf sso set --scopes`", cause)
 	}
 	s.Log.Warn("the sign-on provider refused some scopes, so Behalf asks for others",
 		"scopes", strings.Join(c.scopes[next], " "), "error", cause)

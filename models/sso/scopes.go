@@ -27,7 +27,8 @@ func cleanScopes(text string) (string, error) {
 	scopes := []string{oidc.ScopeOpenID}
 	for _, scope := range typed {
 		if !scopePattern.MatchString(scope) {
-			return "", models.Invalid("scopes", "the scope %q may hold only ASCII, and no double quote or backslash", scope)
+			const problem = "the scope %q must be ASCII, with no double quote or backslash"
+			return "", models.Invalid("scopes", problem, scope)
 		}
 		if !slices.Contains(scopes, scope) {
 			scopes = append(scopes, scope)
@@ -52,9 +53,10 @@ func scopeChoices(byOperator string, listed []string, needsGroups bool) (choices
 			groups = append(groups, nil)
 		}
 	}
+	always := []string{oidc.ScopeOpenID, "email", "profile"}
 	for _, withOffline := range offline {
 		for _, withGroups := range groups {
-			choices = append(choices, slices.Concat([]string{oidc.ScopeOpenID, "email", "profile"}, withOffline, withGroups))
+			choices = append(choices, slices.Concat(always, withOffline, withGroups))
 		}
 	}
 	return choices

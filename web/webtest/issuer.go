@@ -142,7 +142,9 @@ func (i *Issuer) token(w http.ResponseWriter, r *http.Request) {
 	}
 	refreshToken := "provider-refresh-" + rand.Text()
 	i.live.Store(refreshToken, grant)
-	answer := Claims{"access_token": rand.Text(), "token_type": "Bearer", "id_token": idToken, "refresh_token": refreshToken}
+	answer := Claims{
+		"access_token": rand.Text(), "token_type": "Bearer", "id_token": idToken, "refresh_token": refreshToken,
+	}
 	answer, status := i.Adjust(grant.request.Get("scope"), answer), http.StatusOK
 	if answer["error"] != nil {
 		status = http.StatusBadRequest
