@@ -630,7 +630,7 @@ func thread(s Shell, p ChatPage) templ.Component {
 					return templ_7745c5c3_Err
 				}
 				results := resultsAfter(p.Chat.Entries, i)
-				for j, call := range entry.Calls {
+				for j, call := range entry.RealCalls() {
 					if j < len(results) {
 						templ_7745c5c3_Err = chatCall(call, results[j], i > 0 && p.Chat.Entries[i-1].Manual).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {

@@ -82,8 +82,8 @@ func TestAProvidersFailuresAreShownPlainly(t *testing.T) {
 func TestWhatIsSentToTheModelIsBounded(t *testing.T) {
 	t.Parallel()
 	c := chat(t)
-	c.Apply(strings.Replace(c.model.Settings(), "}", ", max_tools: 2}", 1))
-	Contains(t, c.say("the oldest message, about up_wipe", Says("Noted.")), "The model takes 2 tools, so 25 of yours are left out")
+	c.Apply(c.settingsWith("max_tools: 2"))
+	c.say("the oldest message, about up_wipe", Says("Noted."))
 	Equal(t, "tools sent", strings.Count(c.model.Last(), `"parameters"`), 2)
 	Contains(t, c.model.Last(), `"name":"up_wipe"`)
 	c.say("read a lot", Calls(slices.Repeat([]string{"up_big", `{"bytes":40000}`}, 12)...), Says("Read."))

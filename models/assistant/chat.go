@@ -69,6 +69,9 @@ type Entry struct {
 	Ref     string      `json:"ref,omitempty"`
 	CardRef string      `json:"cardRef,omitempty"`
 	Failed  policy.Code `json:"failed,omitempty"`
+	// Wrapped names, by their index, the tools of the calls that came in a wrapper. Found names those of a search.
+	Wrapped map[int]string `json:"wrapped,omitempty"`
+	Found   []string       `json:"found,omitempty"`
 	// Manual marks the user's message of a turn that runs one tool and asks no model.
 	Manual bool `json:"manual,omitzero"`
 	// SecretKeys are those that the tool of such a turn masked then. It may be gone when the chat is read.

@@ -3,15 +3,11 @@ package assistant
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
-	"strings"
 	"time"
-	"unicode"
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/guard"
-	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/models/provider"
 )
 
@@ -28,8 +24,9 @@ Some calls wait for a person's approval. If one is rejected or refused, say why,
 Answer briefly, in Markdown without images. Today is `
 
 // ResultText is a tool's result as a model gets it. A long one is cut, and says so.
-func ResultText(reply guard.Reply) string {
-	text := cmp.Or(reply.Text(), "(no content)")
+func ResultText(reply guard.Reply) string { return cutResult(cmp.Or(reply.Text(), "(no content)")) }
+
+func cutResult(text string) string {
 	if len(text) <= maxResult {
 		return text
 	}
@@ -57,32 +54,4 @@ func historyOf(entries []Entry) []provider.Message {
 	history = append(history[:whole], provider.Message{Role: provider.System, Text: instructions + time.Now().UTC().Format("Monday, 2 January 2006, 15:04 MST.")})
 	slices.Reverse(history)
 	return history
-}
-
-// mostRelevant keeps the tools that fit the provider's limit: those that the chat has named or used, then those that share words with it.
-func mostRelevant(tools []*policy.Tool, entries []Entry, limit int) []*policy.Tool {
-	if len(tools) <= limit {
-		return tools
-	}
-	var said strings.Builder
-	for _, entry := range entries {
-		if entry.Role == provider.User {
-			said.WriteString(strings.ToLower(entry.Text) + " ")
-		}
-		for _, call := range entry.Calls {
-			said.WriteString(strings.ToLower(call.Tool) + " ")
-		}
-	}
-	score := map[*policy.Tool]int{}
-	for _, tool := range tools {
-		if strings.Contains(said.String(), strings.ToLower(tool.Name)) {
-			score[tool] = math.MaxInt16
-		}
-		for _, word := range strings.FieldsFunc(strings.ToLower(tool.Name+" "+tool.Title), func(r rune) bool { return !unicode.IsLetter(r) }) {
-			if len(word) > 2 && strings.Contains(said.String(), word) {
-				score[tool]++
-			}
-		}
-	}
-	return slices.SortedStableFunc(slices.Values(tools), func(a, b *policy.Tool) int { return score[b] - score[a] })[:limit]
 }

@@ -114,18 +114,11 @@ func (a *Assistant) close(ctx context.Context, chat *Chat, cause error, entries 
 }
 
 func (t *turn) ask(ctx context.Context) error {
-	model, tools, err := t.prepare(ctx)
+	next, err := t.prepare(ctx)
 	if err != nil {
 		return t.close(ctx, t.chat, cmp.Or(context.Cause(ctx), err))
 	}
-	offered := mostRelevant(tools, t.chat.Entries, model.Settings.MaxTools)
-	if left := len(tools) - len(offered); left > 0 && len(t.chat.turn()) == 1 {
-		text := fmt.Sprintf("The model takes %s, so %d of yours are left out. Name a tool in your message to have it included.", models.Plural(len(offered), "tool"), left)
-		if err := t.add(ctx, Entry{Message: provider.Message{Role: Notice, Text: text}, Mild: true}); err != nil {
-			return err
-		}
-	}
-	reply, err := model.Complete(ctx, historyOf(t.chat.Entries), offered, provider.Listener{
+	reply, err := next.model.Complete(ctx, historyOf(t.chat.Entries), next.tools, provider.Listener{
 		Text: func(soFar string) {
 			if draft := (Draft{Text: soFar}); draft != *cmp.Or(t.draft.Load(), new(Draft)) {
 				t.draft.Store(&draft)
@@ -142,28 +135,43 @@ func (t *turn) ask(ctx context.Context) error {
 	}
 	switch {
 	case err == nil:
-		return t.add(ctx, Entry{Message: reply})
+		return t.add(ctx, t.entryOf(reply, next.search))
 	case reply.Text == "":
 		return t.close(ctx, t.chat, cmp.Or(context.Cause(ctx), err))
 	}
 	return t.close(ctx, t.chat, cmp.Or(context.Cause(ctx), err), Entry{Message: reply})
 }
 
+// step is what one request to the model needs.
+type step struct {
+	model  provider.Client
+	tools  []*policy.Tool
+	search policy.Search
+}
+
 // prepare checks, at every step, that the user may still use the surface. Its errors are for the chat.
-func (t *turn) prepare(ctx context.Context) (provider.Client, []*policy.Tool, error) {
+func (t *turn) prepare(ctx context.Context) (step, error) {
 	model, modelErr := t.Model(ctx, t.chat.WorkspaceID)
 	refusal, admitErr := t.Guard.Admit(ctx, t.chat.caller())
-	tools, toolsErr := t.Guard.Tools(ctx, t.chat.caller())
-	switch err := errors.Join(modelErr, admitErr, toolsErr); {
+	state, stateErr := t.Guard.State(ctx, t.chat.WorkspaceID)
+	switch err := errors.Join(modelErr, admitErr, stateErr); {
 	case err != nil:
-		t.Log.Error("a chat could not read its workspace", "chat", t.chat.ID, "error", err)
-		return model, nil, errors.New("the gateway cannot reach its database; try again shortly")
+		return step{}, t.unreadable(err)
 	case refusal != nil:
-		return model, nil, errors.New(refusal.Message)
+		return step{}, errors.New(refusal.Message)
 	case !model.Settings.IsSet():
-		return model, nil, errNoModel
+		return step{}, errNoModel
 	}
-	return model, tools, nil
+	tools, err := t.offer(ctx, model.Settings, state.Search)
+	if err != nil {
+		return step{}, t.unreadable(err)
+	}
+	return step{model, tools, state.Search}, nil
+}
+
+func (t *turn) unreadable(err error) error {
+	t.Log.Error("a chat could not read its workspace", "chat", t.chat.ID, "error", err)
+	return errors.New("the gateway cannot reach its database; try again shortly")
 }
 
 func (a *Assistant) argumentsOf(call provider.Call) jsontext.Value {
@@ -177,7 +185,7 @@ func (a *Assistant) argumentsOf(call provider.Call) jsontext.Value {
 func (t *turn) call(ctx context.Context, call provider.Call) error {
 	reply := t.Guard.Call(ctx, guard.Request{Caller: t.chat.caller(), Tool: call.Tool, Arguments: t.argumentsOf(call)})
 	if reply.Failure == nil || reply.Failure.Code != policy.CodeAwaiting {
-		return t.add(ctx, resultOf(call, reply))
+		return t.add(ctx, t.resultWithFound(ctx, call, reply))
 	}
 	err := t.advance(ctx, t.chat, Chat{State: Waiting, Runner: t.chat.Runner, CardRef: reply.Failure.Ref})
 	ctx = context.WithoutCancel(ctx)

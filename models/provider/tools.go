@@ -52,19 +52,24 @@ type Offer struct {
 	Tools    []*policy.Tool
 	settings *Settings
 	size     int
+	names    map[string]bool
 }
 
 // NewOffer returns an offer of these tools, whether or not they fit.
 func (s *Settings) NewOffer(always ...*policy.Tool) *Offer {
-	offer := &Offer{Tools: always, settings: s, size: len("[")}
+	offer := &Offer{Tools: always, settings: s, size: len("["), names: map[string]bool{}}
 	for _, tool := range always {
 		offer.size += sizeInList(tool)
+		offer.names[tool.Name] = true
 	}
 	return offer
 }
 
-// Add reports whether there was room for the tool.
+// Add reports whether the offer now has the tool.
 func (o *Offer) Add(tool *policy.Tool) bool {
+	if o.names[tool.Name] {
+		return true
+	}
 	if len(o.Tools) >= o.settings.MaxTools {
 		return false
 	}
@@ -73,6 +78,7 @@ func (o *Offer) Add(tool *policy.Tool) bool {
 		return false
 	}
 	o.Tools, o.size = append(o.Tools, tool), size
+	o.names[tool.Name] = true
 	return true
 }
 

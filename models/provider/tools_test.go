@@ -22,11 +22,12 @@ func TestANameThatStartsWithADigitGoesAndComesBack(t *testing.T) {
 
 func TestAnOfferCountsTheBytesThatAreSent(t *testing.T) {
 	tool := &policy.Tool{Name: "a", Description: "é\n\"<", Schema: policy.NewSchema(nil)}
-	body, _ := rawjson.ParseObject(newRequest(new(Settings), nil, []*policy.Tool{tool, tool}).body())
+	other := &policy.Tool{Name: "b", Schema: tool.Schema}
+	body, _ := rawjson.ParseObject(newRequest(new(Settings), nil, []*policy.Tool{tool, other}).body())
 	two := len(body.Get("tools"))
 	for limit, fits := range map[int]bool{two: true, two - 1: false} {
 		settings := &Settings{MaxTools: 2, MaxToolBytes: limit}
-		if settings.NewOffer(tool).Add(tool) != fits {
+		if settings.NewOffer(tool).Add(other) != fits {
 			t.Errorf("two tools of %d bytes within %d: want %v", two, limit, fits)
 		}
 	}
