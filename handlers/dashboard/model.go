@@ -73,7 +73,7 @@ func (v *Visit) saveModel(spec provider.Spec) error {
 		return v.done(modelPath, "No model is set.")
 	}
 	if err := model.Check(v.ctx); err != nil {
-		return v.warn(modelPath, "Saved, but "+err.Error())
+		return v.warn(modelPath, models.Sentence("Saved, but "+err.Error()))
 	}
 	return v.done(modelPath, "Saved. The model answered. It called a test tool and took its result.")
 }

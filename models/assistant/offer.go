@@ -10,12 +10,12 @@ import (
 	"github.com/behalf-gateway/behalf/models/guard"
 	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/models/provider"
-	"github.com/behalf-gateway/behalf/models/registry"
 )
 
 const (
 	// rankedMessages is how many of the user's latest messages tools are ranked for.
 	rankedMessages = 3
+	maxRankedBytes = 1000
 	// maxMisses ends the look for a tool that is small enough for the room that is left.
 	maxMisses = 8
 )
@@ -90,7 +90,7 @@ func endsName(r rune) bool {
 func latestMessages(entries []Entry) (texts []string) {
 	for _, entry := range slices.Backward(entries) {
 		if entry.Role == provider.User && len(texts) < rankedMessages {
-			texts = append(texts, models.Clip(entry.Text, registry.MaxQueryLength))
+			texts = append(texts, models.Clip(entry.Text, maxRankedBytes))
 		}
 	}
 	return texts

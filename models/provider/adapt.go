@@ -14,7 +14,7 @@ var adaptations = []struct {
 }{
 	{regexp.MustCompile(`(?i)missing a .?thought.?signature`), (*request).signUnsignedCalls},
 	{regexp.MustCompile(`(?i)(corrupted|invalid) thought.?signature|signature is not valid`), (*request).signAllCalls},
-	{regexp.MustCompile(`reasoning_content.* (must be passed|is missing)|Missing .reasoning_content`), (*request).addThoughts},
+	{regexp.MustCompile(`reasoning_content.* (must be passed|is missing)`), (*request).addThoughts},
 	{regexp.MustCompile(`should be non-empty for OBJECT type`), (*request).describeOpenObjectsAsText},
 }
 
@@ -30,7 +30,8 @@ func (r *request) adaptTo(complaint string) bool {
 }
 
 // standInSignature is the value that Google gives for a call that Gemini did not make.
-const standInSignature Reasoning = `{"extra_content":{"google":{"thought_signature":"skip_thought_signature_validator"}}}`
+const standInSignature Reasoning = `{"extra_content":{"google":` +
+	`{"thought_signature":"skip_thought_signature_validator"}}}`
 
 // signUnsignedCalls signs the first call of a message, as Gemini does.
 func (r *request) signUnsignedCalls() (changed bool) {

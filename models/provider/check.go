@@ -58,7 +58,7 @@ func (c Client) Check(ctx context.Context) error {
 	return errors.New("the model kept calling the test tool, and never answered. " + chooseAnother)
 }
 
-const chooseAnother = "Choose a model that can call tools, or turn tool calls on in its server."
+const chooseAnother = "Choose a model that can call tools, or turn tool calls on in its server"
 
 func (c Client) advised(step string, err error) error {
 	return errors.New(strings.TrimSpace(fmt.Sprintf("%s. %s %s", step, models.Sentence(err.Error()), c.advice(err))))
