@@ -40,7 +40,10 @@ func oauthSetups(endpoint string) []clientSetup {
 			client: "Gemini CLI", how: "Run this.", then: "/mcp auth behalf",
 			text: "gemini mcp add --scope user --transport http behalf " + word,
 		},
-		{client: "opencode", how: runToSignIn, text: "opencode mcp add behalf --url " + word + "\nopencode mcp auth behalf"},
+		{
+			client: "opencode", how: runToSignIn,
+			text: "opencode mcp add behalf --url " + word + "\nopencode mcp auth behalf",
+		},
 		{client: "mcp-remote", how: forStdio, text: serverEntry("mcpServers", mcpRemote(endpoint))},
 		{
 			client: "Claude", how: "In its settings, add a custom connector with this URL." + reachedByHost,

@@ -23,22 +23,37 @@ func TestAListedOutputSchemaTakesTheGatewaysAnswersAndKeepsItsMeaning(t *testing
 	const closed = number + `,"additionalProperties":false`
 	const refusal = `{"error":"forbidden","message":"No.","ref":"r","url":"http://b/r","elicitations":[]}`
 	for name, test := range map[string]struct{ schema, good, bad string }{
-		"required":           {number + `,"required":["n"]`, `{"n":1}`, `{}`},
-		"closed":             {closed, `{"n":1}`, `{"n":1,"more":1}`},
-		"a wrong type":       {closed, `{"n":1}`, `{"n":"one"}`},
-		"a map":              {`"additionalProperties":{"type":"number"}`, `{"n":1}`, `{"n":"one"}`},
-		"unevaluated":        {number + `,"allOf":[{"properties":{"m":{}}}],"unevaluatedProperties":false`, `{"n":1,"m":1}`, `{"o":1}`},
-		"names":              {`"propertyNames":{"maxLength":1},"maxProperties":1`, `{"n":1}`, `{"nn":1}`},
-		"patterns":           {`"patternProperties":{"":{"type":"number"}}`, `{"n":1}`, `{"n":"one"}`},
-		"a choice":           {`"oneOf":[{"required":["n"]},{"required":["m"]}]`, `{"n":1}`, `{"n":1,"m":1}`},
-		"a condition":        {`"if":{"required":["n"]},"else":false`, `{"n":1}`, `{}`},
-		"behind $ref":        {`"$ref":"#/$defs/out","$defs":{"out":{` + closed + `}}`, `{"n":1}`, `{"m":1}`},
-		"its own error":      {`"properties":{"error":{"type":"object"}}`, `{"error":{}}`, `{"error":"text"}`},
-		"its own url":        {`"properties":{"url":{"type":"string","maxLength":2}}`, `{"url":"ab"}`, `{"url":"abc"}`},
-		"a $ref to a part":   {`"anyOf":[{` + number + `}],"properties":{"m":{"$ref":"#/anyOf/0/properties/n"}}`, `{"m":1}`, `{"m":"one"}`},
-		"a $ref to its ref":  {`"properties":{"ref":{"type":"number"},"m":{"$ref":"#/properties/ref"}}`, `{"m":1}`, `{"m":"one"}`},
-		"a $ref that stays":  {`"properties":{"refs":{"type":"number"},"ref":{},"m":{"$ref":"#/properties/refs"}}`, `{"m":1}`, `{"m":"one"}`},
-		"one that recurs":    {`"properties":{"next":{"$ref":"#"}},"additionalProperties":false`, `{"next":{}}`, `{"next":{"m":1}}`},
+		"required":     {number + `,"required":["n"]`, `{"n":1}`, `{}`},
+		"closed":       {closed, `{"n":1}`, `{"n":1,"more":1}`},
+		"a wrong type": {closed, `{"n":1}`, `{"n":"one"}`},
+		"a map":        {`"additionalProperties":{"type":"number"}`, `{"n":1}`, `{"n":"one"}`},
+		"unevaluated": {
+			number + `,"allOf":[{"properties":{"m":{}}}],"unevaluatedProperties":false`,
+			`{"n":1,"m":1}`, `{"o":1}`,
+		},
+		"names":         {`"propertyNames":{"maxLength":1},"maxProperties":1`, `{"n":1}`, `{"nn":1}`},
+		"patterns":      {`"patternProperties":{"":{"type":"number"}}`, `{"n":1}`, `{"n":"one"}`},
+		"a choice":      {`"oneOf":[{"required":["n"]},{"required":["m"]}]`, `{"n":1}`, `{"n":1,"m":1}`},
+		"a condition":   {`"if":{"required":["n"]},"else":false`, `{"n":1}`, `{}`},
+		"behind $ref":   {`"$ref":"#/$defs/out","$defs":{"out":{` + closed + `}}`, `{"n":1}`, `{"m":1}`},
+		"its own error": {`"properties":{"error":{"type":"object"}}`, `{"error":{}}`, `{"error":"text"}`},
+		"its own url":   {`"properties":{"url":{"type":"string","maxLength":2}}`, `{"url":"ab"}`, `{"url":"abc"}`},
+		"a $ref to a part": {
+			`"anyOf":[{` + number + `}],"properties":{"m":{"$ref":"#/anyOf/0/properties/n"}}`,
+			`{"m":1}`, `{"m":"one"}`,
+		},
+		"a $ref to its ref": {
+			`"properties":{"ref":{"type":"number"},"m":{"$ref":"#/properties/ref"}}`,
+			`{"m":1}`, `{"m":"one"}`,
+		},
+		"a $ref that stays": {
+			`"properties":{"refs":{"type":"number"},"ref":{},"m":{"$ref":"#/properties/refs"}}`,
+			`{"m":1}`, `{"m":"one"}`,
+		},
+		"one that recurs": {
+			`"properties":{"next":{"$ref":"#"}},"additionalProperties":false`,
+			`{"next":{}}`, `{"next":{"m":1}}`,
+		},
 		"closed, in draft 7": {`"$schema":"http://json-schema.org/draft-07/schema#",` + closed, `{"n":1}`, `{"m":1}`},
 	} {
 		output := listedOutput(t, `{"type":"object",`+test.schema+`}`)
