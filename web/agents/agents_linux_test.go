@@ -2,6 +2,7 @@ package agents
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -61,24 +62,34 @@ var geminiCLI = agent{
 			"privacy": {"usageStatisticsEnabled": false},
 			"general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false}}`)
 	},
-	signIn: func(c *computer, typed string, consent func(*process)) {
-		gemini := c.terminal("DISPLAY=:none exec gemini -m gemini-2.5-flash") // with no display, it opens no browser
-		gemini.shows("Type your message")
-		// Until its commands have loaded, it would send this one to the model. A suggestion shows that they have.
-		lastWord := strings.LastIndex(typed, " ")
-		gemini.press(typed[:lastWord])
-		gemini.shows("Authenticate with an OAuth")
-		gemini.press(typed[lastWord:])
-		// Enter sends the command, and then agrees to open the browser. One that follows a key too soon does neither.
-		gemini.until("it opens the browser", func() bool {
-			time.Sleep(300 * time.Millisecond)
-			gemini.press("\r")
-			return len(c.opened()) > 0
-		})
-		consent(gemini)
-		gemini.shows("Successfully authenticated")
-		gemini.stop()
-	},
+	signIn: signInToGemini,
+}
+
+var terminalCodes = regexp.MustCompile(`\x1b\[[0-9;?]*[a-zA-Z]`)
+
+func signInToGemini(c *computer, typed string, consent func(*process)) {
+	const suggestion, newFrame = "Authenticate with an OAuth", "\x1b[?2026h"
+	gemini := c.terminal("DISPLAY=:none exec gemini -m gemini-2.5-flash") // with no display, it opens no browser
+	gemini.shows("Type your message")
+	// Until its commands have loaded, it would send this one to the model. A suggestion shows that they have.
+	lastWord := strings.LastIndex(typed, " ")
+	gemini.press(typed[:lastWord])
+	gemini.shows(suggestion)
+	gemini.press(typed[lastWord:])
+	gemini.until("Enter would no longer take that suggestion", func() bool {
+		printed := gemini.output.String()
+		screen := terminalCodes.ReplaceAllString(printed[max(0, strings.LastIndex(printed, newFrame)):], "")
+		return strings.Contains(screen, "> "+typed) && !strings.Contains(screen, suggestion)
+	})
+	// Enter sends the command, and then agrees to open the browser. One that follows a key too soon does neither.
+	gemini.until("it opens the browser", func() bool {
+		time.Sleep(300 * time.Millisecond)
+		gemini.press("\r")
+		return len(c.opened()) > 0
+	})
+	consent(gemini)
+	gemini.shows("Successfully authenticated")
+	gemini.stop()
 }
 
 var opencode = agent{
