@@ -34,7 +34,7 @@ func (v *Visit) showConnect(form views.Form, token string) error {
 // proposeListing chooses for a form in which nothing is chosen yet.
 func proposeListing(form views.Form, sizes guard.ListSizes) {
 	if form.Get("listing") == "" {
-		form.Values.Set("listing", string(sizes.Proposed()))
+		form.Set("listing", string(sizes.Proposed()))
 	}
 }
 
