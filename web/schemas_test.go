@@ -85,3 +85,14 @@ func TestAConvertedCallIsConfirmedInEitherSpelling(t *testing.T) {
 	Contains(t, app.LastAction().InputsJSON, `"ids":[1]`, `"confirm":true`)
 	Lacks(t, app.LastAction().InputsJSON, "hunter2")
 }
+
+func TestALegacyClientGetsStructuredContentAsAnObject(t *testing.T) {
+	t.Parallel()
+	app := New(t)
+	app.ConnectHTTP("up", upstreamtest.Options{Modern: true, Result: `{"content":[],"structuredContent":[1,2]}`})
+	client := app.Client("editor")
+	for era, want := range map[string]string{Legacy: `{"result":[1,2]}`, Modern: `[1,2]`} {
+		client.Version = era
+		Equal(t, era, string(client.Call("up_echo", `{}`).Result().Get("structuredContent")), want)
+	}
+}

@@ -158,7 +158,7 @@ func vet(offered jsontext.Value) error {
 // listing is the definition as agents see it.
 func (d definition) listing(tool *policy.Tool) jsontext.Value {
 	entry, _ := d.mended(tool.Schema)
-	entry = entry.With("name", rawjson.String(tool.Name))
+	entry = withTrueHints(entry.With("name", rawjson.String(tool.Name)), tool.Effect)
 	if tool.Redact != nil {
 		// Clients check structuredContent against it, and a mask breaks formats and types.
 		entry = entry.Without("outputSchema")
@@ -175,6 +175,18 @@ func (d definition) listing(tool *policy.Tool) jsontext.Value {
 	// Clients reject a preview from a tool that promises structured output.
 	return entry.Without("outputSchema").With("description", rawjson.String(description)).
 		With("inputSchema", allowConfirm(root, root, key, maxInlinedRefs).JSON()).JSON()
+}
+
+// withTrueHints corrects the hints that call a tool milder than its effect here. Clients go by them to ask their user.
+func withTrueHints(entry rawjson.Object, effect models.Effect) rawjson.Object {
+	hints := entry.Object("annotations")
+	claimsRead, claimsHarmless := hints.IsTrue("readOnlyHint"), hints.Get("destructiveHint").Kind() == 'f'
+	isDestructive := effect == models.EffectDestructive
+	if effect == models.EffectRead || !claimsRead && (!claimsHarmless || !isDestructive) {
+		return entry
+	}
+	hints = hints.With("readOnlyHint", rawjson.Must(false)).With("destructiveHint", rawjson.Must(isDestructive))
+	return entry.With("annotations", hints.JSON())
 }
 
 const maxInlinedRefs = 4

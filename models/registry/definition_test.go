@@ -69,3 +69,23 @@ func TestAListingWithConfirmationTakesTheFlag(t *testing.T) {
 		}
 	}
 }
+
+func TestAListingNeverCallsAToolMilderThanItsEffect(t *testing.T) {
+	const write, destructive = `{"readOnlyHint":false,"destructiveHint":false}`, `{"readOnlyHint":false,"destructiveHint":true}`
+	for _, c := range []struct {
+		sent   string
+		effect models.Effect
+		want   string
+	}{
+		{`{"readOnlyHint":true}`, models.EffectWrite, write},
+		{`{"readOnlyHint":true}`, models.EffectDestructive, destructive},
+		{`{"readOnlyHint":true,"destructiveHint":true}`, "", destructive},
+		{write, models.EffectDestructive, destructive},
+		{`{"destructiveHint":false}`, "", `{"destructiveHint":false}`},
+		{`{"readOnlyHint":true}`, "", `{"readOnlyHint":true}`},
+		{`{}`, models.EffectRead, `{}`},
+	} {
+		listed := parseDefinition(string(toolOf(define("t", `"annotations":`+c.sent), models.ToolSettings{Effect: c.effect}).Listing()))
+		equal(t, c.sent+" as "+string(c.effect), string(listed.Get("annotations")), c.want)
+	}
+}

@@ -73,6 +73,7 @@ func TestSearchFindsGiteasOperations(t *testing.T) {
 
 func BenchmarkSearchQuality(b *testing.B) {
 	app := withGitea(b, 1)
+	app.Apply("plan: unlimited")
 	for _, name := range []string{"agent_queries", "user_requests"} {
 		b.Run(name, func(b *testing.B) {
 			requests := labelledRequests(b, name)
@@ -86,6 +87,7 @@ func BenchmarkSearchQuality(b *testing.B) {
 // BenchmarkSearchSpeed has over 5,000 tools, each in eleven copies, so that every word has many matches.
 func BenchmarkSearchSpeed(b *testing.B) {
 	app := withGitea(b, 11)
+	app.Apply("plan: unlimited")
 	requests := slices.Concat(labelledRequests(b, "agent_queries"), labelledRequests(b, "user_requests"))
 	client, asker := app.Searcher("editor"), guard.Origin{WorkspaceID: app.WorkspaceID, UserID: app.User("editor").ID, Surface: models.SurfaceBrowser}
 	Equal(b, "over 5,000 tools", len(app.Client("editor").List().Tools()) > 5000, true)
