@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/guard/upstreamtest"
@@ -99,6 +100,22 @@ func TestSearchFindsExactlyWhatAListWouldHold(t *testing.T) {
 		}
 	}
 	Equal(t, "a search is on the record", app.LastAction().ToolName, "find_tools")
+}
+
+func TestSearchFollowsAccessThatEndsByAChangeOrByTheClock(t *testing.T) {
+	t.Parallel()
+	app := New(t)
+	app.ConnectHTTP("up", upstreamtest.Options{})
+	searcher := app.Searcher("editor")
+	finds := func(tool string) bool {
+		_, names := found(searcher, tool)
+		return slices.Contains(names, tool)
+	}
+	Equal(t, "at first", finds("up_write"), true)
+	app.Delegate("editor", "up_echo")
+	Equal(t, "once it is not delegated", finds("up_write"), false)
+	app.ExpireIn(time.Second, "delegations", "editor")
+	Eventually(t, "an expired delegation finds nothing", func() bool { return !finds("up_echo") })
 }
 
 func TestASearchKeepsItsAnswerShortAndTheBestSchemaWhole(t *testing.T) {

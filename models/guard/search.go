@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/guard/internal/snapshot"
 	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/models/rawjson"
 )
@@ -62,8 +63,8 @@ func (g *Guard) rank(ctx context.Context, caller Caller, query string, limit int
 	if err != nil {
 		return policy.Facts{}, nil, err
 	}
-	shown, _ := policy.List(facts)
-	return facts, snap.ToolIndex().Rank(shown, query, limit), nil
+	searcher := snapshot.Searcher{Surface: caller.Surface, UserID: caller.UserID, GrantID: caller.GrantID}
+	return facts, snap.Searchable(searcher, facts).Rank(query, limit), nil
 }
 
 // Find searches the tools that would be in the list of whoever asks. A browser asks for any client of its user's.

@@ -37,14 +37,15 @@ const (
 type Index struct {
 	entries  []entry
 	position map[*policy.Tool]int
-	postings map[string][]posting // by term
+	termIDs  map[string]int
+	postings [][]posting // by term id
 }
 
 type entry struct {
 	tool   *policy.Tool
 	action action
-	// name and summary are the terms that say what the tool is for, without its connection's prefix and its verbs.
-	name, summary []string
+	// name and summary are the ids of the terms that say what the tool is for, without its connection's prefix and its verbs.
+	name, summary []int
 }
 
 type posting struct {
@@ -54,7 +55,7 @@ type posting struct {
 
 // New indexes those of the tools that can be called by name.
 func New(tools []*policy.Tool) *Index {
-	b := builder{Index: &Index{position: map[*policy.Tool]int{}, postings: map[string][]posting{}}, terms: map[string]string{}}
+	b := builder{Index: &Index{position: map[*policy.Tool]int{}, termIDs: map[string]int{}}, byWord: map[string]int{}}
 	for _, tool := range tools {
 		if tool.Kind == models.OfferTool && tool.State == models.ToolAccepted {
 			b.add(tool)
@@ -65,7 +66,7 @@ func New(tools []*policy.Tool) *Index {
 
 type builder struct {
 	*Index
-	terms map[string]string // by word, since stemming is most of the work
+	byWord map[string]int // term ids, since stemming is most of the work
 }
 
 var pathParameter = regexp.MustCompile(`\{[^{}]*\}`)
@@ -88,17 +89,13 @@ func (b builder) add(tool *policy.Tool) {
 }
 
 // file posts the next entry under a text's terms. It returns those that are not verbs, each once.
-func (b builder) file(text string, weight float64) (subjects []string) {
+func (b builder) file(text string, weight float64) (subjects []int) {
 	next := len(b.entries)
 	for word := range words(text) {
 		if isFiller(word) {
 			continue
 		}
-		term, known := b.terms[word]
-		if !known {
-			term = termOf(word)
-			b.terms[word] = term
-		}
+		term := b.termID(word)
 		postings := b.postings[term]
 		if last := len(postings) - 1; last >= 0 && postings[last].entry == next {
 			postings[last].weight = max(postings[last].weight, weight)
@@ -110,6 +107,19 @@ func (b builder) file(text string, weight float64) (subjects []string) {
 		}
 	}
 	return subjects
+}
+
+func (b builder) termID(word string) int {
+	if id, known := b.byWord[word]; known {
+		return id
+	}
+	term := termOf(word)
+	if _, known := b.termIDs[term]; !known {
+		b.termIDs[term] = len(b.postings)
+		b.postings = append(b.postings, nil)
+	}
+	b.byWord[word] = b.termIDs[term]
+	return b.byWord[word]
 }
 
 // isMereVerb reports whether a word in a name says only what the tool's action does.

@@ -1,7 +1,6 @@
 package toolsearch
 
 import (
-	"cmp"
 	"math"
 	"slices"
 	"strings"
@@ -23,43 +22,55 @@ const (
 	rarityPower = 0.8
 )
 
-// search is one ranking. Only the caller's own tools count, also towards how rare a word is, so that the order
-// says nothing of any other.
-type search struct {
-	*Index
+// Scope is the part of an index that one caller may use. Nothing else counts, even towards how rare a word is,
+// so that the order says nothing of any other tool.
+type Scope struct {
+	index  *Index
 	usable []bool // by entry
 	count  int
-	scores []float64
-	// matched is how fully the query has each term, from 0 to 1.
-	matched map[string]float64
-	rarity  map[string]float64
 }
 
-// Rank returns those of the usable tools that have any word of the text, best first and no more than limit.
-// A tool whose exact name is the text comes first.
-func (x *Index) Rank(usable []*policy.Tool, text string, limit int) []*policy.Tool {
-	s := search{
-		Index: x, usable: make([]bool, len(x.entries)), scores: make([]float64, len(x.entries)),
-		matched: map[string]float64{}, rarity: map[string]float64{},
-	}
-	for _, tool := range usable {
+// Among returns the scope of these tools.
+func (x *Index) Among(tools []*policy.Tool) *Scope {
+	scope := &Scope{index: x, usable: make([]bool, len(x.entries))}
+	for _, tool := range tools {
 		if i, isIndexed := x.position[tool]; isIndexed {
-			s.usable[i] = true
-			s.count++
+			scope.usable[i] = true
+			scope.count++
 		}
 	}
+	return scope
+}
+
+// search is one ranking.
+type search struct {
+	*Scope
+	// These are by entry. best and sum are scratch space.
+	scores, best, sum []float64
+	// These are by term id. matched is how fully the query has the term, from 0 to 1.
+	matched, rarity []float64
+}
+
+// Rank returns the tools that have any word of the text, best first and no more than limit.
+// A tool whose exact name is the text comes first.
+func (scope *Scope) Rank(text string, limit int) []*policy.Tool {
+	entries, terms := len(scope.index.entries), len(scope.index.postings)
+	s := search{
+		Scope: scope, scores: make([]float64, entries), best: make([]float64, entries), sum: make([]float64, entries),
+		matched: make([]float64, terms), rarity: make([]float64, terms),
+	}
 	q := parse(text)
-	best, sum := make([]float64, len(x.entries)), make([]float64, len(x.entries))
 	for _, w := range q.wants {
-		s.add(w, best, sum)
+		s.add(w)
 	}
 	name := strings.TrimSpace(text)
-	for i, e := range x.entries {
+	for i, e := range s.index.entries {
 		switch {
 		case !s.usable[i]:
-		case strings.EqualFold(e.tool.Name, name):
+			s.scores[i] = 0
+		case isNamed(e.tool.Name, name):
 			s.scores[i] = math.Inf(1)
-		case strings.EqualFold(e.tool.UpstreamName, name):
+		case isNamed(e.tool.UpstreamName, name):
 			s.scores[i] = math.MaxFloat64
 		case s.scores[i] > 0:
 			s.scores[i] *= fit(q.action, e.action) * (1 + forNameCovered*s.covered(e.name) + forSummaryCovered*s.covered(e.summary))
@@ -68,37 +79,39 @@ func (x *Index) Rank(usable []*policy.Tool, text string, limit int) []*policy.To
 	return s.top(limit)
 }
 
-// add gives each tool its best match for the want. best and sum are scratch space.
-func (s *search) add(w want, best, sum []float64) {
-	clear(best)
+// isNamed compares lengths first, which spares it reading most names.
+func isNamed(own, asked string) bool { return len(own) == len(asked) && strings.EqualFold(own, asked) }
+
+// add gives each tool its best match for the want.
+func (s *search) add(w want) {
+	clear(s.best)
 	for _, said := range w {
 		for _, term := range said.terms {
-			s.matched[term] = max(s.matched[term], said.weight)
-			worth := said.weight * s.rarityOf(term)
-			for _, p := range s.postings[term] {
-				sum[p.entry] += worth * p.weight
+			id, known := s.index.termIDs[term]
+			if !known {
+				continue
+			}
+			s.matched[id] = max(s.matched[id], said.weight)
+			worth := said.weight * s.rarityOf(id)
+			for _, p := range s.index.postings[id] {
+				s.sum[p.entry] += worth * p.weight
+				s.best[p.entry] = max(s.best[p.entry], s.sum[p.entry])
 			}
 		}
-		for _, term := range said.terms {
-			for _, p := range s.postings[term] {
-				best[p.entry], sum[p.entry] = max(best[p.entry], sum[p.entry]), 0
-			}
-		}
+		clear(s.sum)
 	}
-	for i, score := range best {
-		if s.usable[i] {
-			s.scores[i] += score
-		}
+	for i, score := range s.best {
+		s.scores[i] += score
 	}
 }
 
-// rarityOf is a power of BM25's inverse document frequency.
-func (s *search) rarityOf(term string) float64 {
-	if rarity, known := s.rarity[term]; known {
-		return rarity
+// rarityOf is a power of BM25's inverse document frequency. It is never 0.
+func (s *search) rarityOf(term int) float64 {
+	if s.rarity[term] > 0 {
+		return s.rarity[term]
 	}
 	having := 0.0
-	for _, p := range s.postings[term] {
+	for _, p := range s.index.postings[term] {
 		if s.usable[p.entry] {
 			having += p.weight
 		}
@@ -107,7 +120,8 @@ func (s *search) rarityOf(term string) float64 {
 	return s.rarity[term]
 }
 
-func (s *search) covered(terms []string) float64 {
+// covered is the share of the terms that the query has, the rare ones counting most.
+func (s *search) covered(terms []int) float64 {
 	var has, all float64
 	for _, term := range terms {
 		rarity := s.rarityOf(term)
@@ -136,17 +150,21 @@ func fit(wanted, does action) float64 {
 	return otherWrite
 }
 
+// top keeps the state's order among equals.
 func (s *search) top(limit int) []*policy.Tool {
-	var found []int
+	var best []int
 	for i, score := range s.scores {
-		if score > 0 {
-			found = append(found, i)
+		place := len(best)
+		for place > 0 && score > s.scores[best[place-1]] {
+			place--
+		}
+		if score > 0 && place < limit {
+			best = slices.Insert(best[:min(len(best), limit-1)], place, i)
 		}
 	}
-	slices.SortFunc(found, func(a, b int) int { return cmp.Or(cmp.Compare(s.scores[b], s.scores[a]), a-b) })
-	tools := make([]*policy.Tool, min(len(found), limit))
-	for i := range tools {
-		tools[i] = s.entries[found[i]].tool
+	tools := make([]*policy.Tool, len(best))
+	for place, i := range best {
+		tools[place] = s.index.entries[i].tool
 	}
 	return tools
 }

@@ -74,7 +74,7 @@ func TestTheToolThatWasMeantComesFirst(t *testing.T) {
 		"zeppelin":                           "",
 		"":                                   "",
 	} {
-		if got := namesOf(index.Rank(tools, query, 1)); got != want {
+		if got := namesOf(index.Among(tools).Rank(query, 1)); got != want {
 			t.Errorf("%q finds %q, want %q", query, got, want)
 		}
 	}
@@ -87,7 +87,7 @@ func TestToolsThatTheCallerMayNotUseChangeNothing(t *testing.T) {
 		all = append(all, toolOf("hr", fmt.Sprint("salary_", i), models.EffectRead, ""))
 	}
 	for _, query := range []string{"salary invoice", "hr_salary_7", "hr"} {
-		alone, among := namesOf(New(usable).Rank(usable, query, 10)), namesOf(New(all).Rank(usable, query, 10))
+		alone, among := namesOf(New(usable).Among(usable).Rank(query, 10)), namesOf(New(all).Among(usable).Rank(query, 10))
 		if alone != among {
 			t.Errorf("%q finds %q, but %q beside hidden tools", query, alone, among)
 		}

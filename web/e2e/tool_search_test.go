@@ -6,9 +6,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/guard"
+	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/models/rawjson"
 	"github.com/behalf-gateway/behalf/models/toolsearch"
 	. "github.com/behalf-gateway/behalf/web/webtest"
@@ -103,9 +105,14 @@ func BenchmarkSearchSpeed(b *testing.B) {
 			requests[i%len(requests)].send(client)
 		}
 	})
+	state, err := app.Guard.State(b.Context(), app.WorkspaceID)
+	Must(b, err)
+	b.Run("deciding on every tool", func(b *testing.B) {
+		for b.Loop() {
+			policy.ListFor(state, asker.UserID, models.SurfaceMCP, time.Now())
+		}
+	})
 	b.Run("index", func(b *testing.B) {
-		state, err := app.Guard.State(b.Context(), app.WorkspaceID)
-		Must(b, err)
 		for b.Loop() {
 			toolsearch.New(state.Tools)
 		}

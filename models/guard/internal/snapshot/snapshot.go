@@ -26,8 +26,9 @@ type Snapshot struct {
 	Maskers map[string]secrets.Masker // by connection id
 	// AnySecret knows every connection's long secrets, for a call that carries one to the wrong tool.
 	AnySecret secrets.Masker
-	// ToolIndex is made by the first search.
-	ToolIndex func() *toolsearch.Index
+	// toolIndex is made by the first search.
+	toolIndex func() *toolsearch.Index
+	scopes    sync.Map // Searcher → keptScope
 	// grants are read on first use. Revoking one advances the version, which retires the snapshot.
 	grants sync.Map // grant id → *models.Grant
 }
@@ -122,7 +123,7 @@ func (c *Cache) load(ctx context.Context, workspaceID string) (*Snapshot, error)
 // Of makes the snapshot of a state.
 func Of(key *secrets.Key, state *policy.State) (_ *Snapshot, err error) {
 	s := &Snapshot{State: state, Maskers: map[string]secrets.Masker{}}
-	s.ToolIndex = sync.OnceValue(func() *toolsearch.Index { return toolsearch.New(state.Tools) })
+	s.toolIndex = sync.OnceValue(func() *toolsearch.Index { return toolsearch.New(state.Tools) })
 	for _, connection := range s.Connections {
 		if s.Maskers[connection.ID], err = registry.OpenMasker(key, connection.Connection); err != nil {
 			return nil, err
