@@ -24,7 +24,7 @@ func fixLinkOf(s Shell, fix policy.Fix) fixLink {
 	own := fix.UserID == s.Actor.UserID
 	connection := "/connections/" + fix.Connection
 	switch fix.Kind {
-	case policy.Reconnect, policy.WidenGrant:
+	case policy.Reconnect, policy.WidenGrant, policy.ListAgain:
 		if own {
 			return fixLink{"/connect", "Connect a client"}
 		}

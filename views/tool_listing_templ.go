@@ -100,7 +100,7 @@ func listingPicker(f Form, sizes guard.ListSizes) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			if sizes.Proposed() == models.ListSearch {
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 4, "<b>Proposed, since the list is large.</b>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 4, "<b class=\"unless-chosen\">Proposed, since the list is large.</b>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -197,7 +197,6 @@ func walkClients(w walk) {
 	Contains(w.T, w.press("/connect", "Create token", "client", "Desk").Words(), "Bearer ")
 	grant := w.linkOn("/connect", `/grants/\w+`)
 	w.press(grant, "Narrow the grant", "mode", "reads")
-	w.press(grant, "Save the listing", "listing", "search")
 	w.asked(grant, "Narrow the grant", "expires", "2020-01-01T00:00")
 	w.NamedClient("editor", "Laptop")
 	w.asked("/clients", "Revoke Laptop")

@@ -83,7 +83,6 @@ var Pages = []Page{
 	{post, "/connect", member, dashboard.CreateToken},
 	{get, "/grants/:id", member, dashboard.Grant},
 	{post, "/grants/:id", member, dashboard.NarrowGrant},
-	{post, "/grants/:id/listing", member, dashboard.SetGrantListing},
 	{post, "/grants/:id/revoke", member, dashboard.RevokeGrant},
 
 	{get, "/account", member, dashboard.Account},

@@ -152,7 +152,8 @@ func TestTheGatesAndTheTrailSeeTheToolInsideAWrapper(t *testing.T) {
 	Equal(t, "a rule on its arguments", p.client.Call("call_tool", wrapped("up_echo", `{"n":7}`)).Code(), "denied_by_rule")
 	Equal(t, "and on them as text", p.client.Call("call_tool", wrapped("up_echo", `"{\"n\":7}"`)).Code(), "denied_by_rule")
 	Equal(t, "a viewer's write", app.Searcher("viewer").Call("call_tool", wrapped("up_write", `{}`)).Code(), "no_connection_access")
-	Equal(t, "a preview", p.client.Call("call_tool", wrapped("up_wipe", `{}`)).Code(), "preview")
+	preview := p.client.Call("call_tool", wrapped("up_wipe", `{}`)).JSON()
+	Contains(t, preview.Text("instruction"), "call call_tool again", `confirm: true added inside "arguments"`)
 	p.ref = p.parks("call_tool", wrapped("up_write", `{"id":1}`))
 	Equal(t, "the card's tool", p.card().ToolName, "up_write")
 	Equal(t, "the same call with no wrapper joins it", p.parks("up_write", `{"id":1}`), p.ref)
@@ -172,7 +173,7 @@ func TestAWrapperThatIsAtFaultRunsNothing(t *testing.T) {
 	for _, c := range []struct{ wrapper, arguments, code, says, row string }{
 		{"read_tool", wrapped("up_write", `{}`), "invalid_arguments", "Use call_tool", "up_write"},
 		{"read_tool", wrapped("up_wipe", `{"confirm":true}`), "invalid_arguments", "Use call_tool", "up_wipe"},
-		{"read_tool", wrapped("call_tool", wrapped("up_write", `{}`)), "invalid_arguments", "needs a tool's name", "call_tool"},
+		{"read_tool", wrapped("call_tool", wrapped("up_write", `{}`)), "invalid_arguments", "only a wrapper", "call_tool"},
 		{"read_tool", `{"name":"up_echo","name":"up_write"}`, "invalid_arguments", "given twice", "up_echo"},
 		{"call_tool", `{"name":"up_write","hidden":"s3cret"}`, "invalid_arguments", `"hidden" belongs inside`, "up_write"},
 		{"call_tool", `{"arguments":{"hidden":"s3cret"}}`, "invalid_arguments", "needs a tool's name", "call_tool"},
@@ -190,7 +191,14 @@ func TestAWrapperThatIsAtFaultRunsNothing(t *testing.T) {
 	Equal(t, "calls", len(up.Calls()), 0)
 
 	searcher.Call("read_tool", wrapped("up_write", `{}`))
-	Contains(t, app.SignIn("editor").Get("/audit/"+app.LastAction().Ref).Words(), "called through read_tool", "Cannot tell")
+	Contains(t, app.SignIn("editor").Get("/audit/"+app.LastAction().Ref).Words(), "called through read_tool", "would refuse it again")
+	searcher.Call("call_tool", `{"name":"up_write","arguments":{},"confirm":true}`)
+	Contains(t, app.SignIn("editor").Get("/audit/"+app.LastAction().Ref).Words(), "Cannot tell", "every gate that does not read them")
+	Equal(t, "who could not write anyway", app.Searcher("viewer").Call("read_tool", wrapped("up_write", `{}`)).Code(), "no_connection_access")
+	for wrapper, want := range map[string]string{"call_tool": "allow", "read_tool": "refuse"} {
+		question := fmt.Sprintf(`{"tool":%q,"arguments":%s}`, wrapper, wrapped("up_write", `{}`))
+		Equal(t, "explaining "+wrapper, searcher.Call("explain_access", question).JSON().Text("outcome"), want)
+	}
 }
 
 func TestAConnectionsToolKeepsANameThatSearchAlsoUses(t *testing.T) {
@@ -237,6 +245,7 @@ func TestConsentAndConnectGiveTheListsSizeAndProposeSearchForALargeOne(t *testin
 	for _, page := range pages() {
 		Contains(t, page, sizeOf(early), "Proposed, since the list is large")
 	}
+	Contains(t, pages()[1], "With reads only it has "+sizeOf(consented("mode", "reads", "listing", "all")))
 	Equal(t, "as proposed", listedNames(consented()), searchList)
 	Contains(t, listedNames(consented("listing", "all")), "up_tool_119")
 	chosen := consented("mode", "chosen", "source."+app.Connection("up").ID, "all")
@@ -254,11 +263,20 @@ func TestAMemberSwitchesTheirOwnClientsListing(t *testing.T) {
 	app := New(t)
 	client, id := app.NamedClient("editor", "laptop")
 	_, hears := listenAs(t, client)
-	Equal(t, "an admin", app.SignIn("admin").Post("/grants/"+id+"/listing", "listing", "search").Status, http.StatusNotFound)
+	Equal(t, "an admin", app.SignIn("admin").Post("/grants/"+id, "mode", "everything", "listing", "search").Status, http.StatusNotFound)
 	Contains(t, listedNames(client), "whoami")
 
-	app.SignIn("editor").Press("/grants/"+id, "Save the listing", "listing", "search")
+	app.SignIn("editor").Press("/grants/"+id, "Narrow the grant", "listing", "search")
 	Equal(t, "the client hears", hears().Text("method"), "notifications/tools/list_changed")
 	Equal(t, "the list", listedNames(client), searchList)
 	Contains(t, strings.Join(app.Events(), "\n"), "grant.listing")
+
+	app.SignIn("editor").Press("/grants/"+id, "Narrow the grant", "listing", "all", "mode", "reads")
+	Contains(t, listedNames(client), "whoami")
+	Lacks(t, listedNames(client), "create_page_draft")
+	for _, tool := range []string{"find_tools", "read_tool"} {
+		stale := client.Call(tool, `{}`).Refusal()
+		Contains(t, stale.Text("message"), "unknown tool: "+tool, "restart")
+		Contains(t, app.SignIn("editor").Get("/audit/"+stale.Text("ref")).Words(), "and no search", "Restart the client")
+	}
 }

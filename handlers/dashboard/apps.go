@@ -103,20 +103,12 @@ func (v *Visit) showGrant(form views.Form) error {
 	if form.Values == nil {
 		form = scopeForm(grant.Scope)
 	}
+	chooseListing(form, grant.Listing)
 	sizes := guard.MeasureLists(v.State, v.Actor.UserID, grant.Scope)
 	return v.render(views.Grant(v.shell(), grant, v.grantableSources(grant.Scope), sizes, form))
 }
 
-// SetGrantListing gives one of the visitor's own clients a list, or search.
-func SetGrantListing(v *Visit) error {
-	listing := models.ToolListing(v.FormValue("listing"))
-	if err := v.change(func(c *models.Change) error { return c.SetToolListing(v.ctx, v.Param("id"), listing) }); err != nil {
-		return err
-	}
-	return v.done("/connect", "The listing is saved. Restart the client if it does not notice.")
-}
-
-// NarrowGrant takes tools or time from one of the visitor's own grants.
+// NarrowGrant takes tools or time from one of the visitor's own grants, and sets its listing.
 func NarrowGrant(v *Visit) error {
 	var expiresAt time.Time
 	if v.FormValue("expires") != "" {
@@ -130,6 +122,11 @@ func NarrowGrant(v *Visit) error {
 			scope, err := v.typedScope(state)
 			if err != nil {
 				return err
+			}
+			if listing := v.FormValue("listing"); listing != "" {
+				if err := c.SetToolListing(v.ctx, v.Param("id"), models.ToolListing(listing)); err != nil {
+					return err
+				}
 			}
 			return registry.NarrowGrant(v.ctx, c, state, v.Param("id"), scope, expiresAt)
 		})

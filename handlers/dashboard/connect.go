@@ -27,14 +27,14 @@ func (v *Visit) showConnect(form views.Form, token string) error {
 		return v.NoContent(http.StatusNoContent)
 	}
 	page.Sizes = guard.MeasureLists(v.State, v.Actor.UserID, models.Everything())
-	proposeListing(form, page.Sizes)
+	chooseListing(form, page.Sizes.Proposed())
 	return v.render(views.Connect(v.shell(), page))
 }
 
-// proposeListing chooses for a form in which nothing is chosen yet.
-func proposeListing(form views.Form, sizes guard.ListSizes) {
+// chooseListing leaves a form alone in which one is chosen already.
+func chooseListing(form views.Form, listing models.ToolListing) {
 	if form.Get("listing") == "" {
-		form.Set("listing", string(sizes.Proposed()))
+		form.Set("listing", string(listing))
 	}
 }
 

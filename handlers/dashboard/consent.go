@@ -48,7 +48,8 @@ func Consent(v *Visit) error {
 	show := func(form views.Form) error {
 		page.Form, page.Sources = form, v.grantableSources(models.Scope{})
 		page.Sizes = guard.MeasureLists(v.State, v.Actor.UserID, models.Everything())
-		proposeListing(form, page.Sizes)
+		page.ReadsOnly = guard.MeasureLists(v.State, v.Actor.UserID, models.Scope{Reads: true}).All
+		chooseListing(form, page.Sizes.Proposed())
 		return v.render(views.Consent(v.shell(), page))
 	}
 	if v.Request().Method != http.MethodPost || page.Failure != nil {

@@ -81,8 +81,12 @@ func (c *call) localPreview() (models.Preview, error) {
 
 func (c *call) previewed(preview models.Preview) outcome {
 	tool := c.ruling.Tool
-	instruction := fmt.Sprintf("Nothing has changed. Show this preview to your user and wait. If they approve it, call %s again within %.0f minutes, with the same arguments and %s: true.",
-		tool.Name, approval.PreviewLifetime.Minutes(), tool.Schema.ConfirmKey())
+	listed, repeated := tool.Name, fmt.Sprintf("arguments and %s: true", tool.Schema.ConfirmKey())
+	if wrapper := c.ruling.call.Wrapping.By; wrapper != nil {
+		listed, repeated = wrapper.Name, "name and "+repeated+` added inside "arguments"`
+	}
+	instruction := fmt.Sprintf("Nothing has changed. Show this preview to your user and wait. "+
+		"If they approve it, call %s again within %.0f minutes, with the same %s.", listed, approval.PreviewLifetime.Minutes(), repeated)
 	if c.ruling.permit != nil {
 		instruction = "This call was not run, because its earlier preview no longer holds. " + instruction
 	} else if c.ruling.Confirming {

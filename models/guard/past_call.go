@@ -127,9 +127,9 @@ func doubtAbout(past *models.Action, now policy.Answer, withoutArguments bool) (
 	)
 	switch code := policy.Code(past.Error); {
 	case code == policy.CodeInvalidRequest:
-		return "The request around the call was at fault, and is not stored. No other gate refuses it.", policy.CorrectCall
-	case code == policy.CodeInvalidArguments && policy.Gate(past.Gate) == policy.GateTool && past.ToolName != policy.UnknownResource:
-		return "The read_tool or call_tool around the call was at fault, and is not stored. No other gate refuses it.", policy.CorrectCall
+		return "The request around the call was at fault, and is not stored. " + otherGates(withoutArguments), policy.CorrectCall
+	case policy.Gate(past.Gate) == policy.GateOnlyRead && now.Tool.Effect != models.EffectRead:
+		return "read_tool would refuse it again. It may pass through call_tool.", policy.CorrectCall
 	case couldNotWait(past) && now.Outcome == policy.Approve:
 		return "It was a completion or a subscription. It still needs an approval, for which those cannot wait.", policy.ChangeRule
 	case couldNotWait(past):
@@ -150,6 +150,13 @@ func doubtAbout(past *models.Action, now policy.Answer, withoutArguments bool) (
 		return pastGates, ""
 	}
 	return "", ""
+}
+
+func otherGates(withoutArguments bool) string {
+	if withoutArguments {
+		return "It would pass every gate that does not read its arguments."
+	}
+	return "No other gate refuses it."
 }
 
 func couldNotWait(past *models.Action) bool {

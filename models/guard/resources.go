@@ -11,10 +11,11 @@ import (
 	"github.com/behalf-gateway/behalf/models/rawjson"
 )
 
-// locate returns the call with the entry that governs its URI as its tool, and that URI as its server knows it.
+// locate returns the call that is inside a wrapper, or the call with the entry that governs its URI as its tool, and that URI as its server knows it.
 func (d *decider) locate(ctx context.Context, facts policy.Facts, in *inquiry) (policy.Call, error) {
 	call := in.call
-	if in.purpose == forCaller && call.Method == models.MethodCall && facts.Caller().MaySearch() {
+	mayBeWrapped := call.Method == models.MethodCall || in.purpose == forQuestion && call.Method == "" && !in.withoutArguments
+	if mayBeWrapped && facts.Caller().MaySearch() {
 		return facts.Search().Unwrap(call), nil
 	}
 	if in.uri == "" || call.Malformed != "" {

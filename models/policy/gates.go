@@ -27,6 +27,7 @@ const (
 	GateHeaders      Gate = 14
 	GateBlocked      Gate = 15
 	GateMasks        Gate = 16
+	GateOnlyRead     Gate = 17
 )
 
 // stage is what a gate looks at. A question covers the stages up to its own.
@@ -69,6 +70,7 @@ var gates = []gate{
 	{id: GateTool, name: "Tool", stage: stageCall, surfaces: everyone, shapesLists: true, check: checkTool},
 	{id: GateDelegation, name: "Delegation", stage: stageCall, surfaces: members, shapesLists: true, check: checkDelegation},
 	{id: GateConnection, name: "Connection access", stage: stageCall, surfaces: members, shapesLists: true, check: checkConnection},
+	{id: GateOnlyRead, name: "Only a read", stage: stageCall, surfaces: members, quiet: true, check: checkOnlyRead},
 	{id: GateBlocked, name: "Blocked arguments", stage: stageCall, surfaces: members, quiet: true, check: checkBlocked},
 	{id: GateArguments, name: "Arguments", stage: stageCall, surfaces: everyone, check: checkArguments},
 	{id: GateHeaders, name: "Mirrored headers", stage: stageCall, surfaces: members, quiet: true, check: checkHeaders},

@@ -12,6 +12,7 @@ import (
 func checkTool(e *evaluation) {
 	tool, surface := e.decision.Tool, e.caller.Surface
 	search, wrapping := e.state.Search, e.call.Wrapping
+	isOfSearch := tool != nil && tool == search.Find || tool == nil && search.wrapperNamed(e.call.Tool) != nil
 	switch {
 	case e.call.Malformed != "":
 		e.refuse(CodeInvalidRequest, CorrectCall, "The request was malformed, so no tool was looked up.").
@@ -21,8 +22,11 @@ func checkTool(e *evaluation) {
 			tell("Several connections have this URI, so nothing was read. Use one of: ", strings.Join(e.call.Choices, " "))
 	case wrapping.Fault != nil:
 		refuseWrapping(e, wrapping.By, wrapping.Fault)
-	case tool == nil && search.wrapperNamed(e.call.Tool) != nil && e.caller.MaySearch():
-		refuseWrapping(e, search.wrapperNamed(e.call.Tool), errNoName)
+	case isOfSearch && surface == models.SurfaceMCP && !e.caller.MaySearch():
+		e.refuse(CodeUnknownTool, ListAgain, "The client's grant has a list of tools, and no search.").
+			tell(e.call.unknown(), ". This client now has a list of its tools: if you do not see them, ask your user to restart it.")
+	case isOfSearch && tool == nil && e.caller.MaySearch():
+		refuseWrapping(e, search.wrapperNamed(e.call.Tool), errNoInnerTool)
 	case tool == nil || !tool.isOfferedOn(surface):
 		refuseHidden(e)
 		// To an agent, hidden and absent are the same.
@@ -30,10 +34,6 @@ func checkTool(e *evaluation) {
 			e.tell(e.call.unknown(), ". Use a name that ", search.Find.Name, " has given you.")
 		}
 		e.tell(e.call.unknown())
-	case tool == search.Find && !e.caller.MaySearch():
-		e.refuse(CodeUnknownTool, CorrectName, "The client's grant has a list of tools, and no search.").tell(e.call.unknown())
-	case wrapping.By != nil && wrapping.By == search.Read && tool.Effect != models.EffectRead:
-		refuseWrappedWrite(e)
 	default:
 		e.note(Passed, "Accepted, visible on ", string(surface))
 	}

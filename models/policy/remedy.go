@@ -24,6 +24,7 @@ const (
 	Resume           RemedyKind = "resume"
 	Wait             RemedyKind = "wait"
 	CorrectName      RemedyKind = "correct name"
+	ListAgain        RemedyKind = "list again"
 	EnableConnection RemedyKind = "enable connection"
 	AcceptTool       RemedyKind = "accept tool"
 	ShowTool         RemedyKind = "show tool"
@@ -124,6 +125,8 @@ func (w fixWriter) ofCall() Fix {
 	switch w.remedy.Kind {
 	case CorrectCall:
 		return w.fix("Correct what the gate objects to, and call again", "The agent, or "+w.email)
+	case ListAgain:
+		return w.fix("Restart the client, so that it lists its tools again, or give its grant search", w.email)
 	case ChangeRule:
 		rule := "that the trace names"
 		if w.remedy.Subject != "" {

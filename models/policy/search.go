@@ -66,6 +66,7 @@ func (s Search) Unwrap(call Call) Call {
 
 var (
 	errNoName      = errors.New(`it needs a tool's name in "name"`)
+	errNoInnerTool = errors.New(`it is only a wrapper, and "name" must be the tool that is to run`)
 	errNotAnObject = errors.New(`"arguments" must be an object`)
 	errRepeatedKey = errors.New(`"name" or "arguments" is given twice`)
 )
@@ -104,9 +105,12 @@ func refuseWrapping(e *evaluation, wrapper *Tool, fault error) {
 			`Send {"name": "…", "arguments": {…}}, for a tool that `, e.state.Search.Find.Name, " has found.")
 }
 
-// refuseWrappedWrite keeps a write from passing a client that asks its user only before writes.
-func refuseWrappedWrite(e *evaluation) {
-	search, tool := e.state.Search, e.decision.Tool
-	e.refuse(CodeInvalidArguments, CorrectCall, "The tool is no read, and was called through ", search.Read.Name, ".").
-		tell(tool.Name, " can change things, so ", search.Read.Name, " does not run it. Nothing ran. Use ", search.Call.Name, ".")
+// checkOnlyRead keeps a write from passing a client that asks its user only before writes.
+func checkOnlyRead(e *evaluation) {
+	search, tool, wrapper := e.state.Search, e.decision.Tool, e.call.Wrapping.By
+	if wrapper == nil || wrapper != search.Read || tool.Effect == models.EffectRead {
+		return
+	}
+	e.refuse(CodeInvalidArguments, CorrectCall, "The tool is no read, and was called through ", wrapper.Name, ".").
+		tell(tool.Name, " can change things, so ", wrapper.Name, " does not run it. Nothing ran. Use ", search.Call.Name, ".")
 }
