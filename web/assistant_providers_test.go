@@ -179,6 +179,9 @@ func TestExtraFieldsInAFile(t *testing.T) {
 		"  extra: {a: 1, a: 2}":    `line 4: mapping key "a" already defined`,
 		"  extra: {a: .inf}":       "line 4: .inf is no number",
 		"  extra: &e {a: [*e]}":    "line 4: this value is too large",
+		"  extra: {effort:none}":   `line 4: "effort:none" needs a space after its colon`,
+		"  max_tools: 0":           "line 4: max_tools must be a whole number from 1",
+		"  max_tools: 12.5":        "line 4: max_tools must be a whole number",
 		"  max_tool_bytes: 32":     "line 4: max_tool_bytes must be a whole number from 4096",
 	} {
 		Contains(t, fmt.Sprint(app.TryApply(start+rest, false)), want)

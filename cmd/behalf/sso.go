@@ -24,7 +24,7 @@ type ssoSetCommand struct {
 	Issuer   string `required:"" placeholder:"URL" env:"BEHALF_SSO_ISSUER" help:"The issuer, exactly as the provider spells it."`
 	ClientID string `required:"" name:"client-id" placeholder:"ID" env:"BEHALF_SSO_CLIENT_ID" help:"Behalf's client ID at the provider."`
 	Label    string `placeholder:"NAME" env:"BEHALF_SSO_LABEL" help:"What the sign-in page calls the provider."`
-	Scopes   string `placeholder:"LIST" env:"BEHALF_SSO_SCOPES" help:"Ask for exactly these scopes, and openid. Put commas or spaces between them."`
+	Scopes   string `placeholder:"LIST" env:"BEHALF_SSO_SCOPES" help:"Ask for exactly these scopes, and openid. Put commas or spaces between them. Left out, Behalf chooses again."`
 }
 
 func (c *ssoSetCommand) Run(ctx context.Context, env *environment) error {

@@ -47,12 +47,12 @@ func SaveModel(v *Visit) error {
 	return v.saveModel(spec)
 }
 
-func (v *Visit) toolLimit(field string) int {
+func (v *Visit) toolLimit(field string) *int {
 	if !v.values().Has(field) {
-		return 0
+		return nil
 	}
-	limit, _ := strconv.Atoi(strings.TrimSpace(v.FormValue(field)))
-	return cmp.Or(limit, -1) // what is no number is refused, with the field marked
+	limit, _ := strconv.Atoi(strings.TrimSpace(v.FormValue(field))) // what is no number is refused as 0
+	return &limit
 }
 
 func (v *Visit) saveModel(spec provider.Spec) error {

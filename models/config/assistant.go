@@ -13,8 +13,8 @@ type Assistant struct {
 	BaseURL      string      `yaml:"base_url"`
 	Model        string      `yaml:"model"`
 	APIKey       *string     `yaml:"api_key,omitempty"`
-	MaxTools     int         `yaml:"max_tools,omitempty"`
-	MaxToolBytes int         `yaml:"max_tool_bytes,omitempty"`
+	MaxTools     *int        `yaml:"max_tools,omitempty"`
+	MaxToolBytes *int        `yaml:"max_tool_bytes,omitempty"`
 	Extra        *JSONObject `yaml:"extra,omitempty"`
 }
 
@@ -31,8 +31,8 @@ func (a application) assistant(ctx context.Context) error {
 		spec.APIKey = nil
 	}
 	if a.prune {
-		spec.MaxTools = cmp.Or(spec.MaxTools, provider.DefaultMaxTools)
-		spec.MaxToolBytes = cmp.Or(spec.MaxToolBytes, provider.DefaultMaxToolBytes)
+		spec.MaxTools = cmp.Or(spec.MaxTools, new(provider.DefaultMaxTools))
+		spec.MaxToolBytes = cmp.Or(spec.MaxToolBytes, new(provider.DefaultMaxToolBytes))
 		spec.Extra = cmp.Or(spec.Extra, new(provider.Extra))
 	}
 	return a.locate("/assistant", provider.Save(ctx, a.change, a.key, spec))
@@ -43,7 +43,7 @@ func describeAssistant(model *provider.Settings) *Assistant {
 		return nil
 	}
 	entry := &Assistant{
-		BaseURL: model.BaseURL, Model: model.Model, MaxTools: model.MaxTools, MaxToolBytes: model.MaxToolBytes,
+		BaseURL: model.BaseURL, Model: model.Model, MaxTools: &model.MaxTools, MaxToolBytes: &model.MaxToolBytes,
 	}
 	if model.Extra != "" {
 		entry.Extra = new(JSONObject(model.Extra))

@@ -3,6 +3,7 @@ package config
 import (
 	"math"
 	"reflect"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"go.yaml.in/yaml/v3"
@@ -78,6 +79,9 @@ func jsonOfMapping(node *yaml.Node, left *int) (jsontext.Value, error) {
 	}
 	var object rawjson.Object
 	for key, member := range members {
+		if strings.Contains(key, ":") && isNull(&member) {
+			return nil, atLine(node.Line, "%q needs a space after its colon", models.Clip(key, 60))
+		}
 		value, err := jsonOf(&member, left)
 		if err != nil {
 			return nil, err

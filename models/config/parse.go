@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"reflect"
 	"regexp"
 	"slices"
@@ -214,13 +215,19 @@ func (s shapeCheck) checkValue(node *yaml.Node, want reflect.Type, name string) 
 		return err
 	}
 	node.Tag, node.Style = "", 0 // "true" in quotes, or from a variable, is still true
-	if node.Decode(reflect.New(want).Interface()) == nil && !isNull(node) {
+	if node.Decode(reflect.New(want).Interface()) == nil && !isNull(node) && !hasFraction(node) {
 		return nil
 	}
 	if want.Kind() == reflect.Bool {
 		return atLine(node.Line, "%s must be true or false", name)
 	}
 	return atLine(node.Line, "%s must be a whole number", name)
+}
+
+// hasFraction reports what the decoder would cut off to make a whole number.
+func hasFraction(node *yaml.Node) bool {
+	var number float64
+	return node.Decode(&number) == nil && number != math.Trunc(number)
 }
 
 // locate adds to a refusal the line of the entry at path, or of the field that it names.

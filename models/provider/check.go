@@ -81,10 +81,14 @@ func (c Client) advice(err error) string {
 		return "Check the base URL and the model's name."
 	case refused.status/100 == 3 || refused.status == http.StatusMethodNotAllowed || errors.Is(err, errNotAStream):
 		return "Check the base URL: it is the part before /chat/completions."
-	case c.Settings.Extra != "" && (refused.status/100 == 4 || errors.Is(err, errTooLong)):
-		return "Check the model's name and Extra fields."
+	case errors.Is(err, errCut):
+		return "Check for a proxy that ends long responses."
+	case c.Settings.Extra != "" && errors.Is(err, errTooLong):
+		return "Check for a limit on tokens in Extra fields."
+	case c.Settings.Extra != "" && refused.status/100 == 4:
+		return "If that names a field or the model, check Extra fields and the model's name."
 	case refused.status/100 == 4:
-		return "Check the model's name. A field that the provider asks for goes in Extra fields."
+		return "If that asks for a field, put it in Extra fields."
 	}
 	return ""
 }

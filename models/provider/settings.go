@@ -75,10 +75,10 @@ func (s *Settings) Fields() models.Fields {
 }
 
 // Spec is what a file or a form says. With neither a base URL nor a model, it removes the model.
-// A limit that is 0, or an Extra that is nil, stays as it is.
+// A limit or an Extra that is nil stays as it is.
 type Spec struct {
 	BaseURL, Model         string
-	MaxTools, MaxToolBytes int
+	MaxTools, MaxToolBytes *int
 	Extra                  *Extra
 	// APIKey replaces the stored key. Nil keeps it, unless the base URL changes.
 	APIKey *string
@@ -126,8 +126,8 @@ func (spec Spec) appliedTo(settings Settings) (_ *Settings, err error) {
 	if !settings.IsSet() {
 		settings.MaxTools, settings.MaxToolBytes, settings.Extra = DefaultMaxTools, DefaultMaxToolBytes, ""
 	}
-	settings.MaxTools = cmp.Or(spec.MaxTools, settings.MaxTools)
-	settings.MaxToolBytes = cmp.Or(spec.MaxToolBytes, settings.MaxToolBytes)
+	settings.MaxTools = *cmp.Or(spec.MaxTools, &settings.MaxTools)
+	settings.MaxToolBytes = *cmp.Or(spec.MaxToolBytes, &settings.MaxToolBytes)
 	if settings.Model, err = models.CleanText("model", spec.Model, 200); err != nil || settings.BaseURL+settings.Model == "" {
 		return &settings, err
 	}

@@ -102,7 +102,7 @@ func (a *arrival) identify(ctx context.Context, tx bun.Tx) (err error) {
 	}
 	switch {
 	case a.who.email == "":
-		return models.Forbidden("the provider gave no usable email address for you")
+		return models.Forbidden("the provider gave no usable email address for you: the operator can check that Behalf gets the scope email")
 	case a.who.verification() == nil:
 		return models.Forbidden("the provider does not say whether your address %s is verified: the operator can link your account with `behalf sso link`", a.who.email)
 	case !a.who.verified:

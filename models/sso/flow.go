@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -26,15 +27,17 @@ type Attempt struct {
 	ExpiresAt                      time.Time
 	// Refusals counts the choices of scopes that the provider has refused.
 	Refusals int
+	// AsksConsent is set once the provider has left offline_access out for want of prompt=consent.
+	AsksConsent bool
 }
 
-// RetryError is Finish's answer when the browser should go to the provider again, to ask for less.
+// RetryError is Finish's answer when the browser should go to the provider again, to ask in another way.
 type RetryError struct {
 	Address string
 	Attempt Attempt
 }
 
-func (*RetryError) Error() string { return "the provider refused a scope that sign-on can do without" }
+func (*RetryError) Error() string { return "the provider must be asked again" }
 
 // Begin returns the provider's address to send the browser to.
 func (s *Service) Begin(ctx context.Context) (string, Attempt, error) {
@@ -42,19 +45,24 @@ func (s *Service) Begin(ctx context.Context) (string, Attempt, error) {
 	if err != nil {
 		return "", Attempt{}, s.failed("the provider could not be reached", err)
 	}
-	address, attempt := client.begin(0)
+	address, attempt := client.begin(0, false)
 	return address, attempt, nil
 }
 
-func (c *client) begin(refusals int) (string, Attempt) {
+func (c *client) begin(refusals int, asksConsent bool) (string, Attempt) {
 	attempt := Attempt{
 		State: rand.Text(), Nonce: rand.Text(), Verifier: oauth2.GenerateVerifier(), Issuer: c.issuer,
-		ExpiresAt: time.Now().Add(AttemptLifetime), Refusals: refusals,
+		ExpiresAt: time.Now().Add(AttemptLifetime), Refusals: refusals, AsksConsent: asksConsent,
 	}
 	config := c.Config
 	config.Scopes = c.scopes[refusals]
-	challenge := oauth2.S256ChallengeOption(attempt.Verifier)
-	return config.AuthCodeURL(attempt.State, oidc.Nonce(attempt.Nonce), challenge, oauth2.AccessTypeOffline), attempt
+	options := []oauth2.AuthCodeOption{
+		oidc.Nonce(attempt.Nonce), oauth2.S256ChallengeOption(attempt.Verifier), oauth2.AccessTypeOffline,
+	}
+	if asksConsent && slices.Contains(config.Scopes, oidc.ScopeOfflineAccess) {
+		options = append(options, oauth2.SetAuthURLParam("prompt", "consent"))
+	}
+	return config.AuthCodeURL(attempt.State, options...), attempt
 }
 
 // Finish takes the provider's answer and returns who has signed on. The address is the visitor's network address.
@@ -87,6 +95,9 @@ func (s *Service) Finish(ctx context.Context, attempt Attempt, answer url.Values
 		return nil, s.failed(advice, withoutBody(err))
 	case err != nil:
 		return nil, s.failed(notVerified, withoutBody(err))
+	case !attempt.AsksConsent && client.droppedOfflineAccess(attempt, token):
+		address, retry := client.begin(attempt.Refusals, true)
+		return nil, &RetryError{address, retry}
 	}
 	who, err := client.identify(s.withClient(ctx), attempt, token)
 	if err != nil {
@@ -104,11 +115,11 @@ func (s *Service) askForLess(c *client, attempt Attempt, cause error) error {
 		last := strings.Join(c.scopes[len(c.scopes)-1], " ")
 		return s.failed("the provider refused the scopes "+last+": the operator can allow them there "+
 			"(at Keycloak, offline access is also a role that you need), "+
-			"or set others with `behalf sso set --scopes`", cause)
+			"or set others under Settings, Sign-on, or with --scopes", cause)
 	}
 	s.Log.Warn("the sign-on provider refused some scopes, so Behalf asks for others",
 		"scopes", strings.Join(c.scopes[next], " "), "error", cause)
-	address, retry := c.begin(next)
+	address, retry := c.begin(next, attempt.AsksConsent)
 	return &RetryError{address, retry}
 }
 

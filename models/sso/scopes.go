@@ -69,6 +69,14 @@ func refusesScopes(err error) bool {
 	return ok && (refused.ErrorCode == "invalid_scope" || refused.ErrorCode == "not_allowed")
 }
 
+// droppedOfflineAccess reports whether the provider has ignored the scope, as OpenID Connect tells it to without
+// prompt=consent. That is not sent at once: Entra would turn away those who may not consent for themselves.
+func (c *client) droppedOfflineAccess(attempt Attempt, token *oauth2.Token) bool {
+	asked := attempt.Refusals < len(c.scopes) && slices.Contains(c.scopes[attempt.Refusals], oidc.ScopeOfflineAccess)
+	granted, _ := token.Extra("scope").(string)
+	return asked && token.RefreshToken == "" && granted != "" && !slices.Contains(strings.Fields(granted), oidc.ScopeOfflineAccess)
+}
+
 // isSessionBound reports whether the refresh token ends with the person's session at the provider, as Keycloak's
 // does without offline_access.
 func isSessionBound(token *oauth2.Token) bool {

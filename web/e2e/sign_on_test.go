@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"log/slog"
 	"net/http"
 	"net/http/cookiejar"
@@ -77,7 +78,7 @@ func TestSignOnThroughAProviderThatTakesOneMethod(t *testing.T) {
 		visit := func(address string) string {
 			request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, address, nil)
 			Must(t, err)
-			response, err := Send(&http.Client{Jar: jar}, request)
+			response, err := Send(&http.Client{Jar: jar, CheckRedirect: asFarAsABrowser}, request)
 			Must(t, err)
 			return response.Words()
 		}
@@ -95,6 +96,13 @@ func TestSignOnThroughAProviderThatTakesOneMethod(t *testing.T) {
 		visit(issuer + "/leave")
 		Equal(t, method+": a leaver", stillEmployed(), false)
 	}
+}
+
+func asFarAsABrowser(_ *http.Request, earlier []*http.Request) error {
+	if len(earlier) > 20 {
+		return errors.New("too many redirects")
+	}
+	return nil
 }
 
 var otherMethod = map[string]string{

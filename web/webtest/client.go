@@ -59,7 +59,11 @@ func (c *Client) PostContext(ctx context.Context, body string, header http.Heade
 		}
 	}
 	response, err := Send(&http.Client{Transport: transport}, request)
-	message, _ := rawjson.ParseObject(jsontext.Value(response.Body)) // some answers have no body
+	text := response.Body
+	if last := strings.LastIndex(text, "\ndata: "); last >= 0 { // a slow call's answer is its stream's last event
+		text = text[last+len("\ndata: "):]
+	}
+	message, _ := rawjson.ParseObject(jsontext.Value(text)) // some answers have no body
 	return Answer{response, message}, err
 }
 

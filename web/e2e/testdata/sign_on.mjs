@@ -24,7 +24,6 @@ const provider = new Provider(issuer, {
   claims: { email: ["email", "email_verified"], profile: ["name"], groups: ["groups"] },
   features: { devInteractions: { enabled: false } },
   findAccount: (_, accountId) => (left ? undefined : { accountId, claims }),
-  issueRefreshToken: () => true,
   rotateRefreshToken: true,
 });
 
