@@ -24,7 +24,7 @@ func checkTool(e *evaluation) {
 		refuseWrapping(e, wrapping.By, wrapping.Fault)
 	case isOfSearch && surface == models.SurfaceMCP && !e.caller.MaySearch():
 		e.refuse(CodeUnknownTool, ListAgain, "The client's grant has a list of tools, and no search.").
-			tell(e.call.unknown(), ". This client now has a list of its tools: if you do not see them, ask your user to restart it.")
+			tell(e.call.unknown(), ". This client has a list of its tools, and no search: if you do not see them, ask your user to restart it.")
 	case isOfSearch && tool == nil && e.caller.MaySearch():
 		refuseWrapping(e, search.wrapperNamed(e.call.Tool), errNoInnerTool)
 	case tool == nil || !tool.isOfferedOn(surface):

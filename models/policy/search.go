@@ -83,7 +83,7 @@ func wrappedArguments(wrapper rawjson.Object) (jsontext.Value, error) {
 		return nil, errRepeatedKey
 	}
 	arguments := wrapper.Get("arguments")
-	if arguments.Kind() == '"' {
+	if arguments.Kind() == '"' && arguments.IsValid() { // reading text that is not Unicode would change it
 		arguments = jsontext.Value(strings.TrimSpace(rawjson.Plain(arguments)))
 		if len(arguments) > 0 && rawjson.CheckSyntax(arguments, maxConvertedDepth) != nil {
 			return nil, errNotAnObject

@@ -16,6 +16,7 @@ func TestAWrapperIsOpenedOnceAndLosesNothing(t *testing.T) {
 		`{"name":"t","arguments":null}`:                   `t {} <nil>`,
 		`{"name":"t","arguments":""}`:                     `t {} <nil>`,
 		`{"name":"call_tool","arguments":{"name":"t"}}`:   `call_tool {"name":"t"} <nil>`,
+		`{"name":"t","arguments":"{\"a\":\"\ud800\"}"}`:   `t {} ` + errNotAnObject.Error(),
 		`{"name":"t","arguments":[1]}`:                    `t {} ` + errNotAnObject.Error(),
 		`{"name":"t","arguments":"{} {}"}`:                `t {} ` + errNotAnObject.Error(),
 		`{"name":"t","arguments":{},"arguments":{"a":1}}`: `t {} ` + errRepeatedKey.Error(),
