@@ -181,7 +181,7 @@ func Connect(s Shell, p ConnectPage) templ.Component {
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}
-							templ_7745c5c3_Err = listingPicker(p.Form, p.Sizes).Render(ctx, templ_7745c5c3_Buffer)
+							templ_7745c5c3_Err = listingPicker(p.Form, p.Sizes, "").Render(ctx, templ_7745c5c3_Buffer)
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
 							}

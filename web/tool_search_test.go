@@ -118,11 +118,16 @@ func TestSearchFollowsAccessThatEndsByAChangeOrByTheClock(t *testing.T) {
 	Eventually(t, "an expired delegation finds nothing", func() bool { return !finds("up_echo") })
 }
 
-func TestASearchKeepsItsAnswerShortAndTheBestSchemaWhole(t *testing.T) {
+func TestASearchKeepsItsAnswerShortEnoughForAnAgent(t *testing.T) {
 	t.Parallel()
 	app := New(t)
-	schema := `{"type":"object","description":"` + strings.Repeat("x", 30_000) + `"}`
-	app.ConnectHTTP("up", upstreamtest.Options{Tools: []string{readTool("report_a", schema), readTool("report_b", schema)}})
+	described := func(length int) string {
+		return `{"type":"object","properties":{"year":{"type":"integer","description":"` + strings.Repeat("x", length) + `"}}}`
+	}
+	schema := described(20_000)
+	app.ConnectHTTP("up", upstreamtest.Options{Tools: []string{
+		readTool("report_a", schema), readTool("report_b", schema), readTool("ledger", described(130_000)),
+	}})
 	searcher := app.Searcher("editor")
 	tools, _ := found(searcher, "reports")
 	Equal(t, "the best", string(tools[0].Get("inputSchema")), schema)
@@ -130,6 +135,10 @@ func TestASearchKeepsItsAnswerShortAndTheBestSchemaWhole(t *testing.T) {
 	Contains(t, searcher.Call("find_tools", `{"query":"reports"}`).Text(), "exact name")
 	tools, _ = found(searcher, "up_report_b")
 	Equal(t, "by its name", string(tools[0].Get("inputSchema")), schema)
+
+	ledger := searcher.Call("find_tools", `{"query":"ledger"}`).Text()
+	Contains(t, ledger, "too long to give whole", `"year":{"type":"integer"`)
+	Equal(t, "within the bound", len(ledger) < 24<<10, true)
 	Contains(t, searcher.Call("find_tools", `{"query":"zeppelin"}`).Text(), `"tools":[]`, "Try other")
 }
 
@@ -191,9 +200,9 @@ func TestAWrapperThatIsAtFaultRunsNothing(t *testing.T) {
 	Equal(t, "calls", len(up.Calls()), 0)
 
 	searcher.Call("read_tool", wrapped("up_write", `{}`))
-	Contains(t, app.SignIn("editor").Get("/audit/"+app.LastAction().Ref).Words(), "called through read_tool", "would refuse it again")
+	Contains(t, app.SignIn("editor").Get("/audit/"+app.LastAction().Ref).Words(), "called through read_tool", "refused at gate 17")
 	searcher.Call("call_tool", `{"name":"up_write","arguments":{},"confirm":true}`)
-	Contains(t, app.SignIn("editor").Get("/audit/"+app.LastAction().Ref).Words(), "Cannot tell", "every gate that does not read them")
+	Contains(t, app.SignIn("editor").Get("/audit/"+app.LastAction().Ref).Words(), "refused at gate 5")
 	Equal(t, "who could not write anyway", app.Searcher("viewer").Call("read_tool", wrapped("up_write", `{}`)).Code(), "no_connection_access")
 	for wrapper, want := range map[string]string{"call_tool": "allow", "read_tool": "refuse"} {
 		question := fmt.Sprintf(`{"tool":%q,"arguments":%s}`, wrapper, wrapped("up_write", `{}`))
@@ -245,7 +254,7 @@ func TestConsentAndConnectGiveTheListsSizeAndProposeSearchForALargeOne(t *testin
 	for _, page := range pages() {
 		Contains(t, page, sizeOf(early), "Proposed, since the list is large")
 	}
-	Contains(t, pages()[1], "With reads only it has "+sizeOf(consented("mode", "reads", "listing", "all")))
+	Contains(t, pages()[1], "With reads only, the list has "+sizeOf(consented("mode", "reads", "listing", "all")))
 	Equal(t, "as proposed", listedNames(consented()), searchList)
 	Contains(t, listedNames(consented("listing", "all")), "up_tool_119")
 	chosen := consented("mode", "chosen", "source."+app.Connection("up").ID, "all")

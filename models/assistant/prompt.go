@@ -24,9 +24,8 @@ Some calls wait for a person's approval. If one is rejected or refused, say why,
 Answer briefly, in Markdown without images. Today is `
 
 // ResultText is a tool's result as a model gets it. A long one is cut, and says so.
-func ResultText(reply guard.Reply) string { return cutResult(cmp.Or(reply.Text(), "(no content)")) }
-
-func cutResult(text string) string {
+func ResultText(reply guard.Reply) string {
+	text := cmp.Or(reply.Text(), "(no content)")
 	if len(text) <= maxResult {
 		return text
 	}

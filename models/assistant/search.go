@@ -13,8 +13,6 @@ import (
 	"github.com/behalf-gateway/behalf/models/guard"
 	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/models/provider"
-	"github.com/behalf-gateway/behalf/models/provider/fit"
-	"github.com/behalf-gateway/behalf/models/rawjson"
 )
 
 // entryOf notes which of a reply's calls are of a wrapper. They stay as the model wrote them, since it gets them back.
@@ -63,20 +61,13 @@ func (t *turn) resultWithFound(ctx context.Context, call provider.Call, reply gu
 	return result
 }
 
-// noteFound notes the tools of a search's result. If the first one's schema is so long that the others would be
-// cut off, the model gets its shorter copy.
+// noteFound notes the tools of a search's result.
 func (e *Entry) noteFound(reply guard.Reply) {
 	var found guard.Found
-	if json.Unmarshal(reply.Result.Get("structuredContent"), &found) != nil || len(found.Tools) == 0 {
+	if json.Unmarshal(reply.Result.Get("structuredContent"), &found) != nil {
 		return
 	}
 	for _, tool := range found.Tools {
 		e.Found = append(e.Found, tool.Name)
-	}
-	if len(reply.Text()) > maxResult {
-		first := &found.Tools[0]
-		copied := fit.Schema(first.InputSchema, fit.Options{})
-		first.InputSchema, first.Description = copied.JSON, strings.TrimSpace(first.Description+"\n"+copied.Note)
-		e.Text = cutResult(string(rawjson.Must(found)))
 	}
 }

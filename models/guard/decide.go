@@ -118,7 +118,7 @@ func (in *inquiry) ask(facts policy.Facts, call policy.Call) policy.Facts {
 	case in.purpose == forConnecting:
 		return facts
 	case in.withoutArguments:
-		return facts.AboutTool(call.Tool)
+		return facts.AboutTool(call.Tool).Within(call.Wrapping)
 	case in.purpose == forRunning:
 		return facts.AboutCall(call).AfterPreview()
 	}

@@ -62,6 +62,7 @@ func (g *Guard) decideAgain(ctx context.Context, past *PastCall) error {
 		call:             policy.Call{Tool: past.ToolName, Arguments: jsontext.Value(sent.InputsJSON)},
 		withoutArguments: !sent.InputsExact || sent.InputsJSON == "",
 	}
+	in.call.Wrapping = snap.Search.WrappingOf(past.Action)
 	if past.ToolName == policy.UnknownResource {
 		arguments, _ := rawjson.ParseObject(in.call.Arguments) // without them there is no URI
 		in.uri = arguments.Text("uri")                         // it may lead somewhere by now
@@ -128,8 +129,6 @@ func doubtAbout(past *models.Action, now policy.Answer, withoutArguments bool) (
 	switch code := policy.Code(past.Error); {
 	case code == policy.CodeInvalidRequest:
 		return "The request around the call was at fault, and is not stored. " + otherGates(withoutArguments), policy.CorrectCall
-	case policy.Gate(past.Gate) == policy.GateOnlyRead && now.Tool.Effect != models.EffectRead:
-		return "read_tool would refuse it again. It may pass through call_tool.", policy.CorrectCall
 	case couldNotWait(past) && now.Outcome == policy.Approve:
 		return "It was a completion or a subscription. It still needs an approval, for which those cannot wait.", policy.ChangeRule
 	case couldNotWait(past):

@@ -10,6 +10,7 @@ import (
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/guard/internal/snapshot"
 	"github.com/behalf-gateway/behalf/models/policy"
+	"github.com/behalf-gateway/behalf/models/provider/fit"
 	"github.com/behalf-gateway/behalf/models/rawjson"
 )
 
@@ -17,7 +18,7 @@ const (
 	// A search answers with so many tools ready to call, and then with so many more by name.
 	foundInFull = 5
 	foundByName = 10
-	// maxFoundBytes is what the schemas after the first must fit in. Clients cut a result not far above it.
+	// maxFoundBytes is what their schemas must fit in. Agents cut a result that is not much longer, or drop it whole.
 	maxFoundBytes       = 24 << 10
 	maxFoundDescription = 4000
 	maxFoundSummary     = 120
@@ -40,6 +41,14 @@ type FoundTool struct {
 	Effect      models.Effect      `json:"effect"`
 	CallWith    string             `json:"callWith"`
 	InputSchema jsontext.Value     `json:"inputSchema,omitzero"`
+}
+
+// shorten puts a model's copy in the place of the schema. The call is still checked against the original.
+func (t *FoundTool) shorten() {
+	const note = "Its schema is too long to give whole, so some details are left out."
+	copied := fit.Schema(t.InputSchema, fit.Options{})
+	t.InputSchema = copied.JSON
+	t.Description = strings.TrimSpace(t.Description + "\n\n" + note + " " + copied.Note)
 }
 
 // NamedTool is enough of a tool to ask for the rest.
@@ -90,7 +99,11 @@ func describeFound(facts policy.Facts, ranked []*policy.Tool) (found Found) {
 	for i, tool := range ranked[:inFull] {
 		entry := foundTool(facts, tool)
 		room -= len(entry.Description)
-		if i > 0 && len(entry.InputSchema) > room {
+		switch {
+		case len(entry.InputSchema) <= room:
+		case i == 0:
+			entry.shorten()
+		default:
 			entry.InputSchema, isWhole = nil, false
 		}
 		room -= len(entry.InputSchema)

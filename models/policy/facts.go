@@ -131,6 +131,12 @@ func (f Facts) AboutTool(name string) Facts {
 	return f
 }
 
+// Within asks about the call as it comes in a wrapper.
+func (f Facts) Within(wrapping Wrapping) Facts {
+	f.call.Wrapping = wrapping
+	return f
+}
+
 // AboutListing asks whether the caller is shown the tool.
 // A partial pause does not hide tools, since clients keep their lists for hours.
 func (f Facts) AboutListing(name string) Facts {

@@ -64,7 +64,19 @@ func (s Search) Unwrap(call Call) Call {
 	return inner
 }
 
+// WrappingOf is the wrapper for which a row of the trail was refused, if it was. The row holds only the call inside.
+func (s Search) WrappingOf(row *models.Action) Wrapping {
+	switch gate := Gate(row.Gate); {
+	case gate == GateOnlyRead:
+		return Wrapping{By: s.Read}
+	case gate == GateTool && Code(row.Error) == CodeInvalidArguments && row.ToolName != UnknownResource:
+		return Wrapping{By: s.Call, Fault: errPastFault}
+	}
+	return Wrapping{}
+}
+
 var (
+	errPastFault   = errors.New("it was not written as a name with its arguments")
 	errNoName      = errors.New(`it needs a tool's name in "name"`)
 	errNoInnerTool = errors.New(`it is only a wrapper, and "name" must be the tool that is to run`)
 	errNotAnObject = errors.New(`"arguments" must be an object`)
@@ -100,7 +112,7 @@ func wrappedArguments(wrapper rawjson.Object) (jsontext.Value, error) {
 
 // refuseWrapping refuses a wrapper that holds no call.
 func refuseWrapping(e *evaluation, wrapper *Tool, fault error) {
-	e.refuse(CodeInvalidArguments, CorrectCall, "The call of ", wrapper.Name, " was not one tool's name with its arguments.").
+	e.refuse(CodeInvalidArguments, CorrectCall, "read_tool and call_tool take only a tool's name and its arguments.").
 		tell("The call of ", wrapper.Name, " was refused: ", fault.Error(), `. Nothing ran. `,
 			`Send {"name": "…", "arguments": {…}}, for a tool that `, e.state.Search.Find.Name, " has found.")
 }
@@ -111,6 +123,6 @@ func checkOnlyRead(e *evaluation) {
 	if wrapper == nil || wrapper != search.Read || tool.Effect == models.EffectRead {
 		return
 	}
-	e.refuse(CodeInvalidArguments, CorrectCall, "The tool is no read, and was called through ", wrapper.Name, ".").
+	e.refuse(CodeInvalidArguments, CorrectCall, "The tool can change things, and was called through ", wrapper.Name, ".").
 		tell(tool.Name, " can change things, so ", wrapper.Name, " does not run it. Nothing ran. Use ", search.Call.Name, ".")
 }

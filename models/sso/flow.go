@@ -71,6 +71,9 @@ func (s *Service) Finish(ctx context.Context, attempt Attempt, answer url.Values
 		return nil, s.failed("this sign-on has expired, or did not start in this browser: try again", errors.New("unknown state"))
 	}
 	refusal := errors.New(models.Clip(answer.Get("error")+" "+answer.Get("error_description"), 300))
+	if attempt.AsksConsent && answer.Get("error") == "access_denied" {
+		return nil, s.failed("signing on needs offline access, by which Behalf learns when you leave: try again, and allow it", refusal)
+	}
 	if answer.Has("error") && answer.Get("error") != "invalid_scope" {
 		return nil, s.failed("the provider did not sign you on", refusal)
 	}
