@@ -174,6 +174,10 @@ func TestConsentNarrowsAGrant(t *testing.T) {
 	Must(t, err)
 	Equal(t, "its age", grant.ExpiresAt.Sub(grant.CreatedAt), models.DefaultLimits().GrantAge)
 	Equal(t, "widening it", c.user.Press("/grants/"+grant.ID, "Narrow", "mode", "everything").Status, http.StatusForbidden)
+	before, later := c.Domain(), grant.ExpiresAt.UTC().Add(time.Hour).Format(views.LocalTimeLayout)
+	extended := c.user.Press("/grants/"+grant.ID, "Narrow", "expires", later)
+	Contains(t, extended.Body, `id="f-expires-help" role="alert">The grant ends sooner than that`)
+	Equal(t, "the data after a later end", c.Domain(), before)
 	c.user.Press("/grants/"+grant.ID, "Narrow", "mode", "chosen", "source.builtin", "reads")
 	Equal(t, "narrowed later", c.calls(reads, "whoami")+" "+c.calls(reads, "up_echo"), "ok not_delegated")
 

@@ -144,7 +144,11 @@ func NarrowGrant(ctx context.Context, c *models.Change, state *policy.State, id 
 		return err
 	}
 	old, list := &models.Delegation{Scope: grant.Scope, ExpiresAt: grant.ExpiresAt}, &models.Delegation{Scope: scope, ExpiresAt: cmp.Or(expiresAt, grant.ExpiresAt)}
-	if !narrows(state, old, list, c.Now) || list.ExpiresAt.After(old.ExpiresAt) {
+	if list.ExpiresAt.After(old.ExpiresAt) {
+		const problem = "the grant ends sooner than that, on %s: to give the client more time, connect it again"
+		return models.Invalid("expires", problem, old.ExpiresAt.UTC().Format(time.RFC3339))
+	}
+	if !narrows(state, old, list, c.Now) {
 		return models.Forbidden("a grant can only be narrowed: to give the client more, connect it again")
 	}
 	before, after := DelegationFields(state, old), DelegationFields(state, list)

@@ -143,7 +143,7 @@ func TestAGrantOnlyNarrows(t *testing.T) {
 		equal(t, "time left", time.Until(stored.ExpiresAt), time.Hour)
 
 		f.refuse("more tools", editor, narrow(models.Everything(), time.Time{}), "forbidden")
-		f.refuse("more time", editor, narrow(models.Scope{}, models.Now().Add(week)), "forbidden")
+		f.refuse("more time", editor, narrow(models.Scope{}, models.Now().Add(week)), "expires")
 		must(t, f.Try(editor, narrow(reads, models.Now().Add(time.Minute))))
 		time.Sleep(time.Minute)
 		f.refuse("once expired", editor, narrow(models.Scope{}, time.Time{}), "not_found")
