@@ -156,6 +156,21 @@ func TestASessionBoundTokenIsKeptFromIdling(t *testing.T) {
 	Equal(t, "after the next sign-on", client.Call("whoami", `{}`).Code(), "ok")
 }
 
+func TestARefusedOfflineAccessSaysWhyItIsNeeded(t *testing.T) {
+	t.Parallel()
+	app := New(t)
+	issuer, v := app.UseIssuer(), app.Stranger()
+	issuer.Configuration = Claims{"scopes_supported": []string{"openid", "offline_access"}}
+	issuer.Adjust = func(_ string, answer Claims) Claims {
+		return answer.With("scope", "openid email profile").With("refresh_token", "")
+	}
+	again, err := url.Parse(v.Get(issuer.Callback(v, Person("editor@example.com"), "")).Header.Get("Location"))
+	Must(t, err)
+	Equal(t, "the second request's prompt", again.Query().Get("prompt"), "consent")
+	denied := url.Values{"state": again.Query()["state"], "error": {"access_denied"}}
+	refusedSignOn(app, v, sso.CallbackPath+"?"+denied.Encode(), "needs offline access")
+}
+
 func TestAuthentiksRefusalNamesItsMapping(t *testing.T) {
 	t.Parallel()
 	app := New(t)
