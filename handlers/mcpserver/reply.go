@@ -101,7 +101,7 @@ func errorCode(failure *guard.Failure, isForURI bool) int64 {
 func (h *Handler) writeCallResult(e *exchange, reply guard.Reply) {
 	result := reply.Result
 	if !e.modern {
-		result = withObjectContent(result)
+		result = guard.WithObjectContent(result) // a legacy client refuses any other
 	}
 	switch method := e.message.method; {
 	case reply.AsksForInput():
@@ -117,17 +117,5 @@ func (h *Handler) writeCallResult(e *exchange, reply guard.Reply) {
 	default:
 		// The mark of a card's outcome is also in _meta.
 		h.writeResult(e, resultComplete, result.Without("content", "ttlMs", "cacheScope"))
-	}
-}
-
-// withObjectContent is for legacy clients, which refuse a result whose structured content is no object.
-func withObjectContent(result rawjson.Object) rawjson.Object {
-	switch structured := result.Get("structuredContent"); {
-	case structured == nil || structured.Kind() == '{':
-		return result
-	case structured.Kind() == 'n':
-		return result.Without("structuredContent")
-	default:
-		return result.With("structuredContent", rawjson.Object{{Key: "result", Value: structured}}.JSON())
 	}
 }

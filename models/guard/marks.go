@@ -21,12 +21,21 @@ func withMark(result rawjson.Object, key string, mark jsontext.Value) rawjson.Ob
 	if !isStructured {
 		return result
 	}
-	members, err := rawjson.ParseObject(structured)
-	if err != nil {
-		members = rawjson.Object{{Key: "result", Value: structured}}
-	}
+	members := WithObjectContent(result).Object("structuredContent")
 	marked := append(rawjson.Object{{Key: key, Value: mark}}, members.Without(key)...)
 	return result.With("structuredContent", marked.JSON())
+}
+
+// WithObjectContent puts structured content that is no object under "result", and drops a null.
+func WithObjectContent(result rawjson.Object) rawjson.Object {
+	switch structured := result.Get("structuredContent"); {
+	case structured == nil || structured.Kind() == '{':
+		return result
+	case structured.Kind() == 'n':
+		return result.Without("structuredContent")
+	default:
+		return result.With("structuredContent", rawjson.Object{{Key: "result", Value: structured}}.JSON())
+	}
 }
 
 func withMeta(result rawjson.Object, key string, value jsontext.Value) rawjson.Object {
