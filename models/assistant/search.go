@@ -2,7 +2,6 @@ package assistant
 
 import (
 	"cmp"
-	"context"
 	"slices"
 	"strings"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/behalf-gateway/behalf/models/guard"
 	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/models/provider"
+	"github.com/behalf-gateway/behalf/models/rawjson"
 )
 
 // entryOf notes which of a reply's calls are of a wrapper. They stay as the model wrote them, since it gets them back.
@@ -43,31 +43,22 @@ func (e Entry) RealCalls() []provider.Call {
 		if e.Wrapped[i] == "" || !arguments.IsValid() {
 			continue
 		}
-		search := policy.Search{Call: &policy.Tool{Name: call.Tool}}
-		if inner := search.Unwrap(policy.Call{Tool: call.Tool, Arguments: arguments}); inner.Wrapping.Fault == nil {
-			calls[i].Arguments = string(inner.Arguments)
+		wrapper, _ := rawjson.ParseObject(arguments) // anything else names no tool
+		if inner, err := policy.WrappedArguments(wrapper); err == nil {
+			calls[i].Arguments = string(inner)
 		}
 	}
 	return calls
 }
 
-// resultWithFound is resultOf, which for a search also names what was found.
-func (t *turn) resultWithFound(ctx context.Context, call provider.Call, reply guard.Reply) Entry {
-	result := resultOf(call, reply)
-	// Without a state, the next step ends the turn.
-	if state, err := t.Guard.State(ctx, t.chat.WorkspaceID); err == nil && call.Tool == state.Search.Find.Name {
-		result.noteFound(reply)
-	}
-	return result
-}
-
-// noteFound notes the tools of a search's result.
-func (e *Entry) noteFound(reply guard.Reply) {
+// foundIn names the tools of a search's result.
+func foundIn(reply guard.Reply) (names []string) {
 	var found guard.Found
-	if json.Unmarshal(reply.Result.Get("structuredContent"), &found) != nil {
-		return
+	if !reply.IsSearch || json.Unmarshal(reply.Result.Get("structuredContent"), &found) != nil {
+		return nil
 	}
 	for _, tool := range found.Tools {
-		e.Found = append(e.Found, tool.Name)
+		names = append(names, tool.Name)
 	}
+	return names
 }

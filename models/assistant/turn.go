@@ -185,7 +185,7 @@ func (a *Assistant) argumentsOf(call provider.Call) jsontext.Value {
 func (t *turn) call(ctx context.Context, call provider.Call) error {
 	reply := t.Guard.Call(ctx, guard.Request{Caller: t.chat.caller(), Tool: call.Tool, Arguments: t.argumentsOf(call)})
 	if reply.Failure == nil || reply.Failure.Code != policy.CodeAwaiting {
-		return t.add(ctx, t.resultWithFound(ctx, call, reply))
+		return t.add(ctx, resultOf(call, reply))
 	}
 	err := t.advance(ctx, t.chat, Chat{State: Waiting, Runner: t.chat.Runner, CardRef: reply.Failure.Ref})
 	ctx = context.WithoutCancel(ctx)
@@ -199,6 +199,7 @@ func (t *turn) call(ctx context.Context, call provider.Call) error {
 
 func resultOf(call provider.Call, reply guard.Reply) Entry {
 	entry := Entry{Message: provider.Message{Role: provider.Tool, CallID: call.ID, Text: ResultText(reply)}, Ref: reply.Ref}
+	entry.Found = foundIn(reply)
 	if reply.Failure != nil {
 		entry.Failed = reply.Failure.Code
 	} else if reply.Result.IsTrue("isError") {

@@ -57,6 +57,7 @@ func (c *call) complete(ctx context.Context) Reply {
 	if err == nil {
 		reply.Ref, reply.Lacking = c.ref, c.relayed.lacking
 		reply.Wrapped = c.ruling.call.Wrapping.By != nil
+		reply.IsSearch = c.ruling.Tool != nil && c.ruling.Tool == c.ruling.facts.Search().Find
 	} else {
 		reply = c.unrecorded(err)
 	}

@@ -26,6 +26,8 @@ type Reply struct {
 	Ref string
 	// Wrapped is true if the call came in read_tool or call_tool.
 	Wrapped bool
+	// IsSearch is true if the call was of find_tools.
+	IsSearch bool
 }
 
 // Failure is a refusal or a fault, in the form that agents get. It never holds an upstream's address or a secret.

@@ -57,7 +57,7 @@ func (s Search) Unwrap(call Call) Call {
 	if inner.Tool == "" {
 		inner.Tool = wrapper.Name
 	}
-	inner.Arguments, inner.Wrapping.Fault = wrappedArguments(members)
+	inner.Arguments, inner.Wrapping.Fault = WrappedArguments(members)
 	if inner.Wrapping.Fault != nil {
 		inner.Arguments = jsontext.Value("{}")
 	}
@@ -83,7 +83,8 @@ var (
 	errRepeatedKey = errors.New(`"name" or "arguments" is given twice`)
 )
 
-func wrappedArguments(wrapper rawjson.Object) (jsontext.Value, error) {
+// WrappedArguments returns the arguments of the call that a wrapper's own arguments hold.
+func WrappedArguments(wrapper rawjson.Object) (jsontext.Value, error) {
 	if wrapper.Text("name") == "" {
 		return nil, errNoName
 	}
