@@ -73,14 +73,20 @@ func refusesScopes(err error) bool {
 // prompt=consent. That is not sent at once: Entra would turn away those who may not consent for themselves.
 func (c *client) droppedOfflineAccess(attempt Attempt, token *oauth2.Token) bool {
 	asked := attempt.Refusals < len(c.scopes) && slices.Contains(c.scopes[attempt.Refusals], oidc.ScopeOfflineAccess)
-	granted, _ := token.Extra("scope").(string)
-	return asked && token.RefreshToken == "" && granted != "" && !slices.Contains(strings.Fields(granted), oidc.ScopeOfflineAccess)
+	isGranted, isKnown := grantsOfflineAccess(token)
+	return asked && token.RefreshToken == "" && isKnown && !isGranted
+}
+
+// grantsOfflineAccess reads the answer's scopes, which a provider need not give.
+func grantsOfflineAccess(token *oauth2.Token) (isGranted, isKnown bool) {
+	scopes, _ := token.Extra("scope").(string)
+	return slices.Contains(strings.Fields(scopes), oidc.ScopeOfflineAccess), scopes != ""
 }
 
 // isSessionBound reports whether the refresh token ends with the person's session at the provider, as Keycloak's
 // does without offline_access.
 func isSessionBound(token *oauth2.Token) bool {
 	lifetime, _ := token.Extra("refresh_expires_in").(float64)
-	granted, _ := token.Extra("scope").(string)
-	return lifetime > 0 && !slices.Contains(strings.Fields(granted), oidc.ScopeOfflineAccess)
+	isGranted, _ := grantsOfflineAccess(token)
+	return lifetime > 0 && !isGranted
 }
