@@ -2,6 +2,7 @@ package models
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/uptrace/bun"
@@ -37,6 +38,7 @@ type Rule struct {
 	Lifetime  time.Duration
 	Channels  *[]string // where its cards are announced; nil for everywhere
 	AllowHour bool      // its approvers may allow the tool for that grant for an hour
+	Passkey   bool      // its approvers must sign with a passkey
 }
 
 // ListRules returns the workspace's rules, by name.
@@ -61,6 +63,7 @@ type Need struct {
 	Role       string `json:"role"`
 	Count      int    `json:"count"`
 	AllowHour  bool   `json:"allowHour"`
+	Passkey    bool   `json:"passkey,omitzero"`
 
 	Lifetime time.Duration `json:"-"`
 	Channels *[]string     `json:"-"`
@@ -72,6 +75,11 @@ func (n Need) Who() string {
 		return "the requester"
 	}
 	return Plural(n.Count, "member") + " of the " + n.Role + " role"
+}
+
+// NeedPasskey reports whether any of the needs asks for a passkey. Every approval of their card must then be signed.
+func NeedPasskey(needs []Need) bool {
+	return slices.ContainsFunc(needs, func(need Need) bool { return need.Passkey })
 }
 
 // Allowance lets one grant call one tool without a card, for a while, on the word of a card's approvers.

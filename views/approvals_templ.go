@@ -38,7 +38,7 @@ const inboxPoll = 2 * time.Second
 var trays = []Option{{string(approval.ForMe), "For you"}, {string(approval.Mine), "Mine"}, {string(approval.Waiting), "Waiting"}, {string(approval.Decided), "Decided"}}
 
 func cardStamp(card *guard.CardView) string {
-	return fmt.Sprint(card.Ref, card.State, card.RunStatus, card.Have, len(card.Votes), card.PreviewStamp, card.MayDecide, card.IsOpenAt(time.Now()))
+	return fmt.Sprint(card.Ref, card.State, card.RunStatus, card.Progress.Have, len(card.Votes), card.PreviewStamp, card.MayDecide, card.IsOpenAt(time.Now()))
 }
 
 // InboxStamp changes when the list does.
@@ -418,7 +418,7 @@ func inbox(s Shell, p ApprovalsPage) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = state("", "member", fmt.Sprintf("%d of %d", card.Have, card.Want)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = state("", "member", fmt.Sprintf("%d of %d", card.Progress.Have, card.Progress.Want())).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

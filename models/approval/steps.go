@@ -4,14 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/uptrace/bun"
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/audit"
-	"github.com/behalf-gateway/behalf/models/notify"
 	"github.com/behalf-gateway/behalf/models/policy"
 )
 
@@ -33,29 +31,16 @@ func (c *Card) move(ctx context.Context, update *bun.UpdateQuery, from State) er
 // Park stores a new card and tells those who can decide it.
 func (c *Card) Park(ctx context.Context, tx models.Querier, state *policy.State) error {
 	c.State, c.ExpiresAt = Open, c.CreatedAt.Add(models.MaxCardLifetime)
-	subject := fmt.Sprintf("%s wants to run %s, which needs approval", c.UserEmail, c.ToolName)
-	notice := notify.Notice{WorkspaceID: c.WorkspaceID, Event: notify.EventCardOpened, Subject: subject, Path: c.Path(), Channels: []string{}}
-	everywhere := false
 	for _, need := range c.Needs {
 		c.Deciders += cmp.Or(need.RoleID, c.UserID) + " "
 		if end := c.CreatedAt.Add(need.Lifetime); end.Before(c.ExpiresAt) {
 			c.ExpiresAt = end
 		}
-		for _, approver := range state.Approvers(need, c.UserID, c.CreatedAt) {
-			notice.To = append(notice.To, approver.User.Email)
-		}
-		if need.Channels != nil {
-			notice.Channels = append(notice.Channels, *need.Channels...)
-		}
-		everywhere = everywhere || need.Rule != "" && need.Channels == nil
-	}
-	if notice.To = slices.Compact(slices.Sorted(slices.Values(notice.To))); everywhere {
-		notice.Channels = nil
 	}
 	if _, err := tx.NewInsert().Model(c).Exec(ctx); err != nil {
 		return err
 	}
-	return notify.Enqueue(ctx, tx, notice)
+	return c.tellOpened(ctx, tx, state)
 }
 
 // Claim gives an open card to the one run that it permits.
@@ -68,47 +53,22 @@ type Ending struct {
 	State                      State
 	By, Reason                 string
 	SealedReply, SealedPreview []byte
+	// RunStatus is how the run of a card that is done ended.
+	RunStatus models.Status
 }
 
 // End ends the card, erases its arguments and tells the requester. What nobody decided is not waiting to be collected.
 func (c *Card) End(ctx context.Context, tx models.Querier, ending Ending) error {
-	from, outcome := Open, "was "+string(ending.State)
-	switch ending.State {
-	case Done:
-		from, outcome = Running, "was approved"
-	case Expired:
-		outcome = "has expired"
+	from := Open
+	if ending.State == Done {
+		from = Running
 	}
 	update := tx.NewUpdate().Set("state = ?, ended_by = ?, reason = ?, sealed_reply = ?, sealed_preview = ?, ended_at = ?, collected = ?, sealed_arguments = NULL",
 		ending.State, ending.By, ending.Reason, ending.SealedReply, ending.SealedPreview, models.Now(), ending.State != Done && ending.By == "")
 	if err := c.move(ctx, update, from); err != nil {
 		return err
 	}
-	if c.Needs[0].Rule == "" {
-		return nil // the requester is in the chat
-	}
-	channels, err := c.channels(ctx, tx)
-	if err != nil {
-		return err
-	}
-	return notify.Enqueue(ctx, tx, notify.Notice{
-		WorkspaceID: c.WorkspaceID, Event: notify.EventCardEnded, Path: c.Path(), Channels: channels, To: []string{c.UserEmail},
-		Subject: fmt.Sprintf("The call of %s for %s %s", c.ToolName, c.UserEmail, outcome),
-	})
-}
-
-// channels is where the card's rules notify now.
-func (c *Card) channels(ctx context.Context, q models.Querier) ([]string, error) {
-	rules, err := models.ListRules(ctx, q, c.WorkspaceID)
-	channels := []string{}
-	for _, need := range c.Needs {
-		i := slices.IndexFunc(rules, func(rule *models.Rule) bool { return rule.Name == need.Rule })
-		if i < 0 || rules[i].Channels == nil {
-			return nil, err
-		}
-		channels = append(channels, *rules[i].Channels...)
-	}
-	return channels, err
+	return c.tellEnded(ctx, tx, ending)
 }
 
 // Collect notes that the agent has the card's outcome.

@@ -54,13 +54,6 @@ type Member struct {
 	Roles []string `yaml:"roles,flow"`
 }
 
-// Webhook is where notifications are posted.
-type Webhook struct {
-	Name   string `yaml:"name"`
-	URL    string `yaml:"url,omitempty"`
-	Secret string `yaml:"secret,omitempty"`
-}
-
 // Connection is a system behind the gateway.
 type Connection struct {
 	Name        string                         `yaml:"name"`

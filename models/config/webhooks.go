@@ -9,6 +9,13 @@ import (
 	"github.com/behalf-gateway/behalf/models/registry"
 )
 
+// Webhook is where notifications are posted.
+type Webhook struct {
+	Name   string `yaml:"name"`
+	URL    string `yaml:"url,omitempty"`
+	Secret string `yaml:"secret,omitempty"`
+}
+
 func (a application) webhooks(ctx context.Context) error {
 	stored, err := notify.ListWebhooks(ctx, a.change, a.change.Workspace.ID)
 	if err != nil {

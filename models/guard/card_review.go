@@ -137,7 +137,10 @@ func (c *call) underCard(run task) task {
 		ending := approval.Ending{
 			State: approval.Done, SealedReply: c.sealReply(ended), SealedPreview: cs.lastingPreview(card, c.echoedResult(ended)),
 		}
-		ended.with = func(ctx context.Context, tx bun.Tx) error { return ignoreMoved(card.End(ctx, tx, ending)) }
+		ended.with = func(ctx context.Context, tx bun.Tx) error {
+			ending.RunStatus = c.action.Status // which is settled only by now
+			return ignoreMoved(card.End(ctx, tx, ending))
+		}
 		return ended
 	}
 	return run
@@ -162,7 +165,7 @@ func (cs *Cards) allowHour(ctx context.Context, c *call) {
 			willing.Approvers = append(willing.Approvers, vote.UserID)
 		}
 	}
-	if have, want := c.snap.Tally(willing, card.UserID, time.Now()); have < want {
+	if !c.snap.IsMet(willing, card.UserID, time.Now()) {
 		return
 	}
 	approver := models.Actor{UserID: willing.Approvers[len(willing.Approvers)-1], Surface: models.SurfaceBrowser}

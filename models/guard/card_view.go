@@ -26,9 +26,9 @@ type CardView struct {
 	// IsParty is true for the requester and for those whom the card's rules name. Others, who read the trail, see no payload.
 	IsParty   bool
 	MayDecide bool
-	// Have and Want count approvals; IsLast is true if this member's would complete them.
-	Have, Want int
-	IsLast     bool
+	Progress  policy.Progress
+	// IsLast is true if this member's approval would complete the card's.
+	IsLast bool
 
 	// The rest is set by View only.
 	Preview CardPreview
@@ -48,10 +48,10 @@ func (cs *Cards) summarise(snap *snapshot.Snapshot, reader models.Actor, card *a
 	view := &CardView{Card: card, Headline: card.Title, MayDecide: snap.MayDecide(reader.UserID, card.Needs, card.UserID, now)}
 	view.IsParty = view.MayDecide || reader.UserID == card.UserID
 	clearance := card.Clearance()
-	view.Have, view.Want = snap.Tally(clearance, card.UserID, now)
+	view.Progress = snap.Progress(clearance, card.UserID, now)
 	clearance.Approvers = append(slices.DeleteFunc(clearance.Approvers, func(id string) bool { return id == reader.UserID }), reader.UserID)
-	withMine, _ := snap.Tally(clearance, card.UserID, now)
-	if view.IsLast = withMine == view.Want; !view.IsParty || len(card.SealedPreview) == 0 {
+	view.IsLast = snap.IsMet(clearance, card.UserID, now)
+	if !view.IsParty || len(card.SealedPreview) == 0 {
 		return view, nil
 	}
 	var err error

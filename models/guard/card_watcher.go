@@ -63,6 +63,6 @@ func (w *cardWatcher) endLostRun(ctx context.Context, live approval.Live) error 
 	if _, err := w.cards.guard.states.Current(ctx, live.WorkspaceID); err != nil { // for what its connection records
 		return err
 	}
-	ending := approval.Ending{State: approval.Done, SealedPreview: w.cards.lastingPreview(card, "")}
+	ending := approval.Ending{State: approval.Done, RunStatus: card.RunStatus, SealedPreview: w.cards.lastingPreview(card, "")}
 	return ignoreMoved(w.cards.db.Write(ctx, func(ctx context.Context, tx bun.Tx) error { return card.End(ctx, tx, ending) }))
 }

@@ -35,8 +35,8 @@ func (c *comparison) cardFacts(ctx context.Context) (facts []Fact, err error) {
 	before, after := c.poolOf(c.trial.before), c.poolOf(c.trial.After)
 	byFate := map[fate][]*approval.Card{}
 	for _, card := range cards {
-		had, _ := c.trial.before.Tally(card.Clearance(), card.UserID, c.now)
-		has, want := c.trial.After.Tally(card.Clearance(), card.UserID, c.now)
+		had := c.trial.before.Progress(card.Clearance(), card.UserID, c.now)
+		has := c.trial.After.Progress(card.Clearance(), card.UserID, c.now)
 		var fate fate
 		switch {
 		case endingAnyway[card.Ref] != "":
@@ -44,9 +44,9 @@ func (c *comparison) cardFacts(ctx context.Context) (facts []Fact, err error) {
 			fate = cancelled
 		case before.suffices(card) && !after.suffices(card), c.losesRole(card):
 			fate = stranded
-		case has < had:
+		case has.Places() > had.Places():
 			fate = setBack
-		case has > had && has == want:
+		case had.Left > 0 && has.Left == 0:
 			fate = cleared
 		case c.losesRule(card):
 			fate = outlasts

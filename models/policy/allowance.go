@@ -19,7 +19,7 @@ func (s *State) Counts(a *models.Allowance, now time.Time) bool {
 	if tool == nil || tool.Binding() != a.Binding || s.Members[a.UserID] == nil || !now.Before(a.ExpiresAt) {
 		return false
 	}
-	if have, want := s.Tally(given, a.UserID, now); have < want {
+	if !s.IsMet(given, a.UserID, now) {
 		return false
 	}
 	covers := func(rule *Rule) bool { return rule.Honours(a) }

@@ -3,7 +3,6 @@ package policy
 import (
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/behalf-gateway/behalf/models"
@@ -40,20 +39,12 @@ func (s *State) Approvers(need models.Need, requesterID string, now time.Time) [
 	return slices.DeleteFunc(slices.Clone(s.Roster), func(m *Member) bool { return !s.Qualifies(m.User.ID, need, requesterID, now) })
 }
 
-// Tally counts the approvals that hold now, and those that are needed, over all of a clearance's needs.
-func (s *State) Tally(c Clearance, requesterID string, now time.Time) (have, want int) {
-	for _, need := range c.Needs {
-		counting := slices.DeleteFunc(slices.Clone(c.Approvers), func(id string) bool { return !s.Qualifies(id, need, requesterID, now) })
-		have, want = have+min(len(counting), need.Count), want+need.Count
-	}
-	return have, want
-}
-
 // Unseen returns the first of the needs that the clearance's approvers were not shown, or nil.
 func (c Clearance) Unseen(needs []models.Need) *models.Need {
 	for _, need := range needs {
 		if !slices.ContainsFunc(c.Needs, func(seen models.Need) bool {
-			return seen.Rule == need.Rule && seen.Expression == need.Expression && seen.RoleID == need.RoleID && seen.Count == need.Count
+			isSameRule := seen.Rule == need.Rule && seen.Expression == need.Expression
+			return isSameRule && seen.RoleID == need.RoleID && seen.Count == need.Count && (seen.Passkey || !need.Passkey)
 		}) {
 			return &need
 		}
@@ -62,8 +53,7 @@ func (c Clearance) Unseen(needs []models.Need) *models.Need {
 }
 
 func (e *evaluation) clearedBy(c Clearance) bool {
-	have, want := e.state.Tally(c, e.caller.UserID, e.now)
-	return want > 0 && have == want && c.Unseen(e.decision.Needs) == nil
+	return e.state.IsMet(c, e.caller.UserID, e.now) && c.Unseen(e.decision.Needs) == nil
 }
 
 func (e *evaluation) allowance() *models.Allowance {
@@ -105,15 +95,4 @@ func checkApproval(e *evaluation) {
 			e.note(Held, "Waits for ", Who(e.decision.Needs))
 		}
 	}
-}
-
-// Who says whose approval the needs ask for.
-func Who(needs []models.Need) string {
-	var parts []string
-	for _, need := range needs {
-		if !slices.Contains(parts, need.Who()) {
-			parts = append(parts, need.Who())
-		}
-	}
-	return strings.Join(parts, " and ")
 }

@@ -42,7 +42,10 @@ func NewRule(row *models.Rule, roles []*models.Role) *Rule {
 
 // Need is what the rule asks of a card.
 func (r *Rule) Need() models.Need {
-	need := models.Need{Rule: r.Name, Expression: r.Expression, RoleID: r.RoleID, Count: r.Approvals, AllowHour: r.AllowHour, Lifetime: r.Lifetime, Channels: r.Channels}
+	need := models.Need{
+		Rule: r.Name, Expression: r.Expression, RoleID: r.RoleID, Count: r.Approvals,
+		AllowHour: r.AllowHour, Passkey: r.Passkey, Lifetime: r.Lifetime, Channels: r.Channels,
+	}
 	if r.Role != nil {
 		need.Role = r.Role.Name
 	}

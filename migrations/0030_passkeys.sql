@@ -1,0 +1,1 @@
+ALTER TABLE workspaces ADD COLUMN require_passkey BOOLEAN NOT NULL DEFAULT FALSE;
