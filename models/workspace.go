@@ -36,6 +36,7 @@ type Workspace struct {
 	Pause             Pause
 	PagesOn           bool
 	OnlyListedClients bool
+	RequirePasskey    bool  // of those who sign in by password
 	Version           int64 // advances with every change to access
 	CreatedAt         time.Time
 
@@ -142,6 +143,16 @@ func (c *Change) SetPages(ctx context.Context, on bool) error {
 	}
 	c.Workspace.PagesOn = on
 	return c.saveWorkspace(ctx, "workspace.settings", Fields{"pages": strconv.FormatBool(!on)}, Fields{"pages": strconv.FormatBool(on)})
+}
+
+// SetRequirePasskey stores the switch. Call passkey.SetRequired, which checks that it locks nobody out.
+func (c *Change) SetRequirePasskey(ctx context.Context, on bool) error {
+	if err := c.Actor.Require(SettingsManage); err != nil || on == c.Workspace.RequirePasskey {
+		return err
+	}
+	c.Workspace.RequirePasskey = on
+	before := Fields{"require_passkey": strconv.FormatBool(!on)}
+	return c.saveWorkspace(ctx, "workspace.settings", before, Fields{"require_passkey": strconv.FormatBool(on)})
 }
 
 func (c *Change) saveWorkspace(ctx context.Context, action string, before, after Fields) error {

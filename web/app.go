@@ -23,6 +23,7 @@ import (
 	"github.com/behalf-gateway/behalf/models/jobs"
 	"github.com/behalf-gateway/behalf/models/metrics"
 	"github.com/behalf-gateway/behalf/models/notify"
+	"github.com/behalf-gateway/behalf/models/passkey"
 	"github.com/behalf-gateway/behalf/models/personal"
 	"github.com/behalf-gateway/behalf/models/readers"
 	"github.com/behalf-gateway/behalf/models/registry"
@@ -66,6 +67,7 @@ type App struct {
 	Links     *readers.Links
 	Invites   *accounts.InviteSender
 	Resets    *accounts.Resets
+	Passkeys  *passkey.Site
 	Jobs      *jobs.Runner
 	// Handler serves every route. Call Start first.
 	Handler http.Handler
@@ -118,6 +120,7 @@ func (a *App) build(ctx context.Context) (err error) {
 		counts = metrics.New()
 		a.Monitor = a.monitor(counts)
 	}
+	a.Passkeys = passkey.NewSite(a.BaseURL())
 	a.Personal = &personal.Keeper{DB: a.DB, Key: a.Key, BaseURL: a.BaseURL(), AllowPrivate: a.config.AllowPrivate}
 	if a.trail, err = audit.NewWriter(ctx, a.DB, counts); err != nil {
 		return err

@@ -111,10 +111,11 @@ func TestEveryFormActsOnceAndWhatCannotBeUndoneAsksFirst(t *testing.T) {
 		for name, steps := range map[string]func(walk){
 			"signing in": walkSigningIn, "getting in": walkGettingIn, "access": walkAccess, "clients": walkClients,
 			"cards": walkCards, "chats": walkChats, "connections": walkConnections, "settings": walkSettings, "pages": walkPages,
+			"passkeys": walkPasskeys,
 		} {
 			t.Run(name, func(t *testing.T) {
 				mail := NewMailServer(t)
-				app := New(t, mail.Use)
+				app := New(t, mail.Use, OnLocalhost)
 				steps(walk{App: app, mail: mail, admin: app.SignIn("admin"), sent: &sent})
 			})
 		}
@@ -122,7 +123,9 @@ func TestEveryFormActsOnceAndWhatCannotBeUndoneAsksFirst(t *testing.T) {
 	// An export is a download, and each is recorded. The impact is asked for by a script, and changes nothing.
 	repeatable := map[string]bool{"/audit/export": true, "/tools/impact": true}
 	for _, page := range web.Pages {
-		if _, wasSent := sent.Load(page.Path); page.Method == http.MethodPost && !wasSent && !repeatable[page.Path] {
+		_, wasSent := sent.Load(page.Path)
+		asksForOptions := strings.HasSuffix(page.Path, "/options") // a script does, before a passkey's form is sent
+		if page.Method == http.MethodPost && !wasSent && !repeatable[page.Path] && !asksForOptions {
 			t.Errorf("no step sends POST %s twice", page.Path)
 		}
 	}
@@ -145,6 +148,23 @@ func walkSigningIn(w walk) {
 	v = w.Stranger()
 	w.as(v, "/setup?token="+token, "Create the admin", "email", "first@example.com", "password", Password, "name", "acme")
 	Contains(w.T, v.Get("/account").Words(), "first@example.com")
+}
+
+func walkPasskeys(w walk) {
+	laptop, phone := w.NewAuthenticator(), w.NewAuthenticator()
+	signed := func(v *Visitor, key *Authenticator, path, button string, pairs ...string) Response {
+		return w.twice(v.Form(v.Get(path), button).With(pairs...).SignedBy(key))
+	}
+	signed(w.admin, laptop, "/account/passkeys/new", "Add the passkey", "name", "Laptop", "current", Password)
+	confirmed := signed(w.admin, laptop, "/account/passkeys/new", "Confirm with a passkey", "name", "Phone")
+	w.twice(w.admin.Form(confirmed, "Create the passkey").SignedBy(phone))
+	w.press("/account", "Save the name of Laptop", "name", "Old laptop")
+	w.asked("/settings", "Require passkeys")
+	signed(w.admin, phone, "/passkey", "Continue with a passkey")
+	signed(w.admin, phone, w.linkOn("/account", `/account/passkeys/\w+/remove`), "Confirm with a passkey")
+	v := w.Stranger()
+	signed(v, phone, "/login", "Sign in with a passkey")
+	Contains(w.T, v.Get("/account").Words(), "admin@example.com", "Phone")
 }
 
 func walkGettingIn(w walk) {

@@ -9,6 +9,7 @@ import (
 	"github.com/behalf-gateway/behalf/models/audit"
 	"github.com/behalf-gateway/behalf/models/content"
 	"github.com/behalf-gateway/behalf/models/forms"
+	"github.com/behalf-gateway/behalf/models/passkey"
 )
 
 // schedule starts every background job.
@@ -27,6 +28,7 @@ func (a *App) schedule(heart *audit.Heart) {
 	every(10*time.Minute, "sweep browser sessions", models.SessionStore{DB: a.DB}.Sweep)
 	every(time.Hour, "sweep resource links", func(ctx context.Context) error { return models.SweepLinks(ctx, a.DB) })
 	every(10*time.Minute, "sweep forms", func(ctx context.Context) error { return forms.Sweep(ctx, a.DB) })
+	every(time.Minute, "sweep passkey challenges", func(ctx context.Context) error { return passkey.Sweep(ctx, a.DB) })
 	every(500*time.Millisecond, "send notifications", a.Notifier.SendDue)
 	every(500*time.Millisecond, "mail invites", a.Invites.SendDue)
 	every(200*time.Millisecond, "mail password links", a.Resets.SendAsked)

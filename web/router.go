@@ -20,15 +20,17 @@ import (
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/accounts"
 	"github.com/behalf-gateway/behalf/models/guard"
+	"github.com/behalf-gateway/behalf/models/passkey"
 	"github.com/behalf-gateway/behalf/static"
 )
 
 func (a *App) route() error {
 	services := &dashboard.Services{
 		DB: a.DB, Key: a.Key, Guard: a.Guard, Registry: a.Registry, Tokens: a.Tokens, SignIn: accounts.NewSignIn(a.DB, a.SSO.RefuseLeaver), OAuth: a.OAuth, Assistant: a.Assistant,
-		Chain: a.Chain, Personal: a.Personal, Resets: a.Resets,
+		Chain: a.Chain, Personal: a.Personal, Resets: a.Resets, Passkeys: a.Passkeys,
 		Sessions: a.sessions(), Notifier: a.Notifier, Mailer: a.config.Mailer, BaseURL: a.BaseURL(), Log: a.config.Log,
 	}
+	services.Keys = &passkey.Keeper{DB: a.DB, Key: a.Key, Site: a.Passkeys, SignIn: services.SignIn, SSO: a.SSO}
 	services.Forms = once.New(a.DB, services.Sessions, a.config.Log)
 	a.crossOrigin = http.NewCrossOriginProtection()
 	if err := a.crossOrigin.AddTrustedOrigin(a.BaseURL()); err != nil {

@@ -38,6 +38,8 @@ var (
 var Pages = []Page{
 	{get, "/login", public, dashboard.LoginPage},
 	{post, "/login", public, dashboard.Login},
+	{post, "/login/passkey/options", public, dashboard.AskPasskeyLogin},
+	{post, "/login/passkey", public, dashboard.PasskeyLogin},
 	{get, "/login/sso", public, dashboard.BeginSignOn},
 	{get, "/login/sso/callback", public, dashboard.FinishSignOn},
 	{get, "/forgot", public, dashboard.ForgotPage},
@@ -54,6 +56,19 @@ var Pages = []Page{
 	{post, "/logout", signedIn, dashboard.Logout},
 	{get, "/resume", signedIn, dashboard.ResumeForm},
 	{post, "/workspace", signedIn, dashboard.SwitchWorkspace},
+
+	// These are open to a session that its workspace refuses for want of a passkey.
+	{get, "/passkey", signedIn, dashboard.StepUpPage},
+	{post, "/passkey/options", signedIn, dashboard.AskStepUp},
+	{post, "/passkey", signedIn, dashboard.StepUp},
+	{get, "/account/passkeys/new", signedIn, dashboard.PasskeyProofPage},
+	{post, "/account/passkeys/new/options", signedIn, dashboard.AskPasskeyProof},
+	{post, "/account/passkeys/new", signedIn, dashboard.ProvePasskeyChange},
+	{post, "/account/passkeys/options", signedIn, dashboard.AskNewPasskey},
+	{post, "/account/passkeys", signedIn, dashboard.AddPasskey},
+	{get, "/account/passkeys/:id/remove", signedIn, dashboard.PasskeyProofPage},
+	{post, "/account/passkeys/:id/remove/options", signedIn, dashboard.AskPasskeyProof},
+	{post, "/account/passkeys/:id/remove", signedIn, dashboard.ProvePasskeyChange},
 
 	{get, "/", member, dashboard.Overview},
 
@@ -87,6 +102,7 @@ var Pages = []Page{
 
 	{get, "/account", member, dashboard.Account},
 	{post, "/account/password", member, dashboard.ChangePassword},
+	{post, "/account/passkeys/:id", member, dashboard.RenamePasskey},
 	{get, "/accounts", member, dashboard.Accounts},
 	{get, "/accounts/:name", member, dashboard.OwnAccount},
 	{post, "/accounts/:name", member, dashboard.ConnectAccount},
@@ -149,6 +165,7 @@ var Pages = []Page{
 	{get, "/settings", needs(models.SettingsManage), dashboard.Settings},
 	{get, "/settings/export", needs(models.SettingsManage), dashboard.ExportWorkspace},
 	{post, "/settings/pages", needs(models.SettingsManage), dashboard.SwitchPages},
+	{post, "/settings/passkeys", needs(models.SettingsManage), dashboard.RequirePasskeys},
 	{get, "/settings/assistant", needs(models.SettingsManage), dashboard.ModelSettings},
 	{post, "/settings/assistant", needs(models.SettingsManage), dashboard.SaveModel},
 	{get, "/settings/site", needs(models.SettingsManage), dashboard.SiteSettings},

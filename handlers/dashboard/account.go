@@ -2,6 +2,7 @@ package dashboard
 
 import (
 	"github.com/behalf-gateway/behalf/models/accounts"
+	"github.com/behalf-gateway/behalf/models/passkey"
 	"github.com/behalf-gateway/behalf/views"
 )
 
@@ -13,7 +14,12 @@ func (v *Visit) showAccount(form views.Form) error {
 	if err != nil {
 		return err
 	}
-	return v.render(views.Account(v.shell(), v.User, passwordsOn, form))
+	keys, err := passkey.List(v.ctx, v.DB, v.User.ID)
+	if err != nil {
+		return err
+	}
+	page := views.AccountPage{User: v.User, PasswordsOn: passwordsOn, Keys: keys, Site: v.Passkeys, Form: form}
+	return v.render(views.Account(v.shell(), page))
 }
 
 // ChangePassword replaces the visitor's password, which ends their other browser sessions.
@@ -21,7 +27,7 @@ func ChangePassword(v *Visit) error {
 	if err := v.SignIn.ChangePassword(v.ctx, v.User, v.FormValue("current"), v.FormValue("password"), v.RealIP()); err != nil {
 		return v.retry(err, v.showAccount)
 	}
-	if err := v.stampSession(v.User, v.Sessions.GetBool(v.ctx, sessionBySignOn)); err != nil {
+	if err := v.stampSession(v.User, v.session()); err != nil {
 		return err
 	}
 	return v.done("/account", "Your password is changed, and your other browsers are signed out.")

@@ -9,6 +9,7 @@ import (
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/grants"
 	"github.com/behalf-gateway/behalf/models/guard"
+	"github.com/behalf-gateway/behalf/models/passkey"
 	"github.com/behalf-gateway/behalf/views"
 )
 
@@ -34,7 +35,9 @@ func Consent(v *Visit) error {
 	}
 	// The client wrote the query. Anything else in it would be posted with the form, as if the member had chosen it.
 	page := views.ConsentPage{Request: request, Query: grants.RequestParameters(v.QueryParams()), MaxAge: v.OAuth.MaxAge}
-	if err := v.enterChosenWorkspace(request); models.HasCode(err, models.CodeForbidden) {
+	if err := v.enterChosenWorkspace(request); errors.Is(err, passkey.ErrRequired) {
+		return err
+	} else if models.HasCode(err, models.CodeForbidden) {
 		return v.cannotConnect(http.StatusForbidden, v.OAuth.Fail(v.ctx, grants.Failure{Client: request.Client.Name, UserEmail: v.User.Email, Code: "access_denied"}, "%s", err))
 	} else if err != nil {
 		return err
@@ -72,18 +75,14 @@ func (v *Visit) cannotConnect(status int, err error) error {
 }
 
 // enterChosenWorkspace enters, for this request alone, the workspace that the consent is for.
-func (v *Visit) enterChosenWorkspace(request *grants.Request) (err error) {
+func (v *Visit) enterChosenWorkspace(request *grants.Request) error {
 	id := cmp.Or(request.Client.WorkspaceID, v.Sessions.GetString(v.ctx, sessionWorkspace))
 	if i := slices.IndexFunc(v.Workspaces, func(w *models.Workspace) bool { return w.Name == v.QueryParam("workspace") }); i >= 0 {
 		id = v.Workspaces[i].ID
 	}
 	// The form says which one its reader saw, whatever they have switched to since.
 	id = cmp.Or(v.Request().PostFormValue(views.WorkspaceField), id)
-	if v.Actor, err = models.LoadActor(v.ctx, v.DB, models.Storable(id), v.User.ID, models.SurfaceBrowser); err != nil {
-		return err
-	}
-	v.State, err = v.Guard.State(v.ctx, id)
-	return err
+	return v.enterWorkspaceByID(models.Storable(id))
 }
 
 // grantableSources is what a grant can be narrowed to: the tools that the visitor delegates on mcp.

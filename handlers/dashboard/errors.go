@@ -8,6 +8,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/passkey"
 	"github.com/behalf-gateway/behalf/views"
 )
 
@@ -18,6 +19,9 @@ func (v *Visit) showError(err error) error {
 	}
 	if v.isPoll() && v.Request().Method == http.MethodGet {
 		return v.NoContent(http.StatusNoContent) // the page keeps what it shows, and asks again
+	}
+	if errors.Is(err, passkey.ErrRequired) {
+		return v.showError(v.toStepUp())
 	}
 	var message string
 	if refusal, ok := errors.AsType[*models.Error](err); ok {

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/behalf-gateway/behalf/models/accounts"
+	"github.com/behalf-gateway/behalf/models/passkey"
 	"github.com/behalf-gateway/behalf/views"
 )
 
@@ -44,8 +45,11 @@ func Join(v *Visit) error {
 	if err != nil {
 		return v.retry(err, v.showJoin)
 	}
-	bySignOn := v.User != nil && user.ID == v.User.ID && v.Sessions.GetBool(v.ctx, sessionBySignOn)
-	if err := v.beginSession(user, bySignOn); err != nil {
+	var session passkey.Session
+	if v.User != nil && user.ID == v.User.ID {
+		session = v.session()
+	}
+	if err := v.beginSession(user, session); err != nil {
 		return err
 	}
 	v.Sessions.Put(v.ctx, sessionWorkspace, invite.WorkspaceID)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/audit"
+	"github.com/behalf-gateway/behalf/models/passkey"
 	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/models/registry"
 	"github.com/behalf-gateway/behalf/views"
@@ -106,6 +107,9 @@ func (v *Visit) showMember(form views.Form) error {
 	}
 	page := views.MemberPage{Member: member, State: v.State, Form: form, Paging: v.paging(), Grants: access.Grants}
 	if page.Entry, err = v.entry(); err != nil {
+		return err
+	}
+	if page.Passkeys, err = passkey.Count(v.ctx, v.DB, member.User.ID); err != nil {
 		return err
 	}
 	matching := only(access.Reach, func(tool policy.Reachable) bool { return v.matches(tool.Name) })

@@ -57,7 +57,8 @@ func ResumeForm(v *Visit) error {
 
 // withUnsentForm fills the page with the form that the visitor has just returned to, if there is one.
 func (v *Visit) withUnsentForm(page templ.Component) (templ.Component, error) {
-	if v.User == nil || v.isPoll() || v.Request().Method != http.MethodGet {
+	// A page outside any workspace, such as the one that asks for a passkey, is only on the way to the form.
+	if v.State == nil || v.isPoll() || v.Request().Method != http.MethodGet {
 		return page, nil
 	}
 	secret := forms.Secret(v.Sessions.PopString(v.ctx, sessionUnsent))

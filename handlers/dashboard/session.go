@@ -10,6 +10,7 @@ import (
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/accounts"
 	"github.com/behalf-gateway/behalf/models/guard"
+	"github.com/behalf-gateway/behalf/models/passkey"
 	"github.com/behalf-gateway/behalf/views"
 )
 
@@ -18,6 +19,7 @@ const (
 	sessionUser      = "user"
 	sessionStamp     = "stamp"
 	sessionBySignOn  = "by sign-on"
+	sessionPasskey   = "passkey"
 	sessionPending   = "pending sign-on"
 	sessionWorkspace = "workspace"
 	sessionFlash     = "flash"
@@ -35,10 +37,16 @@ func (v *Visit) loadUser() error {
 	if err != nil {
 		return err
 	}
-	stamp, err := accounts.SessionStamp(v.ctx, v.DB, user, v.Sessions.GetBool(v.ctx, sessionBySignOn))
+	session := v.session()
+	stamp, err := accounts.SessionStamp(v.ctx, v.DB, user, session.BySignOn)
 	if err != nil && !models.HasCode(err, models.CodeForbidden) {
 		return err
 	} else if err != nil || stamp != v.Sessions.GetString(v.ctx, sessionStamp) {
+		return errSignedOut
+	}
+	if holds, err := session.Holds(v.ctx, v.DB, user.ID); err != nil {
+		return err
+	} else if !holds {
 		return errSignedOut
 	}
 	v.User = user
@@ -46,14 +54,32 @@ func (v *Visit) loadUser() error {
 	return err
 }
 
-// enterWorkspace checks membership and bans on every request, so that either ends browser access at once.
-func (v *Visit) enterWorkspace() (err error) {
-	workspaceID := v.Sessions.GetString(v.ctx, sessionWorkspace)
-	if v.Actor, err = models.LoadActor(v.ctx, v.DB, workspaceID, v.User.ID, models.SurfaceBrowser); err != nil {
+// session is how the visitor got in.
+func (v *Visit) session() passkey.Session {
+	return passkey.Session{
+		BySignOn: v.Sessions.GetBool(v.ctx, sessionBySignOn), KeyID: v.Sessions.GetString(v.ctx, sessionPasskey),
+	}
+}
+
+// enterWorkspace admits the session to its workspace.
+func (v *Visit) enterWorkspace() error {
+	return v.enterWorkspaceByID(v.Sessions.GetString(v.ctx, sessionWorkspace))
+}
+
+// enterWorkspaceByID checks membership, bans and the need for a passkey on every request, so that each holds at once.
+func (v *Visit) enterWorkspaceByID(id string) (err error) {
+	if v.Actor, err = models.LoadActor(v.ctx, v.DB, id, v.User.ID, models.SurfaceBrowser); err != nil {
 		return err
 	}
-	v.State, err = v.Guard.State(v.ctx, workspaceID)
-	return err
+	state, err := v.Guard.State(v.ctx, id)
+	if err != nil {
+		return err
+	}
+	if err := v.session().Admit(state.Workspace); err != nil {
+		return err
+	}
+	v.State = state
+	return nil
 }
 
 // BrowserSession says whom the request's cookie stands for, and in which workspace.
@@ -62,7 +88,10 @@ func (s *Services) BrowserSession(c echo.Context) (guard.Session, error) {
 	if err := v.loadUser(); err != nil {
 		return guard.Session{}, err
 	}
-	origin := guard.Origin{WorkspaceID: s.Sessions.GetString(v.ctx, sessionWorkspace), UserID: v.User.ID, Surface: models.SurfaceBrowser}
+	if err := v.enterWorkspace(); err != nil {
+		return guard.Session{}, err
+	}
+	origin := guard.Origin{WorkspaceID: v.workspaceID(), UserID: v.User.ID, Surface: models.SurfaceBrowser}
 	return guard.Session{Origin: origin}, nil
 }
 
@@ -90,8 +119,8 @@ func localPath(path string) string {
 }
 
 // stampSession ties the session, under a new token, to the account as it is now.
-func (v *Visit) stampSession(user *models.User, bySignOn bool) error {
-	stamp, err := accounts.SessionStamp(v.ctx, v.DB, user, bySignOn)
+func (v *Visit) stampSession(user *models.User, session passkey.Session) error {
+	stamp, err := accounts.SessionStamp(v.ctx, v.DB, user, session.BySignOn)
 	if err != nil {
 		return err
 	}
@@ -100,20 +129,21 @@ func (v *Visit) stampSession(user *models.User, bySignOn bool) error {
 	}
 	v.Sessions.Put(v.ctx, sessionUser, user.ID)
 	v.Sessions.Put(v.ctx, sessionStamp, stamp)
-	v.Sessions.Put(v.ctx, sessionBySignOn, bySignOn)
+	v.Sessions.Put(v.ctx, sessionBySignOn, session.BySignOn)
+	v.Sessions.Put(v.ctx, sessionPasskey, session.KeyID)
 	return nil
 }
 
 // startSession signs in a user who gave a password.
-func (v *Visit) startSession(user *models.User) error { return v.beginSession(user, false) }
+func (v *Visit) startSession(user *models.User) error { return v.beginSession(user, passkey.Session{}) }
 
 // beginSession signs the user in, to the first workspace that admits them.
-func (v *Visit) beginSession(user *models.User, bySignOn bool) error {
+func (v *Visit) beginSession(user *models.User, session passkey.Session) error {
 	workspaces, err := models.WorkspacesOf(v.ctx, v.DB, user.ID)
 	if err != nil {
 		return err
 	}
-	if err := v.stampSession(user, bySignOn); err != nil {
+	if err := v.stampSession(user, session); err != nil {
 		return err
 	}
 	v.Sessions.Remove(v.ctx, sessionWorkspace)

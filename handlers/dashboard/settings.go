@@ -14,7 +14,9 @@ import (
 // Settings shows the workspace's settings.
 func Settings(v *Visit) error { return v.showSettings(formOf()) }
 
-func (v *Visit) showSettings(form views.Form) error { return v.render(views.Settings(v.shell(), form)) }
+func (v *Visit) showSettings(form views.Form) error {
+	return v.render(views.Settings(v.shell(), form, v.Passkeys.Usable()))
+}
 
 // SwitchPages switches the Pages app on or off.
 func SwitchPages(v *Visit) error {

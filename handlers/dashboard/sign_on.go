@@ -10,6 +10,7 @@ import (
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/accounts"
+	"github.com/behalf-gateway/behalf/models/passkey"
 	"github.com/behalf-gateway/behalf/models/sso"
 	"github.com/behalf-gateway/behalf/views"
 )
@@ -27,6 +28,15 @@ func (v *Visit) signOn() *sso.Service {
 type pendingSignOn struct {
 	Attempt sso.Attempt
 	Next    string
+	// KeyChange is set if the sign-on is the proof for it, and signs nobody in.
+	KeyChange *keyChange
+}
+
+func checkNext(next string) error {
+	if len(next) > maxNextBytes {
+		return models.Invalid("next", "the address to return to is longer than %s", models.ByteSize(maxNextBytes))
+	}
+	return nil
 }
 
 // BeginSignOn sends the browser to the provider.
@@ -36,22 +46,22 @@ func BeginSignOn(v *Visit) error {
 		return v.Redirect(http.StatusSeeOther, v.BaseURL+v.Request().URL.RequestURI())
 	}
 	next := v.QueryParam("next")
-	if len(next) > maxNextBytes {
-		return models.Invalid("next", "the address to return to is longer than %s", models.ByteSize(maxNextBytes))
+	if err := checkNext(next); err != nil {
+		return err
 	}
 	address, attempt, err := v.signOn().Begin(v.ctx)
 	if err != nil {
 		return v.retrySignOn(err, next)
 	}
-	return v.leaveForProvider(address, attempt, next)
+	return v.leaveForProvider(address, pendingSignOn{Attempt: attempt, Next: next})
 }
 
-func (v *Visit) leaveForProvider(address string, attempt sso.Attempt, next string) error {
-	pending, err := json.Marshal(pendingSignOn{attempt, next})
+func (v *Visit) leaveForProvider(address string, pending pendingSignOn) error {
+	encoded, err := json.Marshal(pending)
 	if err != nil {
 		return err
 	}
-	v.Sessions.Put(v.ctx, sessionPending, pending)
+	v.Sessions.Put(v.ctx, sessionPending, encoded)
 	return v.Redirect(http.StatusSeeOther, address)
 }
 
@@ -59,13 +69,16 @@ func (v *Visit) leaveForProvider(address string, attempt sso.Attempt, next strin
 func FinishSignOn(v *Visit) error {
 	var pending pendingSignOn
 	_ = json.Unmarshal(v.Sessions.PopBytes(v.ctx, sessionPending), &pending) // an empty attempt has expired
+	if pending.KeyChange != nil {
+		return v.finishSignOnAgain(pending)
+	}
 	user, err := v.signOn().Finish(v.ctx, pending.Attempt, v.QueryParams(), v.RealIP())
 	if retry, ok := errors.AsType[*sso.RetryError](err); ok {
-		return v.leaveForProvider(retry.Address, retry.Attempt, pending.Next)
+		return v.leaveForProvider(retry.Address, pendingSignOn{Attempt: retry.Attempt, Next: pending.Next})
 	} else if err != nil {
 		return v.retrySignOn(err, pending.Next)
 	}
-	if err := v.beginSession(user, true); err != nil {
+	if err := v.beginSession(user, passkey.Session{BySignOn: true}); err != nil {
 		return err
 	}
 	return v.Redirect(http.StatusSeeOther, localPath(pending.Next))
@@ -84,6 +97,7 @@ func (v *Visit) doors() (doors views.Doors, err error) {
 		return doors, err
 	}
 	doors.Passwords, err = accounts.PasswordsOn(v.ctx, v.DB)
+	doors.Passkeys = doors.Passwords && v.Passkeys.Usable() == nil
 	return doors, err
 }
 

@@ -22,6 +22,7 @@ import (
 	"github.com/behalf-gateway/behalf/models/grants"
 	"github.com/behalf-gateway/behalf/models/guard"
 	"github.com/behalf-gateway/behalf/models/notify"
+	"github.com/behalf-gateway/behalf/models/passkey"
 	"github.com/behalf-gateway/behalf/models/personal"
 	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/models/registry"
@@ -41,6 +42,8 @@ type Services struct {
 	OAuth     *grants.Server
 	SignIn    *accounts.SignIn
 	Resets    *accounts.Resets
+	Passkeys  *passkey.Site
+	Keys      *passkey.Keeper
 	Sessions  *scs.SessionManager
 	Forms     *once.Forms
 	Personal  *personal.Keeper

@@ -79,14 +79,14 @@ func (i *Invite) Accept(ctx context.Context, db *models.DB, signedIn *models.Use
 			user, err = i.createAccount(ctx, tx, hash)
 		} else if step.SetsPassword() {
 			by := models.Fields{"by": "a mailed invite"}
-			err = passwordChange{user: user, hash: hash, actor: holder(user.Email), verifies: true, fields: by}.store(ctx, tx)
+			err = passwordChange{user: user, hash: hash, actor: Holder(user.Email), verifies: true, fields: by}.store(ctx, tx)
 		}
 		if err != nil {
 			return err
 		}
 		workspace := []*models.Workspace{{ID: i.WorkspaceID}}
 		use := func(c *models.Change) error { return i.use(ctx, c, user) }
-		if err := models.ChangeEach(ctx, tx, workspace, holder(user.Email), use); err != nil {
+		if err := models.ChangeEach(ctx, tx, workspace, Holder(user.Email), use); err != nil {
 			return err
 		}
 		user, err = models.GetUser(ctx, tx, user.ID) // a return ends their sessions, so read the salt again
@@ -121,7 +121,7 @@ func (i *Invite) use(ctx context.Context, c *models.Change, user *models.User) e
 			return err
 		}
 	}
-	c.Actor = holder(user.Email)
+	c.Actor = Holder(user.Email)
 	return c.Note(ctx, "invite.accept", i.Email, nil, nil)
 }
 

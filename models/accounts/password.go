@@ -31,17 +31,25 @@ func ResetPassword(ctx context.Context, db *models.DB, user *models.User, passwo
 // Verify is the operator's word that whoever holds the account owns its address.
 func Verify(ctx context.Context, db *models.DB, user *models.User) error {
 	return db.Write(ctx, func(ctx context.Context, tx bun.Tx) error {
-		if _, err := tx.ExecContext(ctx, "UPDATE users SET verified = TRUE WHERE id = ?", user.ID); err != nil {
+		first, err := models.RowsChanged(tx.ExecContext(ctx,
+			"UPDATE users SET verified = TRUE WHERE id = ? AND NOT verified", user.ID))
+		if err != nil {
 			return err
 		}
-		return models.ChangeEverywhereIn(ctx, tx, user.ID, models.Operator(models.SurfaceCLI), func(c *models.Change) error {
+		err = models.ChangeEverywhereIn(ctx, tx, user.ID, models.Operator(models.SurfaceCLI), func(c *models.Change) error {
 			return c.Record(ctx, "user.verify", user.Email, nil, nil)
 		})
+		if err != nil || first == 0 {
+			return err
+		}
+		// The account stays in the same hands, so its passkeys still sign in.
+		_, err = tx.ExecContext(ctx, "UPDATE passkeys SET verified = TRUE WHERE user_id = ?", user.ID)
+		return err
 	})
 }
 
-// ChangePassword lets a user replace the password that they know.
-func (s *SignIn) ChangePassword(ctx context.Context, user *models.User, current, password, address string) error {
+// Confirm checks the password of someone who is signed in. A wrong one counts as it does at sign-in.
+func (s *SignIn) Confirm(ctx context.Context, user *models.User, current, address string) error {
 	if err := requirePasswords(ctx, s.db); err != nil {
 		return err
 	}
@@ -53,15 +61,23 @@ func (s *SignIn) ChangePassword(ctx context.Context, user *models.User, current,
 		return models.Invalid("current", "that is not your present password")
 	}
 	refund()
+	return nil
+}
+
+// ChangePassword lets a user replace the password that they know.
+func (s *SignIn) ChangePassword(ctx context.Context, user *models.User, current, password, address string) error {
+	if err := s.Confirm(ctx, user, current, address); err != nil {
+		return err
+	}
 	hash, err := HashPassword(password)
 	if err != nil {
 		return err
 	}
-	return s.db.Write(ctx, passwordChange{user: user, hash: hash, actor: holder(user.Email)}.store)
+	return s.db.Write(ctx, passwordChange{user: user, hash: hash, actor: Holder(user.Email)}.store)
 }
 
-// holder is the actor of what someone does with their own account.
-func holder(email string) models.Actor {
+// Holder is the actor of what someone does with their own account.
+func Holder(email string) models.Actor {
 	return models.Actor{Email: email, Surface: models.SurfaceBrowser}
 }
 

@@ -159,7 +159,7 @@ func (r *Resets) Redeem(ctx context.Context, token, password, address string) (*
 		return nil, err
 	}
 	by := models.Fields{"by": "a link", "address": address}
-	change := passwordChange{user: user, hash: hash, actor: holder(user.Email), verifies: true, fields: by}
+	change := passwordChange{user: user, hash: hash, actor: Holder(user.Email), verifies: true, fields: by}
 	err = r.DB.Write(ctx, change.store)
 	if errors.Is(err, errAccountChanged) {
 		return nil, ErrDeadLink

@@ -99,7 +99,7 @@ func throttled(why string, wait time.Duration) error {
 
 // Note records something that a user did with their account, in each of their workspaces.
 func Note(ctx context.Context, db *models.DB, user *models.User, action, address string) error {
-	return db.ChangeEverywhere(ctx, user.ID, holder(user.Email), func(c *models.Change) error {
+	return db.ChangeEverywhere(ctx, user.ID, Holder(user.Email), func(c *models.Change) error {
 		return c.Note(ctx, action, user.Email, nil, models.Fields{"address": address})
 	})
 }

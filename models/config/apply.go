@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/passkey"
 	"github.com/behalf-gateway/behalf/models/registry"
 	"github.com/behalf-gateway/behalf/models/secrets"
 )
@@ -33,6 +34,11 @@ func (f *File) Apply(ctx context.Context, c *models.Change, key *secrets.Key, to
 	if f.Settings.Pages != nil {
 		if err := c.SetPages(ctx, *f.Settings.Pages); err != nil {
 			return err
+		}
+	}
+	if f.Settings.RequirePasskey != nil {
+		if err := passkey.SetRequired(ctx, c, *f.Settings.RequirePasskey); err != nil {
+			return f.locate("/settings/require_passkey", err)
 		}
 	}
 	if err := c.SetSite(ctx, f.Site); err != nil {

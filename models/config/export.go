@@ -71,7 +71,8 @@ func escapeVariables(node *yaml.Node) {
 }
 
 func describe(state *policy.State, settings map[string]map[string]models.ToolSettings) *File {
-	file := &File{Plan: state.Workspace.Plan, Settings: Settings{Pages: &state.Workspace.PagesOn}, BuiltInTools: settings[models.BuiltInSource]}
+	switches := Settings{Pages: &state.Workspace.PagesOn, RequirePasskey: &state.Workspace.RequirePasskey}
+	file := &File{Plan: state.Workspace.Plan, Settings: switches, BuiltInTools: settings[models.BuiltInSource]}
 	file.Site = state.Workspace.Site.Spec()
 	file.Retention = Retention{state.Workspace.KeepRows.String(), state.Workspace.KeepPayloads.String()}
 	for _, role := range state.Roles {

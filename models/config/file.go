@@ -32,7 +32,8 @@ type File struct {
 
 // Settings are the workspace's switches.
 type Settings struct {
-	Pages *bool `yaml:"pages,omitempty"`
+	Pages          *bool `yaml:"pages,omitempty"`
+	RequirePasskey *bool `yaml:"require_passkey,omitempty"`
 }
 
 // Retention is how long the trail is kept: each is a length of time, or "forever".

@@ -29,6 +29,8 @@ type Attempt struct {
 	Refusals int
 	// AsksConsent is set once the provider has left offline_access out for want of prompt=consent.
 	AsksConsent bool
+	// Since is set if the provider must authenticate the user anew, after this moment.
+	Since time.Time
 }
 
 // RetryError is Finish's answer when the browser should go to the provider again, to ask in another way.
@@ -40,33 +42,51 @@ type RetryError struct {
 func (*RetryError) Error() string { return "the provider must be asked again" }
 
 // Begin returns the provider's address to send the browser to.
-func (s *Service) Begin(ctx context.Context) (string, Attempt, error) {
+func (s *Service) Begin(ctx context.Context) (string, Attempt, error) { return s.begin(ctx, Attempt{}) }
+
+func (s *Service) begin(ctx context.Context, asking Attempt) (string, Attempt, error) {
 	client, err := s.client(ctx)
 	if err != nil {
 		return "", Attempt{}, s.failed("the provider could not be reached", err)
 	}
-	address, attempt := client.begin(0, false)
+	address, attempt := client.begin(asking)
 	return address, attempt, nil
 }
 
-func (c *client) begin(refusals int, asksConsent bool) (string, Attempt) {
-	attempt := Attempt{
-		State: rand.Text(), Nonce: rand.Text(), Verifier: oauth2.GenerateVerifier(), Issuer: c.issuer,
-		ExpiresAt: time.Now().Add(AttemptLifetime), Refusals: refusals, AsksConsent: asksConsent,
-	}
+// begin makes a new attempt that asks in the same way as the given one.
+func (c *client) begin(attempt Attempt) (string, Attempt) {
+	attempt.State, attempt.Nonce, attempt.Verifier = rand.Text(), rand.Text(), oauth2.GenerateVerifier()
+	attempt.Issuer, attempt.ExpiresAt = c.issuer, time.Now().Add(AttemptLifetime)
 	config := c.Config
-	config.Scopes = c.scopes[refusals]
+	config.Scopes = c.scopes[attempt.Refusals]
 	options := []oauth2.AuthCodeOption{
 		oidc.Nonce(attempt.Nonce), oauth2.S256ChallengeOption(attempt.Verifier), oauth2.AccessTypeOffline,
 	}
-	if asksConsent && slices.Contains(config.Scopes, oidc.ScopeOfflineAccess) {
-		options = append(options, oauth2.SetAuthURLParam("prompt", "consent"))
+	var prompts []string
+	if !attempt.Since.IsZero() {
+		prompts = append(prompts, "login")
+		options = append(options, oauth2.SetAuthURLParam("max_age", "0"))
+	}
+	if attempt.AsksConsent && slices.Contains(config.Scopes, oidc.ScopeOfflineAccess) {
+		prompts = append(prompts, "consent")
+	}
+	if len(prompts) > 0 {
+		options = append(options, oauth2.SetAuthURLParam("prompt", strings.Join(prompts, " ")))
 	}
 	return config.AuthCodeURL(attempt.State, options...), attempt
 }
 
 // Finish takes the provider's answer and returns who has signed on. The address is the visitor's network address.
 func (s *Service) Finish(ctx context.Context, attempt Attempt, answer url.Values, address string) (*models.User, error) {
+	who, err := s.exchange(ctx, attempt, answer)
+	if err != nil {
+		return nil, err
+	}
+	return s.admit(ctx, who, address)
+}
+
+// exchange returns whom the provider's answer vouches for.
+func (s *Service) exchange(ctx context.Context, attempt Attempt, answer url.Values) (*person, error) {
 	if time.Now().After(attempt.ExpiresAt) || subtle.ConstantTimeCompare([]byte(attempt.State), []byte(answer.Get("state"))) != 1 {
 		return nil, s.failed("this sign-on has expired, or did not start in this browser: try again", errors.New("unknown state"))
 	}
@@ -99,14 +119,15 @@ func (s *Service) Finish(ctx context.Context, attempt Attempt, answer url.Values
 	case err != nil:
 		return nil, s.failed(notVerified, withoutBody(err))
 	case !attempt.AsksConsent && client.droppedOfflineAccess(attempt, token):
-		address, retry := client.begin(attempt.Refusals, true)
+		attempt.AsksConsent = true
+		address, retry := client.begin(attempt)
 		return nil, &RetryError{address, retry}
 	}
 	who, err := client.identify(s.withClient(ctx), attempt, token)
 	if err != nil {
 		return nil, s.failed(notVerified, err)
 	}
-	return s.admit(ctx, who, address)
+	return who, nil
 }
 
 const notVerified = "the provider's answer could not be verified"
@@ -122,7 +143,8 @@ func (s *Service) askForLess(c *client, attempt Attempt, cause error) error {
 	}
 	s.Log.Warn("the sign-on provider refused some scopes, so Behalf asks for others",
 		"scopes", strings.Join(c.scopes[next], " "), "error", cause)
-	address, retry := c.begin(next, attempt.AsksConsent)
+	attempt.Refusals = next
+	address, retry := c.begin(attempt)
 	return &RetryError{address, retry}
 }
 
@@ -143,6 +165,7 @@ type person struct {
 	verified                      bool
 	sessionBound                  bool // the refresh token is
 	atAuthentik                   bool
+	authTime                      json.RawMessage // from the ID token alone
 	claims                        map[string]json.RawMessage
 }
 
@@ -179,6 +202,7 @@ func (c *client) identify(ctx context.Context, attempt Attempt, token *oauth2.To
 	if err := id.Claims(&who.claims); err != nil {
 		return nil, err
 	}
+	who.authTime = who.claims["auth_time"]
 	if who.verification() == nil && c.remote.UserInfoEndpoint() != "" {
 		if err := c.addUserInfo(ctx, token, who); err != nil {
 			return nil, err

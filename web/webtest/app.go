@@ -57,6 +57,9 @@ func Serve(t testing.TB, storage web.Storage, options ...func(*web.Config)) *App
 	for _, option := range options {
 		option(&settings)
 	}
+	if settings.Address.URL == localhostFor(a.URL) {
+		a.URL = settings.Address.URL
+	}
 	var err error
 	a.App, err = web.Open(t.Context(), settings)
 	Must(t, err)
@@ -73,6 +76,13 @@ func Serve(t testing.TB, storage web.Storage, options ...func(*web.Config)) *App
 	})
 	t.Cleanup(a.Stop)
 	return a
+}
+
+// OnLocalhost is an option that serves the app under a host name, as passkeys need.
+func OnLocalhost(config *web.Config) { config.Address.URL = localhostFor(config.Address.URL) }
+
+func localhostFor(address string) string {
+	return strings.Replace(address, "127.0.0.1", "localhost", 1)
 }
 
 // Restart stops the app and serves the same storage again, with these options and none of the earlier ones.

@@ -19,6 +19,7 @@ type Form struct {
 	action   string
 	isSearch bool // it is sent by GET
 	url.Values
+	optionsPath string // its button's data-passkey
 }
 
 func attribute(node *html.Node, name string) (string, bool) {
@@ -74,7 +75,7 @@ func (v *Visitor) Form(page Response, words string) *Form {
 		}
 		owner := ownerOf(document, button)
 		isSearch := cmp.Or(valueOf(button, "formmethod"), valueOf(owner, "method")) != "post"
-		form := &Form{v, cmp.Or(valueOf(button, "formaction"), valueOf(owner, "action")), isSearch, url.Values{}}
+		form := &Form{v, cmp.Or(valueOf(button, "formaction"), valueOf(owner, "action")), isSearch, url.Values{}, valueOf(button, "data-passkey")}
 		for control := range document.Descendants() {
 			if has(control, "name") && !has(control, "disabled") && ownerOf(document, control) == owner && (control.Data != "button" || control == button) {
 				form.add(control)
