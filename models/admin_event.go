@@ -26,6 +26,12 @@ type AdminEvent struct {
 	After       Fields `bun:"after_json,notnull"`
 }
 
+// SignEvent records a signed approval. Its AssertionField is for verifying, and not for reading.
+const (
+	SignEvent      = "approval.sign"
+	AssertionField = "assertion"
+)
+
 // FieldChange is one field that an event changed.
 type FieldChange struct{ Field, Before, After string }
 

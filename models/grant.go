@@ -28,6 +28,7 @@ type Grant struct {
 	ExpiresAt   time.Time
 	RevokedAt   time.Time `bun:",nullzero"`
 	RevokedFor  Misuse    // empty unless Behalf revoked it by itself
+	PausedBy    string    // the address of whoever holds its calls, or empty
 
 	Email      string    `bun:",scanonly"`
 	LastUsedAt time.Time `bun:",scanonly"` // set by LiveGrants

@@ -925,7 +925,7 @@ func inlineCard(s Shell, p ChatPage) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = cardState(p.Card.Card).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = cardState(p.Card).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

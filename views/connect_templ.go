@@ -35,7 +35,7 @@ type ConnectPage struct {
 func (p ConnectPage) Stamp(now time.Time) string {
 	var stamp strings.Builder
 	for _, grant := range p.Grants {
-		fmt.Fprint(&stamp, grant.ID, grant.LastUsedAt.Unix(), calledJustNow(grant, now))
+		fmt.Fprint(&stamp, grant.ID, grant.PausedBy, grant.LastUsedAt.Unix(), calledJustNow(grant, now))
 	}
 	return models.Digest(stamp.String())
 }

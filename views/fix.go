@@ -40,6 +40,8 @@ func fixLinkOf(s Shell, fix policy.Fix) fixLink {
 		return fixLink{"/clients", "Open clients"}
 	case policy.Resume:
 		return fixLink{"/clients", "Open pauses"}
+	case policy.ResumeClient:
+		return fixLink{"/approvals", "Open approvals"}
 	case policy.LiftBan:
 		return fixLink{link("/bans", "q", fix.Email), "Open bans"}
 	case policy.Invite:

@@ -132,7 +132,7 @@ func (a *App) build(ctx context.Context) (err error) {
 	a.Guard = guard.New(guard.Config{
 		OwnDatabase: filepath.Join(a.config.Storage.Dir, DatabaseFile),
 		ServerHomes: a.config.Storage.serverHomes(), PrivatePaths: a.config.Storage.privatePaths(),
-		Personal: a.Personal, AllowPrivate: a.config.AllowPrivate, Metrics: counts,
+		Personal: a.Personal, Passkeys: a.Passkeys, AllowPrivate: a.config.AllowPrivate, Metrics: counts,
 		DB: a.DB, Key: a.Key, Trail: a.trail, Registry: a.Registry, Limits: a.config.Limits, BaseURL: a.BaseURL(), Log: a.config.Log,
 	})
 	a.Assistant = assistant.New(assistant.Config{

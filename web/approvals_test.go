@@ -182,7 +182,7 @@ func TestAnOutcomeReachesOnlyItsOwnGrant(t *testing.T) {
 	Equal(t, "a repeat", repeat.Code(), "rejected")
 	Contains(t, repeat.Text(), "approver@example.com rejected this call", "Not during the freeze")
 	p.Delegate("editor")
-	Equal(t, "a grant that may no longer use the tool", p.check().Code(), "not_delegated")
+	Equal(t, "a grant that may no longer use the tool", p.check().Code(), "rejected")
 	Equal(t, "runs", len(p.up.Calls()), 0)
 
 	p.AwaitNotices()

@@ -241,6 +241,11 @@ func walkCards(w walk) {
 	Equal(w.T, "calls upstream", len(up.Calls()), 1)
 	w.as(ana, "/approvals", "Revoke")
 	w.as(ana, "/audit/"+ref, "Reveal")
+	busy := w.Client("editor")
+	busy.Call("up_write", `{"n":1}`)
+	busy.Call("up_write", `{"n":2}`)
+	w.as(ana, "/approvals", "Reject all", "pause", "yes")
+	w.as(ana, "/approvals", "Resume")
 }
 
 func walkChats(w walk) {

@@ -84,6 +84,9 @@ var Pages = []Page{
 	{get, "/approvals/waiting", member, dashboard.WaitingCount},
 	{get, "/approvals/:ref", member, dashboard.Card},
 	{post, "/approvals/:ref", member, dashboard.DecideCard},
+	{post, "/approvals/:ref/options", member, dashboard.AskCardSignature},
+	{get, "/approvals/:ref/group", member, dashboard.CardGroup},
+	{post, "/approvals/:ref/group", member, dashboard.DecideGroup},
 	{post, "/approvals/:ref/reveal", member, dashboard.RevealCard},
 	{post, "/approvals/:ref/revoke", member, dashboard.RevokeAllowance},
 	{get, "/assistant", member, dashboard.Chat},
@@ -98,6 +101,7 @@ var Pages = []Page{
 	{post, "/connect", member, dashboard.CreateToken},
 	{get, "/grants/:id", member, dashboard.Grant},
 	{post, "/grants/:id", member, dashboard.NarrowGrant},
+	{post, "/grants/:id/resume", member, dashboard.ResumeClient},
 	{post, "/grants/:id/revoke", member, dashboard.RevokeGrant},
 
 	{get, "/account", member, dashboard.Account},

@@ -119,8 +119,15 @@ func TestAWriteToProductionWaitsOnACard(t *testing.T) {
 	card := app.SignIn("editor").Get(p.path()).Words()
 	Contains(t, card, "DELETE FROM orders")
 	Equal(t, "the card has an estimate", strings.Contains(card, "About 50 rows would be affected"), models.IsPostgres(app.DB))
+	app.Apply(writesNeedAnApprover)
+	other := &parked{App: app, client: app.Client("editor")}
+	other.ref = other.parks("wh_execute", statement("DELETE FROM orders"))
+	card = app.SignIn("approver").Get(other.path()).Words()
+	Equal(t, "so has that of an approver without access", strings.Contains(card, "About 50 rows"), models.IsPostgres(app.DB))
 	Equal(t, "orders while it waits", w.orders(t), 50)
+	p = other
 	p.approve("editor")
+	p.approve("approver")
 	Contains(t, p.check().Text(), `"rowsAffected":50`)
 	Equal(t, "orders", w.orders(t), 0)
 }

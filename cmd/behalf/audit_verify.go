@@ -9,6 +9,7 @@ import (
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/chain"
+	"github.com/behalf-gateway/behalf/models/guard"
 	"github.com/behalf-gateway/behalf/web"
 )
 
@@ -50,6 +51,10 @@ func (c *auditVerifyCommand) Run(ctx context.Context, env *environment) error {
 		if err != nil {
 			return err
 		}
+		signed, err := app.Guard.Cards.VerifySignatures(ctx, workspace.ID)
+		if err != nil {
+			return err
+		}
 		if report.Seals == 0 {
 			fmt.Println("Nothing is sealed yet, so nothing was checked.")
 		} else {
@@ -61,9 +66,21 @@ func (c *auditVerifyCommand) Run(ctx context.Context, env *environment) error {
 		if report.Unsealed > 0 {
 			fmt.Printf("Not sealed yet: %s.\n", models.Plural(int(report.Unsealed), "row"))
 		}
+		printSignatures(signed)
 		if checkpoint != nil {
 			fmt.Printf("The chain reaches the checkpoint of %s.\n", checkpoint.SealedAt)
 		}
 		return nil
 	})
+}
+
+func printSignatures(signed guard.SignatureReport) {
+	if signed.Signatures == 0 {
+		return
+	}
+	fmt.Printf("Passkey signatures that hold: %d, for %s. Calls that ran with exactly the signed arguments, of those the trail still has whole: %d.\n",
+		signed.Signatures, models.Plural(signed.Approvals, "approval"), signed.Compared)
+	if signed.ByUnannouncedKeys > 0 {
+		fmt.Printf("Signed with a key whose adding is not in this admin log: %d.\n", signed.ByUnannouncedKeys)
+	}
 }

@@ -61,6 +61,7 @@ type Card struct {
 	EndedBy   string
 	RunRef    string
 	Collected bool // a repeat of the call opens a new card
+	Unchecked bool // it has its approvals, and the read that must come before its run has failed
 
 	PreviewStamp    string
 	SealedArguments []byte // until it ends
@@ -73,6 +74,10 @@ type Card struct {
 
 	RunStatus models.Status `bun:",scanonly"`
 	Votes     []*Vote       `bun:"rel:has-many,join:ref=ref"`
+
+	// These are set by LoadPayloads.
+	ArgumentBytes     int    `bun:",scanonly"` // about; 0 once it has ended
+	RecordedArguments string `bun:",scanonly"` // the trail's, once it has ended
 }
 
 // Vote is one member's approval.
@@ -84,11 +89,20 @@ type Vote struct {
 	Email     string
 	Comment   string
 	AllowHour bool
+	Signature string // the ref of the admin event that holds its passkey's assertion, or empty
 	CreatedAt time.Time
 }
 
 // Path is the card's page.
 func (c *Card) Path() string { return "/approvals/" + c.Ref }
+
+// GroupPath is the page of the cards from its client for its tool.
+func (c *Card) GroupPath() string { return c.Path() + "/group" }
+
+// IsLike reports whether the cards are from one client for one tool.
+func (c *Card) IsLike(other *Card) bool {
+	return c.Holder == other.Holder && c.ToolName == other.ToolName
+}
 
 // IsOpenAt reports whether the card can still be decided.
 func (c *Card) IsOpenAt(now time.Time) bool { return c.State == Open && now.Before(c.ExpiresAt) }
@@ -98,10 +112,28 @@ func (c *Card) IsPurged() bool {
 	return !c.EndedAt.IsZero() && len(c.SealedPreview) == 0 && len(c.SealedReply) == 0
 }
 
+// NeedsPasskey reports whether the card's approvals must be signed.
+func (c *Card) NeedsPasskey() bool { return models.NeedPasskey(c.Needs) }
+
+// CountingVotes leaves out a vote that the card needed signed, and that is not.
+func (c *Card) CountingVotes() []*Vote {
+	return slices.DeleteFunc(slices.Clone(c.Votes), func(vote *Vote) bool { return c.NeedsPasskey() && vote.Signature == "" })
+}
+
+// HasVoteOf reports whether the user has approved the card.
+func (c *Card) HasVoteOf(userID string) bool {
+	return slices.ContainsFunc(c.Votes, func(vote *Vote) bool { return vote.UserID == userID })
+}
+
+// IsSignedIn reports whether one of the card's approvals has its signature in this admin event.
+func (c *Card) IsSignedIn(eventRef string) bool {
+	return slices.ContainsFunc(c.Votes, func(vote *Vote) bool { return vote.Signature == eventRef })
+}
+
 // Clearance is the card's needs and its approvals so far.
 func (c *Card) Clearance() policy.Clearance {
 	clearance := policy.Clearance{Needs: c.Needs}
-	for _, vote := range c.Votes {
+	for _, vote := range c.CountingVotes() {
 		clearance.Approvers = append(clearance.Approvers, vote.UserID)
 	}
 	return clearance
@@ -112,15 +144,18 @@ func (c *Card) OffersHour() bool {
 	return !slices.ContainsFunc(c.Needs, func(need models.Need) bool { return !need.AllowHour })
 }
 
+// selectCards leaves out what is sealed.
 func selectCards(q models.Querier, cards *[]*Card) *bun.SelectQuery {
-	return q.NewSelect().Model(cards).ExcludeColumn("sealed_arguments", "sealed_reply").ColumnExpr("(SELECT status FROM ai_actions WHERE ref = card.run_ref) AS run_status").
+	return q.NewSelect().Model(cards).ExcludeColumn("sealed_arguments", "sealed_preview", "sealed_reply").
+		ColumnExpr("(SELECT status FROM ai_actions WHERE ref = card.run_ref) AS run_status").
 		Relation("Votes", func(votes *bun.SelectQuery) *bun.SelectQuery { return votes.Order("created_at") })
 }
 
 // Get returns the workspace's card with this ref, whole.
 func Get(ctx context.Context, q models.Querier, workspaceID, ref string) (*Card, error) {
 	var cards []*Card
-	err := selectCards(q, &cards).Column("sealed_arguments", "sealed_reply").Where("workspace_id = ? AND ref = ?", workspaceID, strings.ToLower(models.Storable(ref))).Scan(ctx)
+	err := selectCards(q, &cards).Column("sealed_arguments", "sealed_preview", "sealed_reply").
+		Where("workspace_id = ? AND ref = ?", workspaceID, strings.ToLower(models.Storable(ref))).Scan(ctx)
 	if err != nil || len(cards) == 0 {
 		return nil, cmp.Or(err, ErrNoCard)
 	}
@@ -148,18 +183,25 @@ func CountOpen(ctx context.Context, q models.Querier, workspaceID, userID string
 // Live is a card that has not ended, with what tells whether it needs looking at.
 type Live struct {
 	Ref, WorkspaceID string
+	Holder           string
+	Unchecked        bool
 	State            State
+	CreatedAt        time.Time
 	ExpiresAt        time.Time
 	RunStatus        models.Status
 	Version          int64 // of its workspace
 	Voted            bool
 }
 
-// ListLive returns the cards of every workspace that have not ended.
+// ListLive returns the cards of every workspace that have not ended, oldest first.
 func ListLive(ctx context.Context, q models.Querier) (live []Live, err error) {
-	err = q.NewRaw(`SELECT ref, workspace_id, state, expires_at, (SELECT status FROM ai_actions WHERE ref = card.run_ref) AS run_status,
+	err = q.NewRaw(`SELECT ref, workspace_id, holder, unchecked, state, created_at, expires_at,
+		(SELECT status FROM ai_actions WHERE ref = card.run_ref) AS run_status,
 		(SELECT version FROM workspaces WHERE id = card.workspace_id) AS version,
-		EXISTS (SELECT 1 FROM approval_votes WHERE ref = card.ref) AS voted FROM approvals card WHERE ended_at IS NULL`).Scan(ctx, &live)
+		EXISTS (SELECT 1 FROM approval_votes WHERE ref = card.ref) AS voted
+		FROM approvals card WHERE ended_at IS NULL`).Scan(ctx, &live)
+	// Sorted here, since the database would give up its index of live cards for one that is in order.
+	slices.SortFunc(live, func(a, b Live) int { return a.CreatedAt.Compare(b.CreatedAt) })
 	return live, err
 }
 

@@ -2,7 +2,10 @@ package approval
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/uptrace/bun"
 	"github.com/uptrace/bun/schema"
@@ -26,12 +29,12 @@ const (
 type Filter struct {
 	Tray          Tray
 	Text          string // part of the ref, tool, user or client
+	Like          *Card  // only the cards from its client for its tool
 	Offset, Limit int
 }
 
 // namesReader is the condition that a card's needs name the reader: as the requester, or by a role on another's card.
 func namesReader(reader models.Actor) schema.QueryWithArgs {
-
 	test := "deciders LIKE ? OR user_id <> ? AND (FALSE" + strings.Repeat(" OR ?", len(reader.Roles)) + ")"
 	values := []any{"%" + reader.UserID + "%", reader.UserID} // bun's own type for arguments
 	for _, role := range reader.Roles {
@@ -45,7 +48,7 @@ func (f Filter) apply(query *bun.SelectQuery, workspaceID string, reader models.
 	switch f.Tray {
 	case ForMe:
 		query.Where("ended_at IS NULL AND state = ? AND expires_at > ?", Open, models.Now()).Where("?", namesReader(reader)).
-			Where("NOT EXISTS (SELECT 1 FROM approval_votes v WHERE v.ref = card.ref AND v.user_id = ?)", reader.UserID).Order("expires_at")
+			Where("NOT EXISTS (SELECT 1 FROM approval_votes v WHERE v.ref = card.ref AND v.user_id = ?)", reader.UserID)
 	case Waiting:
 		query.Where("ended_at IS NULL AND state = ?", Open)
 	case Mine:
@@ -59,7 +62,10 @@ func (f Filter) apply(query *bun.SelectQuery, workspaceID string, reader models.
 	if text := strings.TrimSpace(f.Text); text != "" {
 		query.Where(`LOWER(ref || ' ' || tool_name || ' ' || user_email || ' ' || client) LIKE LOWER(?) ESCAPE '\'`, "%"+models.EscapeLike(text)+"%")
 	}
-	return query.OrderExpr("created_at DESC")
+	if f.Like != nil {
+		query.Where("holder = ? AND tool_name = ?", f.Like.Holder, f.Like.ToolName)
+	}
+	return query
 }
 
 // Count counts the cards that the filter matches.
@@ -70,8 +76,75 @@ func Count(ctx context.Context, q models.Querier, workspaceID string, reader mod
 
 // List returns a page of cards: those for the reader soonest to expire first, others newest first.
 func List(ctx context.Context, q models.Querier, workspaceID string, reader models.Actor, filter Filter) (cards []*Card, err error) {
-	err = filter.apply(selectCards(q, &cards), workspaceID, reader).Offset(int64(filter.Offset)).Limit(int64(filter.Limit)).Scan(ctx)
+	query := filter.apply(selectCards(q, &cards), workspaceID, reader)
+	if filter.Tray == ForMe {
+		query.Order("expires_at")
+	}
+	err = query.Order("created_at DESC").Offset(int64(filter.Offset)).Limit(int64(filter.Limit)).Scan(ctx)
 	return cards, err
+}
+
+func (f Filter) selectGroups(q models.Querier, workspaceID string, reader models.Actor) *bun.SelectQuery {
+	return f.apply(q.NewSelect().Model((*Card)(nil)), workspaceID, reader).Column("holder", "tool_name").Group("holder", "tool_name")
+}
+
+// CountRows counts what ListRows pages through.
+func CountRows(ctx context.Context, q models.Querier, workspaceID string, reader models.Actor, filter Filter) (int, error) {
+	if filter.Tray != ForMe {
+		return Count(ctx, q, workspaceID, reader, filter)
+	}
+	count, err := q.NewSelect().TableExpr("(?) AS kinds", filter.selectGroups(q, workspaceID, reader)).Count(ctx)
+	return int(count), err
+}
+
+// ListRows returns a page of the inbox. Of the cards for the reader, those from one client for one tool share a row,
+// so that a busy client pushes no other off the page. Any other card has a row of its own.
+func ListRows(ctx context.Context, q models.Querier, workspaceID string, reader models.Actor, filter Filter) (rows [][]*Card, err error) {
+	if filter.Tray != ForMe {
+		cards, err := List(ctx, q, workspaceID, reader, filter)
+		return slices.Collect(slices.Chunk(cards, 1)), err
+	}
+	page := filter.selectGroups(q, workspaceID, reader).OrderExpr("MIN(expires_at), holder, tool_name").
+		Offset(int64(filter.Offset)).Limit(int64(filter.Limit))
+	var cards []*Card
+	err = filter.apply(selectCards(q, &cards), workspaceID, reader).Where("(holder, tool_name) IN (?)", page).
+		Order("expires_at", "created_at").Scan(ctx)
+	for _, card := range cards {
+		if i := slices.IndexFunc(rows, func(row []*Card) bool { return row[0].IsLike(card) }); i >= 0 {
+			rows[i] = append(rows[i], card)
+		} else {
+			rows = append(rows, []*Card{card})
+		}
+	}
+	return rows, err
+}
+
+// LoadPayloads gives listed cards their previews, and their arguments if those are within the limit.
+// A preview comes with its stamp, since it may have been replaced meanwhile.
+func LoadPayloads(ctx context.Context, q models.Querier, cards []*Card, limit int) error {
+	byRef := map[string]*Card{"": nil}
+	for _, card := range cards {
+		byRef[card.Ref] = card
+	}
+	var loaded []*Card
+	err := q.NewRaw(`SELECT ref, preview_stamp, sealed_preview, COALESCE(LENGTH(sealed_arguments), 0) AS argument_bytes,
+		CASE WHEN LENGTH(sealed_arguments) <= ? THEN sealed_arguments END AS sealed_arguments,
+		COALESCE((SELECT inputs_json FROM ai_actions WHERE ref = card.ref AND card.ended_at IS NOT NULL), '') AS recorded_arguments
+		FROM approvals card WHERE ref IN (?)`, limit, bun.List(slices.Collect(maps.Keys(byRef)))).Scan(ctx, &loaded)
+	for _, payloads := range loaded {
+		card := byRef[payloads.Ref]
+		card.PreviewStamp, card.SealedPreview = payloads.PreviewStamp, payloads.SealedPreview
+		card.ArgumentBytes, card.SealedArguments = payloads.ArgumentBytes, payloads.SealedArguments
+		card.RecordedArguments = payloads.RecordedArguments
+	}
+	return err
+}
+
+// SignedVotes returns the approvals of the workspace's cards that claim a signature, and were given after that moment.
+func SignedVotes(ctx context.Context, q models.Querier, workspaceID string, after time.Time) (votes []*Vote, err error) {
+	err = q.NewSelect().Model(&votes).Where("signature <> '' AND created_at > ?", after).
+		Where("ref IN (SELECT ref FROM approvals WHERE workspace_id = ?)", workspaceID).Scan(ctx)
+	return votes, err
 }
 
 // VotesOn returns the approvals that were given on some cards, oldest first.

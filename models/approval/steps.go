@@ -78,7 +78,8 @@ func (c *Card) Collect(ctx context.Context, tx models.Querier) error {
 
 // Refresh replaces the card's preview. Approvals were of the old one, so they are dropped.
 func (c *Card) Refresh(ctx context.Context, change *models.Change, stamp string, sealed []byte) error {
-	if err := c.move(ctx, change.NewUpdate().Set("preview_stamp = ?, sealed_preview = ?", stamp, sealed), Open); err != nil {
+	update := change.NewUpdate().Set("preview_stamp = ?, sealed_preview = ?, unchecked = FALSE", stamp, sealed)
+	if err := c.move(ctx, update.Where("preview_stamp = ?", c.PreviewStamp), Open); err != nil {
 		return err
 	}
 	if _, err := change.ExecContext(ctx, "DELETE FROM approval_votes WHERE ref = ?", c.Ref); err != nil {
@@ -87,18 +88,31 @@ func (c *Card) Refresh(ctx context.Context, change *models.Change, stamp string,
 	return change.Note(ctx, "approval.refresh", c.Ref, nil, models.Fields{"tool": c.ToolName, "user": c.UserEmail})
 }
 
+// MarkUnchecked notes that the card's preview could not be made again. The sealed one says why, and approvals stay.
+func (c *Card) MarkUnchecked(ctx context.Context, tx models.Querier, sealed []byte) error {
+	update := tx.NewUpdate().Set("unchecked = TRUE, sealed_preview = ?", sealed)
+	return c.move(ctx, update.Where("preview_stamp = ?", c.PreviewStamp), Open)
+}
+
 // AddVote records the actor's approval of the preview with this stamp. A second one changes nothing.
 func (c *Card) AddVote(ctx context.Context, change *models.Change, stamp string, vote Vote) error {
 	// The update takes the row's lock, so that the card cannot end between this check and the commit.
 	if err := c.move(ctx, change.NewUpdate().Set("state = state").Where("preview_stamp = ?", stamp), Open); err != nil {
 		return err
 	}
+	if c.NeedsPasskey() && vote.Signature == "" {
+		return nil // it would not count, and would stand in the way of one that does
+	}
 	vote.Ref, vote.UserID, vote.Email, vote.CreatedAt = c.Ref, change.Actor.UserID, change.Actor.Email, change.Now
 	added, err := models.RowsChanged(change.NewInsert().Model(&vote).On("CONFLICT DO NOTHING").Exec(ctx))
 	if err != nil || added == 0 {
 		return err
 	}
-	return change.Note(ctx, "approval.approve", c.Ref, nil, models.Fields{"tool": c.ToolName, "user": c.UserEmail})
+	fields := models.Fields{"tool": c.ToolName, "user": c.UserEmail}
+	if vote.Signature != "" {
+		fields["signature"] = vote.Signature
+	}
+	return change.Note(ctx, "approval.approve", c.Ref, nil, fields)
 }
 
 // Allow lets the card's holder call its tool for an hour, on the word of those approvers who asked for that.

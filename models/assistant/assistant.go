@@ -140,7 +140,8 @@ func (a *Assistant) Stop(ctx context.Context, workspaceID string, actor models.A
 }
 
 func (a *Assistant) withdraw(ctx context.Context, workspaceID string, actor models.Actor, ref string) error {
-	if err := a.Guard.Cards.Withdraw(ctx, workspaceID, actor, guard.Verdict{Ref: ref}); !models.HasCode(err, models.CodeConflict) {
+	_, err := a.Guard.Cards.Withdraw(ctx, workspaceID, actor, guard.Verdict{Cards: []guard.Shown{{Ref: ref}}})
+	if !models.HasCode(err, models.CodeConflict) {
 		return err
 	}
 	return nil // it has ended by itself

@@ -31,6 +31,7 @@ var phrases = map[string]string{
 	"approval.approve":     "approved the card %, for {tool} by {user}",
 	"approval.refresh":     "refreshed the preview of the card %, for {tool} by {user}",
 	"approval.reject":      "rejected the card %, for {tool} by {user}",
+	"approval.sign":        "signed the approval of % with the passkey {passkey} ({key})",
 	"approval.withdraw":    "withdrew the card %, for {tool} by {user}",
 	"approval.reveal":      "revealed the masked values of the card %, for {tool} by {user}",
 	"assistant.settings":   "changed the assistant's settings",
@@ -57,6 +58,8 @@ var phrases = map[string]string{
 	"grant.create":         "let {client} act for % until {expires}, under the grant {grant}",
 	"grant.listing":        "changed how tools are listed to %",
 	"grant.narrow":         "narrowed the grant of %",
+	"grant.pause":          "paused {client} of %, under the grant {grant}",
+	"grant.resume":         "resumed {client} of %, under the grant {grant}",
 	"grant.revoke":         "revoked the grant {grant} that % gave {client}",
 	"invite.accept":        "accepted the invite for %",
 	"invite.create":        "invited %",
@@ -138,7 +141,9 @@ func SentenceOf(e *models.AdminEvent) Sentence {
 		s.Who = "Behalf"
 	}
 	// What is off in a new thing is no news.
-	changes := slices.DeleteFunc(e.Changes(), func(c models.FieldChange) bool { return c.Before == "" && c.After == "false" })
+	changes := slices.DeleteFunc(e.Changes(), func(c models.FieldChange) bool {
+		return c.Before == "" && c.After == "false" || e.Action == models.SignEvent && c.Field == models.AssertionField
+	})
 	fill := func(text string) string {
 		return fieldInPhrase.ReplaceAllStringFunc(text, func(name string) string {
 			name = strings.Trim(name, "{}")

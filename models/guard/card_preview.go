@@ -3,6 +3,7 @@ package guard
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -47,24 +48,36 @@ type CardPreview struct {
 	// Unrecorded is true once the card has ended, if its connection does not record results.
 	Unrecorded bool `json:"unrecorded,omitempty"`
 
+	// Record is what its connection recorded when it was made.
+	Record models.Recording `json:"record,omitempty"`
+	// Salt goes into the digests that an approver signs, so that they confirm no guess once it is purged.
+	Salt string `json:"salt,omitempty"`
+
 	At        time.Time `json:"at"`
 	Refreshed bool      `json:"refreshed,omitempty"` // it differed at an Approve
-	stamp     string
+	WasUnread bool      `json:"wasUnread,omitzero"`  // the preview that it replaced had only a Problem
+	// Unchecked is why the read or the dry run gave nothing when it was last repeated.
+	Unchecked string `json:"unchecked,omitempty"`
+
+	stamp   string
+	finding finding
 }
 
 // sendForCard makes a call of its own for this call's card, under the same grant. It is gated and recorded.
-func (c *call) sendForCard(ctx context.Context, why purpose, tool string, arguments jsontext.Value) (Reply, connector.Effect) {
+func (c *call) sendForCard(ctx context.Context, why purpose, tool string, arguments jsontext.Value) (Reply, *call) {
 	sent := newCall(c.guard, Request{Caller: c.request.Caller, Tool: tool, Arguments: arguments}, why)
 	sent.parent = c
-	reply := sent.complete(ctx)
-	return reply, sent.effect
+	return sent.complete(ctx), sent
 }
 
 // cardPreview finds out what the call would do. The failure is that of an exact dry run.
 func (c *call) cardPreview(ctx context.Context) (CardPreview, *Failure) {
 	tool, arguments := c.ruling.Tool, c.ruling.Arguments
 	masked := c.redactor.Mask(arguments)
-	preview := CardPreview{Kind: FromArguments, Headline: registry.Headline(tool, masked), At: models.Now()}
+	preview := CardPreview{
+		Kind: FromArguments, Headline: registry.Headline(tool, masked), At: models.Now(),
+		Record: c.redactor.Record, Salt: rand.Text(),
+	}
 	var failure *Failure
 	var readText string
 	if read, mapped := registry.BeforeCall(tool, arguments); read != nil {
@@ -85,18 +98,18 @@ func (c *call) cardPreview(ctx context.Context) (CardPreview, *Failure) {
 
 // addRead shows what is there now. It returns the read's text as it was before the trail's masks.
 func (c *call) addRead(ctx context.Context, preview *CardPreview, read *policy.Tool, arguments jsontext.Value) string {
-	reply, _ := c.sendForCard(ctx, forCardRead, read.Name, arguments)
+	reply, sent := c.sendForCard(ctx, forCardRead, read.Name, arguments)
 	ofRead := c.redactor
 	useSettings(&ofRead, read)
 	preview.ReadTool, preview.ReadArguments = read.Name, ofRead.Mask(arguments)
 	if reply.Failure != nil {
-		preview.Problem = reply.Failure.Message
+		preview.Problem, preview.finding = reply.Failure.Message, unknown
 		return ""
 	}
 	masked, _ := rawjson.ParseObject(c.redactor.MaskResult(ofRead.MaskResult(reply.Result.JSON()))) // masking keeps it an object
-	preview.Kind = FromRead
+	preview.Kind, preview.finding = FromRead, findingOfRead(masked.IsTrue("isError"), sent.status)
 	if masked.IsTrue("isError") {
-		preview.Problem = Reply{Result: masked}.Text()
+		preview.Problem = cmp.Or(Reply{Result: masked}.Text(), "An error, with no text.")
 	} else {
 		preview.Before = Reply{Result: masked}.Text()
 	}
@@ -104,7 +117,8 @@ func (c *call) addRead(ctx context.Context, preview *CardPreview, read *policy.T
 }
 
 func (c *call) addDryRun(ctx context.Context, preview *CardPreview, accuracy connector.Accuracy) *Failure {
-	reply, effect := c.sendForCard(ctx, forCardDryRun, c.ruling.Tool.Name, c.ruling.Arguments)
+	reply, sent := c.sendForCard(ctx, forCardDryRun, c.ruling.Tool.Name, c.ruling.Arguments)
+	effect := sent.effect
 	if accuracy == connector.Estimated {
 		if reply.Failure == nil && effect.Rows != nil {
 			preview.Kind, preview.Rows = FromPlanner, *effect.Rows
@@ -113,7 +127,7 @@ func (c *call) addDryRun(ctx context.Context, preview *CardPreview, accuracy con
 	}
 	preview.Kind = FromDryRun
 	if reply.Failure != nil {
-		preview.Problem = reply.Failure.Message
+		preview.Problem, preview.finding = reply.Failure.Message, findingOfDryRun(reply.Failure)
 		return reply.Failure
 	}
 	preview.Headline = cmp.Or(models.OneLine(c.redactor.MaskText(effect.Headline)), preview.Headline)

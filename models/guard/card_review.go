@@ -27,7 +27,7 @@ func (cs *Cards) review(ctx context.Context, workspaceID, ref string) (*call, er
 		return nil, err
 	}
 	if !card.IsOpenAt(time.Now()) {
-		return nil, ignoreMoved(cs.end(card, approval.Ending{State: approval.Expired}, nil))
+		return nil, cs.expire(ctx, card)
 	}
 	c, reason, err := cs.judge(ctx, card, nil)
 	switch {
@@ -36,7 +36,7 @@ func (cs *Cards) review(ctx context.Context, workspaceID, ref string) (*call, er
 	case reason == "":
 		return c, nil
 	}
-	return nil, ignoreMoved(cs.end(card, approval.Ending{State: approval.Cancelled, Reason: reason}, c.ruling.Trace))
+	return nil, cs.cancel(ctx, c, reason)
 }
 
 // judge decides a card's call under the snapshot, or with none the current one. A reason says why it may not wait.
@@ -105,26 +105,23 @@ func (cs *Cards) resume(workspaceID, ref string) error {
 	if c == nil || c.ruling.Outcome != policy.Allow {
 		return err
 	}
-	if preview, _ := c.cardPreview(ctx); preview.stamp != c.inquiry.card.PreviewStamp {
-		return cmp.Or(cs.refresh(ctx, c.inquiry.card, preview), errBeforeChanged)
+	if err := cs.recheck(ctx, c); err != nil {
+		return err
 	}
+	checked := c.inquiry.card.PreviewStamp
 	// The read took time, so the card is reviewed once more. The intent commits only under the state of that review.
 	for range maxDecisions {
 		if c, err = cs.review(ctx, workspaceID, ref); c == nil || c.ruling.Outcome != policy.Allow {
 			return err
+		}
+		if c.inquiry.card.PreviewStamp != checked {
+			return errBeforeChanged
 		}
 		if _, err = c.attempt(ctx); !mustDecideAgain(err) && !errors.Is(err, errNotCleared) {
 			break
 		}
 	}
 	return err
-}
-
-func (cs *Cards) refresh(ctx context.Context, card *approval.Card, preview CardPreview) error {
-	preview.Refreshed = true
-	return movedAsEnded(cs.db.Change(ctx, card.WorkspaceID, models.Operator(models.SurfaceServer), func(change *models.Change) error {
-		return card.Refresh(ctx, change, preview.stamp, cs.sealPreview(card.Ref, preview))
-	}))
 }
 
 // underCard claims the card with the run's intent, and ends it with the outcome.
@@ -134,9 +131,8 @@ func (c *call) underCard(run task) task {
 	run.withRow = func(ctx context.Context, tx bun.Tx) error { return card.Claim(ctx, tx, c.ref) }
 	run.first = func(ctx context.Context) { cs.allowHour(ctx, c) }
 	run.finish = func(ended outcome) outcome {
-		ending := approval.Ending{
-			State: approval.Done, SealedReply: c.sealReply(ended), SealedPreview: cs.lastingPreview(card, c.echoedResult(ended)),
-		}
+		ending := approval.Ending{State: approval.Done, SealedReply: c.sealReply(ended)}
+		ending.SealedPreview, _ = cs.lastingPreview(c.snap.State, card, c.echoedResult(ended))
 		ended.with = func(ctx context.Context, tx bun.Tx) error {
 			ending.RunStatus = c.action.Status // which is settled only by now
 			return ignoreMoved(card.End(ctx, tx, ending))
@@ -160,7 +156,7 @@ func (c *call) echoedResult(ended outcome) string {
 func (cs *Cards) allowHour(ctx context.Context, c *call) {
 	card := c.inquiry.card
 	willing := policy.Clearance{Needs: card.Needs}
-	for _, vote := range card.Votes {
+	for _, vote := range card.CountingVotes() {
 		if vote.AllowHour {
 			willing.Approvers = append(willing.Approvers, vote.UserID)
 		}

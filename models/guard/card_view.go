@@ -29,40 +29,61 @@ type CardView struct {
 	Progress  policy.Progress
 	// IsLast is true if this member's approval would complete the card's.
 	IsLast bool
+	// IsCovered is true if an allowance would let the same call run without a card.
+	IsCovered bool
 
-	// The rest is set by View only.
 	Preview CardPreview
 	// Withheld is true if the preview and the result hold data that this member could not read themselves.
 	Withheld  bool
 	Arguments jsontext.Value
 	Masked    bool // some of Arguments
+
+	// The rest is set by View only.
 	Result    *Reply
 	Preceding []*models.Action
+	Signing   Signing // if this member's approval needs a passkey
+	Alike     int     // the other cards from its client for its tool that wait for this member
 }
 
 // KeepsEffect reports whether the card still has its preview and result to show.
 func (v *CardView) KeepsEffect() bool { return len(v.SealedPreview) > 0 && !v.Preview.Unrecorded }
 
-func (cs *Cards) summarise(snap *snapshot.Snapshot, reader models.Actor, card *approval.Card) (*CardView, error) {
+// summarise is what can be said of a card without its payloads.
+func summarise(snap *snapshot.Snapshot, reader models.Actor, card *approval.Card) *CardView {
 	now := time.Now()
 	view := &CardView{Card: card, Headline: card.Title, MayDecide: snap.MayDecide(reader.UserID, card.Needs, card.UserID, now)}
 	view.IsParty = view.MayDecide || reader.UserID == card.UserID
 	clearance := card.Clearance()
 	view.Progress = snap.Progress(clearance, card.UserID, now)
-	clearance.Approvers = append(slices.DeleteFunc(clearance.Approvers, func(id string) bool { return id == reader.UserID }), reader.UserID)
-	view.IsLast = snap.IsMet(clearance, card.UserID, now)
-	if !view.IsParty || len(card.SealedPreview) == 0 {
-		return view, nil
+	if !slices.Contains(clearance.Approvers, reader.UserID) {
+		clearance.Approvers = append(clearance.Approvers, reader.UserID)
 	}
-	var err error
-	view.Preview, err = cs.openPreview(card)
-	if view.Withheld = !mayRead(snap.State, reader, card, view.Preview); !view.Withheld || view.Preview.Kind != FromDryRun {
-		view.Headline = view.Preview.Headline
+	view.IsLast = snap.IsMet(clearance, card.UserID, now)
+	view.IsCovered = card.State == approval.Open && snap.Covers(card.Holder, card.ToolName, card.Needs, now)
+	return view
+}
+
+// addPreview gives a party to the card as much of its preview as they could have read themselves.
+func (cs *Cards) addPreview(snap *snapshot.Snapshot, reader models.Actor, view *CardView) error {
+	if !view.IsParty || len(view.SealedPreview) == 0 {
+		return nil
+	}
+	whole, err := cs.openPreview(view.Card)
+	if err != nil {
+		return err
+	}
+	view.Preview, view.Withheld = whole, !mayRead(snap.State, reader, view.Card, whole)
+	if !view.Withheld || whole.Kind != FromDryRun {
+		view.Headline = whole.Headline
 	}
 	if view.Withheld {
-		view.Preview = CardPreview{Kind: view.Preview.Kind, At: view.Preview.At, Refreshed: view.Preview.Refreshed, Unrecorded: view.Preview.Unrecorded}
+		// An estimate of rows is a count, and holds no data.
+		view.Preview = CardPreview{
+			Kind: whole.Kind, Rows: whole.Rows, Salt: whole.Salt, At: whole.At,
+			Refreshed: whole.Refreshed, WasUnread: whole.WasUnread, Unrecorded: whole.Unrecorded,
+		}
 	}
-	return view, err
+	return nil
 }
 
 // mayRead reports whether the reader could have read, by themselves, what the card's preview and result show.
@@ -101,25 +122,11 @@ func (cs *Cards) cardFor(ctx context.Context, workspaceID string, reader models.
 	if err != nil {
 		return nil, err
 	}
-	view, err := cs.summarise(snap, reader, card)
-	if err == nil && !view.IsParty && !reader.Can(models.AuditRead) {
+	view := summarise(snap, reader, card)
+	if !view.IsParty && !reader.Can(models.AuditRead) {
 		return nil, approval.ErrNoCard
 	}
-	return view, err
-}
-
-// Inbox lists cards for a member.
-func (cs *Cards) Inbox(ctx context.Context, workspaceID string, reader models.Actor, filter approval.Filter) ([]*CardView, error) {
-	snap, err := cs.guard.states.Current(ctx, workspaceID)
-	if err != nil {
-		return nil, err
-	}
-	cards, err := approval.List(ctx, cs.db, workspaceID, reader, filter)
-	views := make([]*CardView, len(cards))
-	for i := 0; err == nil && i < len(cards); i++ {
-		views[i], err = cs.summarise(snap, reader, cards[i])
-	}
-	return views, err
+	return view, cs.addPreview(snap, reader, view)
 }
 
 func (v *CardView) mayReveal() bool { return v.IsParty && v.State == approval.Open }
@@ -157,7 +164,27 @@ func (cs *Cards) View(ctx context.Context, workspaceID string, reader models.Act
 	if !view.IsParty {
 		return view, nil
 	}
+	if err := cs.addChoices(ctx, reader, view); err != nil {
+		return nil, err
+	}
 	return view, cs.openPayloads(ctx, view, revealed && view.mayReveal())
+}
+
+// addChoices adds what a member who can decide the card needs to know before they do.
+func (cs *Cards) addChoices(ctx context.Context, reader models.Actor, view *CardView) (err error) {
+	if !view.MayDecide || !view.IsOpenAt(time.Now()) {
+		return nil
+	}
+	if view.Alike, err = approval.Count(ctx, cs.db, view.WorkspaceID, reader, approval.Filter{Like: view.Card}); err != nil {
+		return err
+	}
+	if !view.HasVoteOf(reader.UserID) {
+		view.Alike = max(view.Alike-1, 0)
+	}
+	if view.MustBeSignedBy(reader.UserID) {
+		view.Signing, err = cs.Signing(ctx, reader.UserID)
+	}
+	return err
 }
 
 func (cs *Cards) openPayloads(ctx context.Context, view *CardView, reveal bool) error {
@@ -175,9 +202,15 @@ func (cs *Cards) openPayloads(ctx context.Context, view *CardView, reveal bool) 
 		}
 		view.Result = &Reply{Result: result}
 	}
+	return cs.addArguments(snap, view, reveal)
+}
+
+// addArguments gives a card that has not ended its whole arguments, in place of the trail's.
+func (cs *Cards) addArguments(snap *snapshot.Snapshot, view *CardView, reveal bool) error {
 	if len(view.SealedArguments) == 0 {
 		return nil
 	}
+	redactor := trailRedactor(cs.guard.config, snap, view.UserID, snap.ToolsByName[view.ToolName])
 	whole, err := cs.key.Open(view.SealedArguments, argumentsPlace(view.Ref))
 	// A connection's own secrets are never shown, whoever asks.
 	if view.Arguments = redactor.Masker.JSON(whole); !reveal {

@@ -23,6 +23,7 @@ import (
 	"github.com/behalf-gateway/behalf/models/guard/internal/snapshot"
 	"github.com/behalf-gateway/behalf/models/jobs"
 	"github.com/behalf-gateway/behalf/models/metrics"
+	"github.com/behalf-gateway/behalf/models/passkey"
 	"github.com/behalf-gateway/behalf/models/personal"
 	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/models/ratelimit"
@@ -38,6 +39,7 @@ type Config struct {
 	Registry *registry.Registry
 	Limits   models.Limits
 	Personal *personal.Keeper
+	Passkeys *passkey.Site
 	// AllowPrivate is the private addresses that a connection may reach although the operator did not set it.
 	AllowPrivate []netip.Prefix
 	// OwnDatabase is the gateway's SQLite file, if it has one.

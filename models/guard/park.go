@@ -55,13 +55,13 @@ func (c *call) preparePark(ctx context.Context) (task, error) {
 		fresh := card // the commit may be tried twice
 		return fresh.Park(ctx, tx, c.snap.State)
 	}
-	return task{answer: g.Cards.waiting(&card), withRow: park}, nil
+	return task{answer: g.Cards.waiting(c.snap.State, &card), withRow: park}, nil
 }
 
 // prepareJoin answers a repeat of a parked call: it is still waiting, or it collects the outcome.
 func (c *call) prepareJoin() (task, error) {
 	card := c.ruling.card
-	ended, err := c.guard.Cards.outcomeOf(card, c.filter)
+	ended, err := c.guard.Cards.outcomeOf(c.snap.State, card, c.filter)
 	c.action.ApprovalRef = card.Ref
 	c.noteNotRun(policy.Skipped, "Not run: a repeat of the call on card "+card.Ref)
 	if err != nil || card.EndedAt.IsZero() {

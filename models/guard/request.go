@@ -44,6 +44,8 @@ type call struct {
 	parent *call
 	// effect is what this call's dry run found, unfiltered.
 	effect connector.Effect
+	// status is the system's own code for a result that is an error.
+	status string
 	// preview is for the card that the call will open. It is kept from one decision to the next.
 	preview    CardPreview
 	previewOf  string // the digest of the call that it is of

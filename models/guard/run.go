@@ -85,7 +85,8 @@ func (c *call) run(ctx context.Context, t task) (answered toolAnswer) {
 		request.OnReset = func(why string) { answered.reset = why }
 	}
 	result, err := t.send(lease, ctx, c.filter.listening(request))
-	answered.Result, answered.failure, c.effect = result, connector.AsError(err), result.Effect
+	answered.Result, answered.failure = result, connector.AsError(err)
+	c.effect, c.status = result.Effect, result.Status
 	if c.request.Rounds {
 		answered.state = requestStateOf(result.JSON)
 	}

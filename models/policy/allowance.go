@@ -29,3 +29,22 @@ func (s *State) Counts(a *models.Allowance, now time.Time) bool {
 	overrides := func(rule *Rule) bool { return !covers(rule) && s.MatchOf(rule, tool) == MatchesAll }
 	return slices.ContainsFunc(asking, covers) && !slices.ContainsFunc(asking, overrides)
 }
+
+// Covers reports whether the holder has an allowance that would let a call of the tool with these needs run.
+func (s *State) Covers(holder, toolName string, needs []models.Need, now time.Time) bool {
+	tool := s.ToolsByName[toolName]
+	return tool != nil && s.allowanceFor(holder, tool, needs, now) != nil
+}
+
+func (s *State) allowanceFor(holder string, tool *Tool, needs []models.Need, now time.Time) *models.Allowance {
+	if slices.ContainsFunc(needs, func(need models.Need) bool { return !need.AllowHour }) {
+		return nil
+	}
+	for _, a := range s.Allowances {
+		isForCall := a.Holder == holder && a.Binding == tool.Binding() && now.Before(a.ExpiresAt)
+		if isForCall && s.clears(Clearance{a.Needs, a.Approvers}, needs, a.UserID, now) {
+			return a
+		}
+	}
+	return nil
+}

@@ -52,30 +52,18 @@ func (c Clearance) Unseen(needs []models.Need) *models.Need {
 	return nil
 }
 
-func (e *evaluation) clearedBy(c Clearance) bool {
-	return e.state.IsMet(c, e.caller.UserID, e.now) && c.Unseen(e.decision.Needs) == nil
-}
-
-func (e *evaluation) allowance() *models.Allowance {
-	if slices.ContainsFunc(e.decision.Needs, func(need models.Need) bool { return !need.AllowHour }) {
-		return nil
-	}
-	for _, a := range e.state.Allowances {
-		isForCall := a.Holder == e.caller.Holder && a.Binding == e.decision.Tool.Binding()
-		if isForCall && e.now.Before(a.ExpiresAt) && e.clearedBy(Clearance{a.Needs, a.Approvers}) {
-			return a
-		}
-	}
-	return nil
+// clears reports whether the approvals meet all that their givers were shown, and that was all of these needs.
+func (s *State) clears(c Clearance, needs []models.Need, requesterID string, now time.Time) bool {
+	return s.IsMet(c, requesterID, now) && c.Unseen(needs) == nil
 }
 
 func checkApproval(e *evaluation) {
 	card := e.History.Card
 	if card == nil && e.decision.Needs != nil {
-		e.decision.Allowance = e.allowance()
+		e.decision.Allowance = e.state.allowanceFor(e.caller.Holder, e.decision.Tool, e.decision.Needs, e.now)
 	}
 	switch allowance := e.decision.Allowance; {
-	case card != nil && e.clearedBy(*card):
+	case card != nil && e.state.clears(*card, e.decision.Needs, e.caller.UserID, e.now):
 		e.note(Passed, approvedBy, e.state.addresses(card.Approvers))
 	case card == nil && e.decision.Needs == nil:
 		e.note(Skipped, "None needed")

@@ -148,6 +148,11 @@ func checkPauses(e *evaluation) {
 	if e.question == askListing || tool == nil || !tool.isOfferedOn(e.caller.Surface) {
 		return
 	}
+	// The agent can still ask what became of its cards.
+	if grant := e.caller.Grant; grant != nil && grant.PausedBy != "" && !tool.AsksAfterCard {
+		e.refuse(CodeWorkspacePaused, ResumeClient, grant.PausedBy, " paused this client.").of(grant.PausedBy).
+			tell(grant.PausedBy, " paused this client. Stop, and have your user ask them, or an admin, to resume it.")
+	}
 	writes := tool.Effect != models.EffectRead
 	if e.state.Workspace.Pause == models.PauseWrites && writes {
 		pause("Agents' writes are paused in this workspace.", "")

@@ -64,6 +64,16 @@ func (s *State) missing(c Clearance, requesterID string, now time.Time) (missing
 	return missing
 }
 
+// StillToApprove returns the addresses of the members who count towards a need, and have not approved.
+func (s *State) StillToApprove(need models.Need, c Clearance, requesterID string, now time.Time) (emails []string) {
+	for _, member := range s.Approvers(need, requesterID, now) {
+		if !slices.Contains(c.Approvers, member.User.ID) {
+			emails = append(emails, member.User.Email)
+		}
+	}
+	return emails
+}
+
 // byRole keeps the largest need of each role, since whoever meets it has met the others.
 func byRole(needs []models.Need) (largest []models.Need) {
 	for _, need := range needs {

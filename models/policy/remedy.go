@@ -22,6 +22,7 @@ const (
 	SignOn           RemedyKind = "sign on"
 	SetPlan          RemedyKind = "set plan"
 	Resume           RemedyKind = "resume"
+	ResumeClient     RemedyKind = "resume client"
 	Wait             RemedyKind = "wait"
 	CorrectName      RemedyKind = "correct name"
 	ListAgain        RemedyKind = "list again"
@@ -46,7 +47,7 @@ const (
 // Remedy is one thing that must change for a call to pass a gate.
 type Remedy struct {
 	Kind RemedyKind `json:"-"`
-	// Subject names the rule to change, or the connection if the tool does not tell it.
+	// Subject names the rule to change, who paused a client, or the connection if the tool does not tell it.
 	Subject string `json:"-"`
 }
 
@@ -115,6 +116,11 @@ func (w fixWriter) ofCaller() Fix {
 		return w.fix("Give the workspace a plan that admits agents", "The operator")
 	case Resume:
 		return w.fix("Resume agents on "+cmp.Or(w.remedy.Subject, "the workspace"), w.holders(models.ClientsManage))
+	case ResumeClient:
+		mayResume := func(m *Member) bool {
+			return m.User.Email == w.remedy.Subject || m.Permissions.Has(models.ClientsManage)
+		}
+		return w.fix("Resume the client, under Approvals", w.whoCan(mayResume))
 	case Wait:
 		return w.fix("Wait a minute, or move the workspace to the unlimited plan", "The agent, or the operator")
 	}
