@@ -73,7 +73,7 @@ func TestSavingARuleNamesItsMistakes(t *testing.T) {
 	for _, template := range regexp.MustCompile(`/rules/_new\?template=[^"]+`).FindAllString(admin.Get("/rules").Body, -1) {
 		admin.Save(admin.Press(template, "Review and save"))
 	}
-	Equal(t, "templates saved", countEvents(app, "rule.create"), 6)
+	Equal(t, "templates saved", countEvents(app, "rule.create"), 7)
 }
 
 func TestAWriteAfterAnUntrustedReadIsParked(t *testing.T) {

@@ -72,6 +72,9 @@ func printAnswer(answer policy.Answer) {
 		return
 	}
 	fmt.Printf("\nOutcome: %s\n", answer.Outcome)
+	if answer.WaitsForPasskey() {
+		fmt.Println("Each approval needs a passkey.")
+	}
 	if answer.Obstacle == nil {
 		return
 	}

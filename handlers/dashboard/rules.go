@@ -59,7 +59,8 @@ func (v *Visit) showRule(form views.Form) error {
 
 func ruleForm(rule *models.Rule, channels []string) views.Form {
 	form := formOf("name", rule.Name, "when", rule.Expression, "then", string(rule.Verdict), "approvers", rule.RoleID,
-		"count", strconv.Itoa(rule.Approvals), "expires", models.FormatDuration(rule.Lifetime), "hour", strconv.FormatBool(rule.AllowHour))
+		"count", strconv.Itoa(rule.Approvals), "expires", models.FormatDuration(rule.Lifetime),
+		"hour", strconv.FormatBool(rule.AllowHour), "passkey", strconv.FormatBool(rule.Passkey))
 	form.Values["notify"] = *cmp.Or(rule.Channels, &channels)
 	return form
 }
@@ -67,7 +68,7 @@ func ruleForm(rule *models.Rule, channels []string) views.Form {
 func (v *Visit) typedRule(c *models.Change) (*models.Rule, error) {
 	rule := &models.Rule{
 		ID: v.Param("id"), Name: v.FormValue("name"), Expression: v.FormValue("when"), Verdict: models.Verdict(v.FormValue("then")),
-		RoleID: v.FormValue("approvers"), AllowHour: v.FormValue("hour") == "true",
+		RoleID: v.FormValue("approvers"), AllowHour: v.FormValue("hour") == "true", Passkey: v.FormValue("passkey") == "true",
 	}
 	rule.Approvals, _ = strconv.Atoi(strings.TrimSpace(v.FormValue("count"))) // anything else is refused as 0
 	var err error

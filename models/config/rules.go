@@ -24,6 +24,7 @@ type Rule struct {
 	Expires   string         `yaml:"expires,omitempty"`
 	Notify    *[]string      `yaml:"notify,omitempty,flow"`
 	AllowHour bool           `yaml:"allow_hour,omitempty"`
+	Passkey   bool           `yaml:"passkey,omitempty"`
 }
 
 // Approvers is members of a role. With no role it is the requester, and is written as that word.
@@ -87,7 +88,13 @@ func (a application) rules(ctx context.Context) error {
 }
 
 func (r Rule) row(roles []*models.Role, channels []string) (rule *models.Rule, err error) {
-	rule = &models.Rule{Name: strings.Join(strings.Fields(r.Name), " "), Expression: r.When, Verdict: r.Then, Channels: r.Notify, AllowHour: r.AllowHour}
+	rule = &models.Rule{
+		Name: strings.Join(strings.Fields(r.Name), " "), Expression: r.When, Verdict: r.Then,
+		Channels: r.Notify, AllowHour: r.AllowHour, Passkey: r.Passkey,
+	}
+	if r.Then == models.VerdictDeny && r.Passkey {
+		return nil, models.Invalid("passkey", "a rule that denies has no card to sign, so it takes no passkey")
+	}
 	if r.Then == models.VerdictDeny && (r.Approvers != nil || r.Expires != "" || r.Notify != nil || r.AllowHour) {
 		return nil, models.Invalid("then", "a rule that denies has no card, so it takes no approvers, expires, notify or allow_hour")
 	}
@@ -110,7 +117,7 @@ func (r Rule) row(roles []*models.Role, channels []string) (rule *models.Rule, e
 }
 
 func describeRule(rule *policy.Rule, channels []string) Rule {
-	entry := Rule{Name: rule.Name, When: rule.Expression, Then: rule.Verdict, AllowHour: rule.AllowHour}
+	entry := Rule{Name: rule.Name, When: rule.Expression, Then: rule.Verdict, AllowHour: rule.AllowHour, Passkey: rule.Passkey}
 	if rule.Verdict == models.VerdictApprove {
 		entry.Approvers, entry.Expires = &Approvers{rule.Need().Role, &rule.Approvals}, models.FormatDuration(rule.Lifetime)
 	}

@@ -15,6 +15,7 @@ var (
 	setBack   = fate{"loses", "lose", " an approval already given."}
 	cleared   = fate{"runs", "run", ", because approvals already given then suffice."}
 	outlasts  = fate{"still waits", "still wait", " for approval, as the rule then asked."}
+	signed    = fate{"still needs", "still need", " a passkey, as the rule then asked."}
 )
 
 // cardFacts groups the open cards by what becomes of them. It takes the states as they are: a banned approver is none.
@@ -50,10 +51,12 @@ func (c *comparison) cardFacts(ctx context.Context) (facts []Fact, err error) {
 			fate = cleared
 		case c.losesRule(card):
 			fate = outlasts
+		case c.outlastsPasskey(card):
+			fate = signed
 		}
 		byFate[fate] = append(byFate[fate], card)
 	}
-	for _, fate := range []fate{cancelled, stranded, setBack, cleared, outlasts} {
+	for _, fate := range []fate{cancelled, stranded, setBack, cleared, outlasts, signed} {
 		if cards := byFate[fate]; cards != nil {
 			text := counted(len(cards), "open card", fate.one, fate.many) + fate.rest
 			facts = append(facts, Fact{Text: text, Names: c.cardNames(cards), kind: fate.one + fate.rest})
@@ -75,6 +78,15 @@ func (c *comparison) losesRule(card *approval.Card) bool {
 	return slices.ContainsFunc(c.before.Rules, func(old *policy.Rule) bool {
 		rule := ruleWithID(c.after, old.ID)
 		return parkedBy(old) && (rule == nil || !parkedBy(rule))
+	})
+}
+
+// outlastsPasskey reports whether a rule stops asking for the passkey that it asked of the card.
+func (c *comparison) outlastsPasskey(card *approval.Card) bool {
+	return slices.ContainsFunc(c.before.Rules, func(old *policy.Rule) bool {
+		rule := ruleWithID(c.after, old.ID)
+		isDropped := old.Passkey && rule != nil && !rule.Passkey
+		return isDropped && card.Clearance().Unseen([]models.Need{old.Need()}) == nil
 	})
 }
 

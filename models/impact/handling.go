@@ -190,9 +190,23 @@ func toolsByID(state *policy.State) map[string]*policy.Tool {
 func (c *comparison) editedRuleFacts(old, rule *policy.Rule) []Fact {
 	facts := c.matchFacts(old, rule, c.after.Tools)
 	if facts == nil {
-		return []Fact{{Text: c.reader.rule(cmp.Or(rule, old)) + " matches none of today's tools."}}
+		facts = []Fact{{Text: c.reader.rule(cmp.Or(rule, old)) + " matches none of today's tools."}}
 	}
-	return facts
+	return append(facts, c.passkeyFacts(old, rule)...)
+}
+
+// passkeyFacts says that a rule starts or stops asking for a passkey. Either rule may be nil.
+func (c *comparison) passkeyFacts(old, rule *policy.Rule) []Fact {
+	if rule == nil || rule.Verdict == models.VerdictDeny {
+		return nil
+	}
+	switch asked := old != nil && old.Passkey; {
+	case rule.Passkey && !asked:
+		return []Fact{{Text: c.reader.rule(rule) + " then asks for a passkey: an approver who has none can only reject."}}
+	case asked && !rule.Passkey:
+		return []Fact{{Text: c.reader.rule(rule) + " no longer asks for a passkey: being signed in is then enough for it."}}
+	}
+	return nil
 }
 
 // matchFacts says what a rule does to these tools, where that may differ from what it did.
@@ -234,7 +248,7 @@ func (c *comparison) verdictOn(rule *policy.Rule, match policy.Match, tools stri
 	case rule.Verdict == models.VerdictDeny:
 		return "denies " + calls
 	case c.reader.seesRules():
-		return "holds " + calls + " for approval by " + rule.Need().Who()
+		return "holds " + calls + " for approval by " + policy.WhoAndHow(rule.Need())
 	}
 	return "holds " + calls + " for approval"
 }

@@ -176,7 +176,10 @@ func (c *comparison) decide(call pastCall, scopes map[string]models.Scope, withA
 }
 
 func alike(a, b policy.Decision) bool {
-	return a.Outcome == b.Outcome && (a.Outcome != policy.Approve || maps.Equal(approversOf(a), approversOf(b)))
+	if a.Outcome != b.Outcome || a.WaitsForPasskey() != b.WaitsForPasskey() {
+		return false
+	}
+	return a.Outcome != policy.Approve || maps.Equal(approversOf(a), approversOf(b))
 }
 
 // approversOf counts the approvals that a decision needs, by role. It takes ids, since a role's new name changes nothing.
@@ -202,7 +205,8 @@ func (c *comparison) touches(call pastCall, scopes map[string]models.Scope) *dec
 
 func mayDiffer(before, after policy.Decision) bool {
 	return !alike(before, after) || before.Outcome != policy.Refuse && !slices.EqualFunc(before.Unsure, after.Unsure, func(a, b *policy.Rule) bool {
-		return a.Expression == b.Expression && a.Verdict == b.Verdict && a.RoleID == b.RoleID && a.Approvals == b.Approvals
+		asksAlike := a.RoleID == b.RoleID && a.Approvals == b.Approvals && a.Passkey == b.Passkey
+		return a.Expression == b.Expression && a.Verdict == b.Verdict && asksAlike
 	})
 }
 

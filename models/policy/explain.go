@@ -110,6 +110,8 @@ type ExplainedDecision struct {
 	Error   Code            `json:"error"`
 	Message string          `json:"message,omitempty"`
 	Trace   []ExplainedStep `json:"trace"`
+	// Passkey is true if the call would wait for approvals that must be signed.
+	Passkey bool `json:"passkey,omitzero"`
 }
 
 // ExplainedStep is a step with its gate's name.
@@ -131,8 +133,13 @@ func (a Answer) Explain() ExplainedAnswer {
 }
 
 func (d Decision) explain() ExplainedDecision {
-	return ExplainedDecision{Outcome: d.Outcome, Error: d.Code, Message: d.Message, Trace: d.Trace.Named()}
+	return ExplainedDecision{
+		Outcome: d.Outcome, Error: d.Code, Message: d.Message, Trace: d.Trace.Named(), Passkey: d.WaitsForPasskey(),
+	}
 }
+
+// WaitsForPasskey reports whether the call is parked for approvals that must be signed.
+func (d Decision) WaitsForPasskey() bool { return d.Outcome == Approve && models.NeedPasskey(d.Needs) }
 
 // Named adds each gate's name to its step.
 func (t Trace) Named() []ExplainedStep {
@@ -151,7 +158,7 @@ func (d Decision) Word() string {
 	case Confirm:
 		return "preview"
 	case Approve:
-		return "waits for " + Who(d.Needs)
+		return "waits for " + WhoAndHow(d.Needs...)
 	}
 	return string(d.Code)
 }

@@ -52,13 +52,22 @@ func (r *Rule) Need() models.Need {
 	return need
 }
 
+// WhoAndHow says whose approval the needs ask for, and whether it must be signed.
+func WhoAndHow(needs ...models.Need) string {
+	if models.NeedPasskey(needs) {
+		return Who(needs) + ", with a passkey"
+	}
+	return Who(needs)
+}
+
 // Fields describes the rule for the trail.
 func (r *Rule) Fields() models.Fields {
 	fields := models.Fields{"name": r.Name, "when": r.Expression, "then": string(r.Verdict)}
 	if r.Verdict == models.VerdictDeny {
 		return fields
 	}
-	fields["approvers"], fields["expires"], fields["allow_hour"] = r.Need().Who(), models.FormatDuration(r.Lifetime), strconv.FormatBool(r.AllowHour)
+	fields["approvers"], fields["expires"] = r.Need().Who(), models.FormatDuration(r.Lifetime)
+	fields["allow_hour"], fields["passkey"] = strconv.FormatBool(r.AllowHour), strconv.FormatBool(r.Passkey)
 	if fields["notify"] = "everywhere"; r.Channels != nil {
 		fields["notify"] = cmp.Or(strings.Join(*r.Channels, ", "), "nowhere")
 	}

@@ -75,7 +75,8 @@ func cleanRule(rule *models.Rule) (err error) {
 	}
 	rule.Expression = models.Storable(strings.TrimSpace(strings.ReplaceAll(rule.Expression, "\r\n", "\n")))
 	if rule.Verdict == models.VerdictDeny {
-		rule.RoleID, rule.Lifetime, rule.Channels, rule.AllowHour = "", 0, nil, false
+		rule.RoleID, rule.Lifetime, rule.Channels = "", 0, nil
+		rule.AllowHour, rule.Passkey = false, false
 	}
 	if rule.Lifetime = cmp.Or(rule.Lifetime, models.CardLifetime); rule.RoleID == "" {
 		rule.Approvals = 1

@@ -1,0 +1,73 @@
+package views
+
+import "github.com/behalf-gateway/behalf/models"
+
+type ruleTemplate struct {
+	name, purpose, when string
+	denies, passkey     bool
+	approvers           int // of the approver role; 0 for the requester
+}
+
+var ruleTemplates = []ruleTemplate{
+	{
+		name:    "write after untrusted content",
+		purpose: "The poisoned ticket: a write that follows a read of what strangers wrote.",
+		when:    `grant.read_untrusted && tool.effect != "read"`,
+	},
+	{
+		name:    "a person decides",
+		purpose: "The requester signs each call to production with a passkey, so an agent in their browser cannot approve.",
+		when:    `connection.environment == "production"`,
+		passkey: true,
+	},
+	{
+		name:      "writes in production",
+		purpose:   "An approver signs every change to production with a passkey.",
+		when:      `connection.environment == "production" && tool.effect != "read"`,
+		approvers: 1,
+		passkey:   true,
+	},
+	{
+		name:      "two people to destroy",
+		purpose:   "Destructive calls in production need two approvers, each with a passkey.",
+		when:      `connection.environment == "production" && tool.effect == "destructive"`,
+		approvers: 2,
+		passkey:   true,
+	},
+	{
+		name:      "bulk scheduling",
+		purpose:   "Scheduling more than one page at once needs an approver.",
+		when:      `tool.name == "schedule_pages" && size(args.pageIds) > 1`,
+		approvers: 1,
+	},
+	{
+		name:    "keep out of secrets",
+		purpose: "Deny any call whose path names a secrets folder or an .env file.",
+		when:    `has(args.path) && string(args.path).matches("(?i)secrets|\\.env")`,
+		denies:  true,
+	},
+	{
+		name:    "read-only role",
+		purpose: "Deny writes by the agents of one role's members.",
+		when:    `"support" in user.roles && tool.effect != "read"`,
+		denies:  true,
+	},
+}
+
+// RuleTemplate returns the template with this name, or an empty rule.
+func RuleTemplate(name string, roles []*models.Role) *models.Rule {
+	rule := &models.Rule{Verdict: models.VerdictApprove, Approvals: 1, Lifetime: models.CardLifetime}
+	for _, template := range ruleTemplates {
+		if template.name != name {
+			continue
+		}
+		rule.Name, rule.Expression, rule.Passkey = name, template.when, template.passkey
+		if template.denies {
+			rule.Verdict = models.VerdictDeny
+		}
+		if template.approvers > 0 {
+			rule.RoleID, rule.Approvals = models.RoleNamed(roles, "approver").ID, template.approvers
+		}
+	}
+	return rule
+}
