@@ -58,11 +58,19 @@ func TestSavingARuleNamesItsMistakes(t *testing.T) {
 		return admin.Press("/rules/_new", "Review and save", append(more, "name", "mine", "when", when)...)
 	}
 	before := app.Domain()
-	for when, message := range map[string]string{`tool.nmae == "x"`: "undeclared reference", `tool.name ==`: "Syntax error", `tool.name`: "true or false", `args.a.matches("(")`: "invalid matches"} {
+	for when, message := range map[string]string{
+		`tool.nmae == "x"`:    "There is no variable tool.nmae: did you mean tool.name?",
+		`args.amount >`:       `A value is missing after ">".`,
+		`tool.name`:           "true or false",
+		`args.a.matches("(")`: "This regular expression has a ( that is never closed.",
+	} {
 		refused := save(when)
 		Equal(t, when, refused.Status, http.StatusUnprocessableEntity)
 		Contains(t, refused.Words(), message, when)
 	}
+	Contains(t, save("\r\ntrue &&\r\n\targs.a = 1").Body, "Line 2", "<code>args.a <mark>=</mark> 1</code>")
+	Contains(t, fmt.Sprint(app.TryApply("rules:\n  - name: a\n    then: deny\n    when: args.amount >", false)),
+		`line 4: a value is missing after ">"`)
 	Contains(t, save(`args.path == "/etc"`, "then", "deny").Words(), "Write has(args.path) && in front", "1 call in the last 7 days would have been refused")
 	Lacks(t, save(`has(args.path) && args.path == "/tmp"`).Words(), "in front", "would have been")
 	Lacks(t, save(`tool.name == "get_page" && args.pageId == "x"`).Words(), "in front")

@@ -86,10 +86,18 @@ func (c *applyCommand) apply(ctx context.Context, app *web.App, workspace string
 		return fn(change)
 	})
 	if err := models.IgnoreRollBack(err); err != nil {
-		return nil, fmt.Errorf("%s: %w (nothing was changed)", c.File, err)
+		return nil, fmt.Errorf("%s: %w (nothing was changed)%s", c.File, err, excerptOf(err))
 	}
 	c.report(applied.Events)
 	return applied, nil
+}
+
+// excerptOf is the lines that point at a mistake in a rule's condition. Any other error has none.
+func excerptOf(err error) string {
+	if mistake, ok := errors.AsType[*policy.ConditionError](err); ok && mistake.HasPlace() {
+		return "\n" + mistake.Excerpt().String()
+	}
+	return ""
 }
 
 func (c *applyCommand) rehearse(ctx context.Context, app *web.App, workspace string, file *config.File) error {

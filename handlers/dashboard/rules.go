@@ -54,7 +54,11 @@ func (v *Visit) showRule(form views.Form) error {
 		}
 		form.Values = ruleForm(shown, channels).Values
 	}
-	return v.render(views.RuleEditor(v.shell(), rule, v.State.Roles, channels, form))
+	page := views.RulePage{Form: form, Rule: rule, Roles: v.State.Roles, Channels: channels}
+	if form.Field == "when" {
+		page.Mistake = registry.MistakeIn(form.Get("when"))
+	}
+	return v.render(views.RuleEditor(v.shell(), page))
 }
 
 func ruleForm(rule *models.Rule, channels []string) views.Form {

@@ -27,7 +27,8 @@ type File struct {
 	BuiltInTools map[string]models.ToolSettings `yaml:"builtin_tools,omitempty"`
 
 	// lines maps a path such as "connections/0/url" to its line in the source.
-	lines map[string]int
+	lines  map[string]int
+	source string
 }
 
 // Settings are the workspace's switches.

@@ -33,7 +33,7 @@ func Parse(source io.Reader, lookup func(name string) (string, bool)) (*File, er
 	if err != nil {
 		return nil, models.Invalid("", "%s", err)
 	}
-	file := &File{lines: map[string]int{}}
+	file := &File{lines: map[string]int{}, source: string(text)}
 	shape := shapeCheck{lookup: lookup, lines: file.lines, seen: map[visit]bool{}, expanded: map[*yaml.Node]bool{}}
 	if err := shape.check(root, reflect.TypeFor[File](), "", "the file"); err != nil {
 		return nil, err

@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -71,7 +72,7 @@ func (a application) rules(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	err = applyEach(ctx, a.File, "rules", a.Rules, func(r Rule) string { return r.Name }, func(ctx context.Context, _ string, entry Rule) error {
+	err = applyEach(ctx, a.File, "rules", a.Rules, func(r Rule) string { return r.Name }, func(ctx context.Context, path string, entry Rule) error {
 		rule, err := entry.row(roles, channels)
 		if err != nil {
 			return err
@@ -79,7 +80,11 @@ func (a application) rules(ctx context.Context) error {
 		if i := slices.IndexFunc(stored, func(old *models.Rule) bool { return strings.EqualFold(old.Name, rule.Name) }); i >= 0 {
 			rule.ID, stored = stored[i].ID, slices.Delete(slices.Clone(stored), i, i+1)
 		}
-		return registry.SaveRule(ctx, c, rule)
+		err = registry.SaveRule(ctx, c, rule)
+		if mistake, ok := errors.AsType[*policy.ConditionError](err); ok {
+			return a.locateMistake(path, mistake)
+		}
+		return err
 	})
 	for i := 0; err == nil && a.prune && i < len(stored); i++ {
 		err = registry.DeleteRule(ctx, c, policy.NewRule(stored[i], roles))

@@ -2,11 +2,9 @@ package policy
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 	"sync"
-	"unicode/utf8"
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/ast"
@@ -91,7 +89,7 @@ func variableNamed(name string) *Variable {
 }
 
 var ruleEnvironment = sync.OnceValues(func() (*cel.Env, error) {
-	options := []cel.EnvOption{ext.Strings(), cel.CrossTypeNumericComparisons(true), cel.ParserExpressionSizeLimit(maxRuleLength), cel.ASTValidators(cel.ValidateRegexLiterals())}
+	options := []cel.EnvOption{ext.Strings(), cel.CrossTypeNumericComparisons(true), cel.ParserExpressionSizeLimit(maxRuleLength)}
 	for _, variable := range Variables {
 		options = append(options, cel.Variable(variable.Name, variable.kind))
 	}
@@ -103,18 +101,25 @@ func compileCondition(expression string) (*ast.AST, cel.Program, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	checked, issues := environment.Compile(expression)
+	parsed, issues := environment.Parse(expression)
 	if issues.Err() != nil {
-		first := issues.Errors()[0]
-		line := strings.Split(expression, "\n")[max(1, min(first.Location.Line(), strings.Count(expression, "\n")+1))-1]
-		rest := []rune(line)[max(0, min(first.Location.Column(), utf8.RuneCountInString(line))):]
-		return nil, nil, fmt.Errorf("at %q: %s", models.Clip(string(rest), 30), strings.TrimSuffix(first.Message, " (in container '')"))
+		return nil, nil, splitCondition(expression).syntaxMistake(issues.Errors()[0])
+	}
+	checked, issues := environment.Check(parsed)
+	if issues.Err() != nil {
+		return nil, nil, splitCondition(expression).typeMistake(environment, issues.Errors()[0])
 	}
 	if kind := checked.OutputType(); !kind.IsExactType(cel.BoolType) && !kind.IsExactType(cel.DynType) {
-		return nil, nil, fmt.Errorf("it must be true or false, but it is of type %s", kind)
+		return nil, nil, splitCondition(expression).notTrueOrFalse(kind)
+	}
+	if mistake := badPattern(expression, checked.NativeRep()); mistake != nil {
+		return nil, nil, mistake
 	}
 	program, err := environment.Program(checked, cel.CostLimit(maxRuleCost), cel.EvalOptions(cel.OptOptimize))
-	return checked.NativeRep(), program, err
+	if err != nil {
+		return nil, nil, splitCondition(expression).badConstant(environment)
+	}
+	return checked.NativeRep(), program, nil
 }
 
 // ResolveName gives CEL a variable's value.

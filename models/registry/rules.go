@@ -3,6 +3,7 @@ package registry
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"strings"
 	"time"
@@ -27,7 +28,7 @@ func SaveRule(ctx context.Context, c *models.Change, row *models.Rule) error {
 	}
 	rule := policy.NewRule(row, roles)
 	if rule.Err != nil {
-		return models.Invalid("when", "%s", rule.Err)
+		return rule.Err
 	} else if row.RoleID != "" && rule.Role == nil {
 		return models.Invalid("approvers", "there is no such role: the roles are %s", models.RoleNames(roles))
 	}
@@ -73,7 +74,7 @@ func cleanRule(rule *models.Rule) (err error) {
 	if rule.Name, err = models.CleanText("name", strings.Join(strings.Fields(rule.Name), " "), 80); err != nil {
 		return err
 	}
-	rule.Expression = models.Storable(strings.TrimSpace(strings.ReplaceAll(rule.Expression, "\r\n", "\n")))
+	rule.Expression = cleanCondition(rule.Expression)
 	if rule.Verdict == models.VerdictDeny {
 		rule.RoleID, rule.Lifetime, rule.Channels = "", 0, nil
 		rule.AllowHour, rule.Passkey = false, false
@@ -92,6 +93,19 @@ func cleanRule(rule *models.Rule) (err error) {
 		return models.Invalid("expires", "a card can last from 1s to %s", models.FormatDuration(models.MaxCardLifetime))
 	}
 	return models.OneOf("then", rule.Verdict, models.VerdictApprove, models.VerdictDeny)
+}
+
+func cleanCondition(typed string) string {
+	return models.Storable(strings.TrimSpace(strings.ReplaceAll(typed, "\r\n", "\n")))
+}
+
+// MistakeIn returns the place for which SaveRule refuses a condition, or nil if there is no such place.
+func MistakeIn(condition string) *policy.Excerpt {
+	rule := policy.NewRule(&models.Rule{Expression: cleanCondition(condition)}, nil)
+	if mistake, ok := errors.AsType[*policy.ConditionError](rule.Err); ok && mistake.HasPlace() {
+		return new(mistake.Excerpt())
+	}
+	return nil
 }
 
 // DeleteRule removes a rule. Its open cards still need what it asked.
