@@ -74,12 +74,15 @@ func TestSavingARuleNamesItsMistakes(t *testing.T) {
 	Contains(t, save(`args.path == "/etc"`, "then", "deny").Words(), "Write has(args.path) && in front", "1 call in the last 7 days would have been refused")
 	Lacks(t, save(`has(args.path) && args.path == "/tmp"`).Words(), "in front", "would have been")
 	Lacks(t, save(`tool.name == "get_page" && args.pageId == "x"`).Words(), "in front")
+	Contains(t, save(`client.name == "Cursor"`, "then", "deny").Words(), "under another name it escapes the rule")
 	Contains(t, save(`tool.effect == "destrutive"`).Words(), `is never "destrutive"`)
 	Contains(t, admin.Press("/rules/_new?template=two+people+to+destroy", "Review and save").Words(), "the role has only 1 who could approve")
 	Contains(t, fmt.Sprint(app.TryApply("rules:\n  - {name: a, when: 'true', then: approve, approvers: anyone}", false)), "line 2: approvers must be requester")
 	Equal(t, "the data", app.Domain(), before)
 	for _, template := range regexp.MustCompile(`/rules/_new\?template=[^"]+`).FindAllString(admin.Get("/rules").Body, -1) {
-		admin.Save(admin.Press(template, "Review and save"))
+		review := admin.Press(template, "Review and save")
+		Lacks(t, review.Words(), "client.name")
+		admin.Save(review)
 	}
 	Equal(t, "templates saved", countEvents(app, "rule.create"), 7)
 }

@@ -45,8 +45,9 @@ func (e *evaluation) grant() *models.Grant { return cmp.Or(e.caller.Grant, noGra
 const AssistantClient = "Assistant"
 
 const (
-	argsVariable      = "args"
-	untrustedVariable = "grant.read_untrusted"
+	argsVariable       = "args"
+	clientNameVariable = "client.name"
+	untrustedVariable  = "grant.read_untrusted"
 )
 
 // kindVariable takes its values from the table of kinds. A built-in tool's is empty.
@@ -74,7 +75,7 @@ var Variables = []Variable{
 	{"user.roles", "A list of names", cel.ListType(cel.StringType), nil, func(e *evaluation) ref.Val {
 		return types.NewStringList(types.DefaultTypeAdapter, models.NamesOf(e.member.Roles))
 	}},
-	textVariable("client.name", "Chosen by the client or its user, so not proof", func(e *evaluation) string { return e.grant().Client }),
+	textVariable(clientNameVariable, "Chosen by the client or its user, so not proof", func(e *evaluation) string { return e.grant().Client }),
 	textVariable("surface", "mcp or assistant", func(e *evaluation) models.Surface { return e.caller.Surface }, "mcp", "assistant"),
 	textVariable("grant.id", "Empty on assistant", func(e *evaluation) string { return e.grant().ID }),
 	{untrustedVariable, "It read untrusted content in the last hour, or in this chat", cel.BoolType, nil, func(e *evaluation) ref.Val { return types.Bool(e.History.ReadUntrusted) }},

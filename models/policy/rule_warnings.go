@@ -18,6 +18,9 @@ func (s *State) Warnings(rule *Rule, now time.Time) (warnings []string) {
 	if rule.Err != nil {
 		return []string{"It cannot be evaluated, so it refuses every call: " + rule.Err.Error()}
 	}
+	if warning := rule.clientNameWarning(); warning != "" {
+		warnings = append(warnings, warning)
+	}
 	unguarded := map[string]bool{}
 	ast.PreOrderVisit(rule.tree.Expr(), ast.NewExprVisitor(func(node ast.Expr) {
 		if node.Kind() == ast.SelectKind && node.AsSelect().Operand().AsIdent() == argsVariable {
