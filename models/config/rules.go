@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -24,6 +25,7 @@ type Rule struct {
 	Expires   string         `yaml:"expires,omitempty"`
 	Notify    *[]string      `yaml:"notify,omitempty,flow"`
 	AllowHour bool           `yaml:"allow_hour,omitempty"`
+	Passkey   bool           `yaml:"passkey,omitempty"`
 }
 
 // Approvers is members of a role. With no role it is the requester, and is written as that word.
@@ -70,7 +72,7 @@ func (a application) rules(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	err = applyEach(ctx, a.File, "rules", a.Rules, func(r Rule) string { return r.Name }, func(ctx context.Context, _ string, entry Rule) error {
+	err = applyEach(ctx, a.File, "rules", a.Rules, func(r Rule) string { return r.Name }, func(ctx context.Context, path string, entry Rule) error {
 		rule, err := entry.row(roles, channels)
 		if err != nil {
 			return err
@@ -78,7 +80,11 @@ func (a application) rules(ctx context.Context) error {
 		if i := slices.IndexFunc(stored, func(old *models.Rule) bool { return strings.EqualFold(old.Name, rule.Name) }); i >= 0 {
 			rule.ID, stored = stored[i].ID, slices.Delete(slices.Clone(stored), i, i+1)
 		}
-		return registry.SaveRule(ctx, c, rule)
+		err = registry.SaveRule(ctx, c, rule)
+		if mistake, ok := errors.AsType[*policy.ConditionError](err); ok {
+			return a.locateMistake(path, mistake)
+		}
+		return err
 	})
 	for i := 0; err == nil && a.prune && i < len(stored); i++ {
 		err = registry.DeleteRule(ctx, c, policy.NewRule(stored[i], roles))
@@ -87,7 +93,13 @@ func (a application) rules(ctx context.Context) error {
 }
 
 func (r Rule) row(roles []*models.Role, channels []string) (rule *models.Rule, err error) {
-	rule = &models.Rule{Name: strings.Join(strings.Fields(r.Name), " "), Expression: r.When, Verdict: r.Then, Channels: r.Notify, AllowHour: r.AllowHour}
+	rule = &models.Rule{
+		Name: strings.Join(strings.Fields(r.Name), " "), Expression: r.When, Verdict: r.Then,
+		Channels: r.Notify, AllowHour: r.AllowHour, Passkey: r.Passkey,
+	}
+	if r.Then == models.VerdictDeny && r.Passkey {
+		return nil, models.Invalid("passkey", "a rule that denies has no card to sign, so it takes no passkey")
+	}
 	if r.Then == models.VerdictDeny && (r.Approvers != nil || r.Expires != "" || r.Notify != nil || r.AllowHour) {
 		return nil, models.Invalid("then", "a rule that denies has no card, so it takes no approvers, expires, notify or allow_hour")
 	}
@@ -110,7 +122,7 @@ func (r Rule) row(roles []*models.Role, channels []string) (rule *models.Rule, e
 }
 
 func describeRule(rule *policy.Rule, channels []string) Rule {
-	entry := Rule{Name: rule.Name, When: rule.Expression, Then: rule.Verdict, AllowHour: rule.AllowHour}
+	entry := Rule{Name: rule.Name, When: rule.Expression, Then: rule.Verdict, AllowHour: rule.AllowHour, Passkey: rule.Passkey}
 	if rule.Verdict == models.VerdictApprove {
 		entry.Approvers, entry.Expires = &Approvers{rule.Need().Role, &rule.Approvals}, models.FormatDuration(rule.Lifetime)
 	}
