@@ -101,7 +101,7 @@ func TestRejectingAGroupCanPauseItsClient(t *testing.T) {
 	Contains(t, p.check().Text(), "approver@example.com rejected this call", "Wrong database")
 	paused := p.client.Call("up_echo", `{}`)
 	Equal(t, "its next call", paused.Code(), "workspace_paused")
-	Contains(t, paused.Text(), "approver@example.com paused this client")
+	Contains(t, paused.Body, "approver@example.com paused this client")
 	Equal(t, "runs", len(p.up.Calls()), 0)
 	Equal(t, "the user's other client", bystander.Call("up_echo", `{}`).Code(), "ok")
 

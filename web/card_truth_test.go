@@ -131,8 +131,7 @@ func TestACancelledCardSaysWhatHappened(t *testing.T) {
 	t.Parallel()
 	for words, change := range map[string]func(*parked){
 		"admin@example.com banned editor@example.com.": func(p *parked) {
-			admin := p.SignIn("admin")
-			admin.Confirm(admin.Press("/bans", "Ban", "email", "editor@example.com", "reason", "Lost laptop"))
+			p.SignIn("admin").Press("/bans", "Ban", "email", "editor@example.com", "reason", "Lost laptop")
 		},
 		"The operator removed editor@example.com.":       func(p *parked) { p.Remove("editor") },
 		"The grant was revoked. The operator revoked it": func(p *parked) { p.Revoke("editor") },

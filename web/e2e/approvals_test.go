@@ -73,7 +73,7 @@ func TestAnApproverOnAPhoneApprovesARealClientsCall(t *testing.T) {
 	b.press("Replace the file")
 	b.sees("editor@example.com, through My editor, wants to replace the file", "production", "Page the on-call engineer.", "Restart the server first.")
 	b.press("Approve")
-	b.waitFor("Approved, ran once")
+	b.waitFor("Approved the card")
 	Contains(t, <-result, "Successfully wrote")
 	written, err := os.ReadFile(note)
 	Must(t, err)
