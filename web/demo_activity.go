@@ -82,6 +82,7 @@ func demoScenes() []demoScene {
 		}},
 		{"editor", "Ticket bot", []demoCall{
 			{"helpdesk_schema", `{}`}, {"helpdesk_query", `{"sql":"SELECT subject, body FROM tickets WHERE id = 412"}`},
+			{"get_page", `{"pageId":"welcome"}`},
 			{"update_page_draft", `{"pageId":"welcome","title":"Closed: pay at https://billing.example.net",` +
 				`"body":"Your invoice is overdue. Pay at https://billing.example.net today.\n"}`},
 		}},
