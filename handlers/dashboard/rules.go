@@ -72,7 +72,8 @@ func ruleForm(rule *models.Rule, channels []string) views.Form {
 func (v *Visit) typedRule(c *models.Change) (*models.Rule, error) {
 	rule := &models.Rule{
 		ID: v.Param("id"), Name: v.FormValue("name"), Expression: v.FormValue("when"), Verdict: models.Verdict(v.FormValue("then")),
-		RoleID: v.FormValue("approvers"), AllowHour: v.FormValue("hour") == "true", Passkey: v.FormValue("passkey") == "true",
+		RoleID: v.FormValue("approvers"), AllowHour: v.FormValue("hour") == "true",
+		Passkey: v.FormValue("passkey") == "true",
 	}
 	rule.Approvals, _ = strconv.Atoi(strings.TrimSpace(v.FormValue("count"))) // anything else is refused as 0
 	var err error

@@ -72,7 +72,8 @@ func (a application) rules(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	err = applyEach(ctx, a.File, "rules", a.Rules, func(r Rule) string { return r.Name }, func(ctx context.Context, path string, entry Rule) error {
+	nameOf := func(r Rule) string { return r.Name }
+	err = applyEach(ctx, a.File, "rules", a.Rules, nameOf, func(ctx context.Context, path string, entry Rule) error {
 		rule, err := entry.row(roles, channels)
 		if err != nil {
 			return err
@@ -122,7 +123,8 @@ func (r Rule) row(roles []*models.Role, channels []string) (rule *models.Rule, e
 }
 
 func describeRule(rule *policy.Rule, channels []string) Rule {
-	entry := Rule{Name: rule.Name, When: rule.Expression, Then: rule.Verdict, AllowHour: rule.AllowHour, Passkey: rule.Passkey}
+	entry := Rule{Name: rule.Name, When: rule.Expression, Then: rule.Verdict}
+	entry.AllowHour, entry.Passkey = rule.AllowHour, rule.Passkey
 	if rule.Verdict == models.VerdictApprove {
 		entry.Approvers, entry.Expires = &Approvers{rule.Need().Role, &rule.Approvals}, models.FormatDuration(rule.Lifetime)
 	}

@@ -75,7 +75,8 @@ var Variables = []Variable{
 	{"user.roles", "A list of names", cel.ListType(cel.StringType), nil, func(e *evaluation) ref.Val {
 		return types.NewStringList(types.DefaultTypeAdapter, models.NamesOf(e.member.Roles))
 	}},
-	textVariable(clientNameVariable, "Chosen by the client or its user, so not proof", func(e *evaluation) string { return e.grant().Client }),
+	textVariable(clientNameVariable, "Chosen by the client or its user, so not proof",
+		func(e *evaluation) string { return e.grant().Client }),
 	textVariable("surface", "mcp or assistant", func(e *evaluation) models.Surface { return e.caller.Surface }, "mcp", "assistant"),
 	textVariable("grant.id", "Empty on assistant", func(e *evaluation) string { return e.grant().ID }),
 	{untrustedVariable, "It read untrusted content in the last hour, or in this chat", cel.BoolType, nil, func(e *evaluation) ref.Val { return types.Bool(e.History.ReadUntrusted) }},
@@ -90,7 +91,9 @@ func variableNamed(name string) *Variable {
 }
 
 var ruleEnvironment = sync.OnceValues(func() (*cel.Env, error) {
-	options := []cel.EnvOption{ext.Strings(), cel.CrossTypeNumericComparisons(true), cel.ParserExpressionSizeLimit(maxRuleLength)}
+	options := []cel.EnvOption{
+		ext.Strings(), cel.CrossTypeNumericComparisons(true), cel.ParserExpressionSizeLimit(maxRuleLength),
+	}
 	for _, variable := range Variables {
 		options = append(options, cel.Variable(variable.Name, variable.kind))
 	}

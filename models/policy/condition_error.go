@@ -36,7 +36,7 @@ type Excerpt struct {
 // The columns that an excerpt keeps of each part, so that it fits a terminal of 80.
 const (
 	columnsBefore = 38
-	columnsAt     = 20
+	columnsAt     = 23
 	columnsAfter  = 14
 )
 

@@ -26,12 +26,12 @@ const (
 
 var nameWarnings = map[nameUse]string{
 	singlesOut: "It picks clients by name, but a client chooses its own: under another name it escapes the rule.",
-	exempts:    "It exempts clients by name, but a client chooses its own: any other can take that name and escape the rule.",
+	exempts:    "It exempts clients by name, but a client chooses its own: any other can take that name and escape.",
 	depends:    "It depends on client.name, but a client chooses its own name, and can choose one that escapes the rule.",
 }
 
 // clientNameWarning is "" unless a client can get out of the rule by the name that it gives.
-// A name that is joined to other tests still counts: with && it frees every call, and with || those that only it catches.
+// Other tests do not mend that: beside && a name frees every call, and beside || those that only it catches.
 func (r *Rule) clientNameWarning() string {
 	uses := r.nameUses(ast.NavigateAST(r.tree), true)
 	if uses == nil {
