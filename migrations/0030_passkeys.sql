@@ -9,7 +9,7 @@ CREATE TABLE passkeys (
     public_key    {bytes} NOT NULL,
     transports    TEXT NOT NULL,
     sign_count    BIGINT NOT NULL,
-    verified      BOOLEAN NOT NULL,
+    confirmed     BOOLEAN NOT NULL,
     created_at    {time} NOT NULL,
     used_at       {time}
 );

@@ -1148,7 +1148,7 @@ func (p AccountPage) passkey(s Shell, key *passkey.Key) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		} else if !key.SignsIn(p.User) {
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 65, "<span class=\"note warn\">It was added before your address was verified, so it does not sign you in. <a class=\"link\" href=\"/passkey?next=/account\">Confirm it</a> as yours, or remove it.</span>")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 65, "<span class=\"note warn\">It is from before your account was verified or unlinked, so it does not sign you in. <a class=\"link\" href=\"/passkey?next=/account\">Confirm it</a> as yours, or remove it.</span>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -43,7 +43,7 @@ func Verify(ctx context.Context, db *models.DB, user *models.User) error {
 			return err
 		}
 		// The account stays in the same hands, so its passkeys still sign in.
-		_, err = tx.ExecContext(ctx, "UPDATE passkeys SET verified = TRUE WHERE user_id = ?", user.ID)
+		_, err = tx.ExecContext(ctx, "UPDATE passkeys SET confirmed = TRUE WHERE user_id = ?", user.ID)
 		return err
 	})
 }

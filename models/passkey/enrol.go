@@ -102,7 +102,7 @@ func (k *Keeper) Add(ctx context.Context, user *models.User, response string) (*
 	if err != nil {
 		return nil, err
 	}
-	key.UserID, key.Verified = user.ID, user.Verified
+	key.UserID, key.Confirmed = user.ID, user.Verified
 	return key, k.DB.Write(ctx, func(ctx context.Context, tx bun.Tx) error {
 		asked := newChallenge(user.ID, kindEnrolment, ticket)
 		if err := asked.load(ctx, tx); err != nil {

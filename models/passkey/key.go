@@ -30,8 +30,8 @@ type Key struct {
 	PublicKey    []byte // in COSE
 	Transports   string // with spaces between them
 	SignCount    int64
-	// Verified is true if the key was made or used by someone signed in to the account after its address was verified.
-	Verified  bool
+	// Confirmed is true if the key is known to be that of the owner of the account's address.
+	Confirmed bool
 	CreatedAt time.Time
 	UsedAt    time.Time `bun:",nullzero"`
 }
@@ -45,9 +45,9 @@ func Fingerprint(publicKey []byte) string {
 // Fingerprint is that of the key's public key.
 func (k *Key) Fingerprint() string { return Fingerprint(k.PublicKey) }
 
-// SignsIn reports whether the key is trusted without a password. One from before the address was verified is not:
-// it may be that of the inviter, who had the account's link too.
-func (k *Key) SignsIn(user *models.User) bool { return k.Verified || !user.Verified }
+// SignsIn reports whether the key is trusted without a password. One from before the account changed hands is not:
+// it may be that of the inviter, who had the account's link too, or of someone since unlinked from it.
+func (k *Key) SignsIn(user *models.User) bool { return k.Confirmed || !user.Verified }
 
 func (k *Key) fields() models.Fields { return models.Fields{"name": k.Name, "key": k.Fingerprint()} }
 

@@ -87,7 +87,7 @@ func (k *Keeper) admitSignIn(ctx context.Context, user *models.User, key *Key) e
 	case user.PasswordHash == "":
 		return models.Forbidden("your account has no password, so a passkey does not sign you in: use single sign-on")
 	case !key.SignsIn(user):
-		return models.Forbidden("that passkey was added before your address was verified: " +
+		return models.Forbidden("that passkey is from before your account was verified or unlinked: " +
 			"sign in with your password, and confirm the passkey under Account")
 	}
 	return k.SSO.RefuseLeaver(ctx, user)
@@ -98,11 +98,19 @@ func (k *Keeper) AskStepUp(ctx context.Context, user *models.User) (jsontext.Val
 	return k.askFor(ctx, user, stepUpPurpose)
 }
 
-// StepUp returns the id of the key that answered AskStepUp.
+// StepUp returns the id of the key that answered AskStepUp, and confirms that key as the user's.
 func (k *Keeper) StepUp(ctx context.Context, user *models.User, response, address string) (string, error) {
 	assertion, err := k.verifyFor(ctx, user, stepUpPurpose, response)
 	if err != nil {
 		return "", err
+	}
+	// The user is as their session found them, so one who has lost the account meanwhile confirms nothing.
+	if user.Verified {
+		const confirm = `UPDATE passkeys SET confirmed = TRUE
+			WHERE id = ? AND NOT confirmed AND user_id IN (SELECT id FROM users WHERE session_salt = ?)`
+		if _, err := k.DB.WriteOne(ctx, confirm, assertion.keyID, user.SessionSalt); err != nil {
+			return "", err
+		}
 	}
 	return assertion.keyID, k.note(ctx, user, "user.sign_in", assertion.Fingerprint, address)
 }

@@ -159,11 +159,9 @@ func (s *Site) checkCeremony(client protocol.CollectedClientData, flags protocol
 }
 
 // countUse stores the key's counter, which must rise unless it is always 0, as that of a synced key is.
-// Its user is signed in, or the key may sign in, so from now on it is as verified as the account.
 func countUse(ctx context.Context, tx models.Querier, key *Key, parsed *protocol.ParsedCredentialAssertionData) error {
-	changed, err := models.RowsChanged(tx.ExecContext(ctx, `UPDATE passkeys
-		SET sign_count = ?1, used_at = ?2, verified = (SELECT verified FROM users WHERE users.id = passkeys.user_id)
-		WHERE id = ?0 AND (sign_count < ?1 OR sign_count = 0)`,
+	changed, err := models.RowsChanged(tx.ExecContext(ctx,
+		"UPDATE passkeys SET sign_count = ?1, used_at = ?2 WHERE id = ?0 AND (sign_count < ?1 OR sign_count = 0)",
 		key.ID, int64(parsed.Response.AuthenticatorData.Counter), models.Now()))
 	if err == nil && changed == 0 {
 		return errCopied

@@ -99,10 +99,19 @@ func (s *Service) Unlink(ctx context.Context, actor models.Actor, user *models.U
 		} else if deleted == 0 {
 			return models.NotFound("%s is not linked to a provider", user.Email)
 		}
-		return cmp.Or(models.EndSessions(ctx, tx, user.ID), models.ChangeEverywhereIn(ctx, tx, user.ID, actor, func(c *models.Change) error {
+		if err := models.EndSessions(ctx, tx, user.ID); err != nil {
+			return err
+		}
+		err = models.ChangeEverywhereIn(ctx, tx, user.ID, actor, func(c *models.Change) error {
 			_, err := c.RevokeGrants(ctx, models.GrantFilter{UserID: user.ID})
 			return cmp.Or(err, c.Record(ctx, "user.unlink", user.Email, nil, nil))
-		}))
+		})
+		if err != nil {
+			return err
+		}
+		// Whoever was linked may have added a passkey, which must not let them back in.
+		_, err = tx.ExecContext(ctx, "UPDATE passkeys SET confirmed = FALSE WHERE user_id = ?", user.ID)
+		return err
 	})
 }
 
