@@ -57,7 +57,8 @@ const failures = {
 };
 
 function showFailure(button, error) {
-  const text = error instanceof Refusal ? error.message : failures[error.name] ?? `The passkey failed: ${error.message}`;
+  const browsers = failures[error.name] ?? `The passkey failed: ${error.message}`;
+  const text = error instanceof Refusal ? error.message : browsers;
   const fault = Object.assign(document.createElement("p"), { className: "fault passkey-fault", textContent: text });
   fault.setAttribute("role", "alert");
   button.after(fault);
@@ -91,7 +92,8 @@ async function ask(form, pressed) {
   pressed.classList.add("busy");
   for (const fault of document.querySelectorAll(".passkey-fault")) fault.remove();
   try {
-    const credential = await fetchOptions(form, pressed).then(runCeremony).finally(() => pressed.classList.remove("busy"));
+    const ceremony = fetchOptions(form, pressed).then(runCeremony);
+    const credential = await ceremony.finally(() => pressed.classList.remove("busy"));
     const button = stillShown(pressed);
     if (button) send(button, encode(credential));
   } catch (error) {

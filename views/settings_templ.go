@@ -312,7 +312,7 @@ func Settings(s Shell, f Form, noPasskeys error) templ.Component {
 						}
 						return nil
 					})
-					templ_7745c5c3_Err = setting("Passkeys", "Where they are required, a password opens this workspace only together with a passkey.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var11), templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = setting("Passkeys", "Once they are required, a password alone does not open this workspace.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var11), templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}

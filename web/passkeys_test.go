@@ -26,6 +26,7 @@ const (
 
 var (
 	removalLink    = regexp.MustCompile(`/account/passkeys/\w+/remove`)
+	challengeRow   = regexp.MustCompile(`.*passkey_challenges.*`)
 	challengeField = regexp.MustCompile(`"challenge":"([\w-]+)"`)
 )
 
@@ -36,6 +37,11 @@ func passkeysOf(app *App, name string) int {
 	count, err := passkey.Count(app.T.Context(), app.DB, app.User(name).ID)
 	Must(app.T, err)
 	return count
+}
+
+// withChallenges is the domain's rows, and the challenges that it leaves out.
+func withChallenges(app *App) string {
+	return app.Domain() + strings.Join(challengeRow.FindAllString(app.Dump(), -1), "\n")
 }
 
 // signInWith returns a new browser, and the answer to its sign-in.
@@ -81,7 +87,7 @@ func TestAPasskeysLifeIsRecordedAndMailed(t *testing.T) {
 	v, admin := app.SignIn("editor"), app.SignIn("admin")
 	laptop := v.Enrol("Laptop")
 	fingerprint := passkey.Fingerprint(laptop.PublicKey)
-	Contains(t, v.Get("/account").Words(), "Laptop "+fingerprint)
+	Contains(t, v.Get("/account").Words(), "Laptop "+fingerprint+" Added")
 	Contains(t, admin.Get("/members/"+app.User("editor").ID).Words(), "They have 1 passkey.")
 	changesNothing(app, "invisible character", func() Response {
 		return v.Press("/account", "Save the name of Laptop", "name", "Lap\u202etop")
@@ -149,8 +155,8 @@ func TestASessionAloneNeitherAddsNorRemovesAPasskey(t *testing.T) {
 	adminsTicket := admin.Post("/account/passkeys/options", "current", Password).Body
 	changesNothing(app, "has expired", add(planted.Answer(adminsTicket)))
 
-	for _, another := range []string{"/passkey/options", newPasskey + "/options", "/account/passkeys/pk_2/remove/options"} {
-		changesNothing(app, "given for something else", remove(own.Answer(options(another))))
+	for _, another := range []string{"/passkey", newPasskey, "/account/passkeys/pk_2/remove"} {
+		changesNothing(app, "given for something else", remove(own.Answer(options(another+"/options"))))
 	}
 	changesNothing(app, "has expired", remove(own.Answer(options("/login/passkey/options"))))
 	changesNothing(app, "not known for this account", remove(admins.Answer(options(removal+"/options"))))
@@ -189,13 +195,13 @@ func TestAStatementIsSignedOnceAndChecksOffline(t *testing.T) {
 	}
 	refused := func(response, why string) {
 		t.Helper()
-		before := app.Dump("replicas", "seals", "notifications")
+		before := withChallenges(app)
 		_, err := verify(response)
 		if err == nil {
 			t.Fatalf("accepted despite: %s", why)
 		}
 		Contains(t, err.Error(), why)
-		Equal(t, why+": the data", app.Dump("replicas", "seals", "notifications"), before)
+		Equal(t, why+": the data", withChallenges(app), before)
 	}
 
 	key.IsSynced = true
@@ -207,10 +213,11 @@ func TestAStatementIsSignedOnceAndChecksOffline(t *testing.T) {
 	Equal(t, "the key", assertion.KeyName+assertion.Fingerprint, "Laptop"+passkey.Fingerprint(key.PublicKey))
 	Must(t, assertion.Check())
 	refused(response, "answered already")
+	anotherKey := app.NewAuthenticator().PublicKey
 	for why, alter := range map[string]func(*passkey.Assertion){
 		"another statement": func(a *passkey.Assertion) { a.Statement += "!" },
 		"another key":       func(a *passkey.Assertion) { a.Fingerprint = "0" },
-		"does not hold":     func(a *passkey.Assertion) { a.PublicKey, a.Fingerprint = app.NewAuthenticator().PublicKey, "" },
+		"does not hold":     func(a *passkey.Assertion) { a.PublicKey, a.Fingerprint = anotherKey, "" },
 		"did not verify":    func(a *passkey.Assertion) { a.AuthenticatorData = make([]byte, len(a.AuthenticatorData)) },
 		"not that of":       func(a *passkey.Assertion) { a.ClientData = []byte(`{"type":"webauthn.create"}`) },
 	} {
@@ -263,16 +270,18 @@ func TestAPasskeySignsInOnlyWhereAPasswordWould(t *testing.T) {
 	key := app.SignIn("editor").Enrol("Laptop")
 	key.IsSynced = true
 
-	stranger, before := app.Stranger(), app.Dump("replicas", "seals", "notifications")
+	stranger, before := app.Stranger(), withChallenges(app)
 	options := stranger.Post("/login/passkey/options").Body
-	Equal(t, "what asking stores", app.Dump("replicas", "seals", "notifications"), before)
+	Equal(t, "what asking stores", withChallenges(app), before)
 	replica := Serve(t, app.Storage(), func(config *web.Config) { config.Address.URL = app.URL })
 	response := key.Answer(options)
 	answer := replica.Stranger().Post("/login/passkey", views.PasskeyField, response, "next", "/audit")
 	Equal(t, "at another replica", answer.Header.Get("Location"), "/audit")
 	replica.Stop()
 	for _, unasked := range []string{response, key.Sign("bWFkZSB1cCBieSB0aGUgYnJvd3Nlcg")} {
-		changesNothing(app, "has expired", func() Response { return stranger.Post("/login/passkey", views.PasskeyField, unasked) })
+		changesNothing(app, "has expired", func() Response {
+			return stranger.Post("/login/passkey", views.PasskeyField, unasked)
+		})
 	}
 
 	bannedKey := app.SignIn("viewer").Enrol("Phone")
@@ -434,9 +443,13 @@ func TestAWorkspaceThatRequiresPasskeysAdmitsNoPasswordAlone(t *testing.T) {
 	app.Apply("settings: {require_passkey: false}")
 	Contains(t, v.Get("/account").Words(), "Passkeys need a host name", "It was made for localhost")
 	Lacks(t, v.Get("/login").Words(), "passkey")
-	changesNothing(app, "need a host name", func() Response { return v.Post("/account/passkeys/options", "current", Password) })
+	changesNothing(app, "need a host name", func() Response {
+		return v.Post("/account/passkeys/options", "current", Password)
+	})
 	admin = app.SignIn("admin")
-	changesNothing(app, "would lock out", func() Response { return admin.Post("/settings/passkeys", "passkeys", "required") })
+	changesNothing(app, "would lock out", func() Response {
+		return admin.Post("/settings/passkeys", "passkeys", "required")
+	})
 	Equal(t, "applying it", app.TryApply(requirePasskeys, false) != nil, true)
 	Equal(t, "still in", isIn(v), true)
 }

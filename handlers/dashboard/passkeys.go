@@ -203,7 +203,7 @@ func RequirePasskeys(v *Visit) error {
 	}
 	if choice == "required" {
 		question.Title, question.Yes = "Require passkeys?", "Require passkeys"
-		question.Consequence = "Everyone who signed in by password, you too, is asked for a passkey on their next page. " +
+		question.Consequence = "Everyone who signed in by password, you too, is asked for a passkey at once. " +
 			"Those who have none must add one. Single sign-on and agents' tokens work as before."
 	}
 	change := func(c *models.Change) error { return passkey.SetRequired(v.ctx, c, choice == "required") }

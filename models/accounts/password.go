@@ -36,7 +36,8 @@ func Verify(ctx context.Context, db *models.DB, user *models.User) error {
 		if err != nil {
 			return err
 		}
-		err = models.ChangeEverywhereIn(ctx, tx, user.ID, models.Operator(models.SurfaceCLI), func(c *models.Change) error {
+		operator := models.Operator(models.SurfaceCLI)
+		err = models.ChangeEverywhereIn(ctx, tx, user.ID, operator, func(c *models.Change) error {
 			return c.Record(ctx, "user.verify", user.Email, nil, nil)
 		})
 		if err != nil || first == 0 {

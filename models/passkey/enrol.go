@@ -81,8 +81,9 @@ func (k *Keeper) AskAdd(ctx context.Context, user *models.User, ticket Ticket) (
 	if err != nil {
 		return nil, err
 	}
+	party := protocol.RelyingPartyEntity{ID: k.Site.host, CredentialEntity: protocol.CredentialEntity{Name: "Behalf"}}
 	return json.Marshal(protocol.CredentialCreation{Response: protocol.PublicKeyCredentialCreationOptions{
-		RelyingParty: protocol.RelyingPartyEntity{ID: k.Site.host, CredentialEntity: protocol.CredentialEntity{Name: "Behalf"}},
+		RelyingParty: party,
 		User: protocol.UserEntity{
 			ID: protocol.URLEncodedBase64(user.ID), DisplayName: user.Email,
 			CredentialEntity: protocol.CredentialEntity{Name: user.Email},

@@ -83,7 +83,7 @@ func (k *Keeper) admitSignIn(ctx context.Context, user *models.User, key *Key) e
 	case err != nil:
 		return err
 	case !passwordsOn:
-		return models.Forbidden("passwords are turned off on this server, so passkeys do not sign in: use single sign-on")
+		return models.Forbidden("passwords are turned off here, so passkeys do not sign in: use single sign-on")
 	case user.PasswordHash == "":
 		return models.Forbidden("your account has no password, so a passkey does not sign you in: use single sign-on")
 	case !key.SignsIn(user):

@@ -89,7 +89,8 @@ func (s *Site) Verify(ctx context.Context, tx models.Querier, userID, response s
 	raw := parsed.Raw.AssertionResponse
 	return &Assertion{
 		Statement: string(asked.Content), KeyName: key.Name, Fingerprint: key.Fingerprint(), PublicKey: key.PublicKey,
-		AuthenticatorData: raw.AuthenticatorData, ClientData: raw.ClientDataJSON, Signature: raw.Signature, keyID: key.ID,
+		AuthenticatorData: raw.AuthenticatorData, ClientData: raw.ClientDataJSON, Signature: raw.Signature,
+		keyID: key.ID,
 	}, nil
 }
 

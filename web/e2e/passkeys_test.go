@@ -20,7 +20,8 @@ func (b *browser) attachAuthenticator() webauthn.AuthenticatorID {
 		Protocol: webauthn.AuthenticatorProtocolCtap2, Transport: webauthn.AuthenticatorTransportInternal,
 		HasResidentKey: true, HasUserVerification: true, IsUserVerified: true, AutomaticPresenceSimulation: true,
 	}
-	added, err := chromedp.Call(b.ctx, webauthn.AddVirtualAuthenticator, webauthn.AddVirtualAuthenticatorParams{Options: device})
+	request := webauthn.AddVirtualAuthenticatorParams{Options: device}
+	added, err := chromedp.Call(b.ctx, webauthn.AddVirtualAuthenticator, request)
 	Must(b.t, err)
 	return added.AuthenticatorID
 }

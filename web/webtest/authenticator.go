@@ -131,7 +131,8 @@ func (a *Authenticator) Create(challenge string) string {
 		Data      []byte   `cbor:"authData"`
 	}{Format: "none", Data: data})
 	Must(a.t, err)
-	return a.response(parts{"clientDataJSON": a.client(protocol.CreateCeremony, challenge), "attestationObject": attestation})
+	client := a.client(protocol.CreateCeremony, challenge)
+	return a.response(parts{"clientDataJSON": client, "attestationObject": attestation})
 }
 
 // Sign returns the response that signs a challenge in base64url.

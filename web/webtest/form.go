@@ -75,7 +75,8 @@ func (v *Visitor) Form(page Response, words string) *Form {
 		}
 		owner := ownerOf(document, button)
 		isSearch := cmp.Or(valueOf(button, "formmethod"), valueOf(owner, "method")) != "post"
-		form := &Form{v, cmp.Or(valueOf(button, "formaction"), valueOf(owner, "action")), isSearch, url.Values{}, valueOf(button, "data-passkey")}
+		action := cmp.Or(valueOf(button, "formaction"), valueOf(owner, "action"))
+		form := &Form{v, action, isSearch, url.Values{}, valueOf(button, "data-passkey")}
 		for control := range document.Descendants() {
 			if has(control, "name") && !has(control, "disabled") && ownerOf(document, control) == owner && (control.Data != "button" || control == button) {
 				form.add(control)
