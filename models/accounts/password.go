@@ -36,14 +36,15 @@ func Verify(ctx context.Context, db *models.DB, user *models.User) error {
 		if err != nil {
 			return err
 		}
-		err = models.ChangeEverywhereIn(ctx, tx, user.ID, models.Operator(models.SurfaceCLI), func(c *models.Change) error {
+		operator := models.Operator(models.SurfaceCLI)
+		err = models.ChangeEverywhereIn(ctx, tx, user.ID, operator, func(c *models.Change) error {
 			return c.Record(ctx, "user.verify", user.Email, nil, nil)
 		})
 		if err != nil || first == 0 {
 			return err
 		}
 		// The account stays in the same hands, so its passkeys still sign in.
-		_, err = tx.ExecContext(ctx, "UPDATE passkeys SET verified = TRUE WHERE user_id = ?", user.ID)
+		_, err = tx.ExecContext(ctx, "UPDATE passkeys SET confirmed = TRUE WHERE user_id = ?", user.ID)
 		return err
 	})
 }

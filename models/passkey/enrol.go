@@ -81,8 +81,9 @@ func (k *Keeper) AskAdd(ctx context.Context, user *models.User, ticket Ticket) (
 	if err != nil {
 		return nil, err
 	}
+	party := protocol.RelyingPartyEntity{ID: k.Site.host, CredentialEntity: protocol.CredentialEntity{Name: "Behalf"}}
 	return json.Marshal(protocol.CredentialCreation{Response: protocol.PublicKeyCredentialCreationOptions{
-		RelyingParty: protocol.RelyingPartyEntity{ID: k.Site.host, CredentialEntity: protocol.CredentialEntity{Name: "Behalf"}},
+		RelyingParty: party,
 		User: protocol.UserEntity{
 			ID: protocol.URLEncodedBase64(user.ID), DisplayName: user.Email,
 			CredentialEntity: protocol.CredentialEntity{Name: user.Email},
@@ -102,7 +103,7 @@ func (k *Keeper) Add(ctx context.Context, user *models.User, response string) (*
 	if err != nil {
 		return nil, err
 	}
-	key.UserID, key.Verified = user.ID, user.Verified
+	key.UserID, key.Confirmed = user.ID, user.Verified
 	return key, k.DB.Write(ctx, func(ctx context.Context, tx bun.Tx) error {
 		asked := newChallenge(user.ID, kindEnrolment, ticket)
 		if err := asked.load(ctx, tx); err != nil {
