@@ -77,14 +77,6 @@ func (n Need) Who() string {
 	return Plural(n.Count, "member") + " of the " + n.Role + " role"
 }
 
-// Asks is Who, and how they must approve.
-func (n Need) Asks() string {
-	if n.Passkey {
-		return n.Who() + ", with a passkey"
-	}
-	return n.Who()
-}
-
 // NeedPasskey reports whether any of the needs asks for a passkey. Every approval of their card must then be signed.
 func NeedPasskey(needs []Need) bool {
 	return slices.ContainsFunc(needs, func(need Need) bool { return need.Passkey })

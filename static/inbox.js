@@ -72,4 +72,10 @@ document.addEventListener("keydown", (event) => {
   event.preventDefault();
   command();
 });
-document.querySelector(".keys")?.removeAttribute("hidden");
+
+const hints = [...document.querySelectorAll("[data-keys]")];
+for (const hint of hints) hint.hidden = !hint.dataset.keys.split(" ").some(control);
+document.querySelector(".keys").hidden = hints.every((hint) => hint.hidden);
+
+const openRow = document.querySelector(".item[aria-current]");
+if (document.querySelector(".card")?.checkVisibility?.()) openRow?.scrollIntoView({ block: "nearest" });

@@ -76,6 +76,7 @@ func TestAGroupShowsWhatDiffersAndApprovesOnlyItsTickedRows(t *testing.T) {
 		append(ticksOn(next), "decision", "approve")...).Status, http.StatusForbidden)
 	Equal(t, "runs", len(p.up.Calls()), 5)
 	Contains(t, approver.Get("/approvals?show=decided").Words(), "where id = 104")
+	Equal(t, "the calls before the last that are shown as run", strings.Count(approver.Get("/approvals/"+late).Words(), "up_write Approved, ran"), 3)
 }
 
 func TestACardTooLargeForTheTableCannotBeTickedInIt(t *testing.T) {

@@ -31,8 +31,11 @@ func TestOnlyTheRightSignatureApproves(t *testing.T) {
 	other := p.parks("up_write", `{"id":2}`)
 	p.AddMember("ana", "approver")
 	approver, ana := p.SignIn("approver"), p.SignIn("ana")
-	Contains(t, approver.Get(p.path()).Words(), "You have none yet")
+	Contains(t, approver.Get(p.path()).Words(), "You have none yet", "ana@example.com (no passkey yet)")
+	const tooFew = "only 0 of the role's 2 have one"
+	Contains(t, p.SignIn("admin").Get("/rules").Words(), tooFew)
 	key, anasKey := approver.Enrol("Phone"), ana.Enrol("Laptop")
+	Lacks(t, p.SignIn("admin").Get("/rules").Words(), "They can add one")
 	form := func() *Form { return approver.Form(approver.Get(p.path()), "Approve") }
 	answerOf := func(signed *Form) string { return signed.Get(views.PasskeyField) }
 	ticked := p.ref + " " + p.card().PreviewStamp
@@ -109,6 +112,7 @@ func TestWhatWasGivenUnsignedDoesNotOutlastARuleThatAsksForAPasskey(t *testing.T
 	Equal(t, "the card that parked without it", p.card().State, approval.Cancelled)
 	p.ref = p.parks("up_write", `{"n":2}`)
 	Contains(t, p.SignIn("approver").Get(p.path()).Words(), "need a host name", "You can reject without one")
+	Contains(t, p.SignIn("admin").Get("/rules").Words(), "Nobody can approve its cards, because passkeys need a host name")
 
 	// A card outlasts its rule, and an unsigned row is no approval.
 	p.Apply(writesNeedAnApprover)

@@ -6,8 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/uptrace/bun"
-
 	"github.com/behalf-gateway/behalf/models"
 )
 
@@ -86,21 +84,6 @@ func purgedRead(ctx context.Context, q models.Querier, sessionID string) (ref st
 	chatID := strings.TrimPrefix(sessionID, "chat:")
 	err = q.NewRaw("SELECT COALESCE(MAX(untrusted_ref), '') FROM chats WHERE id = ?", chatID).Scan(ctx, &ref)
 	return ref, err
-}
-
-// Preceding returns the last calls that the same grant or chat made before a call, oldest first, without payloads. The call with the ref "also" is always among them.
-func Preceding(ctx context.Context, q models.Querier, call *models.Action, also string, limit int64) (calls []*models.Action, err error) {
-	earlier := q.NewSelect().Model((*models.Action)(nil)).Column("ref").
-		Where("grant_id = ? AND id < ? AND NOT (preview AND approval_ref <> '')", call.GrantID, call.ID).OrderExpr("id DESC").Limit(limit)
-	if call.GrantID == "" {
-		earlier.Where("session_id = ?", call.SessionID)
-	}
-	var refs []string
-	if err := earlier.Scan(ctx, &refs); err != nil {
-		return nil, err
-	}
-	err = q.NewSelect().Model(&calls).ExcludeColumn("inputs_json", "result_json", "trace").Where("ref IN (?)", bun.List(append(refs, also))).Order("id").Scan(ctx)
-	return calls, err
 }
 
 // ActionByRef returns a call whole. The caller decides who may see what of it.

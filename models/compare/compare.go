@@ -91,7 +91,7 @@ func cellsOf(name string, values []jsontext.Value) []Cell {
 	cells := make([]Cell, len(values))
 	for i, tokens := range column.tokens {
 		cells[i] = Cell{Name: name, IsText: values[i].Kind() == '"', Odd: odd[i]}
-		cells[i].Parts = partsOf(tokens, func(t token) bool { return 2*column.holders[t.text] <= len(values) })
+		cells[i].Parts = partsOf(tokens, func(t token) bool { return 2*column.holders[t] <= len(values) })
 	}
 	return cells
 }

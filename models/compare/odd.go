@@ -22,18 +22,25 @@ const (
 type token struct {
 	text string
 	kind tokenKind
+	// place counts the numbers before a number, so that one which varies is not taken for a constant elsewhere.
+	place int
 }
 
 // tokenPattern has a group for each kind but the last, in their order.
 var tokenPattern = regexp.MustCompile(`(?s)(\d*[\pL_][\pL\pM\pN_]*)|(\d+(?:\.\d+)?)|(\s+)|.`)
 
 func tokensOf(text string) (tokens []token) {
+	numbers := 0
 	for _, match := range tokenPattern.FindAllStringSubmatch(text, -1) {
-		kind := sign
+		t := token{text: match[0], kind: sign}
 		if i := slices.Index(match[1:], match[0]); i >= 0 {
-			kind = tokenKind(i)
+			t.kind = tokenKind(i)
 		}
-		tokens = append(tokens, token{match[0], kind})
+		if t.kind == number {
+			t.place = numbers
+			numbers++
+		}
+		tokens = append(tokens, t)
 	}
 	return tokens
 }
@@ -43,17 +50,17 @@ type column struct {
 	values []jsontext.Value // nil where a call lacks it
 	tokens [][]token
 	// holders counts the calls that have each token.
-	holders map[string]int
+	holders map[token]int
 }
 
 func newColumn(values []jsontext.Value) column {
-	c := column{values: values, holders: map[string]int{}}
+	c := column{values: values, holders: map[token]int{}}
 	for _, value := range values {
-		tokens, held := tokensOf(textOf(value)), map[string]bool{}
+		tokens, held := tokensOf(textOf(value)), map[token]bool{}
 		for _, t := range tokens {
-			if !held[t.text] {
-				held[t.text] = true
-				c.holders[t.text]++
+			if !held[t] {
+				held[t] = true
+				c.holders[t]++
 			}
 		}
 		c.tokens = append(c.tokens, tokens)
@@ -89,18 +96,24 @@ func (c column) odd() []bool {
 func mostOdd(total int) int { return max(1, total/4) }
 
 // shape is a value with a blank for each word or number that fewer calls have than given.
+// Words in a row share one blank, since names and titles vary in length.
 func (c column) shape(call, wordHolders, numberHolders int) string {
 	var shape strings.Builder
 	shape.WriteByte(byte(c.values[call].Kind()))
+	afterBlankWord := false
 	for _, t := range c.tokens[call] {
-		holders := c.holders[t.text]
+		if t.kind == space {
+			continue
+		}
+		isBlankWord := t.kind == word && c.holders[t] < wordHolders
 		switch {
-		case t.kind == space:
-		case t.kind == word && holders < wordHolders, t.kind == number && holders < numberHolders:
+		case isBlankWord && afterBlankWord:
+		case isBlankWord, t.kind == number && c.holders[t] < numberHolders:
 			shape.WriteString(" 0") // no sign, so no literal passes for it
 		default:
 			shape.WriteString(" =" + t.text)
 		}
+		afterBlankWord = isBlankWord
 	}
 	return shape.String()
 }

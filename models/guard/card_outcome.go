@@ -35,7 +35,7 @@ func (cs *Cards) waiting(state *policy.State, card *approval.Card) outcome {
 		const partly = "Nothing has run. This call has %d of %d approvals, and waits for %s."
 		message = fmt.Sprintf(partly, progress.Have, progress.Want(), policy.Who(progress.Missing))
 	default:
-		message = "Nothing has run. This call waits for approval by " + policy.Who(card.Needs) + "."
+		message = "Nothing has run. This call waits for approval by " + policy.WhoAndHow(card.Needs...) + "."
 	}
 	if models.KindOfName(card.ToolName) != models.OfferTool {
 		message += " Give your user the url. Once it is approved, repeat the request, or call check_approval with this ref."

@@ -61,15 +61,27 @@ func SetRequired(ctx context.Context, c *models.Change, on bool) error {
 	if err := c.Actor.Require(models.SettingsManage); err != nil {
 		return err
 	}
-	public, publicErr := models.SettingPublicURL.Get(ctx, c)
-	listening, err := models.SettingListenURL.Get(ctx, c)
-	if err := cmp.Or(publicErr, err); err != nil {
+	obstacle, err := LastObstacle(ctx, c)
+	if err != nil {
 		return err
 	}
-	if address := cmp.Or(public, listening); on && !c.Workspace.RequirePasskey && address != "" {
-		if err := NewSite(address).Usable(); err != nil {
-			return models.Conflict("requiring a passkey would lock out everyone who has a password, because %s", err)
-		}
+	if on && !c.Workspace.RequirePasskey && obstacle != "" {
+		return models.Conflict("requiring a passkey would lock out everyone who has a password, because %s", obstacle)
 	}
 	return c.SetRequirePasskey(ctx, on)
+}
+
+// LastObstacle says why passkeys do not work at the address where the server last ran.
+// It is empty if they do, and before the first start.
+func LastObstacle(ctx context.Context, q models.Querier) (string, error) {
+	public, publicErr := models.SettingPublicURL.Get(ctx, q)
+	listening, err := models.SettingListenURL.Get(ctx, q)
+	address := cmp.Or(public, listening)
+	if err := cmp.Or(publicErr, err); err != nil || address == "" {
+		return "", err
+	}
+	if unusable := NewSite(address).Usable(); unusable != nil {
+		return unusable.Error(), nil
+	}
+	return "", nil
 }

@@ -80,7 +80,7 @@ func checkApproval(e *evaluation) {
 			e.decision.Needs = card.Needs // a card outlasts the rule that opened it
 		}
 		if !e.Untraced {
-			e.note(Held, "Waits for ", Who(e.decision.Needs))
+			e.note(Held, "Waits for ", WhoAndHow(e.decision.Needs...))
 		}
 	}
 }

@@ -64,14 +64,10 @@ func (s *State) missing(c Clearance, requesterID string, now time.Time) (missing
 	return missing
 }
 
-// StillToApprove returns the addresses of the members who count towards a need, and have not approved.
-func (s *State) StillToApprove(need models.Need, c Clearance, requesterID string, now time.Time) (emails []string) {
-	for _, member := range s.Approvers(need, requesterID, now) {
-		if !slices.Contains(c.Approvers, member.User.ID) {
-			emails = append(emails, member.User.Email)
-		}
-	}
-	return emails
+// StillToApprove returns the members who count towards a need, and have not approved.
+func (s *State) StillToApprove(need models.Need, c Clearance, requesterID string, now time.Time) []*Member {
+	hasApproved := func(member *Member) bool { return slices.Contains(c.Approvers, member.User.ID) }
+	return slices.DeleteFunc(s.Approvers(need, requesterID, now), hasApproved)
 }
 
 // byRole keeps the largest need of each role, since whoever meets it has met the others.

@@ -41,7 +41,26 @@ func (s *State) Warnings(rule *Rule, now time.Time) (warnings []string) {
 	} else if rule.Role != nil && able == rule.Approvals {
 		warnings = append(warnings, fmt.Sprintf("The %s role has just %s, and a requester never counts: a call by one of them could not be approved.", rule.Role.Name, models.Plural(able, "member")))
 	}
+	if warning := s.passkeyWarning(rule, now); warning != "" {
+		warnings = append(warnings, warning)
+	}
 	return warnings
+}
+
+func (s *State) passkeyWarning(rule *Rule, now time.Time) string {
+	if !rule.Passkey {
+		return ""
+	}
+	if s.Signers.Obstacle != "" {
+		return "Nobody can approve its cards, because " + s.Signers.Obstacle + "."
+	}
+	approvers := s.Approvers(rule.Need(), "", now)
+	signers := slices.DeleteFunc(slices.Clone(approvers), func(m *Member) bool { return s.Signers.LacksKey(m.User.ID) })
+	if len(signers) >= min(rule.Approvals, len(approvers)) {
+		return ""
+	}
+	const tooFew = "It needs %s with a passkey, and only %d of the role's %d have one. They can add one under Account."
+	return fmt.Sprintf(tooFew, models.Plural(rule.Approvals, "approver"), len(signers), len(approvers))
 }
 
 // toolLacking returns a tool that the rule's other conditions do not rule out, and that does not require the argument.

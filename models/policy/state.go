@@ -29,7 +29,19 @@ type State struct {
 	Rules       []*Rule // by name
 	Allowances  []*models.Allowance
 	Listings    models.Listings
+	Signers     Signers
 }
+
+// Signers is who could sign an approval. It is known only if a rule asks for a passkey, and no decision depends on it.
+type Signers struct {
+	// Obstacle says why nobody can, at the address where the server last ran. It is empty if passkeys work there.
+	Obstacle string
+	// HasKey is by user id. It is nil if that is not known.
+	HasKey map[string]bool
+}
+
+// LacksKey reports whether the user is known to have no passkey.
+func (s Signers) LacksKey(userID string) bool { return s.HasKey != nil && !s.HasKey[userID] }
 
 // Member is a member with what the gates ask about them.
 type Member struct {

@@ -2,12 +2,14 @@ package registry
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/passkey"
 	"github.com/behalf-gateway/behalf/models/policy"
 )
 
@@ -22,6 +24,9 @@ func (r *Registry) Load(ctx context.Context, q models.Querier, workspaceID strin
 		return nil, err
 	}
 	if err := loadRules(ctx, q, state); err != nil {
+		return nil, err
+	}
+	if err := loadSigners(ctx, q, state); err != nil {
 		return nil, err
 	}
 	settings, err := models.ListToolSettings(ctx, q, workspaceID)
@@ -55,6 +60,17 @@ func (r *Registry) Load(ctx context.Context, q models.Querier, workspaceID strin
 	state.Tools = slices.DeleteFunc(state.Tools, func(tool *policy.Tool) bool { return state.ToolsByName[tool.Name] != tool })
 	state.Search = r.search(state)
 	return state, nil
+}
+
+func loadSigners(ctx context.Context, q models.Querier, state *policy.State) (err error) {
+	if !slices.ContainsFunc(state.Rules, func(rule *policy.Rule) bool { return rule.Passkey }) {
+		return nil
+	}
+	if state.Signers.Obstacle, err = passkey.LastObstacle(ctx, q); err != nil {
+		return err
+	}
+	state.Signers.HasKey, err = passkey.Holders(ctx, q, slices.Collect(maps.Keys(state.Members)))
+	return err
 }
 
 func loadPeople(ctx context.Context, q models.Querier, state *policy.State) error {
