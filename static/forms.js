@@ -8,7 +8,7 @@ import { draftKey, isPost, navigation, postForms, unsent } from "./unsaved.js";
 document.addEventListener("submit", (event) => {
   const { target: form, submitter } = event;
   const isDownload = form.getAttribute("action")?.startsWith("/audit/export");
-  if (!isPost(form) || isDownload) return;
+  if (!isPost(form) || isDownload || submitter?.formMethod === "dialog") return;
   if (form.ariaBusy && event.timeStamp - form.dataset.sentAt < 1000) return event.preventDefault();
   form.ariaBusy = "true";
   form.dataset.sentAt = event.timeStamp;

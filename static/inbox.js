@@ -62,6 +62,7 @@ function commandFor({ key, target, shiftKey, repeat }) {
     return key === "Enter" && isRejecting && !shiftKey && !repeat ? reject : null;
   }
   if (ticks().includes(target) && (key === "ArrowDown" || key === "ArrowUp")) return () => moveAmongTicks(key === "ArrowDown" ? 1 : -1);
+  if (key === "Enter" && target.matches('[type="checkbox"]')) return () => target.click();
   const isTyping = target.matches('select, input:not([type="checkbox"])');
   return isTyping || repeat ? null : commands[key];
 }

@@ -111,7 +111,8 @@ func TestKeysMoveAndDecide(t *testing.T) {
 	b.sees("Card " + s.refs[0])
 
 	b.open("/approvals")
-	b.eval(`document.querySelector('[name="card"]').focus() ?? ""`)
+	b.eval(`document.querySelector("#decide-group [type=submit]").click() ?? ""`) // as Enter on a tick does without the script
+	b.eval(`document.querySelector("[data-alike]").focus() ?? ""`)
 	b.keys("\rta", false)
 	Equal(t, "Enter on a tick, and the first key of an approval, decide", strings.Contains(strings.Join(s.Events(), " "), "approval."), false)
 	b.keys("\r", true)
