@@ -183,6 +183,7 @@ const (
 	LockPurge
 	LockReaderLinks
 	LockWorkspaceNames
+	LockDigests
 )
 
 // Acquire holds the lock until tx ends. On SQLite a write transaction is already exclusive.

@@ -15,6 +15,7 @@ import (
 	"github.com/behalf-gateway/behalf/handlers/api"
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/accounts"
+	"github.com/behalf-gateway/behalf/models/approval"
 	"github.com/behalf-gateway/behalf/models/assistant"
 	"github.com/behalf-gateway/behalf/models/audit"
 	"github.com/behalf-gateway/behalf/models/chain"
@@ -61,6 +62,7 @@ type App struct {
 	OAuth     *grants.Server
 	Personal  *personal.Keeper
 	Notifier  *notify.Sender
+	Announcer approval.Announcer
 	Assistant *assistant.Assistant
 	SSO       *sso.Service
 	Links     *readers.Links
@@ -140,8 +142,10 @@ func (a *App) build(ctx context.Context) (err error) {
 	mail := accounts.MailConfig{DB: a.DB, Mailer: a.config.Mailer, BaseURL: a.BaseURL(), Log: a.config.Log}
 	a.Invites = accounts.NewInviteSender(mail)
 	a.Resets = accounts.NewResets(mail, a.SSO.RefuseLeaver)
+	a.Announcer = approval.Announcer{DB: a.DB, State: a.Guard.State}
 	a.Notifier = notify.NewSender(notify.Config{
 		DB: a.DB, Key: a.Key, Mailer: a.config.Mailer, BaseURL: a.BaseURL(), AllowPrivate: a.config.AllowPrivate, Log: a.config.Log,
+		Describe: a.Announcer.Describe,
 	})
 	a.OAuth = grants.NewServer(grants.ServerConfig{
 		DB: a.DB, Tokens: a.Tokens, Documents: a.config.Documents, MaxAge: a.config.Limits.GrantAge, StillEmployed: a.SSO.StillEmployed,

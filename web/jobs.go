@@ -28,6 +28,7 @@ func (a *App) schedule(heart *audit.Heart) {
 	every(time.Hour, "sweep resource links", func(ctx context.Context) error { return models.SweepLinks(ctx, a.DB) })
 	every(10*time.Minute, "sweep forms", func(ctx context.Context) error { return forms.Sweep(ctx, a.DB) })
 	every(500*time.Millisecond, "send notifications", a.Notifier.SendDue)
+	every(500*time.Millisecond, "remind of cards", a.Announcer.Remind)
 	every(500*time.Millisecond, "mail invites", a.Invites.SendDue)
 	every(200*time.Millisecond, "mail password links", a.Resets.SendAsked)
 	every(10*time.Minute, "sweep password links", a.Resets.Sweep)

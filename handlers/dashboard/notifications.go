@@ -13,10 +13,18 @@ const notificationsPath = "/settings/notifications"
 // Notifications shows where notices go, and what became of the last ones.
 func Notifications(v *Visit) error { return v.showNotifications(formOf()) }
 
-func (v *Visit) showNotifications(form views.Form) (err error) {
+func (v *Visit) showNotifications(form views.Form) error {
 	page := views.NotificationSettings{Form: form, MailReady: v.Mailer.Ready()}
-	if page.Webhooks, err = notify.ListWebhooks(v.ctx, v.DB, v.workspaceID()); err != nil {
+	webhooks, err := notify.ListWebhooks(v.ctx, v.DB, v.workspaceID())
+	if err != nil {
 		return err
+	}
+	for _, webhook := range webhooks {
+		format, err := webhook.FormatInUse(v.Key)
+		if err != nil {
+			return err
+		}
+		page.Webhooks = append(page.Webhooks, views.WebhookChannel{Webhook: webhook, InUse: format})
 	}
 	if page.Deliveries, err = notify.Recent(v.ctx, v.DB, v.workspaceID()); err != nil {
 		return err
@@ -25,7 +33,10 @@ func (v *Visit) showNotifications(form views.Form) (err error) {
 }
 
 func (v *Visit) webhookSpec() notify.WebhookSpec {
-	return notify.WebhookSpec{Name: strings.TrimSpace(v.FormValue("name")), URL: v.FormValue("url"), Secret: v.FormValue("secret")}
+	return notify.WebhookSpec{
+		Name: strings.TrimSpace(v.FormValue("name")), URL: v.FormValue("url"), Secret: v.FormValue("secret"),
+		Format: notify.Format(v.FormValue("format")),
+	}
 }
 
 // AddWebhook makes a webhook.
@@ -36,13 +47,16 @@ func AddWebhook(v *Visit) error {
 	return v.done(notificationsPath, "The webhook is added. Send a test to check it.")
 }
 
-// Webhook offers to replace a webhook's secrets, or to delete it.
+// Webhook offers to replace a webhook's secrets or format, or to delete it.
 func Webhook(v *Visit) error { return v.showWebhook(formOf()) }
 
 func (v *Visit) showWebhook(form views.Form) error {
 	webhook, err := notify.GetWebhook(v.ctx, v.DB, v.workspaceID(), v.Param("id"))
 	if err != nil {
 		return err
+	}
+	if !form.Has("format") {
+		form.Set("format", string(webhook.Format))
 	}
 	return v.render(views.Webhook(v.shell(), webhook, form))
 }
@@ -57,7 +71,7 @@ func (v *Visit) changeWebhook(fn func(*models.Change, *notify.Webhook) error) er
 	})
 }
 
-// ReplaceWebhook changes a webhook's URL or secret.
+// ReplaceWebhook changes a webhook's URL, secret or format.
 func ReplaceWebhook(v *Visit) error {
 	if err := v.changeWebhook(func(c *models.Change, w *notify.Webhook) error { return w.Replace(v.ctx, c, v.Key, v.webhookSpec()) }); err != nil {
 		return v.retry(err, v.showWebhook)

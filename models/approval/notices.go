@@ -2,8 +2,8 @@ package approval
 
 import (
 	"context"
-	"fmt"
 	"slices"
+	"time"
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/notify"
@@ -12,43 +12,60 @@ import (
 
 // tellOpened tells those who can decide a new card.
 func (c *Card) tellOpened(ctx context.Context, tx models.Querier, state *policy.State) error {
-	subject := fmt.Sprintf("%s wants to run %s, which needs approval", c.UserEmail, c.ToolName)
-	notice := notify.Notice{WorkspaceID: c.WorkspaceID, Event: notify.EventCardOpened, Subject: subject, Path: c.Path(), Channels: []string{}}
-	everywhere := false
+	channels := []string{}
 	for _, need := range c.Needs {
-		for _, approver := range state.Approvers(need, c.UserID, c.CreatedAt) {
-			notice.To = append(notice.To, approver.User.Email)
-		}
 		if need.Channels != nil {
-			notice.Channels = append(notice.Channels, *need.Channels...)
+			channels = append(channels, *need.Channels...)
+		} else if need.Rule != "" {
+			channels = nil
+			break
 		}
-		everywhere = everywhere || need.Rule != "" && need.Channels == nil
 	}
-	if everywhere {
-		notice.Channels = nil
-	}
-	return notify.Enqueue(ctx, tx, notice)
+	return c.tellWaiting(ctx, tx, state, notify.EventCardOpened, channels)
 }
+
+// tellWaiting tells those who can still help. A digest may take a third of the time that they have.
+func (c *Card) tellWaiting(
+	ctx context.Context, tx models.Querier, state *policy.State, event string, channels []string,
+) error {
+	now := models.Now()
+	return notify.Enqueue(ctx, tx, notify.Notice{
+		WorkspaceID: c.WorkspaceID, Event: event, Subject: c.waitingSubject(event), Path: c.Path(),
+		To: c.stillAsked(state, now), Channels: channels,
+		CardRef: c.Ref, SendBy: now.Add(c.ExpiresAt.Sub(now) / 3),
+	})
+}
+
+// stillAsked returns the addresses of the members whose approval would bring the card further.
+func (c *Card) stillAsked(state *policy.State, now time.Time) (addresses []string) {
+	clearance := c.Clearance()
+	for _, need := range state.Progress(clearance, c.UserID, now).Missing {
+		for _, member := range state.Approvers(need, c.UserID, now) {
+			if !slices.Contains(clearance.Approvers, member.User.ID) {
+				addresses = append(addresses, member.User.Email)
+			}
+		}
+	}
+	return addresses
+}
+
+// isAskedInChat reports whether no rule made the card. The assistant then asks its requester, who needs no notice.
+func (c *Card) isAskedInChat() bool { return c.Needs[0].Rule == "" }
 
 // tellEnded tells the requester how a card ended.
 func (c *Card) tellEnded(ctx context.Context, tx models.Querier, ending Ending) error {
-	if c.Needs[0].Rule == "" {
-		return nil // the requester is in the chat
-	}
-	outcome := "was " + string(ending.State)
-	switch ending.State {
-	case Done:
-		outcome = "was approved"
-	case Expired:
-		outcome = "has expired"
+	if c.isAskedInChat() {
+		return nil
 	}
 	channels, err := c.channels(ctx, tx)
 	if err != nil {
 		return err
 	}
+	ended := *c
+	ended.State, ended.EndedBy, ended.RunStatus = ending.State, ending.By, ending.RunStatus
 	return notify.Enqueue(ctx, tx, notify.Notice{
-		WorkspaceID: c.WorkspaceID, Event: notify.EventCardEnded, Path: c.Path(), Channels: channels, To: []string{c.UserEmail},
-		Subject: fmt.Sprintf("The call of %s for %s %s", c.ToolName, c.UserEmail, outcome),
+		WorkspaceID: c.WorkspaceID, Event: notify.EventCardEnded, Path: c.Path(), CardRef: c.Ref,
+		Subject: c.endedSubject(ended.outcome().words), To: []string{c.UserEmail}, Channels: channels,
 	})
 }
 

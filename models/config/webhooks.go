@@ -11,9 +11,10 @@ import (
 
 // Webhook is where notifications are posted.
 type Webhook struct {
-	Name   string `yaml:"name"`
-	URL    string `yaml:"url,omitempty"`
-	Secret string `yaml:"secret,omitempty"`
+	Name   string        `yaml:"name"`
+	URL    string        `yaml:"url,omitempty"`
+	Secret string        `yaml:"secret,omitempty"`
+	Format notify.Format `yaml:"format,omitempty"`
 }
 
 func (a application) webhooks(ctx context.Context) error {
@@ -32,7 +33,8 @@ func (a application) webhooks(ctx context.Context) error {
 	}
 	return applyEach(ctx, a.File, "webhooks", a.Webhooks, func(w Webhook) string { return w.Name }, func(ctx context.Context, _ string, entry Webhook) error {
 		if old := byName[entry.Name]; old != nil {
-			return old.Replace(ctx, a.change, a.key, notify.WebhookSpec{URL: unlessKept(entry.URL), Secret: unlessKept(entry.Secret)})
+			spec := notify.WebhookSpec{URL: unlessKept(entry.URL), Secret: unlessKept(entry.Secret), Format: entry.Format}
+			return old.Replace(ctx, a.change, a.key, spec)
 		}
 		if entry.URL == registry.KeepSecret || entry.Secret == registry.KeepSecret {
 			return models.Invalid("", "the webhook %s is new, so it has no url or secret to keep", models.Clip(entry.Name, 60))
@@ -51,7 +53,7 @@ func unlessKept(value string) string {
 func describeWebhooks(ctx context.Context, q models.Querier, workspaceID string) (entries []Webhook, err error) {
 	stored, err := notify.ListWebhooks(ctx, q, workspaceID)
 	for _, webhook := range stored {
-		entries = append(entries, Webhook{webhook.Name, registry.KeepSecret, registry.KeepSecret})
+		entries = append(entries, Webhook{webhook.Name, registry.KeepSecret, registry.KeepSecret, webhook.Format})
 	}
 	return entries, err
 }

@@ -80,7 +80,7 @@ func (m *Mailer) Send(ctx context.Context, letter Mail) error {
 		return err
 	}
 	// A mail program would decode an encoded word, which could hold anything.
-	message.Subject(strings.ReplaceAll(oneLine(letter.Subject), "=?", "= ?"))
+	message.Subject(strings.ReplaceAll(oneLine(letter.Subject, maxSubject), "=?", "= ?"))
 	message.SetGenHeader("Auto-Submitted", "auto-generated")
 	message.SetBodyString(mail.TypeTextPlain, letter.Text)
 

@@ -1,7 +1,8 @@
 // Package notify tells people that something needs them, by mail and by signed webhook.
 //
 // A notice is written to an outbox in the transaction that causes it, and a Sender delivers
-// it later, with retries. It carries a subject and a link, and nothing else.
+// it later, with retries. Notices of cards are worded only then, so that they are true when they
+// go, and those that come in a burst share one message.
 package notify
 
 import (
@@ -9,9 +10,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strings"
 	"time"
-	"unicode"
 
 	"github.com/uptrace/bun"
 
@@ -24,6 +23,7 @@ const Email = "email"
 // The events.
 const (
 	EventCardOpened       = "card.opened"
+	EventCardReminder     = "card.reminder"
 	EventCardEnded        = "card.ended"
 	EventConnectionFailed = "connection.failed"
 	EventToolsChanged     = "connection.tools"
@@ -39,6 +39,11 @@ type Notice struct {
 	Path        string   // such as /approvals/REF; the sender adds the base URL
 	To          []string // addresses
 	Channels    []string // nil is mail and every webhook; empty is nowhere
+
+	// CardRef has the notice worded when it is sent, and lets it share a digest. Subject is then only for the list.
+	CardRef string
+	// SendBy is the latest that it may wait for a digest, if there is such a time.
+	SendBy time.Time
 }
 
 // State is how far a delivery has come.
@@ -49,6 +54,8 @@ const (
 	Pending State = "pending"
 	Sent    State = "sent"
 	Failed  State = "failed"
+	Joined  State = "joined"  // another delivery carries it
+	Dropped State = "dropped" // it was no longer true when its turn came
 )
 
 // Delivery is one notice on its way to one address or webhook.
@@ -67,6 +74,11 @@ type Delivery struct {
 	LastError   string // fit to show: it names no URL and no server
 	CreatedAt   time.Time
 	DueAt       time.Time // the next attempt, or the end of the lease on the one under way
+
+	CardRef   string
+	PartOf    string    `bun:",nullzero"` // the delivery that it has joined
+	SendBy    time.Time `bun:",nullzero"`
+	StartedAt time.Time `bun:",nullzero"` // when it stopped waiting for other cards
 }
 
 var plainPath = regexp.MustCompile(`^/[A-Za-z0-9/._~%?=&#+-]*$`)
@@ -101,19 +113,10 @@ func Enqueue(ctx context.Context, tx models.Querier, n Notice) error {
 func (n Notice) delivery(channel, target string) *Delivery {
 	now := models.Now()
 	return &Delivery{
-		ID: models.NewID("n"), WorkspaceID: n.WorkspaceID, Event: n.Event, Subject: oneLine(n.Subject), Path: n.Path,
+		ID: models.NewID("n"), WorkspaceID: n.WorkspaceID, Event: n.Event,
+		Subject: oneLine(n.Subject, maxSubject), Path: n.Path, CardRef: n.CardRef, SendBy: n.SendBy,
 		Channel: channel, Target: models.Storable(target), State: Pending, CreatedAt: now, DueAt: now,
 	}
-}
-
-// oneLine makes a short line of any text, with a mark in place of each invisible or direction-changing character.
-func oneLine(text string) string {
-	return models.Clip(strings.Map(func(r rune) rune {
-		if unicode.IsGraphic(r) {
-			return r
-		}
-		return unicode.ReplacementChar
-	}, strings.Join(strings.Fields(text), " ")), 300)
 }
 
 // Channels returns where the workspace can be notified: Email, then its webhooks' names.
@@ -126,10 +129,11 @@ func Channels(ctx context.Context, q models.Querier, workspaceID string) ([]stri
 	return names, err
 }
 
-// Recent returns the workspace's last 50 deliveries, newest first.
+// Recent returns the workspace's last 50 deliveries, newest first. A digest is one.
 func Recent(ctx context.Context, q models.Querier, workspaceID string) ([]*Delivery, error) {
 	var rows []*Delivery
-	err := q.NewSelect().Model(&rows).Where("workspace_id = ?", workspaceID).OrderExpr("created_at DESC, id").Limit(50).Scan(ctx)
+	err := q.NewSelect().Model(&rows).Where("workspace_id = ? AND state <> ?", workspaceID, Joined).
+		OrderExpr("created_at DESC, id").Limit(50).Scan(ctx)
 	return rows, err
 }
 

@@ -12,40 +12,51 @@ import (
 	"net"
 	"net/http"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/behalf-gateway/behalf/models/netguard"
-	"github.com/behalf-gateway/behalf/models/rawjson"
 )
 
-// payload is a webhook's body. Slack shows the text and ignores the rest.
-type payload struct {
-	ID        string `json:"id"`
-	Event     string `json:"event"`
-	Workspace string `json:"workspace"`
-	URL       string `json:"url"`
-	Text      string `json:"text"`
+// refusal is a receiver's answer other than 2xx.
+type refusal struct {
+	status int
+	// retryAfter is how long the receiver asked to be left alone.
+	retryAfter time.Duration
 }
 
-// inert escapes Slack's markup. Chat apps also find mentions and links in plain text, so a zero-width space breaks those up.
-var inert = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "@", "@\u200b", "#", "#\u200b", ".", ".\u200b", ":", ":\u200b", "]", "]\u200b")
+func (r refusal) Error() string {
+	if r.status/100 == 3 {
+		return fmt.Sprintf("the receiver answered HTTP %d, and redirects are not followed", r.status)
+	}
+	return fmt.Sprintf("the receiver answered HTTP %d", r.status)
+}
 
-// post sends one signed request. Its error is fit to show.
-func post(ctx context.Context, policy netguard.Policy, to endpoint, message payload) error {
-	body, timestamp := rawjson.Must(message), strconv.FormatInt(time.Now().Unix(), 10)
+func signedRequest(ctx context.Context, to endpoint, format Format, l letter) (*http.Request, error) {
+	body, timestamp := format.body(l), strconv.FormatInt(time.Now().Unix(), 10)
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, to.URL, bytes.NewReader(body))
 	if err != nil {
-		return errors.New("the URL is not valid")
+		return nil, errors.New("the URL is not valid")
+	}
+	if format == Discord {
+		// Otherwise Discord answers 204 before it knows whether it will show the message.
+		query := request.URL.Query()
+		query.Set("wait", "true")
+		request.URL.RawQuery = query.Encode()
 	}
 	mac := hmac.New(sha256.New, []byte(to.Secret))
 	mac.Write([]byte(timestamp + "."))
 	mac.Write(body)
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("User-Agent", "Behalf")
+	request.Header.Set("Behalf-Id", l.id)
+	request.Header.Set("Behalf-Event", l.event)
 	request.Header.Set("Behalf-Timestamp", timestamp)
 	request.Header.Set("Behalf-Signature", "sha256="+hex.EncodeToString(mac.Sum(nil)))
+	return request, nil
+}
 
+// post sends one request. Its error is fit to show.
+func post(policy netguard.Policy, request *http.Request) error {
 	transport := policy.Transport()
 	transport.DisableKeepAlives = true
 	client := http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
@@ -54,13 +65,11 @@ func post(ctx context.Context, policy netguard.Policy, to endpoint, message payl
 		return errors.New(netguard.Explain(err))
 	}
 	_ = response.Body.Close() // never read: a webhook must not be a way to fetch pages
-	switch response.StatusCode / 100 {
-	case 2:
+	if response.StatusCode/100 == 2 {
 		return nil
-	case 3:
-		return fmt.Errorf("the receiver answered HTTP %d, and redirects are not followed", response.StatusCode)
 	}
-	return fmt.Errorf("the receiver answered HTTP %d", response.StatusCode)
+	seconds, _ := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 16) // with none, the usual pace holds
+	return refusal{status: response.StatusCode, retryAfter: time.Duration(seconds) * time.Second}
 }
 
 // withoutAddress says what kind of network failure a mail met. The error's own text would quote the host.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net/netip"
 	"sync"
@@ -35,6 +34,8 @@ type Config struct {
 	Key     *secrets.Key
 	Mailer  *Mailer
 	BaseURL string
+	// Describe words the notices of cards.
+	Describe Describer
 	// AllowPrivate is where, besides the internet, anyone's webhook may point.
 	AllowPrivate []netip.Prefix
 	Log          *slog.Logger
@@ -99,15 +100,26 @@ func (s *Sender) drain(ctx context.Context, channel, target string) error {
 		} else if err != nil {
 			return err
 		}
-		// The count of attempts is the lease's token: of the replicas that read this row, one gets it.
-		claimed, err := db.WriteOne(ctx, "UPDATE notifications SET attempts = attempts + 1, due_at = ? WHERE id = ? AND state = 'pending' AND attempts = ?", now.Add(lease), d.ID, d.Attempts)
-		if err == nil && claimed == 1 {
-			err = s.attempt(ctx, d)
+		if d.canGrow() {
+			err = db.Write(ctx, func(ctx context.Context, tx bun.Tx) error { return gather(ctx, tx, d) })
+		} else {
+			err = s.claim(ctx, d)
 		}
 		if err != nil {
 			return err
 		}
 	}
+}
+
+// claim attempts a row, unless another replica does.
+func (s *Sender) claim(ctx context.Context, d *Delivery) error {
+	// The count of attempts is the lease's token: of the replicas that read this row, one gets it.
+	claimed, err := s.config.DB.WriteOne(ctx, `UPDATE notifications SET attempts = attempts + 1, due_at = ?
+		WHERE id = ? AND state = 'pending' AND attempts = ?`, models.Now().Add(lease), d.ID, d.Attempts)
+	if err != nil || claimed == 0 {
+		return err
+	}
+	return s.attempt(ctx, d)
 }
 
 // attempt sends a claimed row and records the outcome, even during a shutdown.
@@ -117,20 +129,29 @@ func (s *Sender) attempt(ctx context.Context, d *Delivery) error {
 		d.State = Failed
 	} else if err := s.send(ctx, d); err == nil {
 		d.State, d.Attempts, d.LastError = Sent, token, ""
+	} else if errors.Is(err, ErrOutdated) {
+		d.State = Dropped
 	} else if ctx.Err() != nil {
 		d.Attempts = token // and it is still due, for the next start
 	} else {
-		d.DueAt = models.Now().Add(min(firstRetry<<min(d.Attempts, 16), slowestPace))
+		d.DueAt = models.Now().Add(retryDelay(d.Attempts, err))
 		d.Attempts, d.LastError = token, err.Error()
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), sendTimeout)
 	defer cancel()
-	_, err := s.config.DB.WriteOne(ctx, "UPDATE notifications SET state = ?, attempts = ?, last_error = ?, due_at = ? WHERE id = ? AND attempts = ?",
-		d.State, d.Attempts, d.LastError, d.DueAt, d.ID, token)
+	_, err := s.config.DB.WriteOne(ctx, `UPDATE notifications
+		SET state = ?, subject = ?, attempts = ?, last_error = ?, due_at = ? WHERE id = ? AND attempts = ?`,
+		d.State, d.Subject, d.Attempts, d.LastError, d.DueAt, d.ID, token)
 	return err
 }
 
-// send makes one attempt. Its error is fit to show to the workspace's admins; what is not goes to the log.
+func retryDelay(earlierAttempts int, failure error) time.Duration {
+	answer, _ := errors.AsType[refusal](failure)
+	return min(max(firstRetry<<min(earlierAttempts, 16), answer.retryAfter), slowestPace)
+}
+
+// send makes one attempt, and leaves in d the subject that it had.
+// Its error is fit to show to the workspace's admins; what is not goes to the log.
 func (s *Sender) send(ctx context.Context, d *Delivery) error {
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
@@ -138,15 +159,20 @@ func (s *Sender) send(ctx context.Context, d *Delivery) error {
 		s.config.Log.Warn("a notification was not sent", "id", d.ID, "error", err)
 		return withoutAddress(err, "it could not be sent. The server's log has the cause, under "+d.ID)
 	}
-	var workspace string
-	if err := s.config.DB.NewRaw("SELECT name FROM workspaces WHERE id = ?", d.WorkspaceID).Scan(ctx, &workspace); err != nil {
+	message, err := s.message(ctx, d)
+	if errors.Is(err, ErrOutdated) {
+		return err
+	} else if err != nil {
 		return logged(err)
 	}
-	link := s.config.BaseURL + d.Path
+	workspace, err := models.GetWorkspace(ctx, s.config.DB, d.WorkspaceID)
+	if err != nil {
+		return logged(err)
+	}
+	l := message.letter(d, s.config.BaseURL, workspace.Name)
+	d.Subject = l.subject
 	if d.Channel == Email {
-		// The subject stays out of the body, where a mail program would make links of what it holds.
-		text := fmt.Sprintf("Open it in Behalf, in the workspace %s:\n\n%s\n", workspace, link)
-		if err := s.config.Mailer.Send(ctx, Mail{To: d.Target, Subject: d.Subject, Text: text}); err != nil {
+		if err := s.config.Mailer.Send(ctx, l.mailTo(d.Target)); err != nil {
 			return logged(err)
 		}
 		return nil
@@ -159,9 +185,27 @@ func (s *Sender) send(ctx context.Context, d *Delivery) error {
 	if err != nil {
 		return logged(err)
 	}
-	return post(ctx, netguard.Policy{AllowPrivate: s.config.AllowPrivate, ByOperator: webhook.ByOperator}, to, payload{
-		ID: d.ID, Event: d.Event, Workspace: workspace, URL: link, Text: inert.Replace(d.Subject) + "\n<" + link + "|Open in Behalf>",
-	})
+	request, err := signedRequest(ctx, to, webhook.Format.at(to.URL), l)
+	if err != nil {
+		return err
+	}
+	return post(netguard.Policy{AllowPrivate: s.config.AllowPrivate, ByOperator: webhook.ByOperator}, request)
+}
+
+// message is what the delivery has to say now.
+func (s *Sender) message(ctx context.Context, d *Delivery) (Message, error) {
+	if d.CardRef == "" {
+		return Message{Subject: d.Subject, Path: d.Path}, nil
+	}
+	refs, err := d.cardRefs(ctx, s.config.DB)
+	if err != nil {
+		return Message{}, err
+	}
+	topic := Topic{WorkspaceID: d.WorkspaceID, Event: d.Event, Refs: refs}
+	if d.Channel == Email {
+		topic.Address = d.Target
+	}
+	return s.config.Describe(ctx, topic)
 }
 
 // Test sends a notice now, once, to the webhook, or to the actor's own address if webhook is nil. The delivery says how it went.

@@ -29,6 +29,7 @@ type Webhook struct {
 	ID          string `bun:",pk"`
 	WorkspaceID string
 	Name        string
+	Format      Format // empty leaves it to the URL
 	Sealed      []byte // the endpoint
 	ByOperator  bool   // the operator set the URL, so it may be private
 	UpdatedAt   time.Time
@@ -50,6 +51,12 @@ func (w *Webhook) open(key *secrets.Key) (opened endpoint, err error) {
 	return opened, err
 }
 
+// FormatInUse is the format that the webhook's notices are sent in.
+func (w *Webhook) FormatInUse(key *secrets.Key) (Format, error) {
+	to, err := w.open(key)
+	return w.Format.at(to.URL), err
+}
+
 // ListWebhooks returns the workspace's webhooks, by name.
 func ListWebhooks(ctx context.Context, q models.Querier, workspaceID string) ([]*Webhook, error) {
 	var webhooks []*Webhook
@@ -66,7 +73,10 @@ func GetWebhook(ctx context.Context, q models.Querier, workspaceID, id string) (
 }
 
 // WebhookSpec is what someone asks a webhook to be. An empty URL or secret keeps the stored one.
-type WebhookSpec struct{ Name, URL, Secret string }
+type WebhookSpec struct {
+	Name, URL, Secret string
+	Format            Format
+}
 
 // endpoint vets what was typed. Its errors never quote a value.
 func (s WebhookSpec) endpoint() (typed endpoint, err error) {
@@ -99,8 +109,14 @@ func AddWebhook(ctx context.Context, c *models.Change, key *secrets.Key, spec We
 	case typed.URL == "":
 		return models.Invalid("url", "the new webhook %s needs a URL", spec.Name)
 	}
+	if err := spec.Format.check(typed.URL); err != nil {
+		return err
+	}
 	typed.Secret = cmp.Or(typed.Secret, rand.Text())
-	webhook := &Webhook{ID: models.NewID("wh"), WorkspaceID: c.Workspace.ID, Name: spec.Name, ByOperator: c.Actor.Operator, UpdatedAt: c.Now}
+	webhook := &Webhook{
+		ID: models.NewID("wh"), WorkspaceID: c.Workspace.ID, Name: spec.Name, Format: spec.Format,
+		ByOperator: c.Actor.Operator, UpdatedAt: c.Now,
+	}
 	webhook.Sealed = key.Seal(rawjson.Must(typed), webhook.place())
 	if _, err := c.NewInsert().Model(webhook).Exec(ctx); err != nil {
 		return err
@@ -108,7 +124,7 @@ func AddWebhook(ctx context.Context, c *models.Change, key *secrets.Key, spec We
 	return c.Note(ctx, "webhook.create", webhook.Name, nil, models.Fields{})
 }
 
-// Replace changes the webhook's URL, its secret or both. Waiting deliveries use the new ones.
+// Replace changes the webhook's URL, secret or format. Waiting deliveries use the new ones.
 func (w *Webhook) Replace(ctx context.Context, c *models.Change, key *secrets.Key, spec WebhookSpec) error {
 	typed, fault := spec.endpoint()
 	if err := cmp.Or(c.Actor.Require(models.SettingsManage), fault); err != nil {
@@ -118,7 +134,14 @@ func (w *Webhook) Replace(ctx context.Context, c *models.Change, key *secrets.Ke
 	if err != nil {
 		return err
 	}
+	if err := spec.Format.check(cmp.Or(typed.URL, old.URL)); err != nil {
+		return err
+	}
 	changed := models.Fields{}
+	if spec.Format != w.Format {
+		changed["format"] = cmp.Or(string(spec.Format), "by its URL")
+		w.Format = spec.Format
+	}
 	// The operator can vouch for someone else's URL by entering it again.
 	if typed.URL != "" && (typed.URL != old.URL || c.Actor.Operator && !w.ByOperator) {
 		changed["url"], w.ByOperator = "replaced", c.Actor.Operator
