@@ -102,6 +102,7 @@ func (a *App) mountPages(e *echo.Echo, services *dashboard.Services, pages []Pag
 			needsOf[page.Path] = page.Needs
 		}
 		browser := []echo.MiddlewareFunc{session, a.sameOrigin, share, a.parseForm(services, page.Needs), csrf}
+		browser = append(browser, services.FollowLinks(page.Needs))
 		if slices.Contains(signOnRoutes, page.Path) {
 			browser = append(browser, throttle(signOnsPerMinute))
 		}

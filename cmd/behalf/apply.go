@@ -194,17 +194,17 @@ func discover(ctx context.Context, app *web.App, workspaceID string, file *confi
 			return err
 		}
 		if found := state.Connection(entry.Name); found != nil {
-			reportTools(app, found, entry)
+			reportTools(linkTo(app, state.Workspace.Name), found, entry)
 		}
 	}
 	return nil
 }
 
-func reportTools(app *web.App, connection *policy.Connection, entry config.Connection) {
+func reportTools(link linker, connection *policy.Connection, entry config.Connection) {
 	accepted := connection.InState(models.ToolAccepted)
 	fmt.Printf("%s: %s accepted", connection.Name, policy.Summary(accepted))
 	if withheld := len(connection.Withheld()); withheld > 0 {
-		fmt.Printf(", %d withheld; review them at %s/connections/%s", withheld, app.BaseURL(), connection.Name)
+		fmt.Printf(", %d withheld; review them at %s", withheld, link("/connections/"+connection.Name))
 	}
 	fmt.Println()
 	if unusable := connection.InState(models.ToolUnusable); len(unusable) > 0 {

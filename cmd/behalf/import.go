@@ -62,7 +62,7 @@ func (c *importCommand) Run(ctx context.Context, env *environment) error {
 		if err != nil {
 			return err
 		}
-		return c.report(app.BaseURL(), servers, entries)
+		return c.report(linkTo(app, workspace), servers, entries)
 	})
 }
 
@@ -113,10 +113,10 @@ func (c *importCommand) read(dataFolder string) (_ []*mcpconfig.Server, err erro
 	return mcpconfig.Read(data, mcpconfig.OnThisMachine(path, dataFolder))
 }
 
-func (c *importCommand) report(baseURL string, servers []*mcpconfig.Server, entries []*importer.Entry) error {
+func (c *importCommand) report(link linker, servers []*mcpconfig.Server, entries []*importer.Entry) error {
 	for i, entry := range entries {
 		fmt.Printf("%s: %s\n", entry.Name, c.headline(entry))
-		for _, line := range c.details(baseURL, servers[i], entry) {
+		for _, line := range c.details(link, servers[i], entry) {
 			fmt.Println("  " + models.OneLine(line))
 		}
 	}
@@ -131,7 +131,8 @@ func (c *importCommand) report(baseURL string, servers []*mcpconfig.Server, entr
 	case slices.ContainsFunc(entries, isRefused) && !slices.ContainsFunc(entries, (*importer.Entry).Exists):
 		return errors.New("none of the file's servers can be imported")
 	case slices.ContainsFunc(entries, (*importer.Entry).Changes) && len(c.Access) == 0 && !c.DryRun:
-		fmt.Printf("Nobody gets access. Import again with --access role:NAME=edit, or give it at %s/connections\n", baseURL)
+		fmt.Printf("Nobody gets access. Import again with --access role:NAME=edit, or give it at %s\n",
+			link("/connections"))
 	}
 	return nil
 }
@@ -148,7 +149,7 @@ func (c *importCommand) headline(entry *importer.Entry) string {
 	return fmt.Sprintf("%s (%s)", entry.Outcome, c.Environment)
 }
 
-func (c *importCommand) details(baseURL string, server *mcpconfig.Server, entry *importer.Entry) []string {
+func (c *importCommand) details(link linker, server *mcpconfig.Server, entry *importer.Entry) []string {
 	if !entry.Exists() {
 		return nil
 	}
@@ -170,10 +171,10 @@ func (c *importCommand) details(baseURL string, server *mcpconfig.Server, entry 
 	}
 	switch {
 	case entry.Disabled:
-		lines = append(lines, "It is disabled. Enable it at "+baseURL+"/connections/"+entry.Name+"/edit")
+		lines = append(lines, "It is disabled. Enable it at "+link("/connections/"+entry.Name+"/edit"))
 	case entry.SignsIn && !entry.IsListed():
 		lines = append(lines, "It wants OAuth. Next, each member with access connects their account at "+
-			baseURL+"/accounts/"+entry.Name, "Its tools are listed and accepted when the first one has.")
+			link("/accounts/"+entry.Name), "Its tools are listed and accepted when the first one has.")
 	case entry.Failure != "":
 		lines = append(lines, strings.Split("It is saved, but its tools could not be listed: "+entry.Failure, "\n")...)
 	case !c.DryRun && entry.IsListed():

@@ -77,7 +77,7 @@ func (c *call) failure(code policy.Code, message string) *Failure {
 	if c.request.Caller.Surface == models.SurfaceReader {
 		failure.URL = config.home(c.snap, c.request.Caller)
 	} else if code == policy.CodeNotConnected {
-		failure.URL = config.BaseURL + c.ruling.Tool.Connection.AccountPath()
+		failure.URL = config.BaseURL + models.PathIn(c.snap.Workspace.Name, c.ruling.Tool.Connection.AccountPath())
 	}
 	return failure
 }
@@ -89,7 +89,7 @@ func (c Config) home(snap *snapshot.Snapshot, caller Caller) string {
 	if caller.Surface == models.SurfaceReader {
 		return c.BaseURL + models.SitePath(snap.Workspace.Name)
 	}
-	return c.BaseURL + "/"
+	return c.BaseURL + models.PathIn(snap.Workspace.Name, "/")
 }
 
 // Text is the result's text items, one after another. Other content is named by its type.

@@ -83,7 +83,11 @@ func (f *Fleet) addSharedToListing(ctx context.Context, a *access, connection *p
 	case isMissing && stored == nil && connection.Spec != "":
 		return nil // a document may be had without an account
 	case isMissing && stored == nil:
-		page := f.config.Personal.BaseURL + connection.AccountPath()
+		workspace, err := models.GetWorkspace(ctx, f.config.DB, connection.WorkspaceID)
+		if err != nil {
+			return err
+		}
+		page := f.config.Personal.BaseURL + models.PathIn(workspace.Name, connection.AccountPath())
 		return models.Conflict("its tools are listed once an admin has signed in to its shared account, at %s", page)
 	case err != nil:
 		return models.Conflict("%s", detailOf(a.Target, f.openFailure(ctx, a.Connection, err)))
