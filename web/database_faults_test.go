@@ -93,6 +93,7 @@ func TestACardRunsOnceWhicheverWriteFails(t *testing.T) {
 	notice := [2]string{"INSERT", "notifications"}
 	p.failing(p.unrecorded("up_write", `{"id":1}`), insertRow, [2]string{"INSERT", "approvals"}, notice)
 	p.ref = p.parks("up_write", `{"id":1}`)
+	p.AwaitNotices()
 	p.failing(press("Reject"), insertRow, [2]string{"UPDATE", "approvals"}, notice)
 	p.failing(press("Approve"), [2]string{"INSERT", "approval_votes"}, [2]string{"INSERT", "admin_events"})
 	Equal(t, "votes", len(p.card().Votes), 0)

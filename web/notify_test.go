@@ -170,7 +170,7 @@ func TestAdminsHearOnceThatAConnectionFails(t *testing.T) {
 		server.Up()
 		Eventually(t, "it works again", func() bool { return client.Call("up_echo", `{}`).Code() == "ok" })
 	}
-	Equal(t, "the post", hook.Posts()[0].Event+" "+hook.Posts()[0].Words(), "connection.failed The connection up is failing\n<"+app.URL+"/connections/up|Open in Behalf>")
+	Equal(t, "the post", hook.Posts()[0].Event+" "+hook.Posts()[0].Words(), "connection.failed The connection up is failing\n<"+app.URL+"/connections/up?in=demo|Open in Behalf>")
 
 	restore := app.FailWrites("INSERT", "notifications")
 	app.Connect("missing", "command: [/no/such/program]")

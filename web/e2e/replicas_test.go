@@ -76,13 +76,21 @@ func (p *pair) count(from string) (rows int) {
 	return rows
 }
 
-// hook adds a webhook, and returns how to count its posts once the outbox is empty.
-func (p *pair) hook() (posts func() int) {
+// hook adds a webhook, and returns how to count its notices once the outbox is empty. Several may share a post.
+func (p *pair) hook() (notices func() int) {
 	receiver := NewReceiver(p.t)
 	p.feed(fmt.Sprintf("webhooks: [{name: chat, url: %q, secret: %s}]", receiver.URL, WebhookSecret), "apply", "-")
 	return func() int {
-		Eventually(p.t, "the notices are sent", func() bool { return p.count("notifications WHERE state = 'pending'") == 0 })
-		return len(receiver.Posts())
+		connection, err := pgx.Connect(p.t.Context(), p.storage.DatabaseURL)
+		Must(p.t, err)
+		Eventually(p.t, "the notices are sent", func() bool {
+			_, err := connection.Exec(p.t.Context(), ReleaseNotices)
+			Must(p.t, err)
+			return p.count("notifications WHERE state = 'pending'") == 0
+		})
+		Must(p.t, connection.Close(p.t.Context()))
+		Equal(p.t, "posts", len(receiver.Posts()), p.count("notifications WHERE state = 'sent'"))
+		return p.count("notifications")
 	}
 }
 
@@ -118,7 +126,7 @@ func TestAChangeOnOneReplicaBindsTheOther(t *testing.T) {
 func TestACardDecidedOnOneReplicaWakesTheAgentOnTheOther(t *testing.T) {
 	t.Parallel()
 	p := newPair(t)
-	posts := p.hook()
+	notices := p.hook()
 	client, approver := p.b.client(p.token("editor", "agent")), p.a.signIn("approver")
 	for button, code := range map[string]string{"Approve": "ok", "Reject": "rejected"} {
 		ref := client.Call("up_write", `{"card":1}`).Refusal().Text("ref")
@@ -139,7 +147,7 @@ func TestACardDecidedOnOneReplicaWakesTheAgentOnTheOther(t *testing.T) {
 	presses.Wait()
 	Equal(t, "the result", client.Call("check_approval", `{"ref":"`+ref+`"}`).Text(), `{"card":2}`)
 	Equal(t, "runs after presses on both replicas", len(p.up.Calls()), 2)
-	Equal(t, "posts for three cards that opened and ended", posts(), 6)
+	Equal(t, "notices for three cards that opened and ended", notices(), 6)
 }
 
 func TestReplicasShareTheLoadAndDoEachJobOnce(t *testing.T) {
@@ -147,7 +155,7 @@ func TestReplicasShareTheLoadAndDoEachJobOnce(t *testing.T) {
 	p := newPair(t)
 	Equal(t, "signing keys", p.count("signing_keys"), 1)
 	p.feed("settings: {pages: true}", "apply", "-")
-	posts, token := p.hook(), p.token("editor", "agent")
+	notices, token := p.hook(), p.token("editor", "agent")
 
 	for _, version := range []string{Legacy, Modern} {
 		transport := &mcp.StreamableClientTransport{Endpoint: p.proxy.url + "/mcp", HTTPClient: WithBearer(token)}
@@ -174,7 +182,7 @@ func TestReplicasShareTheLoadAndDoEachJobOnce(t *testing.T) {
 
 	Eventually(t, "the pages are live", func() bool { return p.count("pages WHERE state = 'scheduled'") == 0 })
 	Equal(t, "times they were published", p.count("admin_events WHERE action = 'page.publish'"), pages)
-	Equal(t, "posts", posts(), 2*p.count("approvals")-p.count("approvals WHERE ended_at IS NULL"))
+	Equal(t, "notices", notices(), 2*p.count("approvals")-p.count("approvals WHERE ended_at IS NULL"))
 	p.awaitSeals()
 	Contains(t, p.run("audit", "verify"), fmt.Sprintf("Intact: %d rows", p.count("ai_actions")+p.count("admin_events")))
 }

@@ -57,10 +57,13 @@ func NewMailServer(t testing.TB) *MailServer {
 }
 
 // Use is the option that makes an app send its mail here.
-func (s *MailServer) Use(config *web.Config) {
-	var err error
-	config.Mailer, err = notify.NewMailer(s.URL, MailFrom)
+func (s *MailServer) Use(config *web.Config) { config.Mailer = s.Mailer() }
+
+// Mailer sends to this server.
+func (s *MailServer) Mailer() *notify.Mailer {
+	mailer, err := notify.NewMailer(s.URL, MailFrom)
 	Must(s.t, err)
+	return mailer
 }
 
 // Refuse turns away mail to exactly these addresses from now on.

@@ -32,6 +32,7 @@ type Post struct {
 	URL       string      `json:"url"`
 	Text      string      `json:"text"`
 	Body      string      `json:"-"`
+	Query     string      `json:"-"`
 	Header    http.Header `json:"-"`
 }
 
@@ -55,6 +56,7 @@ func NewReceiver(t testing.TB) *Receiver {
 		body, _ := io.ReadAll(request.Body) // a broken body shows in what the test reads
 		post, status := Post{Body: string(body), Header: request.Header}, int(r.status.Load())
 		_ = json.Unmarshal(body, &post)
+		post.Query = request.URL.RawQuery
 		r.mu.Lock()
 		r.posts = append(r.posts, post)
 		r.mu.Unlock()
@@ -66,6 +68,9 @@ func NewReceiver(t testing.TB) *Receiver {
 			status = http.StatusGatewayTimeout
 		}
 		w.Header().Set("Location", "/moved")
+		if status == http.StatusTooManyRequests {
+			w.Header().Set("Retry-After", "600")
+		}
 		w.WriteHeader(status)
 	}))
 	t.Cleanup(server.Close)
@@ -98,6 +103,12 @@ func (a *App) Notify(notice notify.Notice) {
 	a.Change(func(ctx context.Context, c *models.Change) error { return notify.Enqueue(ctx, c, notice) })
 }
 
+// HeldNotices is the SQL condition for a delivery that waits for a digest, and ReleaseNotices sends those now.
+const (
+	HeldNotices    = "state = 'pending' AND card_ref <> '' AND started_at IS NULL AND due_at > created_at"
+	ReleaseNotices = "UPDATE notifications SET send_by = created_at, due_at = created_at WHERE " + HeldNotices
+)
+
 // Outbox counts the deliveries that meet an SQL condition.
 func (a *App) Outbox(condition string) (count int) {
 	a.T.Helper()
@@ -105,8 +116,13 @@ func (a *App) Outbox(condition string) (count int) {
 	return count
 }
 
-// AwaitNotices waits until every notice so far is sent, dropped or given up.
+// AwaitNotices waits until every notice so far is sent, dropped or given up. It cuts short the wait for a digest.
 func (a *App) AwaitNotices() {
 	a.T.Helper()
-	Eventually(a.T, "the outbox is empty", func() bool { return a.Outbox("state = 'pending'") == 0 })
+	Eventually(a.T, "the outbox is empty", func() bool {
+		if a.Outbox(HeldNotices) > 0 {
+			a.Exec(ReleaseNotices)
+		}
+		return a.Outbox("state = 'pending'") == 0
+	})
 }
