@@ -622,7 +622,7 @@ func webhookFormat(f Form) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		templ_7745c5c3_Err = f.choose(entry{name: "format", label: "Format", hint: "A URL that names no service gets Slack's."}, formatOptions()).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = f.choose(entry{name: "format", label: "Format", hint: "An unknown service gets Slack's."}, formatOptions()).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -150,7 +150,8 @@ func TestAnMCPServersFirst401IsTheMembersToMend(t *testing.T) {
 			down.Store(false)
 			Contains(t, editor.Get("/accounts").Words(), "Saved, not yet seen to work")
 			refusal := app.Client("editor").Call("up_echo", `{}`).Refusal()
-			Equal(t, "the call", refusal.Text("error")+" "+refusal.Text("url"), "not_connected "+app.URL+"/accounts/up?in=demo")
+			Equal(t, "the call", refusal.Text("error")+" "+refusal.Text("url"),
+				"not_connected "+app.URL+"/accounts/up?in=demo")
 			Equal(t, "calls that reached a tool", len(up.Calls()), 0)
 			Equal(t, "another member's", app.Client("viewer").Call("up_echo", `{}`).Code(), "ok")
 		})

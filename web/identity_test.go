@@ -26,7 +26,8 @@ func TestEachMembersOwnSecretIsUsedForTheirCallsAlone(t *testing.T) {
 	api.connect(app, "identity: {mode: user_secret}")
 	editor, viewer := app.Client("editor"), app.Client("viewer")
 	refusal := editor.Call("lib_getShelf", aShelf).Refusal()
-	Equal(t, "before connecting", refusal.Text("error")+" "+refusal.Text("url"), "not_connected "+app.URL+"/accounts/lib?in=demo")
+	Equal(t, "before connecting", refusal.Text("error")+" "+refusal.Text("url"),
+		"not_connected "+app.URL+"/accounts/lib?in=demo")
 	Equal(t, "someone with no access", app.SignIn("approver").Post("/accounts/lib", "secret", "approvers-secret").Status, http.StatusNotFound)
 
 	app.SignIn("editor").Press("/accounts/lib", "Connect", "secret", " editors-secret\n")

@@ -15,8 +15,8 @@ func TestALinkLeadsIntoItsWorkspace(t *testing.T) {
 	t.Parallel()
 	demo := New(t)
 	other := demo.Another("other")
-	for name, role := range map[string]string{"editor": "editor", "approver": "approver", "viewer": "viewer", "admin": "admin"} {
-		other.AddMember(name, role)
+	for _, role := range []string{"editor", "approver", "viewer", "admin"} {
+		other.AddMember(role, role)
 	}
 	other.ConnectHTTP("up", upstreamtest.Options{})
 	other.Apply(writesNeedAnApprover)
@@ -39,7 +39,8 @@ func TestALinkLeadsIntoItsWorkspace(t *testing.T) {
 		v = demo.Stranger()
 		login, err := url.Parse(v.Get(path).Header.Get("Location"))
 		Must(t, err)
-		signedIn := v.Post("/login", "email", name+"@example.com", "password", Password, "next", login.Query().Get("next"))
+		signedIn := v.Post("/login", "email", name+"@example.com", "password", Password,
+			"next", login.Query().Get("next"))
 		Contains(t, v.Follow(signedIn).Words(), switched, "up_write")
 	}
 

@@ -82,7 +82,8 @@ func TestFortyCardsMakeTwoNotices(t *testing.T) {
 	Contains(t, digest.Words(), "38 calls in ", "38 × up_write", "Rule: writes", "The first expires in")
 	Contains(t, a.mail.To("approver")[1].Text, "38 × up_write", "editor@\u200bexample.\u200bcom", digest.URL)
 	page := a.SignIn("admin").Get(notifications).Words()
-	Equal(t, "digests and lone cards listed", fmt.Sprint(strings.Count(page, "38 calls"), strings.Count(page, "wants to")), "2 2")
+	Equal(t, "digests and lone cards listed",
+		fmt.Sprint(strings.Count(page, "38 calls"), strings.Count(page, "wants to")), "2 2")
 
 	a.prolongPause()
 	a.set("UPDATE approvals SET expires_at = ? WHERE ended_at IS NULL", -time.Second)
@@ -140,7 +141,8 @@ func TestARetryTellsWhatIsSoByThen(t *testing.T) {
 	}
 	replicas.Wait()
 	Equal(t, "the reminder", a.lastPost().Event, "card.reminder")
-	Equal(t, "posts, and mails to each", fmt.Sprint(len(a.hook.Posts()), len(a.mail.To("ana")), len(a.mail.To("approver"))), "3 2 0")
+	Equal(t, "posts, and mails to each",
+		fmt.Sprint(len(a.hook.Posts()), len(a.mail.To("ana")), len(a.mail.To("approver"))), "3 2 0")
 	Contains(t, a.mail.To("ana")[1].Subject, "Reminder: editor@example.com wants to run up_write")
 
 	a.approve("ana")
@@ -163,8 +165,10 @@ func TestAWebhookHasAFormat(t *testing.T) {
 	t.Parallel()
 	app, receiver := New(t), NewReceiver(t)
 	admin := app.SignIn("admin")
-	app.Apply(fmt.Sprintf("webhooks: [{name: chat, url: %q, secret: %s, format: discord}]", receiver.URL, WebhookSecret))
-	Contains(t, fmt.Sprint(app.TryApply("webhooks: [{name: chat, format: irc}]", false)), "slack, teams, discord, google_chat")
+	app.Apply(fmt.Sprintf("webhooks: [{name: chat, url: %q, secret: %s, format: discord}]",
+		receiver.URL, WebhookSecret))
+	Contains(t, fmt.Sprint(app.TryApply("webhooks: [{name: chat, format: irc}]", false)),
+		"slack, teams, discord, google_chat")
 	Contains(t, admin.Get(notifications).Words(), "Discord format")
 	webhooks, err := notify.ListWebhooks(t.Context(), app.DB, app.WorkspaceID)
 	Must(t, err)

@@ -46,7 +46,8 @@ func TestOneOAuthAccountServesEveryMember(t *testing.T) {
 	admin.PressAndConfirm("/accounts/up", "Disconnect")
 	requests := len(server.Calls())
 	refusal := editor.Call("up_echo", `{}`).Refusal()
-	Equal(t, "afterwards", refusal.Text("error")+" "+refusal.Text("url"), "not_connected "+app.URL+"/accounts/up?in=demo")
+	Equal(t, "afterwards", refusal.Text("error")+" "+refusal.Text("url"),
+		"not_connected "+app.URL+"/accounts/up?in=demo")
 	Equal(t, "calls since", len(server.Calls()), requests)
 	Contains(t, admin.Get("/explain?user=editor@example.com&tool=up_echo").Words(), "Sign in to the shared account of up")
 	Contains(t, strings.Join(app.Events(), "\n"), "account.share", "account.unshare")

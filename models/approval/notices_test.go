@@ -18,12 +18,12 @@ import (
 	"github.com/behalf-gateway/behalf/models/secrets"
 )
 
-// addWebhook only stores it: these tests run no sender.
-func (f fixture) addWebhook(name string) {
+// addWebhook only stores one, named chat: these tests run no sender.
+func (f fixture) addWebhook() {
 	key, err := secrets.NewKey(strings.Repeat("test key ", 5))
 	Must(f.T, err)
 	f.Change(func(ctx context.Context, c *models.Change) error {
-		return notify.AddWebhook(ctx, c, key, notify.WebhookSpec{Name: name, URL: "https://chat.example.com/hook"})
+		return notify.AddWebhook(ctx, c, key, notify.WebhookSpec{Name: "chat", URL: "https://chat.example.com/hook"})
 	})
 }
 
@@ -59,7 +59,7 @@ func TestWhoIsToldOfACard(t *testing.T) {
 	} {
 		run(t, name, func(t *testing.T, f fixture) {
 			f.AddMember("ana", "approver") // her role never counts on her own card
-			f.addWebhook("chat")
+			f.addWebhook()
 			var needs []models.Need
 			for _, rule := range test.rules {
 				needs = append(needs, f.addRule(rule.role, rule.channels))
@@ -70,7 +70,7 @@ func TestWhoIsToldOfACard(t *testing.T) {
 		})
 	}
 	run(t, "nobody, if the assistant asks in its chat", func(t *testing.T, f fixture) {
-		f.addWebhook("chat")
+		f.addWebhook()
 		card := f.bringTo(f.park("editor", models.Need{Count: 1, Lifetime: time.Hour}), approval.Done)
 		Equal(t, "told", f.told(card, notify.EventCardOpened)+f.told(card, notify.EventCardEnded), "")
 	})
@@ -136,7 +136,8 @@ func TestANoticeSaysWhatIsSoWhenItIsSent(t *testing.T) {
 		f.move("support", card, vote("shown"))
 		time.Sleep(time.Hour - 90*time.Second)
 		later := want("1 member of the approver role, with a passkey (2 of 3 approvals so far)", "90 seconds")
-		for reader, want := range map[string]string{"": later, "approver": later, "ana": "", "support": "", "gone": ""} {
+		told := map[string]string{"": later, "approver": later, "ana": "", "support": "", "gone": ""}
+		for reader, want := range told {
 			Equal(t, "later, to "+reader, f.says(opened, reader, card), want)
 		}
 		time.Sleep(90 * time.Second)
@@ -154,9 +155,11 @@ func TestANoticeSaysWhatIsSoWhenItIsSent(t *testing.T) {
 			f.parkInProduction("files_write", long), f.parkInProduction("files_write", long),
 			f.parkInProduction("files_wipe", brief), f.bringTo(f.park("editor", brief), approval.Rejected),
 		}
-		const rest = " in production for editor@example.com. Rule: ask approver. Still needed: 1 member of the approver role"
+		const rest = " in production for editor@example.com. Rule: ask approver. " +
+			"Still needed: 1 member of the approver role"
 		Equal(t, "of the open ones", f.says(notify.EventCardReminder, "", cards...), lines(
-			"Reminder: 3 calls in production still need approval", "The first expires in 5 hours, on 1 Jan at 05:00 UTC",
+			"Reminder: 3 calls in production still need approval",
+			"The first expires in 5 hours, on 1 Jan at 05:00 UTC",
 			"1 × files_wipe"+rest, "2 × files_write"+rest, "/approvals"))
 		Equal(t, "with one left", f.says(opened, "", cards[2:]...), f.says(opened, "", cards[2]))
 
@@ -165,7 +168,8 @@ func TestANoticeSaysWhatIsSoWhenItIsSent(t *testing.T) {
 			cards = append(cards, f.parkInProduction(fmt.Sprint("tool", i), long))
 		}
 		many := f.says(opened, "", cards...)
-		Equal(t, "of many kinds: "+many, strings.HasSuffix(many, lines("tool5"+rest, "And 3 other calls", "/approvals")), true)
+		Equal(t, "of many kinds: "+many,
+			strings.HasSuffix(many, lines("tool5"+rest, "And 3 other calls", "/approvals")), true)
 	})
 }
 
@@ -181,7 +185,7 @@ func TestANoticeSaysHowTheCardEnded(t *testing.T) {
 			"was approved, but its outcome is unknown": done(models.StatusUnknown),
 			"was approved, but its run was cancelled":  done(models.StatusCancelled),
 			"was rejected by ana@example.com":          {State: approval.Rejected, By: Email("ana"), Reason: "typed"},
-			"was withdrawn":                            {State: approval.Cancelled, By: Email("editor"), Reason: "typed"},
+			"was withdrawn":                            {State: approval.Cancelled, By: Email("editor")},
 			"was cancelled":                            {State: approval.Cancelled, Reason: "a gate's words"},
 			"expired":                                  {State: approval.Expired},
 		} {
@@ -190,7 +194,8 @@ func TestANoticeSaysHowTheCardEnded(t *testing.T) {
 				f.move("approver", card, claim)
 			}
 			f.move("approver", card, end(ending))
-			Equal(t, "subject", f.notices(card, ended)[0].Subject, "The call of files_write for editor@example.com "+outcome)
+			Equal(t, "subject", f.notices(card, ended)[0].Subject,
+				"The call of files_write for editor@example.com "+outcome)
 		}
 	})
 	run(t, "one card and a digest", func(t *testing.T, f fixture) {
@@ -199,19 +204,22 @@ func TestANoticeSaysHowTheCardEnded(t *testing.T) {
 		f.move("ana", expired, vote("shown"))
 		f.bringTo(expired, approval.Expired)
 		const call = "files_write in production for editor@example.com "
-		Equal(t, "an expiry", f.says(ended, "editor", expired), lines("The call of "+call+"expired with 1 of 2 approvals",
-			"Client: desk", "Rule: ask approver", "Approvals: ana@example.com", expired.Path()))
+		Equal(t, "an expiry", f.says(ended, "editor", expired),
+			lines("The call of "+call+"expired with 1 of 2 approvals",
+				"Client: desk", "Rule: ask approver", "Approvals: ana@example.com", expired.Path()))
 
 		cards := []*approval.Card{expired}
 		for range 2 {
 			time.Sleep(tick)
 			cards = append(cards, f.parkInProduction("files_write", two))
-			f.move("ana", cards[len(cards)-1], end(approval.Ending{State: approval.Rejected, By: Email("ana"), Reason: "typed"}))
+			f.move("ana", cards[len(cards)-1],
+				end(approval.Ending{State: approval.Rejected, By: Email("ana"), Reason: "typed"}))
 		}
 		for reader, path := range map[string]string{"editor": "/approvals?show=mine", "": "/approvals?show=decided"} {
-			Equal(t, "a digest", f.says(ended, reader, cards...), lines("3 calls in production have ended: 1 expired, 2 rejected",
-				"1 × "+call+"expired with 1 of 2 approvals. Rule: ask approver",
-				"2 × "+call+"was rejected by ana@example.com. Rule: ask approver", path))
+			Equal(t, "a digest", f.says(ended, reader, cards...),
+				lines("3 calls in production have ended: 1 expired, 2 rejected",
+					"1 × "+call+"expired with 1 of 2 approvals. Rule: ask approver",
+					"2 × "+call+"was rejected by ana@example.com. Rule: ask approver", path))
 		}
 	})
 }
@@ -219,10 +227,11 @@ func TestANoticeSaysHowTheCardEnded(t *testing.T) {
 func TestACardHasOneReminder(t *testing.T) {
 	remind := func(f fixture) { Must(f.T, f.announcer().Remind(f.T.Context())) }
 	for life, left := range map[time.Duration]time.Duration{
-		20 * time.Second: 10 * time.Second, 15 * time.Minute: 5 * time.Minute, time.Hour: 15 * time.Minute, 7 * day: day,
+		20 * time.Second: 10 * time.Second, 15 * time.Minute: 5 * time.Minute,
+		time.Hour: 15 * time.Minute, 7 * day: day,
 	} {
 		run(t, life.String(), func(t *testing.T, f fixture) {
-			f.addWebhook("chat")
+			f.addWebhook()
 			need := f.twoApprovers()
 			need.Lifetime = life
 			card := f.park("editor", need)
@@ -237,7 +246,7 @@ func TestACardHasOneReminder(t *testing.T) {
 		})
 	}
 	run(t, "or none", func(t *testing.T, f fixture) {
-		f.addWebhook("chat")
+		f.addWebhook()
 		brief, silent := f.approverNeed(), f.addRule("approver", &[]string{})
 		brief.Lifetime = time.Minute
 		cards := map[string]*approval.Card{

@@ -33,8 +33,9 @@ func (a application) webhooks(ctx context.Context) error {
 	}
 	return applyEach(ctx, a.File, "webhooks", a.Webhooks, func(w Webhook) string { return w.Name }, func(ctx context.Context, _ string, entry Webhook) error {
 		if old := byName[entry.Name]; old != nil {
-			spec := notify.WebhookSpec{URL: unlessKept(entry.URL), Secret: unlessKept(entry.Secret), Format: entry.Format}
-			return old.Replace(ctx, a.change, a.key, spec)
+			return old.Replace(ctx, a.change, a.key, notify.WebhookSpec{
+				URL: unlessKept(entry.URL), Secret: unlessKept(entry.Secret), Format: entry.Format,
+			})
 		}
 		if entry.URL == registry.KeepSecret || entry.Secret == registry.KeepSecret {
 			return models.Invalid("", "the webhook %s is new, so it has no url or secret to keep", models.Clip(entry.Name, 60))

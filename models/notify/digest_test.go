@@ -44,8 +44,8 @@ func pace(t *testing.T, cards arrivals, mayWait time.Duration) string {
 	sender := notify.NewSender(notify.Config{DB: w.DB, Describe: describe, Log: slog.New(slog.DiscardHandler)})
 	for second := range 200 {
 		for range cards[second] {
-			notice := notify.Notice{WorkspaceID: w.ID, Event: notify.EventCardOpened, Path: "/", CardRef: models.NewRef()}
-			notice.SendBy = models.Now().Add(mayWait)
+			notice := notify.Notice{WorkspaceID: w.ID, Event: notify.EventCardOpened, Path: "/"}
+			notice.CardRef, notice.SendBy = models.NewRef(), models.Now().Add(mayWait)
 			w.Write(func(ctx context.Context, tx models.Querier) error { return notify.Enqueue(ctx, tx, notice) })
 		}
 		Must(t, sender.SendDue(t.Context()))

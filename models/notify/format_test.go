@@ -61,7 +61,8 @@ func TestAURLThatNamesItsServiceDecidesTheFormat(t *testing.T) {
 		}
 		w.Change(stored[0].Delete)
 	}
-	_, err := addWebhook(t, w, notify.WebhookSpec{Name: "chat", URL: "https://chat.googleapis.com/v1", Format: notify.Slack})
+	_, err := addWebhook(t, w,
+		notify.WebhookSpec{Name: "chat", URL: "https://chat.googleapis.com/v1", Format: notify.Slack})
 	Contains(t, fmt.Sprint(err), "takes the format google_chat")
 }
 
@@ -86,7 +87,8 @@ func shown(t *testing.T, format notify.Format, message notify.Message) string {
 	case notify.Discord:
 		return body.Content + "\n" + body.Embeds[0].Description
 	case notify.Teams:
-		Equal(t, "types", body.Type+" "+body.Attachments[0].ContentType, "message application/vnd.microsoft.card.adaptive")
+		Equal(t, "types", body.Type+" "+body.Attachments[0].ContentType,
+			"message application/vnd.microsoft.card.adaptive")
 		var text string
 		for _, block := range body.Attachments[0].Content.Body {
 			text += block.Inlines[0].Text + "\n"
@@ -101,9 +103,11 @@ func TestEachFormatHasItsOwnBody(t *testing.T) {
 	const link = "https://behalf.example.com/approvals?in=demo"
 	message := notify.Message{Subject: "up_write waits", Details: []string{"Rule: a", "Client: b"}, Path: "/approvals"}
 	for format, want := range map[notify.Format]struct{ fields, link string }{
-		notify.Slack:      {"event id text url workspace", "<" + link + "|Open in Behalf>"},
-		notify.Teams:      {"attachments event id text type url workspace", link},
-		notify.Discord:    {"allowed_mentions content embeds event id text url workspace", "[Open in Behalf](" + link + ")"},
+		notify.Slack: {"event id text url workspace", "<" + link + "|Open in Behalf>"},
+		notify.Teams: {"attachments event id text type url workspace", link},
+		notify.Discord: {
+			"allowed_mentions content embeds event id text url workspace", "[Open in Behalf](" + link + ")",
+		},
 		notify.GoogleChat: {"text", "<" + link + "|Open in Behalf>"},
 	} {
 		var fields map[string]jsontext.Value
@@ -116,7 +120,8 @@ func TestEachFormatHasItsOwnBody(t *testing.T) {
 
 func TestNamesStayTextInEveryFormat(t *testing.T) {
 	marks := []string{
-		"<!channel>", "<users/all>", "<at>", "<@1>", "@everyone", "#general", "https://", "a.example", "](b)", ":smile:",
+		"<!channel>", "<users/all>", "<at>", "<@1>", "@everyone", "#general", "https://", "a.example",
+		"](b)", ":smile:",
 		"*b*", "_i_", "a__u__b", "~s~", "`c`", "||s||", "{{DATE", "\n> ", "\u202e",
 	}
 	name := strings.Join(marks, " ")
@@ -129,7 +134,8 @@ func TestNamesStayTextInEveryFormat(t *testing.T) {
 
 func TestADiscordMessageKeepsWithinItsLimits(t *testing.T) {
 	long := strings.Repeat(".", 5000)
-	text := shown(t, notify.Discord, notify.Message{Subject: long, Details: slices.Repeat([]string{long}, 10), Path: "/"})
+	text := shown(t, notify.Discord,
+		notify.Message{Subject: long, Details: slices.Repeat([]string{long}, 10), Path: "/"})
 	content, description, _ := strings.Cut(text, "\n")
 	Equal(t, "the content fits", utf8.RuneCountInString(content) <= 2000, true)
 	Equal(t, "the description fits", utf8.RuneCountInString(description) <= 4096, true)

@@ -127,15 +127,18 @@ func (s *Sender) attempt(ctx context.Context, d *Delivery) error {
 	token := d.Attempts + 1
 	if time.Since(d.CreatedAt) > giveUpAfter {
 		d.State = Failed
-	} else if err := s.send(ctx, d); err == nil {
-		d.State, d.Attempts, d.LastError = Sent, token, ""
-	} else if errors.Is(err, ErrOutdated) {
-		d.State = Dropped
-	} else if ctx.Err() != nil {
-		d.Attempts = token // and it is still due, for the next start
 	} else {
-		d.DueAt = models.Now().Add(retryDelay(d.Attempts, err))
-		d.Attempts, d.LastError = token, err.Error()
+		switch err := s.send(ctx, d); {
+		case err == nil:
+			d.State, d.Attempts, d.LastError = Sent, token, ""
+		case errors.Is(err, ErrOutdated):
+			d.State = Dropped
+		case ctx.Err() != nil:
+			d.Attempts = token // and it is still due, for the next start
+		default:
+			d.DueAt = models.Now().Add(retryDelay(d.Attempts, err))
+			d.Attempts, d.LastError = token, err.Error()
+		}
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), sendTimeout)
 	defer cancel()

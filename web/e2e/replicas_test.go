@@ -81,14 +81,10 @@ func (p *pair) hook() (notices func() int) {
 	receiver := NewReceiver(p.t)
 	p.feed(fmt.Sprintf("webhooks: [{name: chat, url: %q, secret: %s}]", receiver.URL, WebhookSecret), "apply", "-")
 	return func() int {
-		connection, err := pgx.Connect(p.t.Context(), p.storage.DatabaseURL)
-		Must(p.t, err)
 		Eventually(p.t, "the notices are sent", func() bool {
-			_, err := connection.Exec(p.t.Context(), ReleaseNotices)
-			Must(p.t, err)
+			p.exec(ReleaseNotices)
 			return p.count("notifications WHERE state = 'pending'") == 0
 		})
-		Must(p.t, connection.Close(p.t.Context()))
 		Equal(p.t, "posts", len(receiver.Posts()), p.count("notifications WHERE state = 'sent'"))
 		return p.count("notifications")
 	}
