@@ -32,7 +32,7 @@ func approveIcon(signs bool) string {
 	return "check"
 }
 
-// reasonField comes with a disabled first button, so that Enter on a checkbox decides nothing.
+// reasonField comes with a first button that sends nothing, since Enter on a checkbox presses that one.
 func reasonField(id string, f Form) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
@@ -50,7 +50,7 @@ func reasonField(id string, f Form) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 1, "<input type=\"submit\" disabled hidden> <label for=\"")
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 1, "<input type=\"submit\" formmethod=\"dialog\" hidden> <label for=\"")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
