@@ -13,9 +13,7 @@ func (c *Change) PauseGrant(ctx context.Context, grant *Grant) error {
 }
 
 // MayResume reports whether the actor may end a client's pause: whoever made it, and those who manage clients.
-func (a Actor) MayResume(grant *Grant) bool {
-	return grant.PausedBy != "" && (a.Email == grant.PausedBy || a.Can(ClientsManage))
-}
+func (a Actor) MayResume(grant *Grant) bool { return a.Email == grant.PausedBy || a.Can(ClientsManage) }
 
 // ResumeGrant ends a client's pause.
 func (c *Change) ResumeGrant(ctx context.Context, grantID string) (*Grant, error) {
@@ -23,10 +21,10 @@ func (c *Change) ResumeGrant(ctx context.Context, grantID string) (*Grant, error
 	switch {
 	case err != nil:
 		return nil, err
+	case !c.Actor.MayResume(grant):
+		return nil, Forbidden("this client is not paused by you, and your role lacks the %s permission", ClientsManage)
 	case grant.PausedBy == "":
 		return nil, Conflict("that client is not paused")
-	case !c.Actor.MayResume(grant):
-		return nil, Forbidden("only whoever paused a client, or a member with the %s permission, can resume it", ClientsManage)
 	}
 	if _, err := c.ExecContext(ctx, "UPDATE grants SET paused_by = '' WHERE id = ?", grant.ID); err != nil {
 		return nil, err

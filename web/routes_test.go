@@ -91,7 +91,7 @@ func TestEveryRouteAdmitsExactlyTheRolesThatItShould(t *testing.T) {
 				response := visit(v, page, pathOf(page.Path))
 				Equal(t, route+" fails", response.Status >= http.StatusInternalServerError, false)
 				// Every member may use this route, but not on another member's grant.
-				refused := !allowed || role != "admin" && page.Path == "/grants/:id/revoke"
+				refused := !allowed || role != "admin" && (page.Path == "/grants/:id/revoke" || page.Path == "/grants/:id/resume")
 				if strings.HasPrefix(page.Path, "/approvals/:ref") && role != "admin" && role != "support" {
 					Equal(t, route+" of another's card is refused", response.Status >= http.StatusBadRequest, true)
 					continue

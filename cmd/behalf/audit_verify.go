@@ -78,8 +78,10 @@ func printSignatures(signed guard.SignatureReport) {
 	if signed.Signatures == 0 {
 		return
 	}
-	fmt.Printf("Passkey signatures that hold: %d, for %s. Calls that ran with exactly the signed arguments, of those the trail still has whole: %d.\n",
-		signed.Signatures, models.Plural(signed.Approvals, "approval"), signed.Compared)
+	fmt.Printf("Passkey signatures: %d, for %s. All hold.\n", signed.Signatures, models.Plural(signed.Approvals, "approval"))
+	if signed.Compared > 0 {
+		fmt.Printf("Calls compared with the signed arguments: %d. All match.\n", signed.Compared)
+	}
 	if signed.ByUnannouncedKeys > 0 {
 		fmt.Printf("Signed with a key whose adding is not in this admin log: %d.\n", signed.ByUnannouncedKeys)
 	}

@@ -22,6 +22,11 @@ func (c *resumeCommand) Run(ctx context.Context, env *environment) error {
 		for _, event := range change.Events {
 			names = append(names, event.Target)
 		}
+		if err == nil && c.Connection == "" {
+			var clients []string
+			clients, err = resumeClients(ctx, change)
+			names = append(names, clients...)
+		}
 		if len(names) == 0 {
 			return "Nothing was paused.", err
 		}
@@ -37,4 +42,19 @@ func (c *resumeCommand) targets(ctx context.Context, change *models.Change) ([]*
 	}
 	connections, err := models.ListConnections(ctx, change, change.Workspace.ID)
 	return append([]*models.Connection{nil}, connections...), err
+}
+
+// resumeClients ends the pauses that approvers have put on single clients, and names those.
+func resumeClients(ctx context.Context, change *models.Change) (names []string, err error) {
+	paused, err := models.PausedGrants(ctx, change, change.Workspace.ID, change.Actor)
+	if err != nil {
+		return nil, err
+	}
+	for _, grant := range paused {
+		if _, err := change.ResumeGrant(ctx, grant.ID); err != nil {
+			return nil, err
+		}
+		names = append(names, models.OneLine(grant.Client)+" of "+grant.Email)
+	}
+	return names, nil
 }

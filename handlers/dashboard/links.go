@@ -110,7 +110,7 @@ func (v *Visit) followRef(find refFinder) error {
 // refFinder fails unless the workspace has what the path's ref names, and the reader may see it.
 type refFinder func(v *Visit, workspaceID string, reader models.Actor) error
 
-var refFinders = map[string]refFinder{"/approvals/:ref": findCard, "/audit/:ref": findCall}
+var refFinders = map[string]refFinder{"/approvals/:ref": findCard, "/approvals/:ref/group": findCard, "/audit/:ref": findCall}
 
 func findCard(v *Visit, workspaceID string, reader models.Actor) error {
 	_, err := v.Guard.Cards.View(v.ctx, workspaceID, reader, v.Param("ref"), false)

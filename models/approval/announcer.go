@@ -25,7 +25,7 @@ func (a Announcer) Describe(ctx context.Context, topic notify.Topic) (notify.Mes
 		return notify.Message{}, err
 	}
 	var cards []*Card
-	err = selectCards(a.DB, &cards).ExcludeColumn("sealed_preview").
+	err = selectCards(a.DB, &cards).
 		Where("workspace_id = ? AND ref IN (?)", topic.WorkspaceID, bun.List(topic.Refs)).
 		Order("expires_at", "ref").Scan(ctx)
 	if err != nil {

@@ -67,6 +67,15 @@ func install(t *testing.T) *installation {
 	return &installation{t, binary, storage, env}
 }
 
+// commandsFor runs the program's commands on the storage of an app that is served in process.
+func commandsFor(t *testing.T, app *App) *installation {
+	t.Helper()
+	cli, storage := install(t), app.Storage()
+	cli.env = append(cli.env,
+		"BEHALF_DATA="+storage.Dir, "BEHALF_DATABASE_URL="+storage.DatabaseURL, "BEHALF_SECRET_KEY="+storage.SecretKey)
+	return cli
+}
+
 func (i *installation) command(args ...string) *exec.Cmd {
 	command := exec.CommandContext(context.Background(), i.binary, args...)
 	command.Env, command.Dir = i.env, i.t.TempDir()

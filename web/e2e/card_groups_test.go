@@ -88,6 +88,13 @@ func TestAnApproverOnAPhoneClearsFortyCardsInSixActions(t *testing.T) {
 	b.open("/approvals/" + s.refs[0])
 	b.sees("Signed by approver@example.com")
 	b.inspect("card-signed")
+
+	cli := commandsFor(t, s.App)
+	cli.run("user", "passkeys", "clear", "approver@example.com")
+	Eventually(t, "every run is on record", func() bool { return strings.Contains(cli.run("audit", "verify"), "arguments: 39. All match") })
+	Contains(t, cli.run("audit", "verify"), "Passkey signatures: 1, for 39 approvals. All hold.")
+	s.Exec("UPDATE approval_votes SET email = 'admin@example.com'")
+	Contains(t, cli.fail("", "audit", "verify"), "is marked as signed by admin@example.com")
 }
 
 // keys types, and then waits for the next page if the last key leads to one.
@@ -118,4 +125,13 @@ func TestKeysMoveAndDecide(t *testing.T) {
 	b.keys("\r", true)
 	b.keys("rNot the customers\r", true)
 	s.checkCleared(b)
+}
+
+func TestResumeEndsAClientsPause(t *testing.T) {
+	t.Parallel()
+	s := newShop(t)
+	s.SignIn("approver").Press("/approvals", "Reject all", "pause", "yes")
+	Equal(t, "paused", s.client.Call("whoami", `{}`).Code(), "workspace_paused")
+	Contains(t, commandsFor(t, s.App).run("resume"), "Resumed agents: test-client of editor@example.com.")
+	Equal(t, "resumed", s.client.Call("whoami", `{}`).Code(), "ok")
 }

@@ -66,9 +66,7 @@ func TestAPasskeyIsAddedAndSignsInOnAPhone(t *testing.T) {
 	b.sees("editor@example.com", "Last used")
 	b.inspect("passkeys")
 
-	cli, storage := install(t), app.Storage()
-	cli.env = append(cli.env,
-		"BEHALF_DATA="+storage.Dir, "BEHALF_DATABASE_URL="+storage.DatabaseURL, "BEHALF_SECRET_KEY="+storage.SecretKey)
+	cli := commandsFor(t, app)
 	Contains(t, cli.run("user", "passkeys", "clear", "editor@example.com"), "Cleared 1 passkey of editor@example.com")
 	Contains(t, cli.run("user", "passkeys", "clear", "editor@example.com"), "has no passkeys")
 	b.open("/account")
