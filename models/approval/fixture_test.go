@@ -95,7 +95,7 @@ func refresh(ctx context.Context, c *models.Change, card *approval.Card) error {
 
 func vote(stamp string) move {
 	return func(ctx context.Context, c *models.Change, card *approval.Card) error {
-		return card.AddVote(ctx, c, stamp, approval.Vote{Comment: "fine"})
+		return card.AddVote(ctx, c, stamp, approval.Vote{Comment: "fine", Signature: "an event"})
 	}
 }
 

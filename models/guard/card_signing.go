@@ -106,8 +106,8 @@ type Signing struct {
 
 // Signing tells a page what to offer the member.
 func (cs *Cards) Signing(ctx context.Context, userID string) (Signing, error) {
-	if unusable := cs.guard.config.Passkeys.Usable(); unusable != nil {
-		return Signing{Obstacle: unusable.Error()}, nil
+	if obstacle := cs.guard.config.Passkeys.Obstacle(); obstacle != "" {
+		return Signing{Obstacle: obstacle}, nil
 	}
 	keys, err := passkey.Count(ctx, cs.db, userID)
 	if err != nil || keys > 0 {

@@ -80,8 +80,5 @@ func LastObstacle(ctx context.Context, q models.Querier) (string, error) {
 	if err := cmp.Or(publicErr, err); err != nil || address == "" {
 		return "", err
 	}
-	if unusable := NewSite(address).Usable(); unusable != nil {
-		return unusable.Error(), nil
-	}
-	return "", nil
+	return NewSite(address).Obstacle(), nil
 }

@@ -52,5 +52,13 @@ func example(address *url.URL) string {
 // Usable says why browsers offer no passkeys at this address, and what the operator changes. It is nil if they do.
 func (s *Site) Usable() error { return s.problem }
 
+// Obstacle is the text of Usable, or "".
+func (s *Site) Obstacle() string {
+	if s.problem == nil {
+		return ""
+	}
+	return s.problem.Error()
+}
+
 // Accepts reports whether the key was made for this site.
 func (s *Site) Accepts(key *Key) bool { return s.problem == nil && key.Host == s.host }

@@ -12,7 +12,7 @@ import (
 
 // attachAuthenticator gives the browser a device that keeps passkeys and says yes at once.
 // The app must be served OnLocalhost.
-func (b *browser) attachAuthenticator() webauthn.AuthenticatorID {
+func (b *browser) attachAuthenticator() {
 	b.t.Helper()
 	_, err := chromedp.Call(b.ctx, webauthn.Enable, webauthn.EnableParams{})
 	Must(b.t, err)
@@ -21,9 +21,8 @@ func (b *browser) attachAuthenticator() webauthn.AuthenticatorID {
 		HasResidentKey: true, HasUserVerification: true, IsUserVerified: true, AutomaticPresenceSimulation: true,
 	}
 	request := webauthn.AddVirtualAuthenticatorParams{Options: device}
-	added, err := chromedp.Call(b.ctx, webauthn.AddVirtualAuthenticator, request)
+	_, err = chromedp.Call(b.ctx, webauthn.AddVirtualAuthenticator, request)
 	Must(b.t, err)
-	return added.AuthenticatorID
 }
 
 // enrol adds a passkey for whoever is signed in, on the attached device.
