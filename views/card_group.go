@@ -4,7 +4,9 @@ import (
 	"maps"
 	"net/url"
 	"slices"
+	"strings"
 
+	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/compare"
 	"github.com/behalf-gateway/behalf/models/guard"
 )
@@ -53,7 +55,8 @@ func (g *GroupPane) path() string { return "/approvals/" + url.PathEscape(g.Ref)
 // shown is the table's rows, the odd ones first.
 func (g *GroupPane) shown() guard.CardGroup {
 	rows := g.Cards[:min(len(g.Cards), guard.MaxGroup)]
-	return slices.Concat(rows.Odd(), slices.DeleteFunc(slices.Clone(rows), func(row *guard.CardRow) bool { return row.Odd != nil }))
+	usual := slices.DeleteFunc(slices.Clone(rows), func(row *guard.CardRow) bool { return row.Odd != nil })
+	return slices.Concat(rows.Odd(), usual)
 }
 
 // canTick is false for a card that the table cannot show whole, or that the reader could not sign.
@@ -108,5 +111,10 @@ func tellingCells(cells compare.Row) compare.Row {
 
 // hasEffectToShow reports whether a read or a dry run found something that the reader may see.
 func hasEffectToShow(card *guard.CardView) bool {
-	return !card.Withheld && (card.Preview.Problem != "" || card.Preview.Kind == guard.FromDryRun || card.Preview.Kind == guard.FromRead)
+	preview := card.Preview
+	return !card.Withheld && (preview.Problem != "" || preview.Kind == guard.FromDryRun || preview.Kind == guard.FromRead)
+}
+
+func hasMask(same compare.Row) bool {
+	return slices.ContainsFunc(same, func(cell compare.Cell) bool { return strings.Contains(cell.Parts[0].Text, models.Masked) })
 }

@@ -57,7 +57,9 @@ func standingOf(card *guard.CardView) standing {
 }
 
 // changedStanding is that of a card that has lost the approval just given.
-var changedStanding = standing{one: "changed, did not run, and needs a new look", many: "changed, did not run, and need a new look", needsLook: true}
+var changedStanding = standing{
+	one: "changed, did not run, and needs a new look", many: "changed, did not run, and need a new look", needsLook: true,
+}
 
 // ReportOn words a verdict's outcome.
 func ReportOn(decided guard.Decided) Report {
@@ -120,5 +122,6 @@ func (r *Report) AddPause(card *guard.CardView) {
 
 // AddCovered offers the waiting cards that a new allowance covers.
 func (r *Report) AddCovered(covered int) {
-	r.Text += fmt.Sprintf(" The hour is allowed. It covers %s that had parked before it, and decides none by itself.", count(covered, "waiting card"))
+	const offer = " The hour is allowed. It covers %s that had parked before it, and decides none by itself."
+	r.Text += fmt.Sprintf(offer, count(covered, "waiting card"))
 }

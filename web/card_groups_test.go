@@ -89,6 +89,16 @@ func TestACardTooLargeForTheTableCannotBeTickedInIt(t *testing.T) {
 	Equal(t, "rows that say why", strings.Count(page.Words(), "Too large to show whole here"), 2)
 }
 
+func TestAGroupDoesNotCallMaskedValuesTheSame(t *testing.T) {
+	t.Parallel()
+	p := parkNothing(t, writesNeedAnApprover)
+	p.parks("up_write", `{"user":"ana","password":"first-value"}`)
+	p.parks("up_write", `{"user":"ana","password":"second-value"}`)
+	page := p.SignIn("approver").Get("/approvals")
+	Contains(t, page.Words(), "What is masked may differ from card to card")
+	Lacks(t, page.Body, "first-value", "second-value")
+}
+
 func TestRejectingAGroupCanPauseItsClient(t *testing.T) {
 	t.Parallel()
 	Core(t)

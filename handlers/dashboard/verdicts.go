@@ -45,7 +45,8 @@ func AskCardSignature(v *Visit) error {
 // DecideCard approves, rejects or withdraws a card.
 func DecideCard(v *Visit) error {
 	cards := v.Guard.Cards
-	decide := map[string]decider{"approve": cards.Approve, "reject": cards.Reject, "withdraw": cards.Withdraw}[v.FormValue("decision")]
+	deciders := map[string]decider{"approve": cards.Approve, "reject": cards.Reject, "withdraw": cards.Withdraw}
+	decide := deciders[v.FormValue("decision")]
 	if decide == nil {
 		return models.Invalid("decision", "the decision must be approve, reject or withdraw")
 	}

@@ -85,7 +85,8 @@ func List(ctx context.Context, q models.Querier, workspaceID string, reader mode
 }
 
 func (f Filter) selectGroups(q models.Querier, workspaceID string, reader models.Actor) *bun.SelectQuery {
-	return f.apply(q.NewSelect().Model((*Card)(nil)), workspaceID, reader).Column("holder", "tool_name").Group("holder", "tool_name")
+	return f.apply(q.NewSelect().Model((*Card)(nil)), workspaceID, reader).
+		Column("holder", "tool_name").Group("holder", "tool_name")
 }
 
 // CountRows counts what ListRows pages through.
@@ -99,7 +100,9 @@ func CountRows(ctx context.Context, q models.Querier, workspaceID string, reader
 
 // ListRows returns a page of the inbox. Of the cards for the reader, those from one client for one tool share a row,
 // so that a busy client pushes no other off the page. Any other card has a row of its own.
-func ListRows(ctx context.Context, q models.Querier, workspaceID string, reader models.Actor, filter Filter) (rows [][]*Card, err error) {
+func ListRows(
+	ctx context.Context, q models.Querier, workspaceID string, reader models.Actor, filter Filter,
+) (rows [][]*Card, err error) {
 	if filter.Tray != ForMe {
 		cards, err := List(ctx, q, workspaceID, reader, filter)
 		return slices.Collect(slices.Chunk(cards, 1)), err

@@ -15,7 +15,9 @@ const precedingPage = 100
 
 // Preceding returns the last calls that the same grant or chat made before a call, oldest first, without payloads.
 // One that had a card has that card's outcome. The row with the ref "also" is always among them.
-func Preceding(ctx context.Context, q models.Querier, call *models.Action, also string, limit int) (rows []*models.Action, err error) {
+func Preceding(
+	ctx context.Context, q models.Querier, call *models.Action, also string, limit int,
+) (rows []*models.Action, err error) {
 	calls := map[string]*Call{}
 	for before := call.ID; len(calls) < limit; {
 		const earlier = "grant_id = ?0 AND (?0 <> '' OR session_id = ?1) AND id < ?2 ORDER BY id DESC LIMIT ?3"

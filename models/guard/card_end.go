@@ -182,8 +182,8 @@ func (cs *Cards) whoCancelled(ctx context.Context, c *call) (string, error) {
 	}
 	var events []*models.AdminEvent
 	const newest = "id IN (SELECT id FROM admin_events WHERE workspace_id = ? ORDER BY id DESC LIMIT ?)"
-	query := cs.db.NewSelect().Model(&events).Where(newest, card.WorkspaceID, causesSearched).Where("created_at >= ?", card.CreatedAt).
-		Where("action IN (?)", bun.List(cause.actions)).Order("id DESC")
+	query := cs.db.NewSelect().Model(&events).Where(newest, card.WorkspaceID, causesSearched).
+		Where("created_at >= ?", card.CreatedAt).Where("action IN (?)", bun.List(cause.actions)).Order("id DESC")
 	if cause.target != "" {
 		query.Where("target = ?", cause.target)
 	}

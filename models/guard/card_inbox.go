@@ -58,7 +58,9 @@ func (g CardGroup) Path() string {
 }
 
 // Inbox lists a page of cards for a member. It opens no payload, so that asking whether the list has changed is cheap.
-func (cs *Cards) Inbox(ctx context.Context, workspaceID string, reader models.Actor, filter approval.Filter) ([]CardGroup, error) {
+func (cs *Cards) Inbox(
+	ctx context.Context, workspaceID string, reader models.Actor, filter approval.Filter,
+) ([]CardGroup, error) {
 	snap, err := cs.guard.states.Current(ctx, workspaceID)
 	if err != nil {
 		return nil, err
@@ -112,7 +114,9 @@ func (cs *Cards) Compare(ctx context.Context, workspaceID string, reader models.
 }
 
 // openRows returns those of the rows whose arguments the reader may see.
-func (cs *Cards) openRows(ctx context.Context, snap *snapshot.Snapshot, reader models.Actor, rows CardGroup) (CardGroup, error) {
+func (cs *Cards) openRows(
+	ctx context.Context, snap *snapshot.Snapshot, reader models.Actor, rows CardGroup,
+) (CardGroup, error) {
 	rows = slices.DeleteFunc(slices.Clone(rows), func(row *CardRow) bool { return !row.IsParty })
 	cards := make([]*approval.Card, len(rows))
 	for i, row := range rows {

@@ -21,7 +21,9 @@ var (
 )
 
 // Challenge returns what the member's browser needs to have a passkey sign the approval of the verdict's cards.
-func (cs *Cards) Challenge(ctx context.Context, workspaceID string, actor models.Actor, verdict Verdict) (jsontext.Value, error) {
+func (cs *Cards) Challenge(
+	ctx context.Context, workspaceID string, actor models.Actor, verdict Verdict,
+) (jsontext.Value, error) {
 	open, err := cs.openToApprove(ctx, workspaceID, actor, &verdict)
 	if err != nil {
 		return nil, err
@@ -34,7 +36,9 @@ func (cs *Cards) Challenge(ctx context.Context, workspaceID string, actor models
 }
 
 // statementOf says what the actor must sign, for those of the cards that need it, as the cards are now.
-func (cs *Cards) statementOf(workspaceID string, actor models.Actor, views []*CardView, verdict Verdict) (approval.Statement, error) {
+func (cs *Cards) statementOf(
+	workspaceID string, actor models.Actor, views []*CardView, verdict Verdict,
+) (approval.Statement, error) {
 	var signed []approval.SignedCard
 	for _, view := range views {
 		if !view.NeedsPasskey() {
