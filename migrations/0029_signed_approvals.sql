@@ -6,5 +6,11 @@ ALTER TABLE approval_votes ADD COLUMN signature TEXT NOT NULL DEFAULT '';
 -- The card has its approvals, and the read that must come before its run has failed.
 ALTER TABLE approvals ADD COLUMN unchecked BOOLEAN NOT NULL DEFAULT FALSE;
 
+-- The card has lost its approvals to a change in what it would do.
+ALTER TABLE approvals ADD COLUMN reopened BOOLEAN NOT NULL DEFAULT FALSE;
+
+-- The card was the odd one in its group when others of that group were approved.
+ALTER TABLE approvals ADD COLUMN odd BOOLEAN NOT NULL DEFAULT FALSE;
+
 -- The address of whoever paused the client, or empty.
 ALTER TABLE grants ADD COLUMN paused_by TEXT NOT NULL DEFAULT '';

@@ -32,11 +32,11 @@ func (c *Change) ResumeGrant(ctx context.Context, grantID string) (*Grant, error
 	return grant, c.Record(ctx, "grant.resume", grant.Email, nil, Fields{"client": grant.Client, "grant": grant.ID})
 }
 
-// PausedGrants returns the live grants that are paused, and that the actor may resume.
+// PausedGrants returns the live grants that are paused, and that the actor owns or may resume.
 func PausedGrants(ctx context.Context, q Querier, workspaceID string, actor Actor) (grants []*Grant, err error) {
 	query := liveGrants(q, workspaceID, GrantFilter{}).Where("g.paused_by <> ''")
 	if !actor.Can(ClientsManage) {
-		query.Where("g.paused_by = ?", actor.Email)
+		query.Where("g.paused_by = ? OR g.user_id = ?", actor.Email, actor.UserID)
 	}
 	err = query.Scan(ctx, &grants)
 	return grants, err

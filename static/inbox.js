@@ -5,7 +5,10 @@ const ticks = () => [...document.querySelectorAll('.alike [name="card"]')];
 
 function countTicks() {
   const ticked = ticks().filter((tick) => tick.checked).length;
-  for (const count of document.querySelectorAll("[data-ticked]")) count.textContent = `${ticked} ticked`;
+  for (const count of document.querySelectorAll("[data-ticked]")) {
+    count.textContent = `${ticked} ticked`;
+    count.closest("button").disabled = ticked === 0;
+  }
 }
 document.addEventListener("change", countTicks);
 addEventListener("pageshow", countTicks);

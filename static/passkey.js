@@ -62,6 +62,7 @@ function showFailure(button, error) {
   const fault = Object.assign(document.createElement("p"), { className: "fault passkey-fault", textContent: text });
   fault.setAttribute("role", "alert");
   button.after(fault);
+  fault.scrollIntoView({ block: "nearest" });
 }
 
 // A live page may have replaced the form while the reader was at their device.

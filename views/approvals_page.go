@@ -21,7 +21,7 @@ type ApprovalsPage struct {
 	Rows  []guard.CardGroup
 	Open  *guard.CardView
 	Group *GroupPane
-	// Paused is the clients that the reader could resume.
+	// Paused is the clients that the reader owns or could resume.
 	Paused []*models.Grant
 	// Named is true if the address names the card or the group. Otherwise a narrow screen shows the inbox alone.
 	Named bool
@@ -86,11 +86,12 @@ func (p ApprovalsPage) isOpen(row guard.CardGroup) bool {
 	return p.Open != nil && row.Has(p.Open.Ref)
 }
 
-// neighbours returns the pages before and after the open one; either may be empty. From a card, those are cards.
+// neighbours returns the pages before and after the open one; either may be empty.
+// They are rows of the inbox, except from a card within a group to the others of that group.
 func (p ApprovalsPage) neighbours() (previous, next string) {
 	rows := p.Rows
-	if p.Group == nil {
-		rows = slices.Collect(slices.Chunk(slices.Concat(rows...), 1))
+	if i := slices.IndexFunc(rows, p.isOpen); i >= 0 && p.Group == nil {
+		rows = slices.Concat(rows[:i], slices.Collect(slices.Chunk(rows[i], 1)), rows[i+1:])
 	}
 	i := slices.IndexFunc(rows, p.isOpen)
 	if i > 0 {

@@ -30,7 +30,7 @@ const (
 func (t Ticks) At(path string) string { return link(path, TicksParam, string(t)) }
 
 func (t Ticks) include(row *guard.CardRow) bool {
-	return row.Odd == nil && (t == TickAlike || t == TickCovered && row.IsCovered)
+	return !row.IsOdd() && (t == TickAlike || t == TickCovered && row.IsCovered)
 }
 
 // WithoutTicks keeps a choice of rows from being carried to another page.
@@ -55,7 +55,7 @@ func (g *GroupPane) path() string { return "/approvals/" + url.PathEscape(g.Ref)
 // shown is the table's rows, the odd ones first.
 func (g *GroupPane) shown() guard.CardGroup {
 	rows := g.Cards[:min(len(g.Cards), guard.MaxGroup)]
-	usual := slices.DeleteFunc(slices.Clone(rows), func(row *guard.CardRow) bool { return row.Odd != nil })
+	usual := slices.DeleteFunc(slices.Clone(rows), (*guard.CardRow).IsOdd)
 	return slices.Concat(rows.Odd(), usual)
 }
 
@@ -83,14 +83,35 @@ func (g *GroupPane) hasEstimates() bool {
 	return g.countRows(func(row *guard.CardRow) bool { return row.Preview.Kind == guard.FromPlanner }) > 0
 }
 
-// maxColumns is the most arguments that get a column each. More share one.
-const maxColumns = 3
+// Arguments get a column each if they are few, and short enough to stand side by side. Otherwise they share one.
+const (
+	maxColumns   = 3
+	maxRowLength = 64
+)
 
 func (g *GroupPane) columns() compare.Row {
-	if cells := g.Cards[0].Cells; len(cells) <= maxColumns {
-		return cells
+	cells := g.Cards[0].Cells
+	length := 0
+	for i, cell := range cells {
+		longest := len(cell.Name)
+		for _, row := range g.shown() {
+			if i < len(row.Cells) {
+				longest = max(longest, len(row.Cells[i].Text()))
+			}
+		}
+		length += longest
 	}
-	return nil
+	if len(cells) > maxColumns || len(cells) > 1 && length > maxRowLength {
+		return nil
+	}
+	return cells
+}
+
+// isInDiff reports whether the cell is the new text of which the row's effect shows the changes.
+func isInDiff(row *guard.CardRow, cell compare.Cell) bool {
+	preview := row.Preview
+	showsDiff := row.IsWhole && preview.Problem == "" && preview.After != nil && *preview.After != preview.Before
+	return showsDiff && isLong(*preview.After) && cell.Text() == *preview.After
 }
 
 // width counts the table's columns after the ticks.
@@ -116,5 +137,5 @@ func hasEffectToShow(card *guard.CardView) bool {
 }
 
 func hasMask(same compare.Row) bool {
-	return slices.ContainsFunc(same, func(cell compare.Cell) bool { return strings.Contains(cell.Parts[0].Text, models.Masked) })
+	return slices.ContainsFunc(same, func(cell compare.Cell) bool { return strings.Contains(cell.Text(), models.Masked) })
 }

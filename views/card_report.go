@@ -2,6 +2,7 @@ package views
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -71,6 +72,9 @@ func ReportOn(decided guard.Decided) Report {
 	switch decided.Ended {
 	case approval.Rejected:
 		report.Text = "Rejected " + what + ". Nothing ran."
+		if slices.ContainsFunc(decided.Cards, func(card *guard.CardView) bool { return card.IsCovered }) {
+			report.Text += " The hour that was allowed has ended."
+		}
 	case approval.Cancelled:
 		report.Text = "Withdrew " + what + ". Nothing ran."
 	default:

@@ -63,6 +63,8 @@ func TestAGroupShowsWhatDiffersAndApprovesOnlyItsTickedRows(t *testing.T) {
 	p.SignIn("editor").Press("/approvals/"+refs[2], "Withdraw")
 	next := approver.Follow(form.Submit())
 	Contains(t, next.Words(), "Approved 5 cards: ", "1 other had ended or changed meanwhile", "Group of 2 cards", odd, late)
+	Contains(t, next.Words(), "Unlike others that have since been approved", "Tick the 1 alike")
+	Contains(t, approver.Get("/approvals/"+odd).Words(), "the odd one of its group")
 	Eventually(t, "the calls have run", func() bool { return p.count("approvals WHERE state = 'done'") == 5 })
 	var ran []string
 	for _, call := range p.up.Calls() {
@@ -117,6 +119,7 @@ func TestRejectingAGroupCanPauseItsClient(t *testing.T) {
 	Equal(t, "the user's other client", bystander.Call("up_echo", `{}`).Code(), "ok")
 
 	editor := p.SignIn("editor")
+	Contains(t, editor.Get("/approvals").Words(), "Paused clients")
 	Contains(t, editor.Get("/connect").Words(), "Paused by approver@example.com")
 	Equal(t, "its own user resumes it", editor.Post("/grants/"+p.card().GrantID+"/resume").Status, http.StatusForbidden)
 	Equal(t, "after that", p.client.Call("up_echo", `{}`).Code(), "workspace_paused")
@@ -157,4 +160,50 @@ func TestAllowingTheHourOffersTheWaitingCardsThatItCovers(t *testing.T) {
 	Eventually(t, "the covered calls run", func() bool { return len(p.up.Calls()) == 3 })
 	p.ref = refs[2]
 	Equal(t, "the card that another rule holds", p.card().State, approval.Open)
+}
+
+func TestARejectedCallDoesNotRunOnTheHour(t *testing.T) {
+	t.Parallel()
+	Core(t)
+	p := park(t, strings.Replace(writesNeedAnApprover, "then:", "allow_hour: true, then:", 1))
+	const before, during = `{"sql":"truncate orders"}`, `{"sql":"delete from customers"}`
+	rejectedBefore, rejectedDuring := p.parks("up_write", before), p.parks("up_write", during)
+	approver := p.SignIn("approver")
+	approver.Press("/approvals/"+rejectedBefore, "Reject")
+	approver.Press(p.path(), "Approve", "hour", "yes")
+	Equal(t, "a call on the hour", p.client.Call("up_write", `{"n":1}`).Code(), "ok")
+	Equal(t, "the call that was rejected before it", p.client.Call("up_write", before).Code(), "rejected")
+	p.parks("up_write", before)
+
+	Contains(t, approver.Get("/approvals/"+rejectedDuring).Words(), "Rejecting a card that the hour covers ends it")
+	Contains(t, approver.Follow(approver.Press("/approvals/"+rejectedDuring, "Reject")).Words(), "The hour that was allowed has ended")
+	p.parks("up_write", `{"sql":"delete from customers where true"}`)
+	Equal(t, "runs", len(p.up.Calls()), 2)
+}
+
+func TestMovingOnFromACardOpensTheNextGroupWhole(t *testing.T) {
+	t.Parallel()
+	p := parkNothing(t, writesNeedAnApprover)
+	single := p.parks("up_wipe", `{}`)
+	refs := p.parkOrders(2)
+	approver := p.SignIn("approver")
+	Contains(t, approver.Get("/approvals/"+single).Body, `href="/approvals/`+refs[0]+`/group" title="Next"`)
+	Contains(t, approver.Get("/approvals/"+refs[0]).Body, `href="/approvals/`+refs[1]+`" title="Next"`)
+}
+
+func TestAGroupShowsANewTextAsItsChanges(t *testing.T) {
+	t.Parallel()
+	p := parkNothing(t, writesNeedAnApprover+`
+members: [{email: viewer@example.com, roles: [viewer, approver]}]
+connections: [{name: up, tools: {write: {before: {tool: echo, args: {was: old-text}, after: content}}}}]`)
+	emptied := p.parks("up_write", `{"path":"a","content":""}`)
+	p.parks("up_write", `{"path":"b","content":"first line\nsecond line"}`)
+	approver := p.SignIn("viewer")
+	Equal(t, "times that the table has the new text", strings.Count(afterInbox(approver.Get("/approvals")), "second line"), 1)
+	Contains(t, afterInbox(approver.Get("/approvals/"+emptied)), "<del>")
+}
+
+func afterInbox(page Response) string {
+	_, pane, _ := strings.Cut(page.Body, "<article")
+	return pane
 }

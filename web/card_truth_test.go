@@ -1,6 +1,7 @@
 package web_test
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/approval"
+	"github.com/behalf-gateway/behalf/models/notify"
 	. "github.com/behalf-gateway/behalf/web/webtest"
 )
 
@@ -25,6 +27,20 @@ func (p *parked) expireNow() {
 func (p *parked) awaitState(state approval.State) {
 	p.T.Helper()
 	Eventually(p.T, "the card is "+string(state), func() bool { return p.card().State == state })
+}
+
+// notice is what a webhook would be told of the card now.
+func (p *parked) notice(event string) string {
+	p.T.Helper()
+	topic := notify.Topic{WorkspaceID: p.WorkspaceID, Event: event, Refs: []string{p.ref}}
+	message, err := approval.Announcer{DB: p.DB, State: p.Guard.State}.Describe(p.T.Context(), topic)
+	Must(p.T, err)
+	return message.Subject + "\n" + strings.Join(message.Details, "\n")
+}
+
+// noticesTo counts the card's notices of one kind to a member.
+func (p *parked) noticesTo(name, event string) int {
+	return p.count(fmt.Sprintf("notifications WHERE card_ref = '%s' AND event = '%s' AND target = '%s@example.com'", p.ref, event, name))
 }
 
 func TestAnEndedCardKeepsItsEffectOrSaysWhyNot(t *testing.T) {
@@ -79,7 +95,7 @@ func TestAReadThatFailsAtApproveIsNoChange(t *testing.T) {
 	api.status.Store(http.StatusOK)
 	server := httptest.NewServer(api)
 	t.Cleanup(server.Close)
-	p := parkNothing(t, twoApprovers)
+	p := park(t, twoApprovers, NewMailServer(t).Use)
 	p.Connect("notes", "kind: openapi", "url: "+server.URL, "spec: "+server.URL+"/spec.json")
 	p.Apply("connections: [{name: notes, tools: {clear: {before: {tool: read}}}}]")
 	p.ref = p.parks("notes_clear", `{}`)
@@ -91,6 +107,12 @@ func TestAReadThatFailsAtApproveIsNoChange(t *testing.T) {
 	Contains(t, page, "Approved, could not check", "The last check answered: HTTP 503", "the old note", "2 of 2")
 	Lacks(t, page, "This changed")
 	Contains(t, p.client.Call("notes_clear", `{}`).Text(), "is approved, but what it would change could not be checked")
+	p.approve("viewer")
+	Contains(t, p.notice(notify.EventCardUnchecked), "is approved, but could not be checked and has not run")
+	for _, name := range []string{"editor", "approver", "viewer"} {
+		Equal(t, "notices to "+name+" after two tries", p.noticesTo(name, notify.EventCardUnchecked), 1)
+	}
+	Contains(t, p.SignIn("admin").Get("/audit/"+p.ref).Words(), "Would it pass now? Cannot tell Its card has its approvals")
 	Equal(t, "writes while it cannot be checked", api.writes.Load(), 0)
 	api.status.Store(http.StatusOK)
 	p.SignIn("viewer").Press(p.path(), "Check again")
@@ -104,6 +126,10 @@ func TestAReadThatFailsAtApproveIsNoChange(t *testing.T) {
 	api.status.Store(http.StatusNotFound)
 	Contains(t, p.approve("viewer").Words(), "no longer as the card showed it")
 	Equal(t, "approvals after a change", len(p.card().Votes), 0)
+	const dropped = "so earlier approvals were dropped"
+	Equal(t, "times that an approver was asked", p.noticesTo("approver", notify.EventCardOpened), 2)
+	Contains(t, p.notice(notify.EventCardOpened), "Still needed: 2 members of the approver role", dropped)
+	Contains(t, p.client.Call("notes_clear", `{}`).Text(), dropped)
 	Equal(t, "writes after a change", api.writes.Load(), 1)
 }
 
@@ -130,12 +156,12 @@ rules:
 func TestACancelledCardSaysWhatHappened(t *testing.T) {
 	t.Parallel()
 	for words, change := range map[string]func(*parked){
-		"admin@example.com banned editor@example.com.": func(p *parked) {
+		"admin@example.com banned editor@example.com until ": func(p *parked) {
 			p.SignIn("admin").Press("/bans", "Ban", "email", "editor@example.com", "reason", "Lost laptop")
 		},
-		"The operator removed editor@example.com.":       func(p *parked) { p.Remove("editor") },
-		"The grant was revoked. The operator revoked it": func(p *parked) { p.Revoke("editor") },
-		"admin@example.com paused them.":                 func(p *parked) { p.SignIn("admin").Press("/clients", "Pause writes: up") },
+		"The operator removed editor@example.com":  func(p *parked) { p.Remove("editor") },
+		"The operator revoked the client's grant.": func(p *parked) { p.Revoke("editor") },
+		"admin@example.com paused them.":           func(p *parked) { p.SignIn("admin").Press("/clients", "Pause writes: up") },
 	} {
 		t.Run(words, func(t *testing.T) {
 			t.Parallel()
@@ -143,6 +169,7 @@ func TestACancelledCardSaysWhatHappened(t *testing.T) {
 			change(p)
 			p.awaitState(approval.Cancelled)
 			Contains(t, p.SignIn("approver").Get(p.path()).Words(), words)
+			Contains(t, p.notice(notify.EventCardEnded), words)
 		})
 	}
 }
@@ -159,6 +186,8 @@ func TestAnAgentLearnsWhatBecameOfACardWhoseToolIsWithheld(t *testing.T) {
 	cancelled := p.check()
 	Equal(t, "the open card", cancelled.Code(), "cancelled")
 	Contains(t, cancelled.Text(), "nothing ran", "The tool changed upstream and waits for an admin's review")
+	Contains(t, p.client.Call("up_write", `{"id":2}`).Body, "unknown tool: up_write", "on the card "+p.ref+", has not run")
+	Lacks(t, p.Client("editor").Call("up_write", `{"id":2}`).Body, "card")
 	p.ref = ran
 	done := p.check()
 	Equal(t, "the card that ran", done.Code(), "forbidden")

@@ -57,6 +57,11 @@ func TestALinkLeadsIntoItsWorkspace(t *testing.T) {
 	Equal(t, "a left tab's poll", poll.Status, http.StatusNoContent)
 	Equal(t, "its order to reload", poll.Header.Get("HX-Refresh"), "")
 
+	twoTabs := demo.SignIn("approver")
+	reject := twoTabs.Form(twoTabs.Get("/approvals/"+other.Client("editor").Call("up_write", `{"n":2}`).Refusal().Text("ref")), "Reject")
+	twoTabs.Get("/approvals?in=demo")
+	Contains(t, twoTabs.Follow(reject.Submit()).Words(), "Rejected the card")
+
 	other.Ban("approver")
 	for name, status := range map[string]int{"support": http.StatusNotFound, "approver": http.StatusForbidden} {
 		v := demo.SignIn(name)

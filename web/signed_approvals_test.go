@@ -127,19 +127,23 @@ func TestWhatWasGivenUnsignedDoesNotOutlastARuleThatAsksForAPasskey(t *testing.T
 func TestSignaturesVerifyWithoutTheirKey(t *testing.T) {
 	t.Parallel()
 	Core(t)
-	p := park(t, writesNeedASignature, OnLocalhost)
+	p := park(t, strings.Replace(writesNeedASignature, "approver}", "approver, count: 2}", 1), OnLocalhost)
 	p.parks("up_write", `{"id":2}`)
 	p.parks("up_write", `{"id":3,"password":"kept-out-of-the-trail"}`)
-	approver := p.SignIn("approver")
-	key := approver.Enrol("Phone")
-	group := approver.Get(p.path() + "/group")
-	approver.Form(group, "Approve").With(ticksOn(group)...).SignedBy(key).Submit()
+	p.AddMember("ana", "approver")
+	var key *Authenticator
+	for _, name := range []string{"ana", "approver"} {
+		approver := p.SignIn(name)
+		key = approver.Enrol("Phone")
+		group := approver.Get(p.path() + "/group")
+		approver.Form(group, "Approve").With(ticksOn(group)...).SignedBy(key).Submit()
+	}
 	Eventually(t, "the calls have run", func() bool { return p.count("approvals WHERE state = 'done'") == 3 })
 	p.Exec("DELETE FROM passkeys")
 
 	report, err := p.verifySignatures()
 	Must(t, err)
-	Equal(t, "the report", report, guard.SignatureReport{Signatures: 1, Approvals: 3, Compared: 2})
+	Equal(t, "the report", report, guard.SignatureReport{Signatures: 2, Approvals: 6, Compared: 2})
 	log := p.SignIn("admin").Get("/audit?log=admin").Words()
 	Contains(t, log, "signed the approval of 3 cards with the passkey Phone")
 	Lacks(t, log, "authenticatorData")

@@ -5,12 +5,14 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/labstack/echo/v4"
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/audit"
 	"github.com/behalf-gateway/behalf/models/grants"
+	"github.com/behalf-gateway/behalf/views"
 )
 
 // errForeignLink is the same whether or not the workspace exists.
@@ -22,10 +24,13 @@ func (s *Services) FollowLinks(needs Needs) echo.MiddlewareFunc {
 	isInWorkspace := !slices.Contains(needs, Public) && !slices.Contains(needs, SignedIn)
 	return func(next echo.HandlerFunc) echo.HandlerFunc {
 		return func(c echo.Context) error {
+			v := s.visit(c)
+			if strings.HasPrefix(c.Path(), "/approvals/:ref") && c.Request().Method == http.MethodPost {
+				v.followCardForm()
+			}
 			if !isInWorkspace || c.Request().Method != http.MethodGet {
 				return next(c)
 			}
-			v := s.visit(c)
 			if v.isPollFromElsewhere() {
 				// A refusal would have the tab reload its link, and so take the session back.
 				return v.NoContent(http.StatusNoContent)
@@ -35,6 +40,19 @@ func (s *Services) FollowLinks(needs Needs) echo.MiddlewareFunc {
 				return v.showError(err)
 			}
 			return next(c)
+		}
+	}
+}
+
+// followCardForm lets a card be decided in its tab after a link in another tab has switched the workspace.
+// A ref is of one workspace only, so the form cannot act on something else.
+func (v *Visit) followCardForm() {
+	if v.loadUser() != nil {
+		return // the page says why
+	}
+	for _, workspace := range v.Workspaces {
+		if workspace.ID == v.FormValue(views.WorkspaceField) && !v.isIn(workspace) {
+			v.Sessions.Put(v.ctx, sessionWorkspace, workspace.ID)
 		}
 	}
 }

@@ -62,6 +62,8 @@ type Card struct {
 	RunRef    string
 	Collected bool // a repeat of the call opens a new card
 	Unchecked bool // it has its approvals, and the read that must come before its run has failed
+	Reopened  bool // it has lost its approvals to a change in what it would do
+	WasOdd    bool `bun:"odd"` // in its group, when others of that were approved
 
 	PreviewStamp    string
 	SealedArguments []byte // until it ends
@@ -172,6 +174,26 @@ func Pending(ctx context.Context, q models.Querier, holder, digest string) (ref 
 		return "", nil
 	}
 	return ref, err
+}
+
+// WasRejected reports whether a person has rejected exactly this call of the holder's within the last day.
+func WasRejected(ctx context.Context, q models.Querier, workspaceID, holder, digest string) (bool, error) {
+	return q.NewSelect().Model((*Card)(nil)).
+		Where("workspace_id = ? AND created_at > ?", workspaceID, models.Now().Add(-collectWithin-models.MaxCardLifetime)).
+		Where("holder = ? AND digest = ? AND state = ?", holder, digest, Rejected).
+		Where("ended_at > ?", models.Now().Add(-collectWithin)).Exists(ctx)
+}
+
+// Unheard returns the holder's newest card of the last day for a tool, if its agent may not know how it ended, or else nil.
+func Unheard(ctx context.Context, q models.Querier, workspaceID, holder, toolName string) (*Card, error) {
+	var cards []*Card
+	err := selectCards(q, &cards).Where("workspace_id = ? AND created_at > ?", workspaceID, models.Now().Add(-collectWithin)).
+		Where("holder = ? AND tool_name = ?", holder, models.Storable(toolName)).
+		Where("NOT collected OR state = ? AND ended_by = ''", Cancelled).Order("created_at DESC").Limit(1).Scan(ctx)
+	if err != nil || len(cards) == 0 {
+		return nil, err
+	}
+	return cards[0], nil
 }
 
 // CountOpen counts a user's open cards.

@@ -90,7 +90,7 @@ func collect(ctx context.Context, c *models.Change, card *approval.Card) error {
 }
 
 func refresh(ctx context.Context, c *models.Change, card *approval.Card) error {
-	return card.Refresh(ctx, c, "shown anew", []byte("new preview"))
+	return card.Refresh(ctx, c, new(policy.State), "shown anew", []byte("new preview"))
 }
 
 func vote(stamp string) move {

@@ -74,11 +74,14 @@ func Count(ctx context.Context, q models.Querier, workspaceID string, reader mod
 	return int(count), err
 }
 
-// List returns a page of cards: those for the reader soonest to expire first, others newest first.
+// List returns a page of cards: those for the reader soonest to expire first.
+// Of others, those that have not ended come first, and then the last to end.
 func List(ctx context.Context, q models.Querier, workspaceID string, reader models.Actor, filter Filter) (cards []*Card, err error) {
 	query := filter.apply(selectCards(q, &cards), workspaceID, reader)
 	if filter.Tray == ForMe {
 		query.Order("expires_at")
+	} else {
+		query.OrderExpr("ended_at IS NULL DESC, CASE WHEN state = ? THEN expires_at ELSE ended_at END DESC", Expired)
 	}
 	err = query.Order("created_at DESC").Offset(int64(filter.Offset)).Limit(int64(filter.Limit)).Scan(ctx)
 	return cards, err

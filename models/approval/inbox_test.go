@@ -57,7 +57,7 @@ func (f fixture) list(reader string, filter approval.Filter) string {
 }
 
 func TestTheInbox(t *testing.T) {
-	const every = "rejected running own self voted later soon lapsed"
+	const every = "running own self voted later soon lapsed rejected"
 	run(t, "filters", func(t *testing.T, f fixture) {
 		f.AddMember("ana", "viewer", "approver")
 		f.AddMember("bob", "viewer")
@@ -73,21 +73,21 @@ func TestTheInbox(t *testing.T) {
 			{"editor", approval.ForMe, "", "self"},
 			{"admin", approval.ForMe, "", ""},
 
-			{"viewer", approval.Mine, "", "rejected later"},
+			{"viewer", approval.Mine, "", "later rejected"},
 			{"support", approval.Mine, "", ""},
-			{"approver", approval.Decided, "", "rejected running"},
+			{"approver", approval.Decided, "", "running rejected"},
 			{"editor", approval.Decided, "", "running"},
 			{"viewer", approval.Waiting, "", "later"},
 			{"support", approval.Waiting, "", "own self voted later soon lapsed"},
 
 			// Only audit.read shows cards that are neither theirs nor for them.
 			{"support", approval.All, "", every},
-			{"approver", approval.All, "", "rejected running own voted later soon lapsed"},
-			{"viewer", approval.All, "", "rejected later"},
+			{"approver", approval.All, "", "running own voted later soon lapsed rejected"},
+			{"viewer", approval.All, "", "later rejected"},
 			{"bob", approval.All, "", ""},
 
 			{"support", approval.All, " SOON ", "soon"},
-			{"support", approval.All, "viewer@", "rejected later"},
+			{"support", approval.All, "viewer@", "later rejected"},
 			{"support", approval.All, "desk", every},
 			{"support", approval.All, "files_write", "soon lapsed"},
 			{"support", approval.All, "%", ""},
@@ -100,6 +100,6 @@ func TestTheInbox(t *testing.T) {
 			Must(t, err)
 			Equal(t, what+": count", count, len(strings.Fields(test.want)))
 		}
-		Equal(t, "a page", f.list("support", approval.Filter{Tray: approval.All, Offset: 2, Limit: 2}), "own self")
+		Equal(t, "a page", f.list("support", approval.Filter{Tray: approval.All, Offset: 2, Limit: 2}), "self voted")
 	})
 }

@@ -36,14 +36,44 @@ func (c *Card) tellWaiting(
 	})
 }
 
+// tellReopened asks again for the approvals that the card has just lost.
+func (c *Card) tellReopened(ctx context.Context, tx models.Querier, state *policy.State) error {
+	channels, err := c.channels(ctx, tx)
+	if err != nil || c.isAskedInChat() {
+		return err
+	}
+	unapproved := *c
+	unapproved.Votes = nil
+	return unapproved.tellWaiting(ctx, tx, state, notify.EventCardOpened, channels)
+}
+
+// tellUnchecked tells the requester, and those who approved, that the call has not run all the same.
+func (c *Card) tellUnchecked(ctx context.Context, tx models.Querier) error {
+	channels, err := c.channels(ctx, tx)
+	if err != nil || c.isAskedInChat() {
+		return err
+	}
+	now := models.Now()
+	return notify.Enqueue(ctx, tx, notify.Notice{
+		WorkspaceID: c.WorkspaceID, Event: notify.EventCardUnchecked, Subject: c.uncheckedSubject(), Path: c.Path(),
+		To: append(c.approvedBy(), c.UserEmail), Channels: channels,
+		CardRef: c.Ref, SendBy: now.Add(c.ExpiresAt.Sub(now) / 3),
+	})
+}
+
+func (c *Card) approvedBy() (addresses []string) {
+	for _, vote := range c.Votes {
+		addresses = append(addresses, vote.Email)
+	}
+	return addresses
+}
+
 // stillAsked returns the addresses of the members whose approval would bring the card further.
 func (c *Card) stillAsked(state *policy.State, now time.Time) (addresses []string) {
 	clearance := c.Clearance()
 	for _, need := range state.Progress(clearance, c.UserID, now).Missing {
-		for _, member := range state.Approvers(need, c.UserID, now) {
-			if !slices.Contains(clearance.Approvers, member.User.ID) {
-				addresses = append(addresses, member.User.Email)
-			}
+		for _, member := range state.StillToApprove(need, clearance, c.UserID, now) {
+			addresses = append(addresses, member.User.Email)
 		}
 	}
 	return addresses

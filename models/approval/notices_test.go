@@ -218,8 +218,8 @@ func TestANoticeSaysHowTheCardEnded(t *testing.T) {
 		for reader, path := range map[string]string{"editor": "/approvals?show=mine", "": "/approvals?show=decided"} {
 			Equal(t, "a digest", f.says(ended, reader, cards...),
 				lines("3 calls in production have ended: 1 expired, 2 rejected",
-					"1 × "+call+"expired with 1 of 2 approvals. Rule: ask approver",
-					"2 × "+call+"was rejected by ana@example.com. Rule: ask approver", path))
+					"1 × "+strings.TrimSpace(call)+": expired with 1 of 2 approvals. Rule: ask approver",
+					"2 × "+strings.TrimSpace(call)+": rejected by ana@example.com. Rule: ask approver", path))
 		}
 	})
 }

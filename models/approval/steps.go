@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/uptrace/bun"
 
@@ -12,9 +11,6 @@ import (
 	"github.com/behalf-gateway/behalf/models/audit"
 	"github.com/behalf-gateway/behalf/models/policy"
 )
-
-// AllowanceLifetime is how long an allowance lasts.
-const AllowanceLifetime = time.Hour
 
 // ErrMoved says that a card is no longer as a step needs it: someone else has taken one first.
 var ErrMoved = fmt.Errorf("the card has moved on: %w", audit.ErrUnmet)
@@ -76,13 +72,16 @@ func (c *Card) Collect(ctx context.Context, tx models.Querier) error {
 	return c.move(ctx, tx.NewUpdate().Set("collected = TRUE").Where("NOT collected"), c.State)
 }
 
-// Refresh replaces the card's preview. Approvals were of the old one, so they are dropped.
-func (c *Card) Refresh(ctx context.Context, change *models.Change, stamp string, sealed []byte) error {
-	update := change.NewUpdate().Set("preview_stamp = ?, sealed_preview = ?, unchecked = FALSE", stamp, sealed)
+// Refresh replaces the card's preview. Approvals were of the old one, so they are dropped and asked for again.
+func (c *Card) Refresh(ctx context.Context, change *models.Change, state *policy.State, stamp string, sealed []byte) error {
+	update := change.NewUpdate().Set("preview_stamp = ?, sealed_preview = ?, unchecked = FALSE, reopened = TRUE", stamp, sealed)
 	if err := c.move(ctx, update.Where("preview_stamp = ?", c.PreviewStamp), Open); err != nil {
 		return err
 	}
 	if _, err := change.ExecContext(ctx, "DELETE FROM approval_votes WHERE ref = ?", c.Ref); err != nil {
+		return err
+	}
+	if err := c.tellReopened(ctx, change, state); err != nil {
 		return err
 	}
 	return change.Note(ctx, "approval.refresh", c.Ref, nil, models.Fields{"tool": c.ToolName, "user": c.UserEmail})
@@ -90,8 +89,25 @@ func (c *Card) Refresh(ctx context.Context, change *models.Change, stamp string,
 
 // MarkUnchecked notes that the card's preview could not be made again. The sealed one says why, and approvals stay.
 func (c *Card) MarkUnchecked(ctx context.Context, tx models.Querier, sealed []byte) error {
-	update := tx.NewUpdate().Set("unchecked = TRUE, sealed_preview = ?", sealed)
-	return c.move(ctx, update.Where("preview_stamp = ?", c.PreviewStamp), Open)
+	update := tx.NewUpdate().Set("sealed_preview = ?", sealed)
+	if err := c.move(ctx, update.Where("preview_stamp = ?", c.PreviewStamp), Open); err != nil {
+		return err
+	}
+	// Of all the tries, on any replica, the first tells people.
+	first, err := models.RowsChanged(tx.ExecContext(ctx, "UPDATE approvals SET unchecked = TRUE WHERE ref = ? AND NOT unchecked", c.Ref))
+	if err != nil || first == 0 {
+		return err
+	}
+	return c.tellUnchecked(ctx, tx)
+}
+
+// MarkOdd keeps cards odd once those that they were unlike are gone.
+func MarkOdd(ctx context.Context, tx models.Querier, refs []string) error {
+	if len(refs) == 0 {
+		return nil
+	}
+	_, err := tx.ExecContext(ctx, "UPDATE approvals SET odd = TRUE WHERE ref IN (?) AND state = ?", bun.List(refs), Open)
+	return err
 }
 
 // AddVote records the actor's approval of the preview with this stamp. A second one changes nothing.
@@ -113,34 +129,4 @@ func (c *Card) AddVote(ctx context.Context, change *models.Change, stamp string,
 		fields["signature"] = vote.Signature
 	}
 	return change.Note(ctx, "approval.approve", c.Ref, nil, fields)
-}
-
-// Allow lets the card's holder call its tool for an hour, on the word of those approvers who asked for that.
-func (c *Card) Allow(ctx context.Context, change *models.Change, binding string, approvers []string) error {
-	allowance := &models.Allowance{
-		Ref: c.Ref, WorkspaceID: c.WorkspaceID, Holder: c.Holder, UserID: c.UserID, UserEmail: c.UserEmail, Client: c.Client,
-		ToolName: c.ToolName, Binding: binding, Needs: c.Needs, Approvers: approvers, ExpiresAt: change.Now.Add(AllowanceLifetime),
-	}
-	if _, err := change.NewInsert().Model(allowance).Exec(ctx); err != nil {
-		return err
-	}
-	return change.Record(ctx, "allowance.create", c.UserEmail, nil, allowance.Fields())
-}
-
-// MayRevoke reports whether the actor may end an allowance: its user, anyone who could have given it, and those who manage clients.
-func MayRevoke(state *policy.State, actor models.Actor, a *models.Allowance) bool {
-	return actor.UserID == a.UserID || actor.Can(models.ClientsManage) || state.MayDecide(actor.UserID, a.Needs, a.UserID, time.Now())
-}
-
-// RevokeAllowance ends the allowance that was given on a card.
-func RevokeAllowance(ctx context.Context, change *models.Change, state *policy.State, ref string) error {
-	for _, allowance := range state.Allowances {
-		if allowance.Ref == ref && MayRevoke(state, change.Actor, allowance) {
-			if _, err := change.NewDelete().Model(allowance).WherePK().Exec(ctx); err != nil {
-				return err
-			}
-			return change.Record(ctx, "allowance.revoke", allowance.UserEmail, allowance.Fields(), nil)
-		}
-	}
-	return models.NotFound("that allowance has ended, or is not yours to revoke")
 }

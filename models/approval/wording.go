@@ -32,6 +32,8 @@ func (w wording) isOutdated(c *Card) bool {
 		return false
 	case !c.IsOpenAt(w.now):
 		return true
+	case w.Event == notify.EventCardUnchecked:
+		return !c.Unchecked
 	case w.Address != "":
 		return !slices.Contains(c.stillAsked(w.state, w.now), w.Address)
 	}
@@ -45,6 +47,8 @@ func (w wording) message(cards []*Card) notify.Message {
 		return w.ended(cards[0])
 	case hasEnded:
 		return w.endedDigest(cards)
+	case w.Event == notify.EventCardUnchecked:
+		return w.unchecked(cards)
 	case len(cards) == 1:
 		return w.waiting(cards[0])
 	}
@@ -52,9 +56,30 @@ func (w wording) message(cards []*Card) notify.Message {
 }
 
 func (w wording) waiting(c *Card) notify.Message {
-	return notify.Message{Subject: c.waitingSubject(w.Event), Path: c.Path(), Details: []string{
-		"Client: " + short(c.Client), c.rules(), w.stillNeeded(c), "Expires in " + w.expiry(c),
-	}}
+	details := []string{"Client: " + short(c.Client), c.rules(), w.stillNeeded(c), "Expires in " + w.expiry(c)}
+	if c.Reopened {
+		details = append(details, reopened)
+	}
+	return notify.Message{Subject: c.waitingSubject(w.Event), Path: c.Path(), Details: details}
+}
+
+const reopened = "What it would change is no longer the same, so earlier approvals were dropped"
+
+func (w wording) unchecked(cards []*Card) notify.Message {
+	const retried = "The read that shows what is there now has failed. It is being tried again, and the approvals are kept"
+	if c := cards[0]; len(cards) == 1 {
+		details := []string{retried, "Client: " + short(c.Client), c.rules(), "Expires in " + w.expiry(c)}
+		return notify.Message{Subject: c.uncheckedSubject(), Path: c.Path(), Details: details}
+	}
+	lines := kinds(cards, func(c *Card) string { return c.call() + ". " + c.rules() })
+	return notify.Message{
+		Subject: calls(cards) + " are approved, but could not be checked and have not run", Path: "/approvals?show=" + string(Waiting),
+		Details: append([]string{retried, "The first expires in " + w.expiry(cards[0])}, lines...),
+	}
+}
+
+func (c *Card) uncheckedSubject() string {
+	return c.endedSubject("is approved, but could not be checked and has not run")
 }
 
 func (w wording) waitingDigest(cards []*Card) notify.Message {
@@ -62,7 +87,13 @@ func (w wording) waitingDigest(cards []*Card) notify.Message {
 	if w.Event == notify.EventCardReminder {
 		subject = "Reminder: " + calls(cards) + " still need approval"
 	}
-	lines := kinds(cards, func(c *Card) string { return c.call() + ". " + c.rules() + ". " + w.stillNeeded(c) })
+	lines := kinds(cards, func(c *Card) string {
+		line := c.call() + ". " + c.rules() + ". " + w.stillNeeded(c)
+		if c.Reopened {
+			line += ". " + reopened
+		}
+		return line
+	})
 	return notify.Message{
 		Subject: subject, Path: "/approvals",
 		Details: append([]string{"The first expires in " + w.expiry(cards[0])}, lines...),
@@ -71,12 +102,11 @@ func (w wording) waitingDigest(cards []*Card) notify.Message {
 
 func (w wording) ended(c *Card) notify.Message {
 	details := []string{"Client: " + short(c.Client), c.rules()}
-	var approvers []string
-	for _, vote := range c.Votes {
-		approvers = append(approvers, short(vote.Email))
+	if len(c.Votes) > 0 {
+		details = append(details, "Approvals: "+models.Clip(models.JoinWords(c.approvedBy()), 4*maxName))
 	}
-	if len(approvers) > 0 {
-		details = append(details, "Approvals: "+models.JoinWords(approvers))
+	if cause := c.cause(); cause != "" {
+		details = append(details, cause)
 	}
 	return notify.Message{Subject: c.endedSubject(w.outcome(c)), Details: details, Path: c.Path()}
 }
@@ -92,13 +122,27 @@ func (w wording) endedDigest(cards []*Card) notify.Message {
 	}
 	return notify.Message{
 		Subject: calls(cards) + " have ended: " + strings.Join(totals, ", "), Path: "/approvals?show=" + string(tray),
-		Details: kinds(cards, func(c *Card) string { return c.call() + " " + w.outcome(c) + ". " + c.rules() }),
+		Details: kinds(cards, func(c *Card) string {
+			line := c.call() + ": " + strings.TrimPrefix(w.outcome(c), "was ") + ". " + c.rules()
+			if cause := c.cause(); cause != "" {
+				line += ". " + cause
+			}
+			return line
+		}),
 	}
+}
+
+// cause is why Behalf cancelled the card, in a gate's words, which quote no argument. A person's reason is never one.
+func (c *Card) cause() string {
+	if c.State != Cancelled || c.EndedBy != "" {
+		return ""
+	}
+	return models.Clip(c.Reason, 3*maxName)
 }
 
 func (w wording) stillNeeded(c *Card) string {
 	progress := w.state.Progress(c.Clearance(), c.UserID, w.now)
-	line := "Still needed: " + policy.Who(progress.Missing)
+	line := "Still needed: " + progress.Who()
 	if models.NeedPasskey(c.Needs) {
 		line += ", with a passkey"
 	}
@@ -116,6 +160,9 @@ func (w wording) expiry(c *Card) string {
 // outcome adds to a card's own how far an expired one had come.
 func (w wording) outcome(c *Card) string {
 	words := c.outcome().words
+	if c.State == Expired && c.Unchecked {
+		return "was approved, but expired because it could not be checked"
+	}
 	if c.State == Expired {
 		words += " with " + approvals(w.state.Progress(c.Clearance(), c.UserID, c.EndedAt))
 	}

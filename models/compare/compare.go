@@ -6,6 +6,7 @@ package compare
 import (
 	"bytes"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -32,6 +33,15 @@ type Cell struct {
 	IsText bool
 	// Odd is true if nearly all the other calls have another shape here, or a far smaller number.
 	Odd bool
+}
+
+// Text is the whole value.
+func (c Cell) Text() string {
+	var text strings.Builder
+	for _, part := range c.Parts {
+		text.WriteString(part.Text)
+	}
+	return text.String()
 }
 
 // Part is a piece of a value. It differs if most of the calls do not have it.

@@ -24,10 +24,16 @@ func (cs *Cards) Approve(ctx context.Context, workspaceID string, actor models.A
 	if err != nil {
 		return Decided{}, err
 	}
+	odd, err := cs.oddBeside(ctx, actor, open.Cards[0])
+	if err != nil {
+		return Decided{}, err
+	}
 	var approved Decided
 	err = cs.db.Change(ctx, workspaceID, actor, func(c *models.Change) (err error) {
-		approved, err = cs.addVotes(ctx, c, open, verdict)
-		return err
+		if approved, err = cs.addVotes(ctx, c, open, verdict); err != nil {
+			return err
+		}
+		return approval.MarkOdd(ctx, c, odd)
 	})
 	if err != nil {
 		return Decided{}, err

@@ -36,12 +36,15 @@ type CardRow struct {
 	fields rawjson.Object
 }
 
+// IsOdd reports whether the card is unlike the others, or was unlike some that have since been approved.
+func (r *CardRow) IsOdd() bool { return r.Odd != nil || r.WasOdd }
+
 // CardGroup is a row of the inbox: one card, or the cards from one client for one tool that wait for the reader.
 type CardGroup []*CardRow
 
 // Odd returns the group's odd cards.
 func (g CardGroup) Odd() CardGroup {
-	return slices.DeleteFunc(slices.Clone(g), func(row *CardRow) bool { return row.Odd == nil })
+	return slices.DeleteFunc(slices.Clone(g), func(row *CardRow) bool { return !row.IsOdd() })
 }
 
 // Has reports whether the card is in the group.
@@ -86,6 +89,19 @@ func (cs *Cards) Group(ctx context.Context, workspaceID string, reader models.Ac
 		return nil, err
 	}
 	return groups[0], nil
+}
+
+// oddBeside returns the refs of the odd cards in this one's group.
+func (cs *Cards) oddBeside(ctx context.Context, reader models.Actor, view *CardView) (refs []string, err error) {
+	group, err := cs.Group(ctx, view.WorkspaceID, reader, view.Ref)
+	if err != nil || len(group) < 2 {
+		return nil, err
+	}
+	err = cs.Compare(ctx, view.WorkspaceID, reader, group)
+	for _, row := range group.Odd() {
+		refs = append(refs, row.Ref)
+	}
+	return refs, err
 }
 
 // Compare opens the cards' previews and arguments, and finds what sets each apart: in its group, or if it is alone,

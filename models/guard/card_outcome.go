@@ -31,11 +31,18 @@ func (cs *Cards) waiting(state *policy.State, card *approval.Card) outcome {
 		message = "Nothing has run. This call is approved, but what it would change could not be checked. That is being tried again."
 	case progress.Left == 0:
 		message = "Nothing has run yet. This call is approved, and waits its turn."
-	case progress.Have > 0:
-		const partly = "Nothing has run. This call has %d of %d approvals, and waits for %s."
-		message = fmt.Sprintf(partly, progress.Have, progress.Want(), policy.Who(progress.Missing))
 	default:
-		message = "Nothing has run. This call waits for approval by " + policy.WhoAndHow(card.Needs...) + "."
+		message = "Nothing has run. This call waits for approval by " + progress.Who()
+		if card.NeedsPasskey() {
+			message += ", with a passkey"
+		}
+		if progress.Have > 0 {
+			message += fmt.Sprintf(". It has %d of %d approvals", progress.Have, progress.Want())
+		}
+		if card.Reopened {
+			message += ". What it would change is no longer the same, so earlier approvals were dropped"
+		}
+		message += "."
 	}
 	if models.KindOfName(card.ToolName) != models.OfferTool {
 		message += " Give your user the url. Once it is approved, repeat the request, or call check_approval with this ref."

@@ -38,7 +38,7 @@ type CardPreview struct {
 	ReadTool      string         `json:"readTool,omitempty"`
 	ReadArguments jsontext.Value `json:"readArguments,omitzero"`
 	Before        string         `json:"before,omitempty"`
-	After         *string        `json:"after,omitempty"`
+	After         *string        `json:"after,omitzero"` // an empty text is one too
 	Rows          int64          `json:"rows,omitempty"` // the planner's estimate
 	// Problem is why the dry run or the read gave nothing.
 	Problem string `json:"problem,omitempty"`

@@ -71,7 +71,7 @@ func (cs *Cards) recheck(ctx context.Context, c *call) error {
 	}
 	fresh.Refreshed, fresh.WasUnread = true, shown.Problem != "" && fresh.Problem == ""
 	err = cs.db.Change(ctx, card.WorkspaceID, models.Operator(models.SurfaceServer), func(change *models.Change) error {
-		return card.Refresh(ctx, change, fresh.stamp, cs.sealPreview(card.Ref, fresh))
+		return card.Refresh(ctx, change, c.snap.State, fresh.stamp, cs.sealPreview(card.Ref, fresh))
 	})
 	return cmp.Or(ignoreMoved(err), errBeforeChanged)
 }

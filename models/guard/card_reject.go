@@ -20,6 +20,9 @@ func (cs *Cards) Reject(ctx context.Context, workspaceID string, actor models.Ac
 		return Decided{}, models.Invalid("pause", "the assistant is no client that can be paused")
 	}
 	ctx = context.WithoutCancel(ctx) // a closed tab must not leave it half done
+	if err := cs.endAllowances(ctx, actor, open.Cards); err != nil {
+		return Decided{}, err
+	}
 	ending := approval.Ending{State: approval.Rejected, Reason: verdict.Reason}
 	rejected, err := cs.endAll(ctx, workspaceID, actor, "approval.reject", open, ending)
 	if err != nil || !verdict.PauseClient {
@@ -30,6 +33,22 @@ func (cs *Cards) Reject(ctx context.Context, workspaceID string, actor models.Ac
 		for _, view := range rejected.Cards {
 			grant := &models.Grant{ID: view.GrantID, Email: view.UserEmail, Client: view.Client}
 			if err := c.PauseGrant(ctx, grant); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// endAllowances comes before the rejection of cards that they cover, or the agent could send much the same call again.
+func (cs *Cards) endAllowances(ctx context.Context, actor models.Actor, views []*CardView) error {
+	covered := slices.DeleteFunc(slices.Clone(views), func(view *CardView) bool { return !view.IsCovered })
+	if len(covered) == 0 {
+		return nil
+	}
+	return cs.db.Change(ctx, covered[0].WorkspaceID, actor, func(c *models.Change) error {
+		for _, view := range covered {
+			if err := view.EndAllowances(ctx, c); err != nil {
 				return err
 			}
 		}

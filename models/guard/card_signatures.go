@@ -16,7 +16,7 @@ import (
 type SignatureReport struct {
 	Signatures int
 	Approvals  int // the cards that they name
-	// Compared is those whose call ran, and whose exact arguments the trail still has. They are the signed ones.
+	// Compared is the calls that ran on them, and whose exact arguments the trail still has. Those are the signed ones.
 	Compared int
 	// ByUnannouncedKeys is the signatures by a key that the admin log does not show their member adding.
 	ByUnannouncedKeys int
@@ -37,12 +37,16 @@ type signatureWalk struct {
 	workspaceID string
 	announced   map[ownedKey]bool
 	proven      map[signedVote]bool
+	compared    map[string]bool // by the ref of the call, which may have several signatures
 }
 
 // VerifySignatures checks each assertion in the workspace's admin log, and each approval that claims one.
 // It needs no stored passkey. The first thing that is wrong is a Conflict.
 func (cs *Cards) VerifySignatures(ctx context.Context, workspaceID string) (SignatureReport, error) {
-	w := &signatureWalk{Cards: cs, workspaceID: workspaceID, announced: map[ownedKey]bool{}, proven: map[signedVote]bool{}}
+	w := &signatureWalk{
+		Cards: cs, workspaceID: workspaceID,
+		announced: map[ownedKey]bool{}, proven: map[signedVote]bool{}, compared: map[string]bool{},
+	}
 	err := cs.db.Read(ctx, func(ctx context.Context, tx bun.Tx) error {
 		w.tx = tx
 		if err := w.checkEvents(ctx); err != nil {
@@ -50,6 +54,7 @@ func (cs *Cards) VerifySignatures(ctx context.Context, workspaceID string) (Sign
 		}
 		return w.checkVotes(ctx)
 	})
+	w.Compared = len(w.compared)
 	return w.SignatureReport, err
 }
 
@@ -112,7 +117,7 @@ func (w *signatureWalk) compareRun(ctx context.Context, event *models.AdminEvent
 	if run.ToolName != signed.Tool || approval.SaltedDigest(preview.Salt, jsontext.Value(run.InputsJSON)) != signed.Arguments {
 		return models.Conflict("the call %s is not the one that was signed for in row %s of the admin log", run.Ref, event.Ref)
 	}
-	w.Compared++
+	w.compared[run.Ref] = true
 	return nil
 }
 

@@ -55,6 +55,15 @@ type ruling struct {
 // digest identifies exactly this call: the tool as it is defined, where it goes, and its arguments.
 func (r ruling) digest() string { return models.Digest(r.Tool.Binding() + rawjson.Digest(r.Arguments)) }
 
+// answer words the ruling as the answer to a question. The address is the caller's.
+func (r ruling) answer(email string) policy.Answer {
+	answer := policy.Ask(r.facts, email)
+	if answer.Outcome == policy.Allow && r.card != nil && r.card.State == approval.Open && r.card.Unchecked {
+		answer.Doubt = "Its card has its approvals, but what it would change could not be checked. It runs once that works."
+	}
+	return answer
+}
+
 // decider gathers the facts for every decision of the guard, so that a question gets the answer that the call would.
 type decider struct {
 	db        *models.DB
@@ -159,11 +168,18 @@ func (d *decider) findEarlier(ctx context.Context, in *inquiry, r *ruling) (err 
 			return err
 		}
 	}
+	if r.Allowance != nil && !in.withoutArguments {
+		r.facts.History.Rejected, err = approval.WasRejected(ctx, d.db, in.caller.WorkspaceID, in.caller.holder(), r.digest())
+		if err != nil {
+			return err
+		}
+	}
 	r.facts.History.Previewed = r.permit != nil
 	if r.card != nil && r.card.State == approval.Open {
 		r.facts.History.Card = new(r.card.Clearance())
 	}
-	if r.Outcome != policy.Approve || r.permit != nil || r.card != nil {
+	mayPark := r.Outcome == policy.Approve || r.facts.History.Rejected
+	if !mayPark || r.permit != nil || r.card != nil {
 		return nil
 	}
 	full, err := d.isAtCardLimit(ctx, d.db, in.caller)

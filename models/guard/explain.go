@@ -222,7 +222,7 @@ func (g *Guard) answer(ctx context.Context, snap *snapshot.Snapshot, in inquiry,
 	if err != nil {
 		return policy.Answer{}, err
 	}
-	return policy.Ask(ruled.facts, email), nil
+	return ruled.answer(email), nil
 }
 
 // wordForAgent leaves out the fixes, which name other members, and what tells a hidden tool from an absent one.

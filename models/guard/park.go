@@ -40,7 +40,7 @@ func (c *call) preparePark(ctx context.Context) (task, error) {
 	card := approval.Card{
 		Ref: c.ref, WorkspaceID: a.WorkspaceID, UserID: a.UserID, UserEmail: a.UserEmail, Client: a.Client,
 		GrantID: a.GrantID, SessionID: a.SessionID, Source: a.Source, Holder: caller.holder(),
-		ToolName: a.ToolName, Title: registry.Title(c.ruling.Tool), Connection: a.Connection, Environment: a.Environment,
+		ToolName: a.ToolName, Title: registry.Outline(c.ruling.Tool), Connection: a.Connection, Environment: a.Environment,
 		Risk: a.RiskTier, Digest: digest, Needs: c.ruling.Needs, UntrustedRef: untrusted, CreatedAt: models.Now(),
 		PreviewStamp: c.preview.stamp, SealedPreview: g.Cards.sealPreview(c.ref, c.preview),
 		SealedArguments: g.config.Key.Seal(c.ruling.Arguments, argumentsPlace(c.ref)),

@@ -74,7 +74,7 @@ func (g *Guard) decideAgain(ctx context.Context, past *PastCall) error {
 	if err != nil {
 		return err
 	}
-	past.Now = policy.Ask(ruled.facts, past.UserEmail)
+	past.Now = ruled.answer(past.UserEmail)
 	if past.Now.Obstacle != nil {
 		if past.Gate != 0 || past.Error == string(policy.CodeUpstreamError) {
 			past.Fixes = past.Now.Fixes

@@ -1,7 +1,13 @@
 package guard
 
 import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/approval"
 	"github.com/behalf-gateway/behalf/models/audit"
 	"github.com/behalf-gateway/behalf/models/policy"
 )
@@ -28,6 +34,26 @@ func (c *call) prepareRefusal(objection string) (task, error) {
 		return task{answer: c.refused(), row: noRow}, nil
 	}
 	return task{answer: c.refused(), row: sharedRow}, nil
+}
+
+// pointToCard tells an agent that has lost a tool what became of its last card for it. Its call may be a repeat.
+func (c *call) pointToCard(ctx context.Context, refusal *Failure) error {
+	caller := c.request.Caller
+	hasLostTool := slices.Contains([]policy.Gate{policy.GateTool, policy.GateDelegation, policy.GateConnection}, refusal.Gate)
+	if !hasLostTool || c.inquiry.purpose != forCaller || caller.Surface != models.SurfaceMCP {
+		return nil
+	}
+	card, err := approval.Unheard(ctx, c.guard.config.DB, caller.WorkspaceID, caller.holder(), c.ruling.call.Tool)
+	if card == nil {
+		return err
+	}
+	happened := "has not run"
+	if card.RunRef != "" {
+		happened = howItRan(card)
+	}
+	const pointer = "%s. This client's earlier call of it, on the card %s, %s: check_approval with that ref says more."
+	refusal.Message = fmt.Sprintf(pointer, strings.TrimSuffix(refusal.Message, "."), card.Ref, happened)
+	return nil
 }
 
 func (c *call) refused() outcome {

@@ -73,7 +73,11 @@ func (c *call) prepare(ctx context.Context, planned next) (task, error) {
 	case stepRun:
 		return c.prepareRun(), nil
 	}
-	return c.prepareRefusal(planned.objection)
+	refusal, err := c.prepareRefusal(planned.objection)
+	if err != nil {
+		return task{}, err
+	}
+	return refusal, c.pointToCard(ctx, refusal.answer.failure)
 }
 
 func (c *call) prepareRun() task {

@@ -24,6 +24,7 @@ const Email = "email"
 const (
 	EventCardOpened       = "card.opened"
 	EventCardReminder     = "card.reminder"
+	EventCardUnchecked    = "card.unchecked"
 	EventCardEnded        = "card.ended"
 	EventConnectionFailed = "connection.failed"
 	EventToolsChanged     = "connection.tools"

@@ -59,7 +59,7 @@ func (s *State) clears(c Clearance, needs []models.Need, requesterID string, now
 
 func checkApproval(e *evaluation) {
 	card := e.History.Card
-	if card == nil && e.decision.Needs != nil {
+	if card == nil && e.decision.Needs != nil && !e.History.Rejected {
 		e.decision.Allowance = e.state.allowanceFor(e.caller.Holder, e.decision.Tool, e.decision.Needs, e.now)
 	}
 	switch allowance := e.decision.Allowance; {

@@ -203,7 +203,7 @@ func TestTheListHoldsWhatSomeCallCouldUse(t *testing.T) {
 // Sealed rows hold these numbers.
 func TestGatesKeepTheirIDs(t *testing.T) {
 	for id, want := range map[Gate]string{
-		1: "Token and grant", 2: "Bans", 3: "Membership", 4: "Plan", 5: "Tool", 6: "Delegation", 7: "Connection access",
+		1: "Token and grant", 2: "Bans", 3: "Membership", 4: "Plan and pauses", 5: "Tool", 6: "Delegation", 7: "Connection access",
 		8: "Arguments", 9: "Rules", 10: "Confirmation", 11: "Role", 12: "Approval", 13: "Record and run",
 		14: "Mirrored headers", 15: "Blocked arguments", 16: "Masks in a write",
 	} {

@@ -56,6 +56,8 @@ type Call struct {
 type History struct {
 	// RetryAfter is positive when the user has used up the plan's calls.
 	RetryAfter time.Duration
+	// Rejected is true when a person has lately rejected exactly this call. No allowance then stands in for a card.
+	Rejected bool
 	// ReadUntrusted is true when the holder has lately read untrusted content.
 	ReadUntrusted bool
 	// Previewed is true when this grant was shown a preview of exactly this call.

@@ -66,7 +66,7 @@ var gates = []gate{
 	{id: GateToken, name: "Token and grant", stage: stageEntry, surfaces: everyone, shapesLists: true, check: checkToken},
 	{id: GateBan, name: "Bans", stage: stageCaller, surfaces: members, shapesLists: true, check: checkBans},
 	{id: GateMembership, name: "Membership", stage: stageCaller, surfaces: members, shapesLists: true, check: checkMembership},
-	{id: GatePlan, name: "Plan", stage: stageCaller, surfaces: everyone, shapesLists: true, check: checkPlan},
+	{id: GatePlan, name: "Plan and pauses", stage: stageCaller, surfaces: everyone, shapesLists: true, check: checkPlan},
 	{id: GateTool, name: "Tool", stage: stageCall, surfaces: everyone, shapesLists: true, check: checkTool},
 	{id: GateDelegation, name: "Delegation", stage: stageCall, surfaces: members, shapesLists: true, check: checkDelegation},
 	{id: GateConnection, name: "Connection access", stage: stageCall, surfaces: members, shapesLists: true, check: checkConnection},

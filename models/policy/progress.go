@@ -2,7 +2,7 @@ package policy
 
 import (
 	"slices"
-	"strings"
+	"strconv"
 	"time"
 
 	"github.com/behalf-gateway/behalf/models"
@@ -27,6 +27,14 @@ func (p Progress) Places() (places int) {
 		places += need.Count
 	}
 	return places
+}
+
+// Who says who is still needed. Where one person could count for several roles, it says how few would do.
+func (p Progress) Who() string {
+	if p.Left == p.Places() {
+		return Who(p.Missing)
+	}
+	return Who(p.Missing) + ", who can be as few as " + strconv.Itoa(p.Left) + " in all"
 }
 
 // Progress counts a clearance's approvals as they hold now.
@@ -145,5 +153,5 @@ func Who(needs []models.Need) string {
 	for _, need := range byRole(needs) {
 		parts = append(parts, need.Who())
 	}
-	return strings.Join(parts, " and ")
+	return models.JoinWords(parts)
 }

@@ -38,6 +38,9 @@ func TestProgressCountsPeople(t *testing.T) {
 		for _, need := range progress.Missing {
 			got += fmt.Sprint(" ", need.Count, need.RoleID)
 		}
+		if isFewer := progress.Left < progress.Places(); strings.Contains(progress.Who(), "as few as") != isFewer {
+			t.Errorf("%+v: who is %q", test, progress.Who())
+		}
 		if got != test.want || s.state.IsMet(clearance, "ana", noon) != (progress.Left == 0) {
 			t.Errorf("%+v: got %q", test, got)
 		}

@@ -46,6 +46,14 @@ func Headline(tool *policy.Tool, arguments jsontext.Value) string {
 	})
 }
 
+// Outline is the tool's headline with no argument in it.
+func Outline(tool *policy.Tool) string {
+	if tool.Settings.Headline == "" {
+		return Title(tool)
+	}
+	return slot.ReplaceAllLiteralString(tool.Settings.Headline, "…")
+}
+
 // Title says what the tool does, without any argument.
 func Title(tool *policy.Tool) string {
 	return models.OneLine(models.Clip(cmp.Or(strings.TrimSpace(tool.Title), "Run "+tool.UpstreamName), 2*maxSlotText))
