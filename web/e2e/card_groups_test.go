@@ -68,6 +68,9 @@ func TestAnApproverOnAPhoneClearsFortyCardsInSixActions(t *testing.T) {
 	b.attachAuthenticator()
 	b.signIn("approver")
 	b.enrol("Phone")
+	b.press("Remove")
+	b.checkLayout("removing a passkey")
+	b.open("/account")
 	b.eval(`(document.querySelector(".nav-toggle").open = true) && ""`)
 	b.press("Sign out")
 	b.open("/approvals")
@@ -77,7 +80,7 @@ func TestAnApproverOnAPhoneClearsFortyCardsInSixActions(t *testing.T) {
 	// The sixth action is the passkey's own prompt.
 	b.press("Change data with SQL")
 	b.inspect("card-group")
-	b.do(chromedp.EmulateViewport(390, 844))
+	b.checkLayout("a group") // which ends at a phone's width
 	b.eval(find("a", "Tick the 39 alike") + `.then(e => e.click() ?? "")`)
 	b.press("Approve 39 ticked")
 	b.sees("Approved 39 cards", "delete from customers")

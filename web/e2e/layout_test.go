@@ -147,7 +147,9 @@ func TestEveryPageFitsALaptopAndAPhone(t *testing.T) {
 		}
 	}
 	// The demo has no chat, and no connection that takes a member's own account.
-	const absent = "/assistant/:id /accounts/:name /accounts/:name/callback/:workspace"
+	// The test of forty cards has a group and a passkey, and looks at their pages.
+	const absent = "/account/passkeys/:id/remove /approvals/:ref/group " +
+		"/assistant/:id /accounts/:name /accounts/:name/callback/:workspace"
 	Equal(t, "routes not seen", strings.Join(unlinked, " "), absent)
 
 	b.open("/members")
