@@ -15,3 +15,6 @@ UPDATE notifications SET card_ref = SUBSTR(path, LENGTH('/approvals/') + 1), sen
 UPDATE notifications SET started_at = created_at WHERE card_ref <> '' AND attempts > 0;
 
 ALTER TABLE approvals ADD COLUMN reminded BOOLEAN NOT NULL DEFAULT FALSE;
+
+-- The lines below the subject, of a notice that is not worded when it is sent.
+ALTER TABLE notifications ADD COLUMN details TEXT NOT NULL DEFAULT '';

@@ -173,7 +173,10 @@ func TestARejectedCallDoesNotRunOnTheHour(t *testing.T) {
 	approver.Press(p.path(), "Approve", "hour", "yes")
 	Equal(t, "a call on the hour", p.client.Call("up_write", `{"n":1}`).Code(), "ok")
 	Equal(t, "the call that was rejected before it", p.client.Call("up_write", before).Code(), "rejected")
-	p.parks("up_write", before)
+	repeat := p.parks("up_write", before)
+	Contains(t, approver.Get("/approvals/"+repeat).Words(), "Exactly this call was rejected within the day before")
+	offered := approver.Form(approver.Get(p.path()+"/group?tick=covered"), "Approve").Values[views.CardField]
+	Lacks(t, strings.Join(offered, " "), repeat)
 
 	Contains(t, approver.Get("/approvals/"+rejectedDuring).Words(), "Rejecting a card that the hour covers ends it")
 	Contains(t, approver.Follow(approver.Press("/approvals/"+rejectedDuring, "Reject")).Words(), "The hour that was allowed has ended")

@@ -187,6 +187,8 @@ func TestAnAgentLearnsWhatBecameOfACardWhoseToolIsWithheld(t *testing.T) {
 	Equal(t, "the open card", cancelled.Code(), "cancelled")
 	Contains(t, cancelled.Text(), "nothing ran", "The tool changed upstream and waits for an admin's review")
 	Contains(t, p.client.Call("up_write", `{"id":2}`).Body, "unknown tool: up_write", "on the card "+p.ref+", has not run")
+	Contains(t, p.client.Call("up_write", `{"id":9007199254740993}`).Body, "on the card "+ran+", was approved and ran once")
+	Lacks(t, p.client.Call("up_write", `{"id":3}`).Body, "card")
 	Lacks(t, p.Client("editor").Call("up_write", `{"id":2}`).Body, "card")
 	p.ref = ran
 	done := p.check()

@@ -124,6 +124,7 @@ func TestAPasskeysLifeIsRecordedAndMailed(t *testing.T) {
 	var subjects []string
 	for _, sent := range mail.To("editor") {
 		subjects = append(subjects, sent.Subject)
+		Contains(t, sent.Text, "If you did not ask for this")
 	}
 	Equal(t, "mails", len(subjects), 4)
 	Contains(t, strings.Join(subjects, "\n"), `"Laptop" was added`, `"Old laptop" was removed`, "removed all passkeys")

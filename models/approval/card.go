@@ -52,6 +52,9 @@ type Card struct {
 	Risk        models.Risk
 	Digest      string // of the tool, its target and the exact arguments
 
+	ArgumentsDigest string // of the arguments as they were sent
+	RejectedBefore  bool   // a person had lately rejected exactly this call
+
 	Needs        []models.Need
 	Deciders     string // the ids of the roles, and of the requester, whom Needs name
 	UntrustedRef string // the read of untrusted content that came before it
@@ -184,11 +187,11 @@ func WasRejected(ctx context.Context, q models.Querier, workspaceID, holder, dig
 		Where("ended_at > ?", models.Now().Add(-collectWithin)).Exists(ctx)
 }
 
-// Unheard returns the holder's newest card of the last day for a tool, if its agent may not know how it ended, or else nil.
-func Unheard(ctx context.Context, q models.Querier, workspaceID, holder, toolName string) (*Card, error) {
+// Unheard returns the holder's card of the last day for this call, if its agent may not know how it ended, or else nil.
+func Unheard(ctx context.Context, q models.Querier, workspaceID, holder, toolName, argumentsDigest string) (*Card, error) {
 	var cards []*Card
 	err := selectCards(q, &cards).Where("workspace_id = ? AND created_at > ?", workspaceID, models.Now().Add(-collectWithin)).
-		Where("holder = ? AND tool_name = ?", holder, models.Storable(toolName)).
+		Where("holder = ? AND tool_name = ? AND arguments_digest = ?", holder, models.Storable(toolName), argumentsDigest).
 		Where("NOT collected OR state = ? AND ended_by = ''", Cancelled).Order("created_at DESC").Limit(1).Scan(ctx)
 	if err != nil || len(cards) == 0 {
 		return nil, err

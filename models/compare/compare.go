@@ -128,14 +128,13 @@ func partsOf(tokens []token, differs func(token) bool) (parts []Part) {
 	return parts
 }
 
-// Brief shortens the cell to about so many characters, and keeps its first part that differs in view.
+// Brief shortens the cell to about so many characters, and keeps the part that tells most in view.
 func (c Cell) Brief(limit int) Cell {
 	const ellipsis = "…"
-	parts := slices.Clone(c.Parts)
-	if len(parts) > 1 && !parts[0].Differs && lengthOf(parts) > limit {
-		if lead, kept := []rune(parts[0].Text), limit/3; len(lead) > kept {
-			parts[0].Text = ellipsis + string(lead[len(lead)-kept:])
-		}
+	parts := c.Parts
+	if at := c.mostTelling(); at > 0 && lengthOf(parts) > limit && lengthOf(parts[:at]) > limit/3 {
+		lead := []rune(Cell{Parts: parts[:at]}.Text())
+		parts = slices.Concat([]Part{{Text: ellipsis + string(lead[len(lead)-limit/3:])}}, parts[at:])
 	}
 	c.Parts = nil
 	for _, part := range parts {
@@ -148,6 +147,15 @@ func (c Cell) Brief(limit int) Cell {
 		limit -= len(text)
 	}
 	return c
+}
+
+// mostTelling is the index of the first part that differs, or -1. In an odd cell, a number that varies anyway comes last.
+func (c Cell) mostTelling() int {
+	isNoNumber := func(part Part) bool { return part.Differs && strings.Trim(part.Text, "0123456789.") != "" }
+	if at := slices.IndexFunc(c.Parts, isNoNumber); c.Odd && at >= 0 {
+		return at
+	}
+	return slices.IndexFunc(c.Parts, func(part Part) bool { return part.Differs })
 }
 
 func lengthOf(parts []Part) (length int) {

@@ -136,5 +136,10 @@ func TestBriefKeepsWhatDiffersInView(t *testing.T) {
 	lead := strings.Repeat("é ", 50)
 	row := tableOf(`{"v":"`+lead+`1 and a long tail after it"}`, `{"v":"`+lead+`2 and a long tail after it"}`).Rows[0]
 	Equal(t, "shortened", marked(compare.Row{row[0].Brief(18)}), "v=…é é é [1] and a lon…")
+	call := func(ref int, sign string) string {
+		return fmt.Sprintf(`{"v":"ref %d %swhere id %s 7"}`, ref, lead, sign)
+	}
+	odd := tableOf(call(1, "="), call(2, ">"), call(3, "=")).Rows[1]
+	Equal(t, "an odd one", marked(compare.Row{odd[0].Brief(27)}), "v=…where id [>] 7")
 	Equal(t, "whole", marked(compare.Row{row[0].Brief(200)}), marked(row))
 }

@@ -36,8 +36,9 @@ type CardRow struct {
 	fields rawjson.Object
 }
 
-// IsOdd reports whether the card is unlike the others, or was unlike some that have since been approved.
-func (r *CardRow) IsOdd() bool { return r.Odd != nil || r.WasOdd }
+// IsOdd reports whether the card is unlike the others, was unlike some that have since been approved,
+// or repeats a rejected call.
+func (r *CardRow) IsOdd() bool { return r.Odd != nil || r.WasOdd || r.RejectedBefore }
 
 // CardGroup is a row of the inbox: one card, or the cards from one client for one tool that wait for the reader.
 type CardGroup []*CardRow
@@ -98,8 +99,10 @@ func (cs *Cards) oddBeside(ctx context.Context, reader models.Actor, view *CardV
 		return nil, err
 	}
 	err = cs.Compare(ctx, view.WorkspaceID, reader, group)
-	for _, row := range group.Odd() {
-		refs = append(refs, row.Ref)
+	for _, row := range group {
+		if row.Odd != nil {
+			refs = append(refs, row.Ref)
+		}
 	}
 	return refs, err
 }

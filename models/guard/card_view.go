@@ -59,7 +59,7 @@ func summarise(snap *snapshot.Snapshot, reader models.Actor, card *approval.Card
 		clearance.Approvers = append(clearance.Approvers, reader.UserID)
 	}
 	view.IsLast = snap.IsMet(clearance, card.UserID, now)
-	view.IsCovered = card.State == approval.Open && snap.Covers(card.Holder, card.ToolName, card.Needs, now)
+	view.IsCovered = card.State == approval.Open && !card.RejectedBefore && snap.Covers(card.Holder, card.ToolName, card.Needs, now)
 	return view
 }
 

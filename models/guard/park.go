@@ -11,6 +11,7 @@ import (
 	"github.com/behalf-gateway/behalf/models/approval"
 	"github.com/behalf-gateway/behalf/models/audit"
 	"github.com/behalf-gateway/behalf/models/policy"
+	"github.com/behalf-gateway/behalf/models/rawjson"
 	"github.com/behalf-gateway/behalf/models/registry"
 )
 
@@ -35,6 +36,10 @@ func (c *call) preparePark(ctx context.Context) (task, error) {
 	if err != nil {
 		return task{}, err
 	}
+	rejected, err := approval.WasRejected(ctx, g.config.DB, caller.WorkspaceID, caller.holder(), digest)
+	if err != nil {
+		return task{}, err
+	}
 	a := c.action
 	a.ApprovalRef = c.ref
 	card := approval.Card{
@@ -42,6 +47,7 @@ func (c *call) preparePark(ctx context.Context) (task, error) {
 		GrantID: a.GrantID, SessionID: a.SessionID, Source: a.Source, Holder: caller.holder(),
 		ToolName: a.ToolName, Title: registry.Outline(c.ruling.Tool), Connection: a.Connection, Environment: a.Environment,
 		Risk: a.RiskTier, Digest: digest, Needs: c.ruling.Needs, UntrustedRef: untrusted, CreatedAt: models.Now(),
+		ArgumentsDigest: rawjson.Digest(c.ruling.call.Arguments), RejectedBefore: rejected,
 		PreviewStamp: c.preview.stamp, SealedPreview: g.Cards.sealPreview(c.ref, c.preview),
 		SealedArguments: g.config.Key.Seal(c.ruling.Arguments, argumentsPlace(c.ref)),
 	}

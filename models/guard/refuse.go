@@ -10,6 +10,7 @@ import (
 	"github.com/behalf-gateway/behalf/models/approval"
 	"github.com/behalf-gateway/behalf/models/audit"
 	"github.com/behalf-gateway/behalf/models/policy"
+	"github.com/behalf-gateway/behalf/models/rawjson"
 )
 
 // prepareRefusal answers a call that a gate has refused, or to which plan has this objection.
@@ -36,14 +37,15 @@ func (c *call) prepareRefusal(objection string) (task, error) {
 	return task{answer: c.refused(), row: sharedRow}, nil
 }
 
-// pointToCard tells an agent that has lost a tool what became of its last card for it. Its call may be a repeat.
+// pointToCard tells an agent that has lost a tool what became of the card of the call that it repeats.
 func (c *call) pointToCard(ctx context.Context, refusal *Failure) error {
 	caller := c.request.Caller
 	hasLostTool := slices.Contains([]policy.Gate{policy.GateTool, policy.GateDelegation, policy.GateConnection}, refusal.Gate)
 	if !hasLostTool || c.inquiry.purpose != forCaller || caller.Surface != models.SurfaceMCP {
 		return nil
 	}
-	card, err := approval.Unheard(ctx, c.guard.config.DB, caller.WorkspaceID, caller.holder(), c.ruling.call.Tool)
+	call := c.ruling.call
+	card, err := approval.Unheard(ctx, c.guard.config.DB, caller.WorkspaceID, caller.holder(), call.Tool, rawjson.Digest(call.Arguments))
 	if card == nil {
 		return err
 	}
@@ -51,7 +53,7 @@ func (c *call) pointToCard(ctx context.Context, refusal *Failure) error {
 	if card.RunRef != "" {
 		happened = howItRan(card)
 	}
-	const pointer = "%s. This client's earlier call of it, on the card %s, %s: check_approval with that ref says more."
+	const pointer = "%s. The same call, on the card %s, %s: check_approval with that ref says more."
 	refusal.Message = fmt.Sprintf(pointer, strings.TrimSuffix(refusal.Message, "."), card.Ref, happened)
 	return nil
 }

@@ -37,6 +37,7 @@ type Notice struct {
 	WorkspaceID string
 	Event       string
 	Subject     string   // one line, which may hold untrusted names
+	Details     string   // lines below it, which hold none
 	Path        string   // such as /approvals/REF; the sender adds the base URL
 	To          []string // addresses
 	Channels    []string // nil is mail and every webhook; empty is nowhere
@@ -67,6 +68,7 @@ type Delivery struct {
 	WorkspaceID string
 	Event       string
 	Subject     string
+	Details     string
 	Path        string
 	Channel     string
 	Target      string // an address, or a webhook's id
@@ -115,7 +117,7 @@ func (n Notice) delivery(channel, target string) *Delivery {
 	now := models.Now()
 	return &Delivery{
 		ID: models.NewID("n"), WorkspaceID: n.WorkspaceID, Event: n.Event,
-		Subject: oneLine(n.Subject, maxSubject), Path: n.Path, CardRef: n.CardRef, SendBy: n.SendBy,
+		Subject: oneLine(n.Subject, maxSubject), Details: n.Details, Path: n.Path, CardRef: n.CardRef, SendBy: n.SendBy,
 		Channel: channel, Target: models.Storable(target), State: Pending, CreatedAt: now, DueAt: now,
 	}
 }

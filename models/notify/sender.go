@@ -6,6 +6,8 @@ import (
 	"errors"
 	"log/slog"
 	"net/netip"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -198,7 +200,7 @@ func (s *Sender) send(ctx context.Context, d *Delivery) error {
 // message is what the delivery has to say now.
 func (s *Sender) message(ctx context.Context, d *Delivery) (Message, error) {
 	if d.CardRef == "" {
-		return Message{Subject: d.Subject, Path: d.Path}, nil
+		return Message{Subject: d.Subject, Details: slices.Collect(strings.Lines(d.Details)), Path: d.Path}, nil
 	}
 	refs, err := d.cardRefs(ctx, s.config.DB)
 	if err != nil {

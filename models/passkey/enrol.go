@@ -140,7 +140,7 @@ func insert(ctx context.Context, tx bun.Tx, user *models.User, key *Key, means M
 	if err != nil {
 		return err
 	}
-	return tell(ctx, tx, user, `The passkey "`+key.Name+`" was added to your account`)
+	return tell(ctx, tx, user, `The passkey "`+key.Name+`" was added to your account`, key)
 }
 
 // readNewKey returns a key that was made for this site, and the ticket that it claims. That is the caller's to check.

@@ -71,7 +71,7 @@ func (k *Keeper) Remove(ctx context.Context, proof *Proof) error {
 		if err != nil {
 			return err
 		}
-		return tell(ctx, tx, user, `The passkey "`+key.Name+`" was removed from your account`)
+		return tell(ctx, tx, user, `The passkey "`+key.Name+`" was removed from your account`, key)
 	})
 }
 
@@ -129,13 +129,18 @@ func lockAccount(ctx context.Context, tx bun.Tx, user *models.User) error {
 }
 
 // tell mails the owner once, however many workspaces they are in.
-func tell(ctx context.Context, tx bun.Tx, user *models.User, subject string) error {
+func tell(ctx context.Context, tx bun.Tx, user *models.User, subject string, keys ...*Key) error {
 	workspaces, err := models.WorkspacesOf(ctx, tx, user.ID)
 	if err != nil || len(workspaces) == 0 {
 		return err
 	}
+	details := "When: " + models.Now().Format("2 Jan 2006 at 15:04 UTC") + "\n"
+	for _, key := range keys {
+		details += "Fingerprint: " + key.Fingerprint() + "\n"
+	}
+	details += "If you did not ask for this, look through your passkeys, change your password, and tell an admin."
 	return notify.Enqueue(ctx, tx, notify.Notice{
-		WorkspaceID: workspaces[0].ID, Event: EventChanged, Subject: subject, Path: "/account",
+		WorkspaceID: workspaces[0].ID, Event: EventChanged, Subject: subject, Details: details, Path: "/account",
 		To: []string{user.Email}, Channels: []string{notify.Email},
 	})
 }
