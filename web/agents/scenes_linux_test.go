@@ -100,7 +100,7 @@ func (s scene) park(tool, arguments string) string {
 func (s scene) check(ref string) string { return s.chat.call("check_approval", `{"ref":"`+ref+`"}`) }
 
 func (s scene) approvals() {
-	const ranOnce = "which ran once. Nothing ran again."
+	const ranOnce = "was approved and ran once. Nothing ran again."
 	results := map[string]string{"files_write_file": "Successfully wrote", "up_write": "by the agent"}
 	for _, tool := range writers {
 		ref := s.park(tool, s.writing("contract"))
