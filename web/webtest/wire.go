@@ -82,6 +82,9 @@ func (w *Wire) carry(life context.Context, client, server net.Conn) {
 	}()
 	var caught *trap
 	pump(client, server, func(data []byte) bool {
+		if bytes.HasSuffix(data, []byte("begin\x00")) {
+			caught = nil // a read that sent the text earlier was no part of this transaction
+		}
 		if armed := w.armed.Load(); armed != nil && bytes.Contains(data, armed.text) {
 			caught = armed
 		}
