@@ -58,13 +58,16 @@ func DecideCard(v *Visit) error {
 	if next := v.FormValue("next"); next != "" {
 		return v.Redirect(http.StatusSeeOther, localPath(next))
 	}
-	card, report := decided.Cards[0], views.ReportOn(decided)
-	next, err := v.nextAfter(card, verdict, &report)
+	report, sameCard := views.ReportOn(decided), v.paging().At(decided.Cards[0].Path())
+	if report.NeedsLook || v.QueryParam("show") != "" {
+		return v.Redirect(http.StatusSeeOther, sameCard)
+	}
+	next, err := v.nextAfter(decided, verdict, &report)
 	if err != nil {
 		return err
 	}
-	if next == "" || report.NeedsLook || v.QueryParam("show") != "" {
-		return v.Redirect(http.StatusSeeOther, v.paging().At(card.Path()))
+	if next == "" {
+		return v.Redirect(http.StatusSeeOther, sameCard)
 	}
 	return v.done(next, report.Text)
 }
@@ -97,7 +100,7 @@ func DecideGroup(v *Visit) error {
 		return v.retry(err, v.showGroup)
 	}
 	report := views.ReportOn(decided)
-	next, err := v.nextAfter(decided.Cards[0], verdict, &report)
+	next, err := v.nextAfter(decided, verdict, &report)
 	if err != nil {
 		return err
 	}
@@ -112,8 +115,9 @@ func DecideGroup(v *Visit) error {
 
 // nextAfter is the page of what waits for the visitor next, or "": the rest of the card's group, or else the row after it.
 // It adds to the report what that page will not show.
-func (v *Visit) nextAfter(card *guard.CardView, verdict guard.Verdict, report *views.Report) (string, error) {
-	isPaused := verdict.PauseClient && strings.HasPrefix(v.FormValue("decision"), "reject")
+func (v *Visit) nextAfter(decided guard.Decided, verdict guard.Verdict, report *views.Report) (string, error) {
+	card := decided.Cards[0]
+	isPaused := verdict.PauseClient && decided.Ended == approval.Rejected
 	if isPaused {
 		report.AddPause(card)
 	}

@@ -58,12 +58,13 @@ func (w wording) message(cards []*Card) notify.Message {
 func (w wording) waiting(c *Card) notify.Message {
 	details := []string{"Client: " + short(c.Client), c.rules(), w.stillNeeded(c), "Expires in " + w.expiry(c)}
 	if c.Reopened {
-		details = append(details, reopened)
+		details = append(details, WhyReopened)
 	}
 	return notify.Message{Subject: c.waitingSubject(w.Event), Path: c.Path(), Details: details}
 }
 
-const reopened = "What it would change is no longer the same, so earlier approvals were dropped"
+// WhyReopened tells people and agents why a card needs its approvals again.
+const WhyReopened = "What it would change is no longer the same, so earlier approvals were dropped"
 
 func (w wording) unchecked(cards []*Card) notify.Message {
 	const retried = "The read that shows what is there now has failed. It is being tried again, and the approvals are kept"
@@ -90,7 +91,7 @@ func (w wording) waitingDigest(cards []*Card) notify.Message {
 	lines := kinds(cards, func(c *Card) string {
 		line := c.call() + ". " + c.rules() + ". " + w.stillNeeded(c)
 		if c.Reopened {
-			line += ". " + reopened
+			line += ". " + WhyReopened
 		}
 		return line
 	})
@@ -142,10 +143,7 @@ func (c *Card) cause() string {
 
 func (w wording) stillNeeded(c *Card) string {
 	progress := w.state.Progress(c.Clearance(), c.UserID, w.now)
-	line := "Still needed: " + progress.Who()
-	if models.NeedPasskey(c.Needs) {
-		line += ", with a passkey"
-	}
+	line := "Still needed: " + progress.Who() + policy.How(c.Needs)
 	if progress.Have > 0 {
 		line += " (" + approvals(progress) + " so far)"
 	}

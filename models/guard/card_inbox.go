@@ -85,7 +85,11 @@ func (cs *Cards) Group(ctx context.Context, workspaceID string, reader models.Ac
 	if err != nil {
 		return nil, err
 	}
-	groups, err := cs.Inbox(ctx, workspaceID, reader, approval.Filter{Like: view.Card, Limit: 1})
+	return cs.groupOf(ctx, reader, view.Card)
+}
+
+func (cs *Cards) groupOf(ctx context.Context, reader models.Actor, card *approval.Card) (CardGroup, error) {
+	groups, err := cs.Inbox(ctx, card.WorkspaceID, reader, approval.Filter{Like: card, Limit: 1})
 	if err != nil || len(groups) == 0 {
 		return nil, err
 	}
@@ -94,7 +98,7 @@ func (cs *Cards) Group(ctx context.Context, workspaceID string, reader models.Ac
 
 // oddBeside returns the refs of the odd cards in this one's group.
 func (cs *Cards) oddBeside(ctx context.Context, reader models.Actor, view *CardView) (refs []string, err error) {
-	group, err := cs.Group(ctx, view.WorkspaceID, reader, view.Ref)
+	group, err := cs.groupOf(ctx, reader, view.Card)
 	if err != nil || len(group) < 2 {
 		return nil, err
 	}

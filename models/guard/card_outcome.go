@@ -32,15 +32,12 @@ func (cs *Cards) waiting(state *policy.State, card *approval.Card) outcome {
 	case progress.Left == 0:
 		message = "Nothing has run yet. This call is approved, and waits its turn."
 	default:
-		message = "Nothing has run. This call waits for approval by " + progress.Who()
-		if card.NeedsPasskey() {
-			message += ", with a passkey"
-		}
+		message = "Nothing has run. This call waits for approval by " + progress.Who() + policy.How(card.Needs)
 		if progress.Have > 0 {
 			message += fmt.Sprintf(". It has %d of %d approvals", progress.Have, progress.Want())
 		}
 		if card.Reopened {
-			message += ". What it would change is no longer the same, so earlier approvals were dropped"
+			message += ". " + approval.WhyReopened
 		}
 		message += "."
 	}

@@ -89,7 +89,6 @@ func (cs *Cards) endAll(
 		} else if err != nil {
 			return Decided{}, err
 		}
-		view.State = ending.State
 		ended.Cards = append(ended.Cards, view)
 		err := cs.db.Change(ctx, workspaceID, actor, func(c *models.Change) error {
 			return c.Note(ctx, event, view.Ref, nil, models.Fields{"tool": view.ToolName, "user": view.UserEmail})

@@ -61,7 +61,7 @@ func gather(ctx context.Context, tx bun.Tx, d *Delivery) error {
 	if err != nil {
 		return err
 	}
-	digest.DueAt = earlier(pauseEnd(started, now), digest.SendBy)
+	digest.DueAt = models.Earliest(pauseEnd(started, now), digest.SendBy)
 	if !digest.DueAt.After(now) {
 		digest.DueAt, digest.StartedAt = now, now
 	}
@@ -77,7 +77,7 @@ func (d *Delivery) absorb(ctx context.Context, tx bun.Tx, others []*Delivery) er
 	ids := make([]string, len(others))
 	for i, other := range others {
 		ids[i] = other.ID
-		d.SendBy = earlier(d.SendBy, other.SendBy)
+		d.SendBy = models.Earliest(d.SendBy, other.SendBy)
 	}
 	_, err := tx.ExecContext(ctx, "UPDATE notifications SET state = ?, part_of = ? WHERE id IN (?) OR part_of IN (?)",
 		Joined, d.ID, bun.List(ids), bun.List(ids))
@@ -93,12 +93,4 @@ func (d *Delivery) absorb(ctx context.Context, tx bun.Tx, others []*Delivery) er
 func (d *Delivery) cardRefs(ctx context.Context, q models.Querier) (refs []string, err error) {
 	err = q.NewRaw("SELECT card_ref FROM notifications WHERE part_of = ?", d.ID).Scan(ctx, &refs)
 	return append(refs, d.CardRef), err
-}
-
-// earlier takes the zero time for never.
-func earlier(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
 }

@@ -136,14 +136,6 @@ func (e *evaluation) tell(message ...string) {
 // changesAt notes a moment at which what a gate relied on ends. A zero or past one is ignored.
 func (e *evaluation) changesAt(moment time.Time) {
 	if moment.After(e.now) {
-		e.decision.Until = earliest(e.decision.Until, moment)
+		e.decision.Until = models.Earliest(e.decision.Until, moment)
 	}
-}
-
-// earliest takes a zero time for never.
-func earliest(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
 }

@@ -21,7 +21,7 @@ func List(facts Facts) (tools []*Tool, until time.Time) {
 		if decision.Outcome == Allow {
 			tools = append(tools, tool)
 		}
-		until = earliest(until, decision.Until)
+		until = models.Earliest(until, decision.Until)
 	}
 	return tools, until
 }

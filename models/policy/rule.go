@@ -53,11 +53,14 @@ func (r *Rule) Need() models.Need {
 }
 
 // WhoAndHow says whose approval the needs ask for, and whether it must be signed.
-func WhoAndHow(needs ...models.Need) string {
+func WhoAndHow(needs ...models.Need) string { return Who(needs) + How(needs) }
+
+// How is what follows the approvers' names if they must sign, and else "".
+func How(needs []models.Need) string {
 	if models.NeedPasskey(needs) {
-		return Who(needs) + ", with a passkey"
+		return ", with a passkey"
 	}
-	return Who(needs)
+	return ""
 }
 
 // Fields describes the rule for the trail.
