@@ -21,7 +21,7 @@ type Grant struct {
 	Reader      string // a reader's address, in place of UserID
 	Site        string // the name of the site that a reader's grant is for
 	Client      string // its name
-	ClientID    string // an OAuth client's id, TokenClient, or empty for the operator's token
+	ClientID    string // an OAuth client's or a bot's id, TokenClient, or empty for the operator's token
 	Scope       Scope
 	Listing     ToolListing
 	CreatedAt   time.Time
@@ -64,6 +64,9 @@ func OwnGrant(ctx context.Context, q Querier, workspaceID string, actor Actor, i
 	// A reader's grant and the operator both have no user.
 	if grant.UserID == "" || grant.UserID != actor.UserID || !grant.IsLiveAt(Now()) {
 		return nil, NotFound("you have no such live grant")
+	}
+	if grant.IsBot() {
+		return nil, Conflict("that is the grant of a bot: change its list under Bots")
 	}
 	return grant, nil
 }

@@ -50,7 +50,7 @@ func (c *Change) SetListing(ctx context.Context, client string, allowed *bool) e
 	}
 	if !strings.Contains(client, "://") {
 		client = strings.ToLower(client)
-		if allowed != nil && *allowed && client != TokenClient && !strings.HasPrefix(client, "client_") {
+		if allowed != nil && *allowed && client != TokenClient && !strings.HasPrefix(client, "client_") && !IsBotID(client) {
 			return Invalid("client", "any client can take a name, so allow it by its id or the URL of its metadata document")
 		}
 	}
@@ -70,7 +70,8 @@ func (c *Change) SetListing(ctx context.Context, client string, allowed *bool) e
 // describeClient names a registered client for the trail. Its id is kept too, since any client can take a name.
 func (c *Change) describeClient(ctx context.Context, client string) (string, Fields, error) {
 	var names []string
-	const query = "SELECT name FROM oauth_clients WHERE id = ? AND workspace_id IN ('', ?) AND name <> ''"
+	const query = `SELECT name FROM oauth_clients WHERE id = ?0 AND workspace_id IN ('', ?1) AND name <> ''
+		UNION ALL SELECT name FROM bots WHERE id = ?0 AND workspace_id = ?1`
 	if err := c.NewRaw(query, client, c.Workspace.ID).Scan(ctx, &names); err != nil || len(names) == 0 {
 		return client, nil, err
 	}

@@ -261,7 +261,10 @@ func (c *Change) RemoveMember(ctx context.Context, member *Member) error {
 	if err != nil {
 		return err
 	}
-	return c.Record(ctx, "member.remove", member.User.Email, lost, nil)
+	if err := c.Record(ctx, "member.remove", member.User.Email, lost, nil); err != nil {
+		return err
+	}
+	return c.orphanBots(ctx, member.User)
 }
 
 // WasRemoved reports whether the user was removed from the workspace, and has not been added since.

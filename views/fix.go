@@ -23,6 +23,9 @@ func (l fixLink) route() string {
 func fixLinkOf(s Shell, fix policy.Fix) fixLink {
 	own := fix.UserID == s.Actor.UserID
 	connection := "/connections/" + fix.Connection
+	if fix.OfBot {
+		return fixLink{"/bots", "Open bots"}
+	}
 	switch fix.Kind {
 	case policy.Reconnect, policy.WidenGrant, policy.ListAgain:
 		if own {

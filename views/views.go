@@ -67,6 +67,7 @@ type Shell struct {
 	Flash       string
 	Warning     string
 	Waiting     int  // cards that the visitor can decide
+	WaitingBots int  // bots that the visitor could accept or adopt
 	HasAccounts bool // some connection takes the visitor's own account
 	Actor       models.Actor
 	Workspace   *models.Workspace
@@ -85,7 +86,7 @@ type navGroup struct {
 var navigation = []navGroup{
 	{"", []navItem{{"/", "overview", "Overview"}, {"/approvals", "inbox", "Approvals"}, {"/audit", "audit", "Audit"}, {"/assistant", "chat", "Assistant"}}},
 	{"Access", []navItem{{"/members", "member", "Members"}, {"/roles", "key", "Roles"}, {"/bans", "ban", "Bans"}, {"/delegation", "delegate", "Delegation"}, {"/rules", "rule", "Rules"}, {"/explain", "help", "Explain"}}},
-	{"Gateway", []navItem{{"/connections", "plug", "Connections"}, {"/tools", "tool", "Tools"}, {"/clients", "client", "Clients"}, {"/connect", "link", "Connect a client"}, {"/accounts", "lock", "Your accounts"}}},
+	{"Gateway", []navItem{{"/connections", "plug", "Connections"}, {"/tools", "tool", "Tools"}, {"/clients", "client", "Clients"}, {"/bots", "bot", "Bots"}, {"/connect", "link", "Connect a client"}, {"/accounts", "lock", "Your accounts"}}},
 	{"", []navItem{{"/pages", "page", "Pages"}, {"/settings", "settings", "Settings"}}},
 }
 

@@ -122,7 +122,7 @@ func (a *App) StageDemo(ctx context.Context) error {
 		reader := guard.Caller{WorkspaceID: workspace.ID, Surface: models.SurfaceReader, Via: models.ReaderSearch}
 		a.Guard.Call(ctx, guard.Request{Caller: reader, Tool: registry.SearchDocs, Arguments: rawjson.Object{{Key: "query", Value: rawjson.String(query)}}.JSON()})
 	}
-	return nil
+	return a.addDemoBot(ctx, workspace.ID)
 }
 
 func (a *App) furnishDemo(ctx context.Context, workspaceID string) error {

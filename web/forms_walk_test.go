@@ -112,6 +112,7 @@ func TestEveryFormActsOnceAndWhatCannotBeUndoneAsksFirst(t *testing.T) {
 			"signing in": walkSigningIn, "getting in": walkGettingIn, "access": walkAccess, "clients": walkClients,
 			"cards": walkCards, "chats": walkChats, "connections": walkConnections, "settings": walkSettings, "pages": walkPages,
 			"passkeys": walkPasskeys,
+			"bots":     walkBots,
 		} {
 			t.Run(name, func(t *testing.T) {
 				mail := NewMailServer(t)
@@ -228,6 +229,29 @@ func walkClients(w walk) {
 	w.press("/clients/apps", "Register", "name", "Robot", "redirect_uris", "https://robot.example/back", "secret", "yes")
 	w.press("/clients/apps", "Block it", "client", "https://other.example/client.json")
 	w.asked("/clients/apps", "Admit only")
+}
+
+// secretOnce is twice for a form that shows a secret. A repeat must do nothing, and must not show it again.
+func (w walk) secretOnce(form *Form) testBot {
+	w.T.Helper()
+	bot := botOn(w.App, form.Submit())
+	after := w.effects()
+	Equal(w.T, form.Action()+": a repeat leads away", form.Submit().Status, http.StatusSeeOther)
+	Equal(w.T, form.Action()+": what a repeat leaves", w.effects(), after)
+	w.sent.Store(routeOf(form.Action()), true)
+	return bot
+}
+
+func walkBots(w walk) {
+	editor := w.SignIn("editor")
+	page := w.secretOnce(w.admin.Form(w.admin.Get("/bots/_new"), "Create bot").With("name", "ci", "mode", "reads")).path()
+	w.asked(page, "Review and save", "mode", "nothing")
+	w.secretOnce(w.admin.Yes(w.admin.Press(page, "Rotate the secret")))
+	w.press(page, "Offer the bot", "owner", "viewer@example.com")
+	w.press(page, "Withdraw the offer")
+	w.press(page, "Offer the bot", "owner", "editor@example.com")
+	w.secretOnce(editor.Form(editor.Get(page), "Accept the bot"))
+	w.asked(page, "Delete this bot")
 }
 
 func walkCards(w walk) {

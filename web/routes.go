@@ -104,6 +104,17 @@ var Pages = []Page{
 	{post, "/grants/:id/resume", member, dashboard.ResumeClient},
 	{post, "/grants/:id/revoke", member, dashboard.RevokeGrant},
 
+	{get, "/bots", member, dashboard.Bots},
+	{get, "/bots/_new", member, dashboard.NewBot},
+	{post, "/bots", member, dashboard.CreateBot},
+	{get, "/bots/:id", member, dashboard.Bot},
+	{post, "/bots/:id", member, dashboard.SetBotTools},
+	{post, "/bots/:id/secret", member, dashboard.RotateBot},
+	{post, "/bots/:id/offer", member, dashboard.OfferBot},
+	{post, "/bots/:id/offer/end", member, dashboard.EndBotOffer},
+	{post, "/bots/:id/take", member, dashboard.TakeBot},
+	{post, "/bots/:id/delete", member, dashboard.DeleteBot},
+
 	{get, "/account", member, dashboard.Account},
 	{post, "/account/password", member, dashboard.ChangePassword},
 	{post, "/account/passkeys/:id", member, dashboard.RenamePasskey},

@@ -22,6 +22,11 @@ func mayUse(role, method, path string) bool {
 	}
 	own := is(`GET /(audit(/:ref|/values|/completions)?|connect|grants/:id|account|explain|delegation)?`, `\w+ /(approvals|assistant|accounts).*`, `POST /(audit/export|connect|grants/:id(/revoke)?|account/(password|passkeys/:id)|delegation(/narrow)?)`)
 	readsPages := is(`GET /(pages(/:id)?|campaigns)`)
+	// The bot is another member's, who is banned: an admin may adopt it, which the bare form then fails to do.
+	if is(`\w+ /bots/:id.*`) {
+		return role == "admin" && !is(`POST /bots/:id(/secret)?`) || role == "support" && method == http.MethodGet
+	}
+	own = own || is(`\w+ /bots(/_new)?`)
 	switch role {
 	case "admin":
 		return true
@@ -42,6 +47,7 @@ func furnish(app *App) func(route string) string {
 	app.AwaitChats()
 	app.Apply("rules: [{name: classified-rule, when: 'has(args.note)', then: approve}]")
 	app.Client("classified-member").Call("classified_echo", `{"note":"classified"}`)
+	bot := addBot(app, "classified-bot", "classified-member", "classified_echo")
 	app.Ban("classified-member")
 	Eventually(app.T, "the ban cancels the card", func() bool { return app.LastAction().Status == models.StatusCancelled })
 	app.AddWebhook("classified-webhook")
@@ -57,6 +63,7 @@ func furnish(app *App) func(route string) string {
 		"/invites/:id", "/invites/"+first("SELECT id FROM invites"), "/grants/:id", "/grants/"+app.LastAction().GrantID,
 		"/approvals/:ref", "/approvals/"+app.LastAction().ApprovalRef, "/named/:name", "/named/classified_echo", "/rules/:id", "/rules/"+first("SELECT id FROM rules WHERE name = 'classified-rule'"),
 		"/assistant/:id", chat, "/audit/:ref", "/audit/"+app.LastAction().Ref, "/connections/:name", "/connections/classified", "/accounts/:name", "/accounts/classified", ":workspace", web.DemoWorkspace,
+		"/bots/:id", bot.path(),
 		"/webhooks/:id", "/webhooks/"+first("SELECT id FROM webhooks"),
 	)
 	return names.Replace

@@ -23,7 +23,7 @@ import (
 type applyCommand struct {
 	File       string `arg:"" help:"A YAML file, or - for standard input."`
 	DryRun     bool   `help:"Print what would change and its impact, and change nothing."`
-	Prune      bool   `help:"Also remove the members, roles, rules, connections, webhooks and tool settings that the file does not name."`
+	Prune      bool   `help:"Also remove the members, roles, rules, connections, webhooks, bots and tool settings that the file does not name."`
 	limitFlags `group:"Limits"`
 }
 
@@ -59,6 +59,11 @@ func (c *applyCommand) Run(ctx context.Context, env *environment) error {
 			return err
 		}
 		printWarnings(c.warnings(file, state))
+		botWarnings, err := file.BotWarnings(ctx, app.DB, applied.Workspace.ID)
+		if err != nil {
+			return err
+		}
+		printWarnings(botWarnings)
 		if len(file.Members) == 0 {
 			return nil
 		}

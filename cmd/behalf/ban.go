@@ -3,9 +3,11 @@ package main
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/bots"
 	"github.com/behalf-gateway/behalf/web"
 )
 
@@ -23,6 +25,11 @@ func (c *banCommand) Run(ctx context.Context, env *environment) error {
 			terms.ExpiresAt = change.Now.Add(time.Duration(c.For))
 		}
 		ban := models.Ban{ExpiresAt: terms.ExpiresAt}
-		return fmt.Sprintf("Banned %s %s.", member.User.Email, ban.Until()), change.Ban(ctx, member, terms)
+		all, err := models.ListBots(ctx, change, change.Workspace.ID)
+		if err != nil {
+			return "", err
+		}
+		report := fmt.Sprintf("Banned %s %s. %s", member.User.Email, ban.Until(), bots.StoppedByBan(all, member.User.ID))
+		return strings.TrimSpace(report), change.Ban(ctx, member, terms)
 	})
 }

@@ -25,6 +25,7 @@ type commandLine struct {
 	Pause    pauseCommand    `cmd:"" help:"Hold agents' calls, and cancel those that are running."`
 	Resume   resumeCommand   `cmd:"" help:"End a pause."`
 	Token    tokenCommand    `cmd:"" help:"Create and revoke tokens for MCP clients."`
+	Bot      botCommand      `cmd:"" help:"Manage bots: clients that run unattended, with an owner's rights."`
 	Ban      banCommand      `cmd:"" help:"Ban a member and their agents."`
 	Unban    unbanCommand    `cmd:"" help:"Lift a ban."`
 	Member   memberCommand   `cmd:"" help:"Manage members."`

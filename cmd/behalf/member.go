@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/bots"
 	"github.com/behalf-gateway/behalf/web"
 )
 
@@ -17,6 +18,13 @@ type memberRemoveCommand struct {
 
 func (c *memberRemoveCommand) Run(ctx context.Context, env *environment) error {
 	return env.changeMember(ctx, c.Email, func(_ *web.App, change *models.Change, member *models.Member) (string, error) {
-		return "Removed " + member.User.Email + " from " + change.Workspace.Name + ".", change.RemoveMember(ctx, member)
+		err := bots.RemoveMember(ctx, change, member)
+		report := "Removed " + member.User.Email + " from " + change.Workspace.Name + "."
+		for _, event := range change.Events {
+			if event.Action == models.BotOrphanEvent {
+				report += "\nTheir bot " + event.Target + " is stopped until it has a new owner."
+			}
+		}
+		return report, err
 	})
 }

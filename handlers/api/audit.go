@@ -30,6 +30,7 @@ type FoundCall struct {
 	ApprovalRef string         `json:"approvalRef"`
 	Outcome     audit.Outcome  `json:"outcome"`
 	ApprovedBy  []string       `json:"approvedBy,omitempty"`
+	Bot         bool           `json:"bot,omitzero"`
 }
 
 // FoundCalls is the numbers of all the matches, and a page of them, newest first.
@@ -85,7 +86,7 @@ func SearchAudit(r *Request, in AuditQuery) (FoundCalls, error) {
 	for _, c := range explored.Calls {
 		found.Calls = append(found.Calls, FoundCall{
 			c.Ref, c.CreatedAt.UTC(), c.UserEmail, c.Client, c.GrantID, c.SessionID, c.Source, c.ToolName, c.Connection,
-			c.Status, c.Error, c.Gate, c.ApprovalRef, c.Outcome, c.ApprovedBy,
+			c.Status, c.Error, c.Gate, c.ApprovalRef, c.Outcome, c.ApprovedBy, models.IsBotGrant(c.GrantID),
 		})
 		if explored.HasOlder {
 			found.Before = c.ID

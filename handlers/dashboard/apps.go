@@ -25,6 +25,9 @@ func (v *Visit) showApps(list views.AppList) error {
 		return err
 	}
 	clients = append(clients, &grants.Client{ID: models.TokenClient, Name: "Tokens that members make"})
+	for _, bot := range v.State.Bots {
+		clients = append(clients, grants.ClientOfBot(bot))
+	}
 	for _, id := range slices.Sorted(maps.Keys(v.State.Listings)) {
 		if !slices.ContainsFunc(clients, func(c *grants.Client) bool { return c.ID == id }) {
 			clients = append(clients, &grants.Client{ID: id, Name: id})

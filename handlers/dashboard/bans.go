@@ -2,9 +2,11 @@ package dashboard
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/bots"
 	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/views"
 )
@@ -23,6 +25,7 @@ func (v *Visit) showBans(form views.Form) error {
 	// A form that was refused stays, with what was typed.
 	if named := v.State.MemberAt(form.Get("email")); named != nil && form.Problem == "" {
 		list.OutOfReach = !mayBan(named)
+		list.StopsBots = v.botsStoppedByBan(named.User.ID)
 	}
 	list.Query.Del("email")
 	list.Bans = views.PageOf(&list.Paging, only(all, func(ban *models.Ban) bool {
@@ -47,7 +50,16 @@ func Ban(v *Visit) error {
 	if err != nil {
 		return v.retry(err, v.showBans)
 	}
-	return v.done("/bans", member.User.Email+" is banned. Their running calls are cancelled.")
+	message := member.User.Email + " is banned. Their running calls are cancelled. " + v.botsStoppedByBan(member.User.ID)
+	return v.done("/bans", strings.TrimSpace(message))
+}
+
+// botsStoppedByBan names only bots that the visitor may see.
+func (v *Visit) botsStoppedByBan(userID string) string {
+	if !bots.SeesAll(v.Actor) {
+		return ""
+	}
+	return bots.StoppedByBan(v.State.Bots, userID)
 }
 
 func (v *Visit) banExpiry(now time.Time) (time.Time, error) {

@@ -34,7 +34,8 @@ func RevokeAll(v *Visit) error {
 	// It names no count, so that a client that keeps connecting cannot keep the question from being answered.
 	return v.askToChange(views.Question{
 		Title: "Revoke every client of " + live[0].Email + "?", Yes: "Revoke all", Cancel: v.back("/clients"),
-		Consequence: "Their running calls and open cards are cancelled. To work again, each client must be connected anew.",
+		Consequence: "Their running calls and open cards are cancelled. To work again, each client must be connected anew, " +
+			"and each bot needs a new secret.",
 	}, revoke, func() error {
 		return v.done(v.back("/clients"), "Revoked "+models.Plural(revoked, "grant")+". Running calls are cancelled.")
 	})

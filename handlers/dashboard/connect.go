@@ -67,9 +67,13 @@ func RevokeGrant(v *Visit) error {
 		return err
 	}
 	revoke := func(c *models.Change) error { return c.RevokeGrant(v.ctx, grant) }
+	again := "it must be connected anew."
+	if grant.IsBot() {
+		again = "the bot needs a new secret from its owner."
+	}
 	return v.askToChange(views.Question{
 		Title: "Revoke " + grant.Client + "?", Yes: "Revoke it", Cancel: v.back("/connect"),
-		Consequence: "It can no longer act for " + grant.Email + ", and its running calls and open cards are cancelled. To work again, it must be connected anew.",
+		Consequence: "It can no longer act for " + grant.Email + ", and its running calls and open cards are cancelled. To work again, " + again,
 	}, revoke, func() error {
 		return v.done(v.back("/connect"), "Revoked "+grant.Client+". Its running calls are cancelled and its next call is refused.")
 	})

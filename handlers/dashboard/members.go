@@ -6,6 +6,7 @@ import (
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/audit"
+	"github.com/behalf-gateway/behalf/models/bots"
 	"github.com/behalf-gateway/behalf/models/passkey"
 	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/models/registry"
@@ -151,6 +152,6 @@ func SetRoles(v *Visit) error {
 // RemoveMember takes a member out of the workspace.
 func RemoveMember(v *Visit) error {
 	return v.proposeForMember(proposal{title: "Remove a member", next: "/members", done: "The member is removed."}, func(c *models.Change, member *models.Member) error {
-		return c.RemoveMember(v.ctx, member)
+		return bots.RemoveMember(v.ctx, c, member)
 	})
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/behalf-gateway/behalf/models/accounts"
 	"github.com/behalf-gateway/behalf/models/approval"
 	"github.com/behalf-gateway/behalf/models/assistant"
+	"github.com/behalf-gateway/behalf/models/bots"
 	"github.com/behalf-gateway/behalf/models/chain"
 	"github.com/behalf-gateway/behalf/models/grants"
 	"github.com/behalf-gateway/behalf/models/guard"
@@ -148,6 +149,7 @@ func (v *Visit) shell() views.Shell {
 			shell.Flash, shell.Warning = v.Sessions.PopString(v.ctx, sessionFlash), v.Sessions.PopString(v.ctx, sessionWarning)
 		}
 		shell.Waiting, _ = approval.Count(v.ctx, v.DB, v.workspaceID(), v.Actor, approval.Filter{}) // an error page must render without it
+		shell.WaitingBots = len(bots.WaitingFor(v.State.Bots, v.Actor))
 		shell.CanOpen = func(path string) bool { return v.meets(v.NeedsOf(path)) }
 	}
 	return shell

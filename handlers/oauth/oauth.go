@@ -4,11 +4,13 @@ package oauth
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
 	"net/url"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/labstack/echo/v4"
@@ -81,6 +83,7 @@ var grantTypes = []string{"authorization_code", "refresh_token"}
 
 func (h Endpoints) serverMetadata(c echo.Context) error {
 	issuer := h.Issuer()
+	supported := append(slices.Clone(grantTypes), grants.BotGrantType)
 	return c.JSON(http.StatusOK, struct {
 		Issuer        string   `json:"issuer"`
 		Authorize     string   `json:"authorization_endpoint"`
@@ -97,7 +100,7 @@ func (h Endpoints) serverMetadata(c echo.Context) error {
 		SendsIssuer   bool     `json:"authorization_response_iss_parameter_supported"`
 	}{
 		issuer, issuer + AuthorizePath, issuer + tokenPath, issuer + registerPath, issuer + revokePath, issuer + keysPath,
-		[]string{"code"}, grantTypes, []string{"S256"}, grants.AuthMethods, grants.AuthMethods, h.Documents != nil, !h.HideIssuerSupport,
+		[]string{"code"}, supported, []string{"S256"}, grants.AuthMethods, grants.AuthMethods, h.Documents != nil, !h.HideIssuerSupport,
 	})
 }
 
@@ -126,36 +129,57 @@ func (h Endpoints) register(c echo.Context) error {
 	})
 }
 
-func (h Endpoints) authenticate(request *http.Request) (*grants.Client, error) {
+// loginOf reads the client's id and secret, from the Basic header or else from the form.
+func loginOf(c echo.Context) (grants.Login, error) {
+	request := c.Request()
 	if request.ParseForm() != nil {
-		return nil, &grants.Failure{Code: "invalid_request", Problem: "The body must be a form."}
+		return grants.Login{}, &grants.Failure{Code: "invalid_request", Problem: "The body must be a form."}
 	}
 	id, secret := request.PostForm.Get("client_id"), request.PostForm.Get("client_secret")
 	if user, password, basic := request.BasicAuth(); basic {
 		id, _ = url.QueryUnescape(user) // a broken one names no client
 		secret = password
 	}
-	return h.Authenticate(request.Context(), id, secret)
+	return grants.Login{ID: id, Secret: secret, Address: c.RealIP()}, nil
 }
 
 func (h Endpoints) token(c echo.Context) error {
-	client, err := h.authenticate(c.Request())
+	login, err := loginOf(c)
 	if err != nil {
 		return err
 	}
-	issued, err := h.Exchange(c.Request().Context(), client, c.Request().PostForm)
+	issued, err := h.exchange(c.Request().Context(), login, c.Request().PostForm)
 	if err != nil {
 		return err
 	}
 	return c.JSON(http.StatusOK, issued)
 }
 
+func (h Endpoints) exchange(ctx context.Context, login grants.Login, form url.Values) (*grants.Issued, error) {
+	if models.IsBotID(login.ID) {
+		return h.ExchangeForBot(ctx, login, form)
+	}
+	client, err := h.Authenticate(ctx, login.ID, login.Secret)
+	if err != nil {
+		return nil, err
+	}
+	return h.Exchange(ctx, client, form)
+}
+
 func (h Endpoints) revoke(c echo.Context) error {
-	client, err := h.authenticate(c.Request())
+	ctx := c.Request().Context()
+	login, err := loginOf(c)
 	if err != nil {
 		return err
 	}
-	return h.Revoke(c.Request().Context(), client, c.Request().PostForm.Get("token"))
+	if models.IsBotID(login.ID) {
+		return h.RevokeForBot(ctx, login)
+	}
+	client, err := h.Authenticate(ctx, login.ID, login.Secret)
+	if err != nil {
+		return err
+	}
+	return h.Revoke(ctx, client, c.Request().PostForm.Get("token"))
 }
 
 // explain answers an error as OAuth does. Only a refusal makes a client give up its tokens, so a fault is a 503.

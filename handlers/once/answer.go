@@ -17,6 +17,8 @@ type answer struct {
 	Header     http.Header
 	Page       []byte
 	ByStranger bool
+	// HeldSecret is true of a page that was not kept for that reason.
+	HeldSecret bool
 	// SessionBefore and SessionAfter are the cookie's values. They differ if the form signed someone in or out.
 	SessionBefore, SessionAfter string
 	// Put is the text that the form put into the session, such as its message for the next page.
@@ -64,7 +66,8 @@ func (r *recording) finish() answer {
 	response.Writer = r.ResponseWriter
 	session := r.forms.sessionCookie(r.c)
 	result := answer{Header: response.Header(), SessionBefore: session, SessionAfter: session, Put: map[string]string{}}
-	if response.Committed && r.written <= maxPage {
+	result.HeldSecret = r.c.Get(holdsSecretFlag) != nil
+	if response.Committed && r.written <= maxPage && !result.HeldSecret {
 		result.Status, result.Page = response.Status, r.page.Bytes()
 	}
 	for _, cookie := range (&http.Response{Header: result.Header}).Cookies() {

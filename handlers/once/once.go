@@ -31,8 +31,9 @@ const (
 	longestWork  = 3 * time.Minute
 	longestPause = 500 * time.Millisecond
 
-	minKeyLength   = 26
-	didNothingFlag = "the form did nothing"
+	minKeyLength    = 26
+	didNothingFlag  = "the form did nothing"
+	holdsSecretFlag = "the answer holds a secret"
 )
 
 // Forms serves the forms of one kind of session.
@@ -64,6 +65,9 @@ func DidNothing(c echo.Context) { c.Set(didNothingFlag, true) }
 
 // HasDoneNothing reports whether the request was marked so.
 func HasDoneNothing(c echo.Context) bool { return c.Get(didNothingFlag) != nil }
+
+// HoldsSecret marks an answer that must not be stored. A repeat is told that the form was sent before.
+func HoldsSecret(c echo.Context) { c.Set(holdsSecretFlag, true) }
 
 // secretOf is "" for a request that is no form of ours. The fields are part of it, so an edited form is a new one.
 func secretOf(c echo.Context) forms.Secret {

@@ -81,5 +81,8 @@ func (r *Repeat) Explanation() string {
 	if !r.hasEnded {
 		return "This form was sent before, and how that ended is not known. Nothing was done again: check whether it took effect."
 	}
+	if r.first.HeldSecret {
+		return "This form was sent before, so nothing was done again. Its secret is shown only once: if you lack it, rotate it."
+	}
 	return "This form was sent before, so nothing was done again."
 }

@@ -56,11 +56,19 @@ func (w wording) message(cards []*Card) notify.Message {
 }
 
 func (w wording) waiting(c *Card) notify.Message {
-	details := []string{"Client: " + short(c.Client), c.rules(), w.stillNeeded(c), "Expires in " + w.expiry(c)}
+	details := []string{c.clientLine(), c.rules(), w.stillNeeded(c), "Expires in " + w.expiry(c)}
 	if c.Reopened {
 		details = append(details, WhyReopened)
 	}
 	return notify.Message{Subject: c.waitingSubject(w.Event), Path: c.Path(), Details: details}
+}
+
+// clientLine has the bot's mark before the name, where no client can put it.
+func (c *Card) clientLine() string {
+	if models.IsBotGrant(c.GrantID) {
+		return "Bot: " + short(c.Client)
+	}
+	return "Client: " + short(c.Client)
 }
 
 // WhyReopened tells people and agents why a card needs its approvals again.
@@ -69,7 +77,7 @@ const WhyReopened = "What it would change is no longer the same, so earlier appr
 func (w wording) unchecked(cards []*Card) notify.Message {
 	const retried = "The read that shows what is there now has failed. It is being tried again, and the approvals are kept"
 	if c := cards[0]; len(cards) == 1 {
-		details := []string{retried, "Client: " + short(c.Client), c.rules(), "Expires in " + w.expiry(c)}
+		details := []string{retried, c.clientLine(), c.rules(), "Expires in " + w.expiry(c)}
 		return notify.Message{Subject: c.uncheckedSubject(), Path: c.Path(), Details: details}
 	}
 	lines := kinds(cards, func(c *Card) string { return c.call() + ". " + c.rules() })
@@ -102,7 +110,7 @@ func (w wording) waitingDigest(cards []*Card) notify.Message {
 }
 
 func (w wording) ended(c *Card) notify.Message {
-	details := []string{"Client: " + short(c.Client), c.rules()}
+	details := []string{c.clientLine(), c.rules()}
 	if len(c.Votes) > 0 {
 		details = append(details, "Approvals: "+models.Clip(models.JoinWords(c.approvedBy()), 4*maxName))
 	}

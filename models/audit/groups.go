@@ -17,6 +17,8 @@ type Group struct {
 	Value     string
 	UserEmail string
 	Source    models.Surface
+	// IsBot is true of a client whose calls are all a bot's. Another client may have taken a bot's name.
+	IsBot bool
 	Tally
 	FirstAt, LastAt time.Time
 
@@ -87,6 +89,8 @@ func (f *finder) group(ctx context.Context, sessions sessionTotals, page int) (*
 		caller := f.labels.byID[key[0]]
 		client := root.child(caller.Client)
 		client.Value = min(cmp.Or(client.Value, caller.Client), caller.Client)
+		isBot := models.IsBotGrant(caller.GrantID)
+		client.IsBot = isBot && (client.IsBot || len(client.Children) == 0)
 		grant := client.child(cmp.Or(caller.GrantID, caller.UserEmail))
 		grant.Value, grant.UserEmail, grant.Source = caller.GrantID, caller.UserEmail, caller.Source
 		session := leaves[grantSession{grant, key[1]}]

@@ -25,7 +25,7 @@ var labelKinds = []labelKind{callerKind, sessionKind, toolKind, resultKind}
 
 // kindOfKey says which label answers a key of a query. Only ref and card have none.
 var kindOfKey = map[string]labelKind{
-	"user": callerKind, "client": callerKind, "grant": callerKind, "source": callerKind,
+	"user": callerKind, "client": callerKind, "grant": callerKind, "source": callerKind, "bot": callerKind,
 	"session": sessionKind,
 	"tool":    toolKind, "connection": toolKind,
 	"env": resultKind, "status": resultKind, "error": resultKind, "gate": resultKind, "outcome": resultKind, "approver": resultKind,

@@ -40,6 +40,7 @@ var callSchema = schema[*Call]{
 		"user":       func(c *Call) string { return c.UserEmail },
 		"client":     func(c *Call) string { return c.Client },
 		"grant":      func(c *Call) string { return c.GrantID },
+		"bot":        func(c *Call) string { return strconv.FormatBool(models.IsBotGrant(c.GrantID)) },
 		"session":    func(c *Call) string { return c.SessionID },
 		"tool":       func(c *Call) string { return c.ToolName },
 		"connection": func(c *Call) string { return c.Connection },
@@ -62,6 +63,7 @@ var callSchema = schema[*Call]{
 var closedValues = map[string][]string{
 	"status":  {"running", "auto_run", "errored", "awaiting_user_approval", "approved", "rejected", "expired", "cancelled", "unknown"},
 	"source":  {"mcp", "assistant", "browser", "cli", "server", "docs_mcp", "site_agent", "reader_search"},
+	"bot":     {"true", "false"},
 	"denied":  {"true", "false"},
 	"env":     {"", "development", "staging", "production"},
 	"outcome": {"ran", "failed", "parked", "refused", "running"},

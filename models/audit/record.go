@@ -36,6 +36,7 @@ type ActionRecord struct {
 	// Call is the ref of the call's first row, and Outcome the call's outcome so far.
 	Call    string  `json:"call"`
 	Outcome Outcome `json:"outcome"`
+	Bot     bool    `json:"bot"`
 	Cursor  string  `json:"cursor"`
 }
 
@@ -48,6 +49,7 @@ func actionRecord(e entry) (ActionRecord, error) {
 		SessionID: a.SessionID, InputsJSON: a.InputsJSON, ResultJSON: a.ResultJSON, RecordCount: a.RecordCount, Error: a.Error,
 		Preview: a.Preview, ApprovalRef: a.ApprovalRef, DurationMS: a.DurationMS, Gate: a.Gate, Trace: trace.Named(),
 		ReplayOf: a.ReplayOf, Cursor: strconv.FormatInt(a.ID, 10), ApprovedBy: e.approvedBy, Call: e.call.Ref, Outcome: e.call.Outcome,
+		Bot: models.IsBotGrant(a.GrantID),
 	}, err
 }
 

@@ -23,7 +23,7 @@ type application struct {
 }
 
 // Apply creates or updates what the file names. With prune, it also removes the members, roles,
-// connections, rules, webhooks and tool settings that it does not name. Any error leaves the change to be rolled back.
+// connections, rules, webhooks, bots and tool settings that it does not name. Any error leaves the change to be rolled back.
 func (f *File) Apply(ctx context.Context, c *models.Change, key *secrets.Key, tools *registry.Registry, prune bool) error {
 	a := application{f, c, key, prune}
 	if f.Plan != "" {
@@ -69,10 +69,14 @@ func (f *File) Apply(ctx context.Context, c *models.Change, key *secrets.Key, to
 			return err
 		}
 	}
-	return applyEach(ctx, f, "connections", f.Connections, func(c Connection) string { return c.Name }, a.connection)
+	err := applyEach(ctx, f, "connections", f.Connections, func(c Connection) string { return c.Name }, a.connection)
+	if err != nil {
+		return err
+	}
+	return a.bots(ctx)
 }
 
-func applyEach[T Role | Member | Connection | Webhook | Rule](ctx context.Context, f *File, key string, entries []T, nameOf func(T) string, apply func(context.Context, string, T) error) error {
+func applyEach[T Role | Member | Connection | Webhook | Rule | Bot](ctx context.Context, f *File, key string, entries []T, nameOf func(T) string, apply func(context.Context, string, T) error) error {
 	seen := map[string]string{}
 	for i, entry := range entries {
 		path, name := fmt.Sprintf("/%s/%d", key, i), strings.TrimSpace(nameOf(entry))

@@ -44,6 +44,9 @@ func Export(ctx context.Context, db *models.DB, tools *registry.Registry, worksp
 		for _, rule := range state.Rules {
 			file.Rules = append(file.Rules, describeRule(rule, channels))
 		}
+		if file.Bots, err = describeBots(ctx, tx, workspaceID, state.Bots); err != nil {
+			return err
+		}
 		file.Webhooks, err = describeWebhooks(ctx, tx, workspaceID)
 		return err
 	})

@@ -23,6 +23,7 @@ type File struct {
 	Connections []Connection    `yaml:"connections,omitempty"`
 	Rules       []Rule          `yaml:"rules,omitempty"`
 	Webhooks    []Webhook       `yaml:"webhooks,omitempty"`
+	Bots        []Bot           `yaml:"bots,omitempty"`
 	// BuiltInTools sets where built-in tools are visible, and their risk.
 	BuiltInTools map[string]models.ToolSettings `yaml:"builtin_tools,omitempty"`
 

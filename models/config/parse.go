@@ -103,6 +103,9 @@ func (s shapeCheck) check(node *yaml.Node, want reflect.Type, path, name string)
 		return atLine(s.lines[path],
 			"%s has no value, which could mean none or unchanged: write %s for none, or remove the key", name, none)
 	}
+	if name == "tools" && want.Kind() == reflect.Slice && isNull(node) {
+		return atLine(s.lines[path], "tools has no value: write [] for none, or remove the key")
+	}
 	if isNull(node) || s.seen[visit{node, want}] {
 		return nil
 	}

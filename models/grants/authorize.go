@@ -31,15 +31,17 @@ type ServerConfig struct {
 	MaxAge    time.Duration
 	// StillEmployed asks a user's sign-on provider about them again.
 	StillEmployed func(ctx context.Context, userID string) (bool, error)
+	// State returns a workspace's present state.
+	State func(ctx context.Context, workspaceID string) (*policy.State, error)
 }
 
-// Server is the authorization server: the code flow with S256, for this gateway's own resources.
+// Server is the authorization server: the code flow with S256 and bots' client credentials, for this gateway's own resources.
 type Server struct {
 	ServerConfig
 	// OmitIssuer leaves iss out of redirects. Strict clients refuse one that the metadata does not promise.
 	OmitIssuer bool
 
-	newClients, allNewClients, failures, readers *ratelimit.Window
+	newClients, allNewClients, failures, readers, wrongSecrets *ratelimit.Window
 }
 
 // NewServer returns an authorization server.
@@ -47,6 +49,7 @@ func NewServer(config ServerConfig) *Server {
 	return &Server{
 		ServerConfig: config, newClients: ratelimit.New(30, 10*time.Minute), allNewClients: ratelimit.New(1000, 10*time.Minute),
 		failures: ratelimit.New(120, time.Minute), readers: ratelimit.New(readerTokensHourly, time.Hour),
+		wrongSecrets: ratelimit.New(wrongSecretsAllowed, wrongSecretsPeriod),
 	}
 }
 
@@ -123,6 +126,10 @@ func RequestParameters(query url.Values) url.Values {
 // ParseRequest checks an authorization request. With an error, it returns the request too if that may be answered by a redirect.
 func (s *Server) ParseRequest(ctx context.Context, query url.Values, address string) (*Request, error) {
 	failure := Failure{Client: query.Get("client_id"), Code: "invalid_client"}
+	if models.IsBotID(failure.Client) {
+		failure.Code = "unauthorized_client"
+		return nil, s.Fail(ctx, failure, "%s", onlyClientCredentials)
+	}
 	client, err := s.findClient(ctx, query.Get("client_id"), address)
 	if err != nil {
 		return nil, s.failOn(ctx, failure, err)

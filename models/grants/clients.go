@@ -42,6 +42,7 @@ const (
 	SelfRegistered Origin = "dynamic"  // its name is its own claim
 	ByDocument     Origin = "document" // its id is a URL, whose host vouches for it
 	ByAdmin        Origin = "admin"
+	AsBot          Origin = "bot" // only in lists: a bot is no row of oauth_clients
 )
 
 // Client is an OAuth client.

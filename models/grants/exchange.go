@@ -21,7 +21,7 @@ type Issued struct {
 	AccessToken  string `json:"access_token"`
 	TokenType    string `json:"token_type"`
 	ExpiresIn    int    `json:"expires_in"`
-	RefreshToken string `json:"refresh_token"`
+	RefreshToken string `json:"refresh_token,omitempty"`
 }
 
 // Authenticate returns the client with this id, if the secret is its own or it has none.
@@ -46,6 +46,9 @@ func (s *Server) Exchange(ctx context.Context, client *Client, form url.Values) 
 		return s.redeem(ctx, client, form)
 	case "refresh_token":
 		return s.refresh(ctx, client, form)
+	case BotGrantType:
+		const problem = "only a bot can use the grant type %s: create one under Bots"
+		return nil, s.Fail(ctx, Failure{Client: client.Name, Code: "unauthorized_client"}, problem, BotGrantType)
 	}
 	return nil, s.Fail(ctx, Failure{Client: client.Name, Code: "unsupported_grant_type"}, "grant_type must be authorization_code or refresh_token")
 }

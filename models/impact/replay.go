@@ -165,7 +165,7 @@ func (c *comparison) decide(call pastCall, scopes map[string]models.Scope, withA
 	}
 	checked := call.gate == 0 || policy.GateArguments.Precedes(call.gate)
 	ask := func(state *policy.State, tainted bool) policy.Decision {
-		facts := c.facts(state, caller)
+		facts := c.facts(state, withBotList(state, caller, call.client))
 		facts.History = policy.History{Previewed: !call.preview, ReadUntrusted: tainted}
 		if !withArguments {
 			return policy.Decide(facts.AboutTool(call.tool))

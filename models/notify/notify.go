@@ -29,6 +29,9 @@ const (
 	EventConnectionFailed = "connection.failed"
 	EventToolsChanged     = "connection.tools"
 	EventGrantRevoked     = "grant.revoked"
+	EventBotOffered       = "bot.offered"
+	EventBotTransferred   = "bot.transferred"
+	EventBotOrphaned      = "bot.orphaned"
 	EventTest             = "test"
 )
 
@@ -163,16 +166,28 @@ func GrantRevoked(ctx context.Context, tx models.Querier, grant *models.Grant, m
 	})
 }
 
+// BotOrphaned tells those who could adopt the bot.
+func BotOrphaned(ctx context.Context, tx models.Querier, bot *models.Bot) error {
+	return tellHolders(ctx, tx, models.ClientsManage, Notice{
+		WorkspaceID: bot.WorkspaceID, Event: EventBotOrphaned, Path: bot.Path(),
+		Subject: "The bot " + bot.Name + " has lost its owner, and is stopped until someone adopts it",
+	})
+}
+
 func tellAdmins(ctx context.Context, tx models.Querier, connection *models.Connection, holding models.Permission, event, subject string) error {
-	members, err := models.ListMembers(ctx, tx, connection.WorkspaceID)
-	if err != nil {
-		return err
-	}
-	bans, err := models.ListBans(ctx, tx, connection.WorkspaceID)
-	if err != nil {
-		return err
-	}
 	notice := Notice{WorkspaceID: connection.WorkspaceID, Event: event, Subject: subject, Path: "/connections/" + connection.Name}
+	return tellHolders(ctx, tx, holding, notice)
+}
+
+func tellHolders(ctx context.Context, tx models.Querier, holding models.Permission, notice Notice) error {
+	members, err := models.ListMembers(ctx, tx, notice.WorkspaceID)
+	if err != nil {
+		return err
+	}
+	bans, err := models.ListBans(ctx, tx, notice.WorkspaceID)
+	if err != nil {
+		return err
+	}
 	for _, member := range members {
 		bars := func(ban *models.Ban) bool { return ban.UserID == member.User.ID && ban.ActiveAt(time.Now()) }
 		if member.Permissions().Has(holding) && !slices.ContainsFunc(bans, bars) {

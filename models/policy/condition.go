@@ -77,6 +77,9 @@ var Variables = []Variable{
 	}},
 	textVariable(clientNameVariable, "Chosen by the client or its user, so not proof",
 		func(e *evaluation) string { return e.grant().Client }),
+	{"client.bot", "It is a bot, which no other client can claim", cel.BoolType, nil, func(e *evaluation) ref.Val {
+		return types.Bool(e.caller.isBot())
+	}},
 	textVariable("surface", "mcp or assistant", func(e *evaluation) models.Surface { return e.caller.Surface }, "mcp", "assistant"),
 	textVariable("grant.id", "Empty on assistant", func(e *evaluation) string { return e.grant().ID }),
 	{untrustedVariable, "It read untrusted content in the last hour, or in this chat", cel.BoolType, nil, func(e *evaluation) ref.Val { return types.Bool(e.History.ReadUntrusted) }},

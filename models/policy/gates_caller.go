@@ -74,7 +74,11 @@ func refuseEnded(e *evaluation, detail, message string) {
 	if e.member == nil && e.caller.Surface == models.SurfaceMCP {
 		e.refuse(CodeInvalidToken, Invite, detail)
 	}
-	e.refuse(CodeInvalidToken, Reconnect, detail).tell(message, reconnect)
+	advice := reconnect
+	if e.caller.isBot() {
+		advice = " Fetch a new token with the bot's present secret."
+	}
+	e.refuse(CodeInvalidToken, Reconnect, detail).tell(message, advice)
 }
 
 func remedyFor(ban *models.Ban) RemedyKind {

@@ -124,6 +124,9 @@ func checkDelegation(e *evaluation) {
 		e.note(Passed, "By the user")
 	case covers(grant.Scope):
 		e.note(Passed, "By the user and by the grant")
+	case grant.IsBot():
+		e.refuse(CodeNotDelegated, WidenGrant, "The user delegates the tool, but it is not on this bot's list.").
+			tell(tool.Name, " is not on this bot's list. Ask the bot's owner to add it, or use another tool.")
 	default:
 		detail := "The user delegates the tool, but not to this client."
 		if grant.Scope.Reads {

@@ -59,6 +59,8 @@ type Fix struct {
 
 	// These say where it is made. Tool and Connection may be empty.
 	UserID, Email, Tool, Connection string `json:"-"`
+	// OfBot is true if it is made on a bot's page.
+	OfBot bool `json:"-"`
 }
 
 // Fix words a remedy for the facts' caller, whose address is email.
@@ -69,7 +71,7 @@ func (f Facts) Fix(remedy Remedy, email string) Fix {
 	} else {
 		w.connection = f.state.Connection(remedy.Subject)
 	}
-	for _, write := range []func() Fix{w.ofCaller, w.ofCall, w.ofTool, w.ofConnection} {
+	for _, write := range []func() Fix{w.ofBot, w.ofCaller, w.ofCall, w.ofTool, w.ofConnection} {
 		if fix := write(); fix.Change != "" {
 			return fix
 		}

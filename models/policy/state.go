@@ -29,6 +29,7 @@ type State struct {
 	Rules       []*Rule // by name
 	Allowances  []*models.Allowance
 	Listings    models.Listings
+	Bots        []*models.Bot // by name
 	Signers     Signers
 }
 

@@ -48,6 +48,9 @@ func RecordOffer(ctx context.Context, c *models.Change, contacted *models.Connec
 	if !firstContact && len(added)+len(updated) == 0 {
 		return nil
 	}
+	if err := settleAwaitedTools(ctx, c); err != nil {
+		return err
+	}
 	// Whoever makes the first contact themselves sees what it brings.
 	if (!firstContact || c.Actor.Surface == models.SurfaceServer) && slices.ContainsFunc(slices.Concat(added, updated), AwaitsReview) {
 		if err := notify.ToolsChanged(ctx, c, connection); err != nil {

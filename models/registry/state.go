@@ -29,6 +29,9 @@ func (r *Registry) Load(ctx context.Context, q models.Querier, workspaceID strin
 	if err := loadSigners(ctx, q, state); err != nil {
 		return nil, err
 	}
+	if state.Bots, err = models.ListBots(ctx, q, workspaceID); err != nil {
+		return nil, err
+	}
 	settings, err := models.ListToolSettings(ctx, q, workspaceID)
 	if err != nil {
 		return nil, err

@@ -138,6 +138,11 @@ func (s *Snapshot) Grant(ctx context.Context, q models.Querier, id string) (*mod
 	if grant, known := s.grants.Load(id); known {
 		return grant.(*models.Grant), nil
 	}
+	// A review's state is not stored, so a bot's list must come from the state.
+	if grant := s.BotGrant(id); grant != nil {
+		s.grants.Store(id, grant)
+		return grant, nil
+	}
 	grant, err := models.GetGrant(ctx, q, s.Workspace.ID, id)
 	if models.HasCode(err, models.CodeNotFound) {
 		return nil, nil
