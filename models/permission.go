@@ -59,7 +59,7 @@ var Permissions = []PermissionInfo{
 	{RulesManage, "Access", "Create, edit and delete rules"},
 	{ToolsManage, "Gateway", "Accept tools and set where they are visible"},
 	{ConnectionsManage, "Gateway", "Add, edit and delete connections and their access lists"},
-	{ClientsManage, "Gateway", "Revoke anyone's clients and pause agents"},
+	{ClientsManage, "Gateway", "Revoke anyone's clients, adopt stopped bots and pause agents"},
 	{SettingsManage, "Gateway", "Change the workspace's settings"},
 	{AuditRead, "Audit", "See everyone's calls and admin events, without payloads"},
 	{AuditPayloads, "Audit", "Reveal the arguments and results of other members' calls"},

@@ -166,7 +166,7 @@ func callRow(a *audit.Call, openRef string, place AuditPlace, withCaller bool) t
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = botMark(a.GrantID).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = botIcon(a.GrantID).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -147,7 +147,8 @@ func TestTheTokenEndpointRefusesWhatABotMayNotAsk(t *testing.T) {
 
 func TestABotsCardsGoToItsOwnerAndOutlastItsTokens(t *testing.T) {
 	t.Parallel()
-	app := New(t)
+	mail := NewMailServer(t)
+	app := New(t, mail.Use)
 	up := app.ConnectHTTP("up", upstreamtest.Options{})
 	app.Apply("rules: [{name: bots ask, when: 'client.bot', then: approve, approvers: requester}]")
 	bot := addBot(app, "ci", "editor", "up_write")
@@ -157,7 +158,9 @@ func TestABotsCardsGoToItsOwnerAndOutlastItsTokens(t *testing.T) {
 	ref := bot.run().Call("up_write", `{"n":1}`).Refusal().Text("ref")
 	Equal(t, "the next run joins the card", bot.run().Call("up_write", `{"n":1}`).Refusal().Text("ref"), ref)
 	owner := app.SignIn("editor")
-	Contains(t, owner.Get("/approvals/"+ref).Words(), "through ci bot")
+	Contains(t, owner.Get("/approvals/"+ref).Body, "through <b>ci</b> <span class=\"tag bot\">")
+	app.AwaitNotices()
+	Contains(t, mail.To("editor")[0].Text, "Bot: ci")
 	owner.Press("/approvals/"+ref, "Approve")
 	Equal(t, "a third run collects", bot.run().Call("check_approval", `{"ref":"`+ref+`"}`).Text(), `{"n":1}`)
 	Equal(t, "runs", len(up.Calls()), 2)
@@ -223,6 +226,7 @@ func TestABotStopsWithItsOwner(t *testing.T) {
 	Contains(t, review.Words(), "1 bot loses its owner, and stops until adopted", "ci")
 	admin.Save(review)
 	Contains(t, bot.fetch(), "invalid_grant", "has no owner")
+	Contains(t, client.Call("whoami", `{}`).Body, "no_membership", "until someone adopts it")
 	app.AwaitNotices()
 	Equal(t, "mails to the admin", len(mail.To("admin")), 1)
 	Contains(t, mail.To("admin")[0].Text, bot.path())

@@ -88,15 +88,13 @@ func (w fixWriter) ofBot() (fix Fix) {
 	if !w.caller.isBot() {
 		return fix
 	}
-	who := "The bot's owner"
-	if bot := w.state.Bot(w.caller.Grant.ClientID); bot != nil && bot.OwnerID == "" {
-		who = w.holders(models.ClientsManage)
-	}
 	switch {
+	case w.remedy.Kind == Invite:
+		fix = w.fix("Adopt the bot, or offer it to a member", w.holders(models.ClientsManage))
 	case w.remedy.Kind == Reconnect:
-		fix = w.fix("Have the bot fetch a new token. If it gets none, make it a new secret, or adopt it", who)
+		fix = w.fix("Have the bot fetch a new token, with a new secret if its own has ended", "The bot's owner")
 	case w.remedy.Kind == WidenGrant && w.tool != nil:
-		fix = w.fix("Add "+w.tool.Name+" to the bot's list", who)
+		fix = w.fix("Add "+w.tool.Name+" to the bot's list", "The bot's owner")
 	}
 	fix.OfBot = true
 	return fix

@@ -103,6 +103,9 @@ func checkBans(e *evaluation) {
 
 func checkMembership(e *evaluation) {
 	switch {
+	case e.member == nil && e.caller.isBot():
+		e.refuse(CodeNoMembership, Invite, "The bot's owner is no longer a member of this workspace.").
+			tell(BotOwnerless.Explain())
 	case e.member == nil:
 		e.refuse(CodeNoMembership, Invite, "The user is not a member of this workspace.").
 			tell("Your user is not a member of the workspace that this token is for. Ask an admin for an invite.")
