@@ -31,6 +31,7 @@ type Actor struct {
 	Surface     Surface
 	Operator    bool
 	Roles       []*Role
+	RoleEnds    map[string]time.Time // by role id
 	Permissions PermissionSet
 }
 
@@ -76,7 +77,7 @@ func (a Actor) ToolSurface(asked Surface) Surface {
 	return cmp.Or(asked, SurfaceMCP)
 }
 
-// LoadActor returns the user's present rights in the workspace. A banned or suspended user or a non-member has none.
+// LoadActor returns the user's present rights in the workspace. A banned, suspended or lapsed member has none.
 func LoadActor(ctx context.Context, q Querier, workspaceID, userID string, surface Surface) (Actor, error) {
 	member, err := GetMember(ctx, q, workspaceID, userID)
 	if HasCode(err, CodeNotFound) {
@@ -87,6 +88,9 @@ func LoadActor(ctx context.Context, q Querier, workspaceID, userID string, surfa
 	if member.Suspended {
 		return Actor{}, Forbidden("you are suspended until you sign on through the provider again")
 	}
+	if member.HasLapsed() {
+		return Actor{}, Forbidden("your roles in this workspace have ended: ask an admin for one")
+	}
 	bans, err := activeBans(ctx, q, workspaceID, userID)
 	if err != nil {
 		return Actor{}, err
@@ -94,10 +98,7 @@ func LoadActor(ctx context.Context, q Querier, workspaceID, userID string, surfa
 	if len(bans) > 0 {
 		return Actor{}, Forbidden("you are banned from this workspace %s", bans[0].Until())
 	}
-	return Actor{
-		UserID: userID, Email: member.User.Email, Surface: surface, Operator: member.User.Operator,
-		Roles: member.Roles, Permissions: member.Permissions(),
-	}, nil
+	return member.Actor(surface), nil
 }
 
 // Change is a transaction on one workspace. Changes to a workspace run one at a time.

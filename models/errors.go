@@ -67,6 +67,14 @@ func Conflict(format string, args ...any) error {
 	return &Error{Code: CodeConflict, Message: fmt.Sprintf(format, args...)}
 }
 
+// About makes a refusal one about this field. Any other error stays as it is.
+func About(field string, err error) error {
+	if refusal, ok := errors.AsType[*Error](err); ok {
+		return &Error{Code: refusal.Code, Field: field, Message: refusal.Message}
+	}
+	return err
+}
+
 // HasCode reports whether err is an Error with the code.
 func HasCode(err error, code Code) bool {
 	coded, ok := errors.AsType[*Error](err)

@@ -2,7 +2,6 @@ package models
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -12,8 +11,10 @@ import (
 
 // Member is a user in a workspace.
 type Member struct {
-	User     *User
-	Roles    []*Role
+	User  *User
+	Roles []*Role // those that had not ended when the member was read
+	// RoleEnds is by role id, and has only the roles that end. It keeps those that have.
+	RoleEnds map[string]time.Time
 	JoinedAt time.Time
 	BySignOn bool // sign-on made this member, so their groups decide their roles
 	// Suspended is true from when the sign-on provider stops vouching for the user until they sign on again.
@@ -24,13 +25,25 @@ type memberRole struct {
 	bun.BaseModel `bun:"table:member_roles"`
 
 	WorkspaceID, UserID, RoleID string
+	EndsAt                      time.Time `bun:",nullzero"`
 }
 
 // Permissions returns what the member's roles allow together.
 func (m *Member) Permissions() PermissionSet { return permissionsOf(m.Roles) }
 
 // Fields describes the membership for the trail.
-func (m *Member) Fields() Fields { return Fields{"roles": RoleNames(m.Roles)} }
+func (m *Member) Fields() Fields { return Fields{"roles": DescribeRoles(m.Roles, m.RoleEnds)} }
+
+// HasLapsed reports whether all of the member's roles have ended. They may then do nothing.
+func (m *Member) HasLapsed() bool { return len(m.Roles) == 0 }
+
+// Actor is the member's rights. It does not ask whether they are banned or suspended.
+func (m *Member) Actor(surface Surface) Actor {
+	return Actor{
+		UserID: m.User.ID, Email: m.User.Email, Surface: surface, Operator: m.User.Operator,
+		Roles: m.Roles, RoleEnds: m.RoleEnds, Permissions: m.Permissions(),
+	}
+}
 
 func permissionsOf(roles []*Role) PermissionSet {
 	if len(roles) == 1 {
@@ -85,10 +98,12 @@ func selectMembers(ctx context.Context, q Querier, workspaceID, onlyUserID strin
 		BySignOn bool
 		RoleIDs  string `bun:"role_ids"`
 
+		HasEnds   bool
 		Suspended bool
 	}
 	query := q.NewSelect().Model(&rows).ColumnExpr("u.id, u.email, u.verified, u.operator, u.created_in, m.created_at AS joined_at, m.by_sign_on").
 		ColumnExpr("(SELECT string_agg(role_id, ' ') FROM member_roles r WHERE r.workspace_id = m.workspace_id AND r.user_id = u.id) AS role_ids").
+		ColumnExpr("EXISTS (SELECT 1 FROM member_roles r WHERE r.workspace_id = m.workspace_id AND r.user_id = u.id AND r.ends_at IS NOT NULL) AS has_ends").
 		ColumnExpr("u.id IN (SELECT user_id FROM sso_identities JOIN sso_provider USING (issuer) WHERE standing = 'gone') AS suspended").
 		Join("JOIN members m ON m.user_id = u.id").Where("m.workspace_id = ?", workspaceID)
 	if onlyUserID != "" {
@@ -97,12 +112,19 @@ func selectMembers(ctx context.Context, q Querier, workspaceID, onlyUserID strin
 	if err := query.Scan(ctx); err != nil {
 		return nil, err
 	}
-	members := make([]*Member, len(rows))
+	var ends map[string]map[string]time.Time
+	members, now := make([]*Member, len(rows)), Now()
 	for i := range rows {
-		members[i] = &Member{User: &rows[i].User, JoinedAt: rows[i].JoinedAt, BySignOn: rows[i].BySignOn, Suspended: rows[i].Suspended}
-		held := strings.Fields(rows[i].RoleIDs)
+		row := &rows[i]
+		if row.HasEnds && ends == nil {
+			if ends, err = selectRoleEnds(ctx, q, workspaceID, onlyUserID); err != nil {
+				return nil, err
+			}
+		}
+		members[i] = &Member{User: &row.User, RoleEnds: ends[row.ID], JoinedAt: row.JoinedAt, BySignOn: row.BySignOn, Suspended: row.Suspended}
+		held := strings.Fields(row.RoleIDs)
 		for _, role := range roles {
-			if slices.Contains(held, role.ID) {
+			if slices.Contains(held, role.ID) && !HasEnded(members[i].RoleEnds[role.ID], now) {
 				members[i].Roles = append(members[i].Roles, role)
 			}
 		}
@@ -112,105 +134,26 @@ func selectMembers(ctx context.Context, q Querier, workspaceID, onlyUserID strin
 	return members, nil
 }
 
-// SetMember gives the user exactly these roles, adding them to the workspace if need be.
-func (c *Change) SetMember(ctx context.Context, user *User, roleNames []string) error {
-	roles, err := c.GrantableRoles(ctx, roleNames)
-	if err != nil {
-		return err
+// selectRoleEnds returns the ends by user id, then by role id.
+func selectRoleEnds(ctx context.Context, q Querier, workspaceID, onlyUserID string) (map[string]map[string]time.Time, error) {
+	var rows []memberRole
+	query := q.NewSelect().Model(&rows).Where("workspace_id = ? AND ends_at IS NOT NULL", workspaceID)
+	if onlyUserID != "" {
+		query.Where("user_id = ?", onlyUserID)
 	}
-	old, err := GetMember(ctx, c, c.Workspace.ID, user.ID)
-	if HasCode(err, CodeNotFound) {
-		return c.addMember(ctx, user, roles)
-	} else if err != nil || RoleNames(old.Roles) == RoleNames(roles) {
-		return err
-	}
-	if err := c.requireHeld(old.Permissions()); err != nil {
-		return err
-	}
-	if err := c.assignRoles(ctx, user.ID, roles); err != nil {
-		return err
-	}
-	return c.Record(ctx, "member.roles", user.Email, old.Fields(), Fields{"roles": RoleNames(roles)})
-}
-
-// RoleEdit is what a change for many members does with one role.
-type RoleEdit string
-
-// The edits of roles.
-const (
-	RoleGive RoleEdit = "give"
-	RoleTake RoleEdit = "take"
-	RoleOnly RoleEdit = "only" // gives it, and takes every other
-)
-
-// EditRoles makes one edit to the roles of each member. A refusal names the member whom it is about.
-func (c *Change) EditRoles(ctx context.Context, members []*Member, edit RoleEdit, roleName string) error {
-	if err := OneOf("edit", edit, RoleGive, RoleTake, RoleOnly); err != nil {
-		return err
-	}
-	if len(members) == 0 {
-		return Invalid("pick", "select at least one member")
-	}
-	if roleName == "" {
-		return Invalid("roles", "choose a role")
-	}
-	named, err := c.GrantableRoles(ctx, []string{roleName})
-	if err != nil {
-		return err
-	}
-	for _, member := range members {
-		before := NamesOf(member.Roles)
-		after := edit.apply(before, named[0].Name)
-		if slices.Equal(before, after) {
-			continue
+	err := query.Scan(ctx)
+	ends := map[string]map[string]time.Time{}
+	for _, row := range rows {
+		if ends[row.UserID] == nil {
+			ends[row.UserID] = map[string]time.Time{}
 		}
-		err := c.SetMember(ctx, member.User, after)
-		if refusal, ok := errors.AsType[*Error](err); ok {
-			return &Error{Code: refusal.Code, Field: refusal.Field, Message: member.User.Email + ": " + refusal.Message}
-		} else if err != nil {
-			return err
-		}
+		ends[row.UserID][row.RoleID] = row.EndsAt
 	}
-	return nil
+	return ends, err
 }
 
-func (e RoleEdit) apply(held []string, role string) []string {
-	switch {
-	case e == RoleOnly:
-		return []string{role}
-	case e == RoleTake:
-		return slices.DeleteFunc(slices.Clone(held), func(name string) bool { return name == role })
-	case slices.Contains(held, role):
-		return held
-	}
-	return append(slices.Clone(held), role)
-}
-
-// GrantableRoles resolves role names, and refuses roles that the actor may not hand out.
-func (c *Change) GrantableRoles(ctx context.Context, names []string) ([]*Role, error) {
-	if err := c.Actor.Require(MembersManage); err != nil {
-		return nil, err
-	}
-	if len(names) == 0 {
-		return nil, Invalid("roles", "a member needs at least one role")
-	}
-	all, err := ListRoles(ctx, c, c.Workspace.ID)
-	if err != nil {
-		return nil, err
-	}
-	chosen := map[*Role]bool{}
-	for _, name := range names {
-		role := RoleNamed(all, name)
-		if role == nil {
-			return nil, Invalid("roles", "there is no role %q: the roles are %s", Clip(name, 60), RoleNames(all))
-		}
-		chosen[role] = true
-	}
-	roles := slices.DeleteFunc(all, func(role *Role) bool { return !chosen[role] })
-	return roles, c.requireHeld(permissionsOf(roles))
-}
-
-func (c *Change) addMember(ctx context.Context, user *User, roles []*Role) error {
+func (c *Change) addMember(ctx context.Context, member *Member) error {
+	user := member.User
 	// Another workspace's admin may have made this account for an address that is not theirs.
 	if !user.Verified && user.CreatedIn != c.Workspace.ID {
 		return Conflict("the address %s is not verified, so it cannot join a second workspace: the operator verifies it with `behalf user verify`", user.Email)
@@ -221,22 +164,10 @@ func (c *Change) addMember(ctx context.Context, user *User, roles []*Role) error
 	if _, err := c.ExecContext(ctx, "INSERT INTO members (workspace_id, user_id, created_at) VALUES (?, ?, ?)", c.Workspace.ID, user.ID, c.Now); err != nil {
 		return err
 	}
-	if err := c.assignRoles(ctx, user.ID, roles); err != nil {
+	if err := c.assignRoles(ctx, member); err != nil {
 		return err
 	}
-	return c.Record(ctx, "member.add", user.Email, nil, Fields{"roles": RoleNames(roles)})
-}
-
-func (c *Change) assignRoles(ctx context.Context, userID string, roles []*Role) error {
-	if _, err := c.ExecContext(ctx, "DELETE FROM member_roles WHERE workspace_id = ? AND user_id = ?", c.Workspace.ID, userID); err != nil {
-		return err
-	}
-	rows := make([]memberRole, len(roles))
-	for i, role := range roles {
-		rows[i] = memberRole{WorkspaceID: c.Workspace.ID, UserID: userID, RoleID: role.ID}
-	}
-	_, err := c.NewInsert().Model(&rows).Exec(ctx)
-	return err
+	return c.Record(ctx, "member.add", user.Email, nil, member.Fields())
 }
 
 // RemoveMember takes the user out of the workspace and off its access lists.
@@ -277,9 +208,10 @@ func (c *Change) MarkBySignOn(ctx context.Context, userID string, bySignOn bool)
 
 func (c *Change) hasAdmin(ctx context.Context) (bool, error) { return c.HasAdminBesides(ctx, "") }
 
-// HasAdminBesides looks for another admin than this user. It counts a banned one only for the command line, which can always lift the ban.
+// HasAdminBesides looks for another admin than this user, whose role has no end.
+// It counts a banned one only for the command line, which can always lift the ban.
 func (c *Change) HasAdminBesides(ctx context.Context, userID string) (bool, error) {
-	admins := c.NewSelect().TableExpr("member_roles m").Join("JOIN roles r ON r.id = m.role_id").Where("m.workspace_id = ? AND r.name = ?", c.Workspace.ID, RoleAdmin)
+	admins := c.NewSelect().TableExpr("member_roles m").Join("JOIN roles r ON r.id = m.role_id").Where("m.workspace_id = ? AND r.name = ? AND m.ends_at IS NULL", c.Workspace.ID, RoleAdmin)
 	if c.Actor.Surface != SurfaceCLI {
 		admins.Where(`m.user_id NOT IN (SELECT user_id FROM bans WHERE (workspace_id = ? OR workspace_id IS NULL)
 			AND lifted_at IS NULL AND (expires_at IS NULL OR expires_at > ?))`, c.Workspace.ID, c.Now)
@@ -291,7 +223,7 @@ func (c *Change) HasAdminBesides(ctx context.Context, userID string) (bool, erro
 func (c *Change) KeepsAdmin(ctx context.Context) error {
 	has, err := c.hasAdmin(ctx)
 	if err == nil && c.hadAdmin && !has {
-		return Conflict("the last admin must stay: make someone else an admin first")
+		return Conflict("the last admin must stay, and their role can have no end: make someone else an admin first")
 	}
 	return err
 }

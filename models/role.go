@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/uptrace/bun"
 )
@@ -135,6 +136,10 @@ func (c *Change) SaveRole(ctx context.Context, role *Role) error {
 	if err != nil || maps.Equal(old.Fields(), role.Fields()) {
 		return err
 	}
+	// Those who hold the role keep what it gains.
+	if err := c.requireHeldUntil(time.Time{}, Without(role.Permissions, old.Permissions)); err != nil {
+		return err
+	}
 	if _, err := c.NewUpdate().Model(role).WherePK().Exec(ctx); err != nil {
 		return err
 	}
@@ -188,6 +193,9 @@ func (c *Change) DeleteRole(ctx context.Context, id string) error {
 	}
 	role, err := c.editableRole(roles, id)
 	if err != nil {
+		return err
+	}
+	if _, err := c.ExecContext(ctx, "DELETE FROM member_roles WHERE role_id = ? AND ends_at <= ?", id, c.Now); err != nil {
 		return err
 	}
 	holders, err := c.NewSelect().Model((*memberRole)(nil)).Where("role_id = ?", id).Count(ctx)

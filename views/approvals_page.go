@@ -42,7 +42,7 @@ func cardStamp(card *guard.CardView) string {
 // InboxStamp changes when the list does. Allowances and pauses advance the workspace's version.
 func (p ApprovalsPage) InboxStamp() string {
 	var stamps strings.Builder
-	fmt.Fprint(&stamps, "inbox", p.Total, p.State.Workspace.Version)
+	fmt.Fprint(&stamps, "inbox", p.Total, p.State.Workspace.Version, p.State.Until)
 	for _, row := range slices.Concat(p.Rows...) {
 		stamps.WriteString(cardStamp(row.CardView))
 	}

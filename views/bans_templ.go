@@ -26,7 +26,7 @@ type BanList struct {
 	OutOfReach bool
 }
 
-var banLengths = []Option{{"1h", "1 hour"}, {"1d", "1 day"}, {"7d", "7 days"}, {"30d", "30 days"}, {"", "Until lifted"}, {"custom", "Until a time…"}}
+var banLengths = []Option{{"1h", "1 hour"}, {"1d", "1 day"}, {"7d", "7 days"}, {"30d", "30 days"}, {"", "Until lifted"}, untilATime}
 
 func Bans(s Shell, list BanList) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {

@@ -65,7 +65,7 @@ func fixLinkOf(s Shell, fix policy.Fix) fixLink {
 		return fixLink{"/delegation/members/" + fix.UserID, "Open the list"}
 	case policy.ChangeRule:
 		return fixLink{"/rules", "Open rules"}
-	case policy.GiveRole:
+	case policy.GiveRole, policy.RenewRole:
 		return fixLink{"/members/" + fix.UserID, "Open the member"}
 	case policy.EndCards:
 		return fixLink{"/approvals?show=waiting", "Open approvals"}

@@ -32,7 +32,11 @@ const (
 	SeenField     = "_seen"     // the stamp of what the form showed
 	ReviewedField = "_reviewed" // the digest of the change that the review showed
 	BackField     = "_back"     // asks for the form again, as it was typed
+	EndField      = "_end"      // the end that the review showed
 )
+
+// CustomLength is the choice of "Lasts" for which a time is typed.
+const CustomLength = "custom"
 
 // The fields of a list whose rows can be ticked.
 const (

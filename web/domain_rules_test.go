@@ -97,7 +97,7 @@ func TestTheDomainSaysWhoKnowsOpensAndManagesAConnection(t *testing.T) {
 	})
 	app.refuses("an editor's new list", models.CodeForbidden, func() error {
 		return app.changeAs(app.actor("editor"), func(ctx context.Context, c *models.Change) error {
-			return c.SetAccess(ctx, connection.Connection, map[string]models.Level{"role:editor": models.LevelOwn})
+			return c.SetAccess(ctx, connection.Connection, models.Standing(map[string]models.Level{"role:editor": models.LevelOwn}))
 		})
 	})
 }

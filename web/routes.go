@@ -118,6 +118,7 @@ var Pages = []Page{
 	{post, "/members", needs(models.MembersManage), dashboard.EditRoles},
 	{get, "/members/:id", memberReaders, dashboard.Member},
 	{post, "/members/:id/roles", needs(models.MembersManage), dashboard.SetRoles},
+	{post, "/members/:id/timed-role", needs(models.MembersManage), dashboard.EditTimedRole},
 	{post, "/members/:id/remove", needs(models.MembersManage), dashboard.RemoveMember},
 	{get, "/invites", needs(models.MembersManage), dashboard.Invites},
 	{post, "/invites", needs(models.MembersManage), dashboard.Invite},

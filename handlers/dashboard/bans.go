@@ -36,7 +36,7 @@ func Ban(v *Visit) error {
 	var member *models.Member
 	err := v.change(func(c *models.Change) (err error) {
 		terms := models.BanTerms{Reason: v.FormValue("reason"), WholeServer: v.FormValue("server") != ""}
-		if terms.ExpiresAt, err = v.banExpiry(c.Now); err != nil {
+		if terms.ExpiresAt, err = v.formEnd("expires", c.Now); err != nil {
 			return err
 		}
 		if member, err = models.FindMember(v.ctx, c, c.Workspace.ID, v.FormValue("email")); err != nil {
@@ -48,18 +48,6 @@ func Ban(v *Visit) error {
 		return v.retry(err, v.showBans)
 	}
 	return v.done("/bans", member.User.Email+" is banned. Their running calls are cancelled.")
-}
-
-func (v *Visit) banExpiry(now time.Time) (time.Time, error) {
-	switch preset := v.FormValue("for"); preset {
-	case "":
-		return time.Time{}, nil
-	case "custom":
-		return v.formTime("expires")
-	default:
-		length, err := models.ParseDuration(preset)
-		return now.Add(length), err
-	}
 }
 
 // LiftBan ends exactly the ban that was shown.

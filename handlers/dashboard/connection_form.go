@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/kballard/go-shellquote"
 
@@ -45,7 +46,7 @@ func CreateConnection(v *Visit) error {
 		if connection, err = registry.SaveConnection(v.ctx, c, v.Key, spec); err != nil || v.FormValue("own") == "" {
 			return err
 		}
-		return c.SetAccess(v.ctx, connection, map[string]models.Level{c.Actor.Email: models.LevelOwn})
+		return c.SetAccess(v.ctx, connection, map[string]models.AccessLine{c.Actor.Email: ownerLine(c.Actor)})
 	})
 	if err != nil {
 		return v.retry(err, v.showNewConnection)
@@ -219,4 +220,10 @@ func (v *Visit) pairs(field, separator string) (map[string]string, error) {
 		pairs[name] = strings.TrimSpace(value)
 	}
 	return pairs, nil
+}
+
+// ownerLine makes whoever adds a connection its owner, for as long as they may manage connections.
+func ownerLine(actor models.Actor) models.AccessLine {
+	_, loses := actor.HoldsUntil(models.ConnectionsManage, time.Time{})
+	return models.AccessLine{Level: models.LevelOwn, Until: loses}
 }

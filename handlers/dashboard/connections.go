@@ -183,18 +183,22 @@ func AcceptTools(v *Visit) error {
 	})
 }
 
-// SetAccess gives one member or role a level on the connection. No level takes them off the list.
+// SetAccess gives one member or role a level on the connection, maybe for a time. No level takes them off the list.
 func SetAccess(v *Visit) error {
 	subject, level := strings.TrimSpace(v.FormValue("subject")), models.Level(v.FormValue("level"))
 	return v.proposeForConnection(proposal{title: "Change an access list", done: "The access list is saved."}, func(c *models.Change, connection *policy.Connection) error {
 		if err := v.unchanged("this access list", connection.Access.Fields()); err != nil {
 			return err
 		}
-		levels := connection.Access.Levels()
-		maps.DeleteFunc(levels, func(listed string, _ models.Level) bool { return strings.EqualFold(listed, subject) })
-		if level != models.LevelNone {
-			levels[subject] = level
+		end, err := v.reviewedEnd()
+		if err != nil {
+			return err
 		}
-		return c.SetAccess(v.ctx, connection.Connection, levels)
+		lines := connection.Access.Lines()
+		maps.DeleteFunc(lines, func(listed string, _ models.AccessLine) bool { return strings.EqualFold(listed, subject) })
+		if level != models.LevelNone {
+			lines[subject] = models.AccessLine{Level: level, Until: end}
+		}
+		return models.About(models.AccessField, c.SetAccess(v.ctx, connection.Connection, lines))
 	})
 }

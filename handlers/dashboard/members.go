@@ -3,6 +3,7 @@ package dashboard
 import (
 	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/audit"
@@ -55,9 +56,17 @@ func EditRoles(v *Visit) error {
 			for i, member := range picked {
 				members[i] = member.Member
 			}
-			return c.EditRoles(v.ctx, members, models.RoleEdit(v.FormValue("edit")), v.FormValue("roles"))
+			return v.editRoles(c, v.FormValue("roles"), members...)
 		},
 	})
+}
+
+func (v *Visit) editRoles(c *models.Change, role string, members ...*models.Member) error {
+	end, err := v.reviewedEnd()
+	if err != nil {
+		return err
+	}
+	return c.EditRoles(v.ctx, members, models.RoleEdit(v.FormValue("edit")), models.RoleTerm{Role: role, Until: end})
 }
 
 func (v *Visit) pickedMembers(state *policy.State, entry views.Entry) ([]*policy.Member, error) {
@@ -99,7 +108,10 @@ func (v *Visit) showMember(form views.Form) error {
 		return err
 	}
 	if !form.Has(views.SeenField) || form.Has("remove") {
-		form.Values = url.Values{"roles": models.NamesOf(member.Roles)}
+		form.Values = url.Values{"roles": member.StandingRoles()}
+	} else if form.Has("role") {
+		form.Values["roles"] = member.StandingRoles()
+		form.Field = strings.Replace(form.Field, "roles", "role", 1) // the fault is in the form of one role
 	}
 	access, err := registry.AccessOf(v.ctx, v.DB, v.State, v.Actor, member)
 	if err != nil {
@@ -126,31 +138,43 @@ func (v *Visit) showMember(form views.Form) error {
 	return v.render(views.Member(v.shell(), page))
 }
 
-func (v *Visit) proposeForMember(p proposal, fn func(*models.Change, *models.Member) error) error {
+func (v *Visit) forMember(p proposal, fn func(*models.Change, *models.Member) error) proposal {
 	p.form, p.change = v.showMember, func(c *models.Change, _ *policy.State) error {
 		member, err := v.member()
 		if err != nil {
 			return err
 		}
-		if err := v.unchanged("this member's roles (now "+models.RoleNames(member.Roles)+")", member.Fields()); err != nil {
+		if err := v.unchanged("this member's roles (now "+member.Fields()["roles"]+")", member.Fields()); err != nil {
 			return err
 		}
 		return fn(c, member.Member)
 	}
-	return v.propose(p)
+	return p
 }
 
-// SetRoles gives a member the ticked roles.
-func SetRoles(v *Visit) error {
+func (v *Visit) rolesProposal(fn func(*models.Change, *models.Member) error) proposal {
 	next := v.afterRoles("/members/"+v.Param("id"), v.Param("id"))
-	return v.proposeForMember(proposal{title: "Change roles", next: next, done: "The roles are saved."}, func(c *models.Change, member *models.Member) error {
+	return v.forMember(proposal{title: "Change roles", next: next, done: "The roles are saved."}, fn)
+}
+
+// SetRoles gives a member the ticked roles for good.
+func SetRoles(v *Visit) error {
+	return v.propose(v.rolesProposal(func(c *models.Change, member *models.Member) error {
 		return c.SetMember(v.ctx, member.User, v.values()["roles"])
-	})
+	}))
+}
+
+// EditTimedRole gives a member a role for a time, or takes it away before its end.
+func EditTimedRole(v *Visit) error {
+	return v.propose(v.rolesProposal(func(c *models.Change, member *models.Member) error {
+		return v.editRoles(c, v.FormValue("role"), member)
+	}))
 }
 
 // RemoveMember takes a member out of the workspace.
 func RemoveMember(v *Visit) error {
-	return v.proposeForMember(proposal{title: "Remove a member", next: "/members", done: "The member is removed."}, func(c *models.Change, member *models.Member) error {
+	p := proposal{title: "Remove a member", next: "/members", done: "The member is removed."}
+	return v.propose(v.forMember(p, func(c *models.Change, member *models.Member) error {
 		return c.RemoveMember(v.ctx, member)
-	})
+	}))
 }

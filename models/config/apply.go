@@ -138,7 +138,11 @@ func (a application) member(ctx context.Context, _ string, entry Member) error {
 	if err != nil {
 		return err
 	}
-	return a.change.SetMember(ctx, user, entry.Roles)
+	terms, err := roleTerms(entry.Roles)
+	if err != nil {
+		return err
+	}
+	return a.change.SetRoles(ctx, user, terms)
 }
 
 func (a application) connection(ctx context.Context, path string, entry Connection) error {
@@ -155,15 +159,8 @@ func (a application) connection(ctx context.Context, path string, entry Connecti
 	if err != nil {
 		return err
 	}
-	if entry.Access != nil {
-		for _, subject := range slices.Sorted(maps.Keys(entry.Access)) {
-			if _, err := a.change.ResolveAccess(ctx, subject, entry.Access[subject]); err != nil {
-				return a.locate(path+"/access/"+subject, err)
-			}
-		}
-		if err := a.change.SetAccess(ctx, connection, entry.Access); err != nil {
-			return err
-		}
+	if err := a.access(ctx, connection, entry.Access); err != nil {
+		return err
 	}
 	stored, err := models.ListToolSettings(ctx, a.change, connection.WorkspaceID)
 	if err != nil {
@@ -216,7 +213,7 @@ func (c *Connection) fillDefaults() {
 		c.Plain = []string{}
 	}
 	if c.Access == nil {
-		c.Access = map[string]models.Level{}
+		c.Access = map[string]AccessLine{}
 	}
 	if c.Env == nil {
 		c.Env = map[string]string{}

@@ -81,13 +81,13 @@ func describe(state *policy.State, settings map[string]map[string]models.ToolSet
 		}
 	}
 	for _, member := range state.Roster {
-		file.Members = append(file.Members, Member{member.User.Email, models.NamesOf(member.Roles)})
+		file.Members = append(file.Members, Member{member.User.Email, describeRoles(member.Member, state.Roles)})
 	}
 	for _, c := range state.Connections {
 		entry := Connection{
 			Name: c.Name, Kind: c.Kind, Environment: c.Environment, Env: kept(c.EnvNames), Headers: kept(c.HeaderNames),
 			Plain: c.Masking.Plain, Secret: c.Masking.Secret, Redact: c.Redact,
-			Prefix: &c.Prefix, AcceptTools: &c.AcceptTools, Disabled: &c.Disabled, Untrusted: &c.Untrusted, Record: c.Record, Access: c.Access.Levels(), Tools: settings[c.ID],
+			Prefix: &c.Prefix, AcceptTools: &c.AcceptTools, Disabled: &c.Disabled, Untrusted: &c.Untrusted, Record: c.Record, Access: describeAccess(c.Access), Tools: settings[c.ID],
 		}
 		entry.MaxCalls = &c.MaxCalls
 		if c.Kind.Traits().IsDatabase {

@@ -52,8 +52,8 @@ type Role struct {
 
 // Member is a user and their roles.
 type Member struct {
-	Email string   `yaml:"email"`
-	Roles []string `yaml:"roles,flow"`
+	Email string     `yaml:"email"`
+	Roles []RoleTerm `yaml:"roles,flow"`
 }
 
 // Connection is a system behind the gateway.
@@ -84,7 +84,7 @@ type Connection struct {
 	Untrusted   *bool                          `yaml:"untrusted,omitempty"`
 	Record      models.Recording               `yaml:"record,omitempty"`
 	Disabled    *bool                          `yaml:"disabled,omitempty"`
-	Access      map[string]models.Level        `yaml:"access"`
+	Access      map[string]AccessLine          `yaml:"access"`
 	Tools       map[string]models.ToolSettings `yaml:"tools,omitempty"`
 
 	document []byte // what Spec names, once Resolve has read it

@@ -77,6 +77,9 @@ type visit struct {
 // writtenAsNone holds the keys for which none differs from left out.
 var writtenAsNone = map[string]string{"access": "{}", "surfaces": "[]", "redact": "[]", "ca": `""`, "extra": "{}"}
 
+// writtenAsOneWord holds the types that have a short form.
+var writtenAsOneWord = []reflect.Type{reflect.TypeFor[AccessLine](), reflect.TypeFor[RoleTerm]()}
+
 func (s shapeCheck) check(node *yaml.Node, want reflect.Type, path, name string) error {
 	if _, known := s.lines[path]; !known {
 		s.lines[path] = node.Line
@@ -98,6 +101,9 @@ func (s shapeCheck) check(node *yaml.Node, want reflect.Type, path, name string)
 		if node.Kind == yaml.ScalarNode {
 			want = reflect.TypeFor[models.RedactKind]()
 		}
+	}
+	if slices.Contains(writtenAsOneWord, want) && node.Kind == yaml.ScalarNode {
+		want = reflect.TypeFor[string]()
 	}
 	if none, ambiguous := writtenAsNone[name]; ambiguous && isNull(node) {
 		return atLine(s.lines[path],

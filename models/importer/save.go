@@ -214,7 +214,7 @@ func (s saver) write(ctx context.Context, e *Entry, outcome Outcome) error {
 	}
 	// What was given on a connection that is replaced was meant for its old address.
 	e.Granted = len(s.access) > 0
-	return s.setAccess(ctx, connection, s.access)
+	return s.setAccess(ctx, connection, models.Standing(s.access))
 }
 
 // grantLater adds the import's access to a connection that nobody has changed. On another it could undo an admin's
@@ -224,25 +224,25 @@ func (s saver) grantLater(ctx context.Context, e *Entry) error {
 	if err != nil {
 		return err
 	}
-	levels := lists[e.connection.ID].Levels()
+	lines, isRaised := lists[e.connection.ID].Lines(), false
 	for subject, level := range s.access {
-		if !levels[subject].Includes(level) {
-			levels[subject] = level
+		if !lines[subject].Level.Includes(level) {
+			lines[subject], isRaised = models.AccessLine{Level: level}, true
 		}
 	}
 	switch {
-	case maps.Equal(levels, lists[e.connection.ID].Levels()):
+	case !isRaised:
 		return nil
 	case !e.isOurs || !s.GrantsLater:
 		e.note("Its access list stays as it is: change that on its page.")
 		return nil
 	}
 	e.Granted = true
-	return s.setAccess(ctx, e.connection, levels)
+	return s.setAccess(ctx, e.connection, lines)
 }
 
-func (s saver) setAccess(ctx context.Context, connection *models.Connection, levels map[string]models.Level) error {
-	if err := s.c.SetAccess(ctx, connection, levels); err != nil {
+func (s saver) setAccess(ctx context.Context, connection *models.Connection, lines map[string]models.AccessLine) error {
+	if err := s.c.SetAccess(ctx, connection, lines); err != nil {
 		return err
 	}
 	return markAsImported(ctx, s.c, connection)

@@ -54,7 +54,7 @@ func Decide(facts Facts) Decision {
 	e := evaluations.Get().(*evaluation)
 	defer evaluations.Put(e)
 	*e = evaluation{Facts: facts, member: facts.state.Members[facts.caller.UserID]}
-	e.decision = Decision{Outcome: Allow, Tool: facts.state.toolFor(facts.call)}
+	e.decision = Decision{Outcome: Allow, Tool: facts.state.toolFor(facts.call), Until: facts.state.Until}
 	if !facts.Untraced {
 		e.decision.Trace = make(Trace, 0, len(gates))
 	}

@@ -109,8 +109,11 @@ func checkMembership(e *evaluation) {
 		e.refuse(CodeUserSuspended, SignOn, "Suspended until their next sign-on: the provider no longer vouches for them.").
 			tell("Your user is suspended because their single sign-on has ended. ",
 				"Ask them to sign on to Behalf again in a browser; this client then works as before.")
+	case e.member.HasLapsed():
+		e.refuse(CodeNoMembership, RenewRole, "All of the member's roles have ended.").
+			tell("Your user's roles in this workspace have ended. Ask an admin for one.")
 	case !e.Untraced:
-		e.note(Passed, "Member, as ", models.RoleNames(e.member.Roles))
+		e.note(Passed, "Member, as ", models.DescribeRoles(e.member.Roles, e.member.RoleEnds))
 	}
 }
 

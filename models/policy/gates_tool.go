@@ -152,8 +152,9 @@ func checkConnection(e *evaluation) {
 		refuseLevel(e, entry)
 	}
 	checkIdentity(e, tool.Connection)
-	if !e.ended {
-		e.note(Passed, string(entry.Level), " on ", tool.Connection.Name)
+	if !e.ended && !e.Untraced {
+		end, _ := tool.Connection.Access.HeldUntil(e.member.Actor(e.caller.Surface), entry.Level)
+		e.note(Passed, models.WithEnd(string(entry.Level)+" on "+tool.Connection.Name, end))
 	}
 }
 

@@ -19,6 +19,7 @@ const (
 	LiftBan          RemedyKind = "lift ban"
 	LiftServerBan    RemedyKind = "lift server ban"
 	Invite           RemedyKind = "invite"
+	RenewRole        RemedyKind = "renew role"
 	SignOn           RemedyKind = "sign on"
 	SetPlan          RemedyKind = "set plan"
 	Resume           RemedyKind = "resume"
@@ -110,6 +111,8 @@ func (w fixWriter) ofCaller() Fix {
 		return w.fix("Lift the ban on the whole server with behalf unban --server, or wait until it ends", "The operator")
 	case Invite:
 		return w.fix("Invite "+w.email+" to this workspace", w.holders(models.MembersManage))
+	case RenewRole:
+		return w.fix("Give "+w.email+" a role again", w.holders(models.MembersManage))
 	case SignOn:
 		return w.fix("Sign on through the provider again. The same tokens then work", w.email)
 	case SetPlan:
@@ -218,7 +221,7 @@ func (w fixWriter) whoCan(test func(*Member) bool) string {
 	const named = 3
 	var emails []string
 	for _, member := range w.state.Roster {
-		if test(member) && !member.Suspended && w.state.ActiveBan(member.User.ID, w.now) == nil {
+		if test(member) && !member.Suspended && !member.HasLapsed() && w.state.ActiveBan(member.User.ID, w.now) == nil {
 			emails = append(emails, member.User.Email)
 		}
 	}

@@ -30,7 +30,12 @@ type State struct {
 	Allowances  []*models.Allowance
 	Listings    models.Listings
 	Signers     Signers
+	// Until is when the first of its roles and access-list entries ends, or zero. It must then be read again.
+	Until time.Time
 }
+
+// HoldsAt reports whether none of the state's roles and entries has ended.
+func (s *State) HoldsAt(now time.Time) bool { return !models.HasEnded(s.Until, now) }
 
 // Signers is who could sign an approval. It is known only if a rule asks for a passkey, and no decision depends on it.
 type Signers struct {

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -59,7 +60,22 @@ func (r *Registry) Load(ctx context.Context, q models.Querier, workspaceID strin
 	}
 	state.Tools = slices.DeleteFunc(state.Tools, func(tool *policy.Tool) bool { return state.ToolsByName[tool.Name] != tool })
 	state.Search = r.search(state)
+	state.Until = firstEnd(state)
 	return state, nil
+}
+
+func firstEnd(state *policy.State) (first time.Time) {
+	for _, member := range state.Roster {
+		for _, role := range member.Roles {
+			first = models.Earliest(first, member.RoleEnds[role.ID])
+		}
+	}
+	for _, connection := range state.Connections {
+		for _, entry := range connection.Access {
+			first = models.Earliest(first, entry.EndsAt)
+		}
+	}
+	return first
 }
 
 func loadSigners(ctx context.Context, q models.Querier, state *policy.State) (err error) {

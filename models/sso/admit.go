@@ -174,7 +174,7 @@ func (a *arrival) place(ctx context.Context, c *models.Change) (isMember bool, e
 	if err := cmp.Or(err, otherErr); err != nil {
 		return false, err
 	}
-	if !hasOther && models.RoleNamed(member.Roles, models.RoleAdmin) != nil {
+	if !hasOther && slices.Contains(member.StandingRoles(), models.RoleAdmin) {
 		roles = append(roles, models.RoleAdmin)
 	}
 	return true, c.SetMember(ctx, a.user, roles)

@@ -55,10 +55,16 @@ func (c *Cache) slot(workspaceID string) *slot {
 	return stored.(*slot)
 }
 
-// Latest returns the snapshot that was last loaded, or nil. It reads nothing, so it may be out of date.
-func (c *Cache) Latest(workspaceID string) *Snapshot { return c.slot(workspaceID).latest.Load() }
+// Latest returns the snapshot that was last loaded, or nil if there is none or something in it has ended.
+// It reads nothing, so it may miss a change.
+func (c *Cache) Latest(workspaceID string) *Snapshot {
+	if s := c.slot(workspaceID).latest.Load(); s != nil && s.HoldsAt(time.Now()) {
+		return s
+	}
+	return nil
+}
 
-// Current returns a snapshot that holds every change committed before now, by any process.
+// Current returns a snapshot that holds every change committed before now, by any process, and nothing that has ended.
 func (c *Cache) Current(ctx context.Context, workspaceID string) (*Snapshot, error) {
 	slot := c.slot(workspaceID)
 	before := slot.latest.Load()
@@ -68,7 +74,10 @@ func (c *Cache) Current(ctx context.Context, workspaceID string) (*Snapshot, err
 	}
 	// A later version will do, unless it was here already: then the database has gone back, as after a restore.
 	serves := func(s *Snapshot) bool {
-		return s != nil && (s.Workspace.Version == workspace.Version || s != before && s.Workspace.Version > workspace.Version)
+		if s == nil || !s.HoldsAt(time.Now()) {
+			return false
+		}
+		return s.Workspace.Version == workspace.Version || s != before && s.Workspace.Version > workspace.Version
 	}
 	for beganEarlier := true; ; beganEarlier = false {
 		if cached := slot.latest.Load(); serves(cached) {

@@ -1,0 +1,69 @@
+package models
+
+import (
+	"slices"
+	"time"
+)
+
+// This file is about the moment at which a role or an access-list entry ends. A zero end is never.
+
+// Outlasts reports whether the first end comes after the second.
+func Outlasts(end, other time.Time) bool {
+	return !other.IsZero() && (end.IsZero() || end.After(other))
+}
+
+// HasEnded reports whether the end has come.
+func HasEnded(end, now time.Time) bool { return !end.IsZero() && !now.Before(end) }
+
+// FormatEnd writes an end as files, the trail and messages have it.
+func FormatEnd(end time.Time) string { return end.UTC().Format(time.RFC3339) }
+
+// WithEnd is "edit until 2030-01-15T18:00:00Z", or only "edit" if that has no end.
+func WithEnd(what string, end time.Time) string {
+	if end.IsZero() {
+		return what
+	}
+	return what + " until " + FormatEnd(end)
+}
+
+// ParseEnd reads an end. It must have a zone, since the server's may not be its author's.
+func ParseEnd(field, text string) (time.Time, error) {
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02 15:04:05Z07:00", "2006-01-02 15:04Z07:00"} {
+		// The earliest time of all would be taken for never.
+		if end, err := time.Parse(layout, text); err == nil && end.Unix() > 0 {
+			return end.UTC().Truncate(time.Second), nil
+		}
+	}
+	return time.Time{}, Invalid(field, "%q is not a time with its zone, such as 2030-01-15T18:00:00Z or 2030-01-15T19:00+01:00", Clip(text, 40))
+}
+
+func errEndIsPast(field, what string, end time.Time) error {
+	return Invalid(field, "%s would end at %s, which is in the past", what, FormatEnd(end))
+}
+
+// HoldsUntil reports whether the actor has the permission up to that end, and if not, when they lose it.
+func (a Actor) HoldsUntil(permission Permission, end time.Time) (holds bool, loses time.Time) {
+	if a.UserID == "" {
+		return a.Can(permission), loses
+	}
+	for _, role := range a.Roles {
+		switch own := a.RoleEnds[role.ID]; {
+		case !role.Permissions.Has(permission):
+		case !Outlasts(end, own):
+			return true, time.Time{}
+		case own.After(loses):
+			loses = own
+		}
+	}
+	return false, loses
+}
+
+// requireHeldUntil keeps an actor from granting anything for longer than they have the permissions that it takes.
+func (c *Change) requireHeldUntil(end time.Time, permissions ...PermissionSet) error {
+	for _, permission := range slices.Concat(permissions...) {
+		if holds, loses := c.Actor.HoldsUntil(permission, end); !holds && !loses.IsZero() {
+			return Forbidden("you hold the %s permission only until %s, so what you give must end by then", permission, FormatEnd(loses))
+		}
+	}
+	return c.requireHeld(slices.Concat(permissions...))
+}

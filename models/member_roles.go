@@ -1,0 +1,233 @@
+package models
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+// RoleTerm is a role, by name, and its end, if it has one.
+type RoleTerm struct {
+	Role  string
+	Until time.Time
+}
+
+// DescribeRoles lists roles with their ends, as in "admin until 2030-01-15T18:00:00Z, viewer".
+func DescribeRoles(roles []*Role, ends map[string]time.Time) string {
+	parts := make([]string, len(roles))
+	for i, role := range roles {
+		parts[i] = WithEnd(role.Name, ends[role.ID])
+	}
+	return strings.Join(parts, ", ")
+}
+
+// Terms returns the roles that the member holds.
+func (m *Member) Terms() []RoleTerm {
+	terms := make([]RoleTerm, len(m.Roles))
+	for i, role := range m.Roles {
+		terms[i] = RoleTerm{role.Name, m.RoleEnds[role.ID]}
+	}
+	return terms
+}
+
+// StandingRoles names the member's roles that have no end.
+func (m *Member) StandingRoles() (names []string) {
+	for _, term := range m.Terms() {
+		if term.Until.IsZero() {
+			names = append(names, term.Role)
+		}
+	}
+	return names
+}
+
+// SetMember gives the user exactly these standing roles, adding them to the workspace if need be.
+// Other roles that they have for a time stay.
+func (c *Change) SetMember(ctx context.Context, user *User, roleNames []string) error {
+	return c.reviseRoles(ctx, user, func(old *Member, _ []*Role) []RoleTerm {
+		terms := slices.DeleteFunc(old.Terms(), func(term RoleTerm) bool { return term.Until.IsZero() })
+		for _, name := range roleNames {
+			terms = RoleGive.apply(terms, RoleTerm{Role: name})
+		}
+		return terms
+	})
+}
+
+// SetRoles gives the user exactly these roles, adding them to the workspace if need be. If all of them end,
+// a standing role that the member had stays, provided that it allows no more than they do.
+func (c *Change) SetRoles(ctx context.Context, user *User, terms []RoleTerm) error {
+	return c.reviseRoles(ctx, user, func(old *Member, all []*Role) []RoleTerm {
+		var timed []*Role
+		for _, term := range terms {
+			role := RoleNamed(all, term.Role)
+			if role == nil || term.Until.IsZero() {
+				return terms
+			}
+			timed = append(timed, role)
+		}
+		withEarlier := slices.Clone(terms)
+		for _, name := range old.StandingRoles() {
+			role := RoleNamed(all, name)
+			isLesser := timed != nil && Without(role.Permissions, permissionsOf(timed)) == nil
+			if isLesser && !slices.Contains(timed, role) {
+				withEarlier = append(withEarlier, RoleTerm{Role: name})
+			}
+		}
+		return withEarlier
+	})
+}
+
+// reviseRoles stores the terms that revise makes of the member, who has no roles if they are new, and of all roles.
+func (c *Change) reviseRoles(ctx context.Context, user *User, revise func(*Member, []*Role) []RoleTerm) error {
+	if err := c.Actor.Require(MembersManage); err != nil {
+		return err
+	}
+	all, err := ListRoles(ctx, c, c.Workspace.ID)
+	if err != nil {
+		return err
+	}
+	old, err := GetMember(ctx, c, c.Workspace.ID, user.ID)
+	isNew := HasCode(err, CodeNotFound)
+	if isNew {
+		old = &Member{User: user}
+	} else if err != nil {
+		return err
+	}
+	next, err := c.withRoles(old, all, revise(old, all))
+	switch {
+	case err != nil:
+		return err
+	case isNew:
+		return c.addMember(ctx, next)
+	case maps.Equal(old.Fields(), next.Fields()):
+		return nil
+	}
+	if err := c.requireHeld(old.Permissions()); err != nil {
+		return err
+	}
+	if err := c.assignRoles(ctx, next); err != nil {
+		return err
+	}
+	return c.Record(ctx, "member.roles", user.Email, old.Fields(), next.Fields())
+}
+
+// withRoles returns the member with these terms, and refuses what the actor may not hand out.
+func (c *Change) withRoles(old *Member, all []*Role, terms []RoleTerm) (*Member, error) {
+	if isLapsedAlready := old.HasLapsed() && !old.JoinedAt.IsZero(); len(terms) == 0 && !isLapsedAlready {
+		return nil, Invalid("roles", "a member needs at least one role")
+	}
+	given := map[*Role]time.Time{}
+	for _, term := range terms {
+		role, end := RoleNamed(all, term.Role), term.Until.UTC().Truncate(time.Second)
+		if role == nil {
+			return nil, Invalid("roles", "there is no role %q: the roles are %s", Clip(term.Role, 60), RoleNames(all))
+		}
+		if earlier, isRepeated := given[role]; isRepeated && !earlier.Equal(end) {
+			return nil, Invalid("roles", "the role %s is listed twice, with different ends", role.Name)
+		}
+		given[role] = end
+	}
+	next := &Member{User: old.User, RoleEnds: map[string]time.Time{}}
+	for _, role := range all {
+		end, isGiven := given[role]
+		switch oldEnd := old.RoleEnds[role.ID]; {
+		case HasEnded(end, c.Now) && !end.Equal(oldEnd):
+			return nil, errEndIsPast("roles", "the role "+role.Name, end)
+		case HasEnded(oldEnd, c.Now) && (!isGiven || end.Equal(oldEnd)):
+			next.RoleEnds[role.ID] = oldEnd
+		case isGiven:
+			if err := c.mayGive(old, role, end); err != nil {
+				return nil, err
+			}
+			next.Roles, next.RoleEnds[role.ID] = append(next.Roles, role), end
+		}
+	}
+	return next, nil
+}
+
+func (c *Change) mayGive(to *Member, role *Role, end time.Time) error {
+	if RoleNamed(to.Roles, role.Name) != nil && !Outlasts(end, to.RoleEnds[role.ID]) {
+		return c.requireHeld(role.Permissions)
+	}
+	return c.requireHeldUntil(end, role.Permissions, PermissionSet{MembersManage})
+}
+
+// assignRoles takes a member whose RoleEnds has every role, with a zero end for a standing one.
+func (c *Change) assignRoles(ctx context.Context, member *Member) error {
+	if _, err := c.ExecContext(ctx, "DELETE FROM member_roles WHERE workspace_id = ? AND user_id = ?", c.Workspace.ID, member.User.ID); err != nil {
+		return err
+	}
+	var rows []memberRole
+	for roleID, end := range member.RoleEnds {
+		rows = append(rows, memberRole{WorkspaceID: c.Workspace.ID, UserID: member.User.ID, RoleID: roleID, EndsAt: end})
+	}
+	_, err := c.NewInsert().Model(&rows).Exec(ctx)
+	return err
+}
+
+// GrantableRoles resolves role names, and refuses roles that the actor may not hand out for good.
+func (c *Change) GrantableRoles(ctx context.Context, names []string) ([]*Role, error) {
+	if err := c.Actor.Require(MembersManage); err != nil {
+		return nil, err
+	}
+	all, err := ListRoles(ctx, c, c.Workspace.ID)
+	if err != nil {
+		return nil, err
+	}
+	terms := make([]RoleTerm, len(names))
+	for i, name := range names {
+		terms[i].Role = name
+	}
+	newcomer, err := c.withRoles(new(Member), all, terms)
+	if err != nil {
+		return nil, err
+	}
+	return newcomer.Roles, nil
+}
+
+// RoleEdit is what a change for many members does with one role.
+type RoleEdit string
+
+// The edits of roles.
+const (
+	RoleGive RoleEdit = "give"
+	RoleTake RoleEdit = "take"
+	RoleOnly RoleEdit = "only" // gives it, and takes every other
+)
+
+// EditRoles makes one edit to the roles of each member. A refusal names the member whom it is about.
+func (c *Change) EditRoles(ctx context.Context, members []*Member, edit RoleEdit, term RoleTerm) error {
+	if err := OneOf("edit", edit, RoleGive, RoleTake, RoleOnly); err != nil {
+		return err
+	}
+	if len(members) == 0 {
+		return Invalid("pick", "select at least one member")
+	}
+	if term.Role == "" {
+		return Invalid("roles", "choose a role")
+	}
+	for _, member := range members {
+		err := c.reviseRoles(ctx, member.User, func(old *Member, all []*Role) []RoleTerm {
+			if RoleNamed(all, term.Role) == nil {
+				return []RoleTerm{term} // refused by its name, also where there is nothing to take
+			}
+			return edit.apply(old.Terms(), term)
+		})
+		if refusal, ok := errors.AsType[*Error](err); ok {
+			return &Error{Code: refusal.Code, Field: refusal.Field, Message: member.User.Email + ": " + refusal.Message}
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (e RoleEdit) apply(held []RoleTerm, term RoleTerm) []RoleTerm {
+	others := slices.DeleteFunc(held, func(other RoleTerm) bool { return e == RoleOnly || strings.EqualFold(other.Role, term.Role) })
+	if e == RoleTake {
+		return others
+	}
+	return append(others, term)
+}
