@@ -39,7 +39,7 @@ func Ban(v *Visit) error {
 	var member *models.Member
 	err := v.change(func(c *models.Change) (err error) {
 		terms := models.BanTerms{Reason: v.FormValue("reason"), WholeServer: v.FormValue("server") != ""}
-		if terms.ExpiresAt, err = v.banExpiry(c.Now); err != nil {
+		if terms.ExpiresAt, err = v.formEnd("expires", c.Now); err != nil {
 			return err
 		}
 		if member, err = models.FindMember(v.ctx, c, c.Workspace.ID, v.FormValue("email")); err != nil {
@@ -60,18 +60,6 @@ func (v *Visit) botsStoppedByBan(userID string) string {
 		return ""
 	}
 	return bots.StoppedByBan(v.State.Bots, userID)
-}
-
-func (v *Visit) banExpiry(now time.Time) (time.Time, error) {
-	switch preset := v.FormValue("for"); preset {
-	case "":
-		return time.Time{}, nil
-	case "custom":
-		return v.formTime("expires")
-	default:
-		length, err := models.ParseDuration(preset)
-		return now.Add(length), err
-	}
 }
 
 // LiftBan ends exactly the ban that was shown.
