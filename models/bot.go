@@ -87,7 +87,9 @@ func ListBots(ctx context.Context, q Querier, workspaceID string) (bots []*Bot, 
 		bot.Grant = byID[bot.GrantID]
 	}
 	// Sorted here because the two databases collate differently.
-	slices.SortFunc(bots, func(a, b *Bot) int { return strings.Compare(strings.ToLower(a.Name), strings.ToLower(b.Name)) })
+	slices.SortFunc(bots, func(a, b *Bot) int {
+		return strings.Compare(strings.ToLower(a.Name), strings.ToLower(b.Name))
+	})
 	return bots, err
 }
 

@@ -29,7 +29,8 @@ type testBot struct {
 // addBot makes a bot for NAME@example.com as the operator does.
 func addBot(app *App, name, owner string, tools ...string) testBot {
 	app.T.Helper()
-	app.Apply(fmt.Sprintf("bots: [{name: %s, owner: %s@example.com, tools: [%s]}]", name, owner, strings.Join(tools, ", ")))
+	const file = "bots: [{name: %s, owner: %s@example.com, tools: [%s]}]"
+	app.Apply(fmt.Sprintf(file, name, owner, strings.Join(tools, ", ")))
 	return rotated(app, name)
 }
 
@@ -133,7 +134,8 @@ func TestTheTokenEndpointRefusesWhatABotMayNotAsk(t *testing.T) {
 	} {
 		Contains(t, bot.fetch(pairs...), want)
 	}
-	Contains(t, other.user.Get(other.authorize("client_id", bot.ClientID)).Words(), "only by the grant type client_credentials")
+	consent := other.user.Get(other.authorize("client_id", bot.ClientID))
+	Contains(t, consent.Words(), "only by the grant type client_credentials")
 
 	client := bot.run()
 	Contains(t, bot.post("/oauth/revoke", "token", client.Token).Body, "unsupported_token_type")
@@ -226,7 +228,7 @@ func TestABotStopsWithItsOwner(t *testing.T) {
 	Contains(t, review.Words(), "1 bot loses its owner, and stops until adopted", "ci")
 	admin.Save(review)
 	Contains(t, bot.fetch(), "invalid_grant", "has no owner")
-	Contains(t, client.Call("whoami", `{}`).Body, "no_membership", "until someone adopts it")
+	Contains(t, client.Call("whoami", `{}`).Body, "no_cms_membership", "until someone adopts it")
 	app.AwaitNotices()
 	Equal(t, "mails to the admin", len(mail.To("admin")), 1)
 	Contains(t, mail.To("admin")[0].Text, bot.path())
@@ -265,6 +267,7 @@ func TestNobodyOwnsABotWithoutAccepting(t *testing.T) {
 	bot, owner, heir := addBot(app, "ci", "editor", "up_write", "whoami"), app.SignIn("editor"), app.SignIn("heir")
 	ref := bot.run().Call("up_write", `{"note":"of the old owner"}`).Refusal().Text("ref")
 	app.SignIn("approver").Press("/approvals/"+ref, "Approve")
+	Contains(t, bot.run().Call("check_approval", `{"ref":"`+ref+`"}`).Body, "old owner")
 
 	before := app.Domain()
 	Contains(t, owner.Press(bot.path(), "Offer the bot", "owner", "who@example.com").Words(), "is not a member")
@@ -290,7 +293,9 @@ func TestNobodyOwnsABotWithoutAccepting(t *testing.T) {
 	Contains(t, bot.fetch(), "invalid_client")
 	Contains(t, client.Call("whoami", `{}`).Text(), "heir@example.com")
 	Lacks(t, client.Call("check_approval", `{"ref":"`+ref+`"}`).Body, "old owner")
-	Equal(t, "a repeat of the call", client.Call("up_write", `{"note":"of the old owner"}`).Refusal().Text("ref") != ref, true)
+	repeat := client.Call("up_write", `{"note":"of the old owner"}`)
+	Equal(t, "a repeat of the call", repeat.Code(), "awaiting_user_approval")
+	Equal(t, "it has a card of its own", repeat.Refusal().Text("ref") != ref, true)
 	for _, path := range []string{"/approvals/" + ref, "/audit/" + ref} {
 		Lacks(t, heir.Get(path).Words(), "old owner")
 	}

@@ -26,7 +26,7 @@ type botCommand struct {
 type botCreateCommand struct {
 	Name  string   `arg:""`
 	Owner string   `required:"" placeholder:"EMAIL" help:"The member whose rights it borrows."`
-	Tools []string `placeholder:"TOOL" help:"Its only tools, or CONNECTION/reads or CONNECTION/*. Default: those that read."`
+	Tools []string `placeholder:"TOOL" help:"Its tools, CONNECTION/reads or CONNECTION/*. Default: all that read."`
 }
 
 func (c *botCreateCommand) Run(ctx context.Context, env *environment) error {

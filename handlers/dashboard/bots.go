@@ -62,7 +62,9 @@ func CreateBot(v *Visit) error {
 // showSecret answers with the secret itself, so that neither the session nor the form's stored answer holds it.
 func (v *Visit) showSecret(bot *models.Bot, credentials bots.Credentials) error {
 	once.HoldsSecret(v)
-	page := views.BotSecretPage{Bot: bot, Credentials: credentials, Issuer: v.OAuth.Issuer(), Endpoint: v.Tokens.Resource()}
+	page := views.BotSecretPage{
+		Bot: bot, Credentials: credentials, Issuer: v.OAuth.Issuer(), Endpoint: v.Tokens.Resource(),
+	}
 	// The secret is shown even if the state cannot be read, since there is no second time.
 	if state, err := v.Guard.State(v.ctx, v.workspaceID()); err == nil {
 		v.State = state
@@ -73,11 +75,7 @@ func (v *Visit) showSecret(bot *models.Bot, credentials bots.Credentials) error 
 
 // bot is the one that the address names, as q has it.
 func (v *Visit) bot(q models.Querier) (*models.Bot, error) {
-	bot, err := models.GetBot(v.ctx, q, v.workspaceID(), v.Param("id"))
-	if err == nil && !bots.MaySee(v.Actor, bot) {
-		return nil, models.Forbidden("this bot is not yours, and your role lacks the %s permission", models.AccessRead)
-	}
-	return bot, err
+	return bots.Get(v.ctx, q, v.workspaceID(), v.Actor, v.Param("id"))
 }
 
 // onBot makes a change of a function that needs the bot as it is under the workspace's lock.
@@ -179,7 +177,7 @@ func RotateBot(v *Visit) error {
 	if bot.HasLiveSecret() {
 		return v.askToChange(views.Question{
 			Title: "Replace the secret of " + bot.Name + "?", Yes: "Replace it", Cancel: bot.Path(),
-			Consequence: "Its present secret and tokens stop working at once, and its running calls and open cards are cancelled.",
+			Consequence: "Its secret and tokens stop working at once, and its running calls and open cards are cancelled.",
 		}, rotate, show)
 	}
 	if err := v.change(rotate); err != nil {

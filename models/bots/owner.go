@@ -57,7 +57,7 @@ func Take(ctx context.Context, c *models.Change, bot *models.Bot) (Credentials, 
 	return Rotate(ctx, c, bot)
 }
 
-// handOver ends all that the bot had of its last owner. Cards and their outcomes belong to the grant, so they stay behind.
+// handOver ends all that the bot had of its last owner. Cards and their outcomes stay with the old grant.
 func handOver(ctx context.Context, c *models.Change, bot *models.Bot, owner *models.User, action string) error {
 	if err := endGrant(ctx, c, bot); err != nil {
 		return err
@@ -65,13 +65,14 @@ func handOver(ctx context.Context, c *models.Change, bot *models.Bot, owner *mod
 	before, after := models.Fields{"owner": bot.OwnerEmail}, models.Fields{"owner": owner.Email}
 	bot.OwnerID, bot.OwnerEmail = owner.ID, owner.Email
 	bot.OfferedTo, bot.OfferedEmail, bot.SecretHash = "", "", ""
-	if _, err := c.NewUpdate().Model(bot).Column("owner_id", "offered_to", "secret_hash").WherePK().Exec(ctx); err != nil {
+	_, err := c.NewUpdate().Model(bot).Column("owner_id", "offered_to", "secret_hash").WherePK().Exec(ctx)
+	if err != nil {
 		return err
 	}
 	return c.Record(ctx, action, bot.Name, before, after)
 }
 
-// Offer asks a member to become the bot's owner, in place of any who was asked before. Until they accept, nothing changes.
+// Offer asks a member to become the bot's owner, in place of any who was asked before.
 func Offer(ctx context.Context, c *models.Change, bot *models.Bot, email string) error {
 	rights, err := RightsOf(ctx, c, c.Actor, bot)
 	if err != nil {

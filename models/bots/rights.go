@@ -10,7 +10,7 @@ import (
 type Rights struct {
 	// Run is its owner's: to make its secret, and to change its list.
 	Run bool
-	// Adopt is for those who manage clients, while its owner is gone, banned or suspended.
+	// Adopt is for those who manage clients, while its owner is gone or has no rights, as under a ban.
 	Adopt bool
 	// Offer is to offer it to a member, and to withdraw the offer.
 	Offer bool
@@ -24,7 +24,9 @@ func RightsOf(ctx context.Context, q models.Querier, actor models.Actor, bot *mo
 	if actor.IsAgent() {
 		return Rights{}, nil
 	}
-	rights := Rights{Run: speaksForOwner(actor, bot), Answer: bot.IsOfferedTo(actor.UserID), Delete: mayDelete(actor, bot)}
+	rights := Rights{
+		Run: speaksForOwner(actor, bot), Answer: bot.IsOfferedTo(actor.UserID), Delete: mayDelete(actor, bot),
+	}
 	if actor.UserID != "" && actor.Can(models.ClientsManage) {
 		_, err := models.LoadActor(ctx, q, bot.WorkspaceID, bot.OwnerID, models.SurfaceMCP)
 		rights.Adopt = models.HasCode(err, models.CodeForbidden)
@@ -44,6 +46,17 @@ func SeesAll(actor models.Actor) bool {
 // MaySee reports whether the actor may open the bot's page.
 func MaySee(actor models.Actor, bot *models.Bot) bool {
 	return SeesAll(actor) || bot.IsOwnedBy(actor.UserID) || bot.IsOfferedTo(actor.UserID)
+}
+
+// Get returns a bot that the actor may see.
+func Get(
+	ctx context.Context, q models.Querier, workspaceID string, actor models.Actor, id string,
+) (*models.Bot, error) {
+	bot, err := models.GetBot(ctx, q, workspaceID, id)
+	if err == nil && !MaySee(actor, bot) {
+		return nil, models.Forbidden("this bot is not yours, and your role lacks the %s permission", models.AccessRead)
+	}
+	return bot, err
 }
 
 // RequireOwner refuses all but the bot's owner and the operator.

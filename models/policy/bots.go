@@ -18,15 +18,17 @@ const (
 	BotNotAdmitted    BotStop = "not admitted"
 	BotOwnerBanned    BotStop = "owner banned"
 	BotOwnerSuspended BotStop = "owner suspended"
+	BotOwnerLapsed    BotStop = "owner has no role"
 )
 
 var botStopSentences = map[BotStop]string{
 	BotOwnerless:      "The bot has no owner. It is stopped until someone adopts it, and then has a new secret.",
-	BotWithoutSecret:  "The bot has no secret yet. Its owner makes one under Bots, or the operator with behalf bot rotate.",
-	BotRevoked:        "The bot's grant was revoked, and its secret with it. It works again once its owner makes a new one.",
+	BotWithoutSecret:  "The bot has no secret yet. Its owner, or the operator, can make one.",
+	BotRevoked:        "The bot's grant was revoked, and its secret with it. Its owner can make a new one.",
 	BotNotAdmitted:    "The workspace does not admit this bot. An admin can allow it under Clients.",
 	BotOwnerBanned:    "The bot's owner is banned. It is stopped until the ban ends, or someone adopts it.",
 	BotOwnerSuspended: "The bot's owner is suspended. It is stopped until they sign on again, or someone adopts it.",
+	BotOwnerLapsed:    "The roles of the bot's owner have ended. It is stopped until they get one, or someone adopts it.",
 }
 
 // Explain says what has stopped the bot, and what would start it.
@@ -51,7 +53,7 @@ func (s *State) StopOf(bot *models.Bot, now time.Time) BotStop {
 	case CodeUserSuspended:
 		return BotOwnerSuspended
 	case CodeNoMembership:
-		return BotOwnerless
+		return BotOwnerLapsed
 	}
 	return ""
 }

@@ -173,7 +173,8 @@ func settleAwaitedTools(ctx context.Context, c *models.Change) error {
 		if len(absent) == 0 {
 			continue
 		}
-		if err := c.Record(ctx, "bot.tools", bot.Name, nil, models.Fields{"not found": strings.Join(absent, ", ")}); err != nil {
+		dropped := models.Fields{"not found": strings.Join(absent, ", ")}
+		if err := c.Record(ctx, "bot.tools", bot.Name, nil, dropped); err != nil {
 			return err
 		}
 	}
