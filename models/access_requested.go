@@ -1,6 +1,9 @@
 package models
 
-import "context"
+import (
+	"context"
+	"strings"
+)
 
 // The admin events of access that a request gave.
 const (
@@ -13,7 +16,7 @@ func (e *AccessEntry) requestFields() Fields {
 }
 
 // GiveRequested stores what an approved request gives. The caller has checked its approvals.
-func (c *Change) GiveRequested(ctx context.Context, connection *Connection, entry *AccessEntry, approvedBy string) error {
+func (c *Change) GiveRequested(ctx context.Context, connection *Connection, entry *AccessEntry, approvers []string) error {
 	const sweep = "DELETE FROM connection_access WHERE connection_id = ? AND request_ref <> '' AND ends_at < ?"
 	if _, err := c.ExecContext(ctx, sweep, connection.ID, c.Now); err != nil {
 		return err
@@ -23,7 +26,7 @@ func (c *Change) GiveRequested(ctx context.Context, connection *Connection, entr
 		return err
 	}
 	fields := entry.requestFields()
-	fields["approvedBy"] = approvedBy
+	fields["approvedBy"] = strings.Join(approvers, ", ")
 	return c.Record(ctx, GrantEvent, connection.Name, nil, fields)
 }
 

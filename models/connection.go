@@ -85,6 +85,7 @@ type Connection struct {
 	Record        Recording
 	Redact        Redaction `bun:",notnull"` // hidden from agents in what any of its tools returns
 	Pause         Pause
+	Requests      RequestTerms
 	DiscoveredAt  time.Time `bun:",nullzero"` // zero until the first contact at this address
 	CreatedAt     time.Time
 }

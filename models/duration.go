@@ -35,3 +35,16 @@ func FormatDuration(length time.Duration) string {
 	}
 	return length.String()
 }
+
+// LengthInWords is a length of time in its largest whole unit, such as "2 hours" or "90 minutes".
+func LengthInWords(length time.Duration) string {
+	switch {
+	case length%(24*time.Hour) == 0:
+		return Plural(int(length/(24*time.Hour)), "day")
+	case length%time.Hour == 0:
+		return Plural(int(length/time.Hour), "hour")
+	case length%time.Minute == 0:
+		return Plural(int(length/time.Minute), "minute")
+	}
+	return Plural(int(length/time.Second), "second")
+}

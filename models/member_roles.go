@@ -33,6 +33,16 @@ func (m *Member) Terms() []RoleTerm {
 	return terms
 }
 
+// LastRoleEnd is when the member lapses. It is zero if they have a standing role, or none.
+func (m *Member) LastRoleEnd() (last time.Time) {
+	for i, role := range m.Roles {
+		if end := m.RoleEnds[role.ID]; i == 0 || Outlasts(end, last) {
+			last = end
+		}
+	}
+	return last
+}
+
 // StandingRoles names the member's roles that have no end.
 func (m *Member) StandingRoles() (names []string) {
 	for _, term := range m.Terms() {

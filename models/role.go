@@ -95,13 +95,16 @@ func (r *Role) Warning() string {
 	return "In the role " + r.Name + ", " + strings.Join(gaps, "; ") + ". Another of a member's roles can supply that."
 }
 
-// RequireUnused refuses a role that members hold or a rule names, which cannot be deleted.
-func (r *Role) RequireUnused(holders int, rules []*Rule) error {
+// RequireUnused refuses a role that members hold, or that a rule or a connection names as approvers, which cannot be deleted.
+func (r *Role) RequireUnused(holders int, rules []*Rule, connections []*Connection) error {
 	if holders > 0 {
 		return Conflict("the role %s is held by %s: give them another role first", r.Name, Plural(holders, "member"))
 	}
 	if i := slices.IndexFunc(rules, func(rule *Rule) bool { return rule.RoleID == r.ID }); i >= 0 {
 		return Conflict("the rule %q names the role %s as its approvers: change the rule first", rules[i].Name, r.Name)
+	}
+	if i := slices.IndexFunc(connections, func(c *Connection) bool { return c.Requests.RoleID == r.ID }); i >= 0 {
+		return Conflict("the role %s decides requests for access to %s: change that first", r.Name, connections[i].Name)
 	}
 	return nil
 }
@@ -206,7 +209,11 @@ func (c *Change) DeleteRole(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	if err := role.RequireUnused(int(holders), rules); err != nil {
+	connections, err := ListConnections(ctx, c, c.Workspace.ID)
+	if err != nil {
+		return err
+	}
+	if err := role.RequireUnused(int(holders), rules, connections); err != nil {
 		return err
 	}
 	lost, err := c.dropAccessOf(ctx, id, role.Fields())

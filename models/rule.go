@@ -64,6 +64,8 @@ type Need struct {
 	Count      int    `json:"count"`
 	AllowHour  bool   `json:"allowHour"`
 	Passkey    bool   `json:"passkey,omitzero"`
+	// Holds is set for a request for access, which has no rule: its approvers must have this. With no role, any who do.
+	Holds Holding `json:"holds,omitzero"`
 
 	Lifetime time.Duration `json:"-"`
 	Channels *[]string     `json:"-"`
@@ -71,10 +73,24 @@ type Need struct {
 
 // Who says whose approval is needed.
 func (n Need) Who() string {
-	if n.RoleID == "" {
+	ofRole := Plural(n.Count, "member") + " of the " + n.Role + " role"
+	switch {
+	case n.IsOfRequester():
 		return "the requester"
+	case n.RoleID == "":
+		return Plural(n.Count, "owner") + " of " + n.Holds.Connection
+	case n.Holds.Level != LevelNone:
+		return ofRole + " with " + string(n.Holds.Level) + " on " + n.Holds.Connection
 	}
-	return Plural(n.Count, "member") + " of the " + n.Role + " role"
+	return ofRole
+}
+
+// IsOfRequester reports whether the card's own requester must approve.
+func (n Need) IsOfRequester() bool { return n.RoleID == "" && n.Holds.Level == LevelNone }
+
+// Key is the same for the needs of requests that the same members meet.
+func (n Need) Key() string {
+	return n.Holds.ConnectionID + " " + string(n.Holds.Level) + " " + n.RoleID
 }
 
 // NeedPasskey reports whether any of the needs asks for a passkey. Every approval of their card must then be signed.

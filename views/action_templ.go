@@ -358,7 +358,7 @@ func actionPanel(s Shell, place AuditPlace, a OpenAction) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = howToFix(s, a.Fixes).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = howToFix(s, a.Fixes, a.Ref).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -36,7 +36,7 @@ var trays = []Option{
 
 func cardStamp(card *guard.CardView) string {
 	return fmt.Sprint(card.Ref, card.State, card.RunStatus, card.Progress.Have, card.Progress.Left, len(card.Votes),
-		card.PreviewStamp, card.Unchecked, card.MayDecide, card.IsOpenAt(time.Now()))
+		card.PreviewStamp, card.Unchecked, card.MayDecide, card.IsOpenAt(time.Now()), card.Request.InForce)
 }
 
 // InboxStamp changes when the list does. Allowances and pauses advance the workspace's version.

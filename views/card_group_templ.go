@@ -1335,7 +1335,7 @@ func groupForm(s Shell, g *GroupPane, f Form) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = reasonField("group", f).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = reasonField("group", f, agentReads).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -30,6 +30,8 @@ func standingOf(card *guard.CardView) standing {
 	switch {
 	case isOpen && card.Progress.Left > 0:
 		return standing{"warn", "parked", "Waiting", "waits for others to approve", "wait for others to approve", false}
+	case card.Access != nil:
+		return standingOfRequest(card)
 	case isOpen && card.Unchecked:
 		const unchecked = "could not be checked, which is being tried again"
 		return standing{"warn", "alert", "Approved, could not check", unchecked, unchecked, true}
@@ -57,6 +59,27 @@ func standingOf(card *guard.CardView) standing {
 	return standing{"", "passed", "Approved", "has ended", "have ended", false} // its row has been purged
 }
 
+// standingOfRequest is for one that waits for nobody.
+func standingOfRequest(card *guard.CardView) standing {
+	switch {
+	case card.IsOpenAt(time.Now()):
+		return standing{"info", "pending", "Approved", "is about to be granted", "are about to be granted", true}
+	case card.State == approval.Rejected:
+		return standing{"bad", "refused", "Rejected", "", "", false}
+	case card.State == approval.Cancelled:
+		return standing{"", "ban", "Cancelled", "was cancelled, and gave nothing", "were cancelled, and gave nothing", true}
+	case card.State != approval.Done:
+		return standing{"", "clock", "Expired", "expired, and gave nothing", "expired, and gave nothing", true}
+	case card.Request.InForce:
+		return standing{"ok", "passed", "Granted", "is granted", "are granted", false}
+	case card.Access.TakenBy == card.UserEmail:
+		return standing{"", "clock", "Handed back", "was handed back", "were handed back", true}
+	case card.Access.TakenBy != "":
+		return standing{"", "ban", "Revoked", "was revoked", "were revoked", true}
+	}
+	return standing{"", "clock", "Granted, since ended", "was granted, and has ended", "were granted, and have ended", true}
+}
+
 // changedStanding is that of a card that has lost the approval just given.
 var changedStanding = standing{
 	one: "changed, did not run, and needs a new look", many: "changed, did not run, and need a new look", needsLook: true,
@@ -68,15 +91,19 @@ func ReportOn(decided guard.Decided) Report {
 	if len(decided.Cards) > 1 {
 		what = count(len(decided.Cards), "card")
 	}
+	nothing := ". Nothing ran."
+	if decided.Cards[0].Access != nil {
+		nothing = ". Nothing was given."
+	}
 	var report Report
 	switch decided.Ended {
 	case approval.Rejected:
-		report.Text = "Rejected " + what + ". Nothing ran."
+		report.Text = "Rejected " + what + nothing
 		if slices.ContainsFunc(decided.Cards, func(card *guard.CardView) bool { return card.IsCovered }) {
 			report.Text += " The hour that was allowed has ended."
 		}
 	case approval.Cancelled:
-		report.Text = "Withdrew " + what + ". Nothing ran."
+		report.Text = "Withdrew " + what + nothing
 	default:
 		report.Text = "Approved " + what + ": " + report.outcomes(decided.Cards) + "."
 	}

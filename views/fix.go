@@ -19,6 +19,18 @@ func (l fixLink) route() string {
 	return l.path[:end+1]
 }
 
+// fixLinks returns the pages on which the visitor can make the fix, or ask for it.
+func fixLinks(s Shell, fix policy.Fix, callRef string) (links []fixLink) {
+	if fix.Requestable != models.LevelNone && fix.UserID == s.Actor.UserID {
+		path := link(RequestPath, "connection", fix.Connection, "level", string(fix.Requestable), "call", callRef)
+		links = append(links, fixLink{path, "Request access"})
+	}
+	if to := fixLinkOf(s, fix); to.path != "" && s.CanOpen(to.route()) {
+		links = append(links, to)
+	}
+	return links
+}
+
 // fixLinkOf returns no path for a fix that is made outside the dashboard, or that only its member can make.
 func fixLinkOf(s Shell, fix policy.Fix) fixLink {
 	own := fix.UserID == s.Actor.UserID

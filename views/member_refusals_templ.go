@@ -263,7 +263,7 @@ func refusedCall(s Shell, call *guard.PastCall) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			if to := fixLinkOf(s, fix); to.path != "" && s.CanOpen(to.route()) {
+			for _, to := range fixLinks(s, fix, call.Ref) {
 				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 18, "<a class=\"link\" href=\"")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err

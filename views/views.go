@@ -89,7 +89,7 @@ type navGroup struct {
 var navigation = []navGroup{
 	{"", []navItem{{"/", "overview", "Overview"}, {"/approvals", "inbox", "Approvals"}, {"/audit", "audit", "Audit"}, {"/assistant", "chat", "Assistant"}}},
 	{"Access", []navItem{{"/members", "member", "Members"}, {"/roles", "key", "Roles"}, {"/bans", "ban", "Bans"}, {"/delegation", "delegate", "Delegation"}, {"/rules", "rule", "Rules"}, {"/explain", "help", "Explain"}}},
-	{"Gateway", []navItem{{"/connections", "plug", "Connections"}, {"/tools", "tool", "Tools"}, {"/clients", "client", "Clients"}, {"/connect", "link", "Connect a client"}, {"/accounts", "lock", "Your accounts"}}},
+	{"Gateway", []navItem{{"/connections", "plug", "Connections"}, {RequestPath, "plug", "Request access"}, {"/tools", "tool", "Tools"}, {"/clients", "client", "Clients"}, {"/connect", "link", "Connect a client"}, {"/accounts", "lock", "Your accounts"}}},
 	{"", []navItem{{"/pages", "page", "Pages"}, {"/settings", "settings", "Settings"}}},
 }
 
@@ -105,6 +105,9 @@ func (s Shell) navigation() []navGroup {
 }
 
 func (s Shell) shows(path string) bool {
+	if path == RequestPath {
+		return !s.CanOpen("/connections") // that list offers it too
+	}
 	return s.CanOpen(path) && (path != "/accounts" || s.HasAccounts) && (path != "/pages" || s.Workspace.PagesOn || s.Actor.Can(models.SettingsManage))
 }
 

@@ -98,7 +98,11 @@ func (a *App) StageDemo(ctx context.Context) error {
 		return err
 	}
 	operator := models.Operator(models.SurfaceCLI)
-	cards, err := approval.List(ctx, a.DB, workspace.ID, operator, approval.Filter{Tray: approval.All, Limit: 1})
+	state, err := a.Guard.State(ctx, workspace.ID)
+	if err != nil {
+		return err
+	}
+	cards, err := approval.List(ctx, a.DB, state, operator, approval.Filter{Tray: approval.All, Limit: 1})
 	if err != nil || len(cards) > 0 && cards[0].IsOpenAt(time.Now()) {
 		return err
 	}
@@ -117,6 +121,9 @@ func (a *App) StageDemo(ctx context.Context) error {
 		for _, call := range scene.calls {
 			a.Guard.Call(ctx, guard.Request{Caller: caller, Tool: call.tool, Arguments: jsontext.Value(call.arguments)})
 		}
+	}
+	if err := a.stageRequest(ctx, workspace.ID); err != nil {
+		return err
 	}
 	for _, query := range []string{"agent", "pricing", "Pricing", "single sign-on"} {
 		reader := guard.Caller{WorkspaceID: workspace.ID, Surface: models.SurfaceReader, Via: models.ReaderSearch}

@@ -29,7 +29,7 @@ const warehouseEntry = `
     environment: %[1]s
     dsn: %[2]q
     accept_tools: true
-    access: {"role:admin": own, "role:editor": edit, "role:viewer": %[3]s}`
+    access: {"role:admin": own, "role:approver": own, "role:editor": edit, "role:viewer": %[3]s}`
 
 // helpdeskSeed holds the poisoned ticket.
 const helpdeskSeed = `

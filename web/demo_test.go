@@ -22,7 +22,8 @@ func TestTheDemosRulesHoldUnderAnyName(t *testing.T) {
 		Equal(t, card.ToolName+" needs a passkey", models.NeedPasskey(card.Needs), false)
 	}
 	slices.Sort(parked)
-	Equal(t, "the cards", strings.Join(parked, "\n"), `schedule_pages: releases need an approver
+	Equal(t, "the cards", strings.Join(parked, "\n"), `edit access to warehouse_production: 
+schedule_pages: releases need an approver
 set_campaign_audience: audiences need their requester
 update_page_draft: write after untrusted content
 warehouse_production_execute: destructive in production`)

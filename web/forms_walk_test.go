@@ -199,6 +199,7 @@ func walkAccess(w walk) {
 	w.asked(role, "Review and save", "permissions", "pages.read")
 	w.asked(role, "Delete this role")
 	w.asked("/members/"+editor, "Review and save", "roles", "support")
+	w.asked("/members/"+editor, "Give for a time", "role", "approver", "for", "2h")
 	w.press("/bans", "Ban member", "email", "viewer@example.com", "reason", "A lost laptop")
 	w.press("/bans", "Lift")
 	w.asked("/rules/_new", "Review and save", "name", "no writes", "when", `tool.effect != "read"`, "then", "deny")
@@ -246,6 +247,12 @@ func walkCards(w walk) {
 	busy.Call("up_write", `{"n":2}`)
 	w.as(ana, "/approvals", "Reject all", "pause", "yes")
 	w.as(ana, "/approvals", "Resume")
+
+	w.asked("/connections/up", "Review and save", "max", "4h")
+	request := w.as(ana, "/requests/new?connection=up", "Request", "reason", "An outage").Header.Get("Location")
+	w.Apply(`connections: [{name: up, access: {"role:admin": own}}]`)
+	w.press(request, "Approve")
+	w.as(ana, request, "Hand back")
 }
 
 func walkChats(w walk) {

@@ -20,13 +20,15 @@ import (
 // rarely keeps the early gates open often enough for calls to reach the late ones.
 var rarely = rapid.SampledFrom([]bool{false, false, false, true})
 
+var someRole = rapid.SampledFrom([]string{"editor", "viewer", "support"})
+
 func (m *gateMachine) someone(t *rapid.T) *person {
 	return m.people[rapid.SampledFrom(slices.Sorted(maps.Keys(m.people))).Draw(t, "who")]
 }
 
 func (m *gateMachine) member(t *rapid.T) *person {
 	p := m.someone(t)
-	if p.role == "" {
+	if p.roles == nil {
 		t.Skip("not a member")
 	}
 	return p
@@ -34,33 +36,43 @@ func (m *gateMachine) member(t *rapid.T) *person {
 
 func (m *gateMachine) SetRole(t *rapid.T) {
 	p := m.someone(t)
-	if p.role != "" && rarely.Draw(t, "remove") {
+	if p.roles != nil && rarely.Draw(t, "remove") {
 		m.app.Remove(p.name)
-		p.role = ""
-		delete(m.access, p.name+"@example.com")
+		email := p.name + "@example.com"
+		p.roles = nil
+		delete(m.access, email)
+		delete(m.timed, email)
+		m.requested = slices.DeleteFunc(m.requested, func(l loan) bool { return l.subject == email })
 		return
 	}
-	m.setRole(p, rapid.SampledFrom([]string{"editor", "viewer", "support"}).Draw(t, "role"))
+	m.setRole(p, someRole.Draw(t, "role"))
 }
 
 func (m *gateMachine) setRole(p *person, role string) {
 	for _, agent := range p.agents {
-		agent.revoked = agent.revoked || p.role == "" // a token does not come back with its member
+		agent.revoked = agent.revoked || p.roles == nil // a token does not come back with its member
 	}
-	p.role = role
+	if p.roles == nil {
+		p.roles = map[string]int{}
+	}
+	maps.DeleteFunc(p.roles, func(_ string, end int) bool { return end == standing })
+	p.roles[role] = standing
 	m.app.AddMember(p.name, role)
 }
 
-func (m *gateMachine) SetBan(t *rapid.T) { m.setBan(m.member(t), rarely.Draw(t, "banned")) }
+func (m *gateMachine) SetBan(t *rapid.T) {
+	m.setBan(m.member(t), rapid.SampledFrom([]int{m.hour + 1, 0, standing, 0}).Draw(t, "ban's end"))
+}
 
-func (m *gateMachine) setBan(p *person, banned bool) {
-	if user := m.app.User(p.name); p.banned {
+func (m *gateMachine) setBan(p *person, end int) {
+	if user := m.app.User(p.name); m.hour < p.banEnd {
 		m.app.Change(func(ctx context.Context, c *models.Change) error { return c.Unban(ctx, user, false) })
 	}
-	p.banned = banned
-	if banned {
-		m.app.Ban(p.name)
+	if end != 0 {
+		member, terms := m.app.Member(p.name), models.BanTerms{ExpiresAt: m.timeOf(end)}
+		m.app.Change(func(ctx context.Context, c *models.Change) error { return c.Ban(ctx, member, terms) })
 	}
+	p.banEnd = end
 }
 
 func (m *gateMachine) SetGrant(t *rapid.T) {
@@ -157,19 +169,43 @@ func (m *gateMachine) applyDelegation(p *person) {
 
 func (m *gateMachine) SetAccess(t *rapid.T) {
 	p := m.member(t)
-	subject := rapid.SampledFrom([]string{p.name + "@example.com", "role:" + p.role}).Draw(t, "subject")
-	m.setAccess(subject, rapid.IntRange(0, 2).Draw(t, "level"))
+	m.setAccess(m.someSubject(t, p), rapid.IntRange(0, 2).Draw(t, "level"))
+}
+
+func (m *gateMachine) someSubject(t *rapid.T, p *person) string {
+	subjects := []string{p.name + "@example.com"}
+	for _, role := range slices.Sorted(maps.Keys(p.roles)) {
+		subjects = append(subjects, "role:"+role)
+	}
+	return rapid.SampledFrom(subjects).Draw(t, "subject")
 }
 
 func (m *gateMachine) setAccess(subject string, level int) {
 	m.access[subject] = level
-	var entries []string
+	delete(m.timed, subject)
+	m.applyAccess()
+}
+
+var levelNames = []string{"", "view", "edit"}
+
+// applyAccess does not say what follows an end. That is for the app to remember.
+func (m *gateMachine) applyAccess() {
+	lines := map[string]string{"role:approver": "own"}
 	for subject, level := range m.access {
 		if level > 0 {
-			entries = append(entries, fmt.Sprintf("%q: %s", subject, []string{"", "view", "edit"}[level]))
+			lines[subject] = levelNames[level]
 		}
 	}
-	m.app.Apply("connections: [{name: up, access: {" + strings.Join(entries, ", ") + "}}]")
+	for subject, l := range m.timed {
+		if m.hour < l.end {
+			lines[subject] = fmt.Sprintf("{level: %s, until: %s}", levelNames[l.level], models.FormatEnd(m.timeOf(l.end)))
+		}
+	}
+	var entries []string
+	for subject, line := range lines {
+		entries = append(entries, fmt.Sprintf("%q: %s", subject, line))
+	}
+	m.app.Apply("connections: [{name: up, requests: {max: 90d}, access: {" + strings.Join(entries, ", ") + "}}]")
 }
 
 func (m *gateMachine) SetRules(t *rapid.T) {
@@ -188,13 +224,13 @@ func (m *gateMachine) setRule(verdict, when string) {
 func (m *gateMachine) follow(t *rapid.T, fix policy.Fix, a *attempt) {
 	switch p := a.who; fix.Kind {
 	case policy.Reconnect, policy.WidenGrant:
-		Equal(t, "they can sign in to connect", p.role != "" && !p.banned, true)
+		Equal(t, "they can sign in to connect", p.roles != nil && m.hour >= p.banEnd, true)
 		m.connect(p, a.through)
 	case policy.AdmitClient:
 		m.setBlock(a.through.name, false)
 	case policy.LiftBan:
-		m.setBan(p, false)
-	case policy.Invite:
+		m.setBan(p, 0)
+	case policy.Invite, policy.RenewRole:
 		m.setRole(p, "support")
 	case policy.SetPlan:
 		m.setPlan(false)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 
@@ -24,6 +25,9 @@ type gateMachine struct {
 	approver *Visitor
 	upstream *upstreamtest.HTTPServer
 	calls    int
+	began    time.Time
+	// endings counts the times that the clock alone changed a verdict, by what ended.
+	endings map[string]int
 	// seen holds the outcomes that were reached, and followed the fixes.
 	seen     map[string]int
 	followed map[policy.RemedyKind]int
@@ -144,9 +148,11 @@ func (m *gateMachine) start(base *App) {
 	m.app = base.Another(name)
 	m.world = world{
 		hidden: map[string]bool{}, blocked: map[string]bool{}, rules: map[string]string{}, people: map[string]*person{},
-		access: map[string]int{"role:editor": 2, "role:viewer": 1},
+		access: map[string]int{"role:editor": 2, "role:viewer": 1}, timed: map[string]loan{},
 	}
 	m.app.Connect("up", "url: "+m.upstream.URL)
+	m.began = models.Now().Truncate(time.Second)
+	m.applyAccess()
 	m.app.AddMember(name+"-approver", "approver")
 	m.approver = m.app.SignIn(name + "-approver")
 	for _, role := range []string{"editor", "viewer"} {
@@ -163,15 +169,18 @@ func (m *gateMachine) start(base *App) {
 func TestTheEndpointAgreesWithAModelOfTheGates(t *testing.T) {
 	t.Parallel()
 	base, seen, followed := New(t), map[string]int{}, map[policy.RemedyKind]int{}
+	endings := map[string]int{}
 	tools := []string{strictTool, readTool("get", `{"type":"object","properties":{"path":{"type":"string"}}}`)}
 	upstream := upstreamtest.NewHTTP(t, upstreamtest.Options{Tools: tools})
 	rapid.Check(t, func(t *rapid.T) {
-		m := &gateMachine{upstream: upstream, seen: seen, followed: followed}
+		m := &gateMachine{upstream: upstream, seen: seen, followed: followed, endings: endings}
 		m.start(base)
 		actions := rapid.StateMachineActions(m)
 		actions["FollowMore"], actions["FollowYetMore"] = m.FollowTheFixes, m.FollowTheFixes // or the early gates stay shut
+		actions["PassMore"] = m.Pass
 		t.Repeat(actions)
 	})
 	Equal(t, fmt.Sprint("outcomes reached, of ", seen), len(seen), 13)
-	Equal(t, fmt.Sprint("fixes followed, of ", followed), len(followed), 14)
+	Equal(t, fmt.Sprint("fixes followed, of ", followed), len(followed), 15)
+	Equal(t, fmt.Sprint("kinds of end that changed a level or a verdict, of ", endings), len(endings), 4)
 }

@@ -1,6 +1,7 @@
 package web_test
 
 import (
+	"maps"
 	"slices"
 
 	. "github.com/behalf-gateway/behalf/web/webtest"
@@ -17,12 +18,23 @@ type world struct {
 	// rules holds, for "deny" and "approve", the condition of that rule.
 	rules  map[string]string
 	people map[string]*person
+	// hour is the model's clock. What has an end holds while the clock is before it.
+	hour      int
+	timed     map[string]loan // the list's lines that end, by subject
+	requested []loan
+}
+
+// loan is a level that ends.
+type loan struct {
+	subject    string
+	level, end int
+	ref        string // of a request
 }
 
 type person struct {
 	name      string
-	role      string // empty once removed
-	banned    bool
+	roles     map[string]int // each with its end, or standing if it has none; nil once removed
+	banEnd    int
 	delegated []string // nil for everything
 	lapsed    bool     // the delegation has expired
 	agents    map[string]*agent
@@ -43,6 +55,7 @@ type attempt struct {
 }
 
 const (
+	standing  = 1 << 20
 	never     = "false"
 	onWrites  = `tool.effect != "read"`
 	onPathB   = `args.path == "b"`
@@ -63,9 +76,9 @@ func (w *world) predict(a attempt) string {
 	switch p := a.who; {
 	case a.through.revoked || w.blocked[a.through.name]:
 		return "invalid_token"
-	case p.banned:
+	case w.hour < p.banEnd:
 		return "user_banned"
-	case p.role == "":
+	case w.rolesOf(p) == nil:
 		return "no_cms_membership"
 	case w.planless:
 		return "mcp_ineligible_tier"
@@ -75,7 +88,7 @@ func (w *world) predict(a attempt) string {
 		return "unknown_tool"
 	case p.lapsed || p.delegated != nil && !slices.Contains(p.delegated, a.tool) || a.through.readsOnly && writes:
 		return "not_delegated"
-	case max(w.access[p.name+"@example.com"], w.access["role:"+p.role]) < accessNeeded[a.tool]:
+	case w.levelOf(p) < accessNeeded[a.tool]:
 		return "no_connection_access"
 	case a.path == "" || a.path == aMask && writes:
 		return "invalid_arguments"
@@ -87,6 +100,31 @@ func (w *world) predict(a attempt) string {
 		return "preview"
 	}
 	return "ok"
+}
+
+func (w *world) rolesOf(p *person) (held []string) {
+	for _, role := range slices.Sorted(maps.Keys(p.roles)) {
+		if w.hour < p.roles[role] {
+			held = append(held, role)
+		}
+	}
+	return held
+}
+
+func (w *world) levelOf(p *person) (level int) {
+	subjects := []string{p.name + "@example.com"}
+	for _, role := range w.rolesOf(p) {
+		subjects = append(subjects, "role:"+role)
+	}
+	for _, subject := range subjects {
+		level = max(level, w.access[subject])
+	}
+	for _, l := range slices.AppendSeq(slices.Clone(w.requested), maps.Values(w.timed)) {
+		if w.hour < l.end && slices.Contains(subjects, l.subject) {
+			level = max(level, l.level)
+		}
+	}
+	return level
 }
 
 // lists reports whether the attempt's tool is in its agent's list. Neither rules nor a pause of writes hide one.

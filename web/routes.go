@@ -89,6 +89,9 @@ var Pages = []Page{
 	{post, "/approvals/:ref/group", member, dashboard.DecideGroup},
 	{post, "/approvals/:ref/reveal", member, dashboard.RevealCard},
 	{post, "/approvals/:ref/revoke", member, dashboard.RevokeAllowance},
+	{get, "/requests/new", member, dashboard.NewRequest},
+	{post, "/requests/new", member, dashboard.RequestAccess},
+	{post, "/requests/:ref/end", member, dashboard.EndRequested},
 	{get, "/assistant", member, dashboard.Chat},
 	{post, "/assistant", member, dashboard.SendMessage},
 	{get, "/assistant/run", member, dashboard.ToolForm},
@@ -206,6 +209,7 @@ var Pages = []Page{
 	{post, "/connections/:name/test", needs(models.ConnectionsManage), dashboard.TestConnection},
 	{post, "/connections/:name/accept", needs(models.ToolsManage), dashboard.AcceptTools},
 	{post, "/connections/:name/access", needs(models.ConnectionsManage, dashboard.ConnectionOwner), dashboard.SetAccess},
+	{post, "/connections/:name/requests", needs(models.ConnectionsManage), dashboard.SetRequestTerms},
 
 	{get, "/pages", needs(models.PagesRead), dashboard.Pages},
 	{get, "/pages/_new", needs(models.PagesWrite), dashboard.InPages(dashboard.NewPage)},

@@ -20,7 +20,7 @@ func mayUse(role, method, path string) bool {
 	is := func(patterns ...string) bool {
 		return regexp.MustCompile(`^(` + strings.Join(patterns, "|") + `)$`).MatchString(route)
 	}
-	own := is(`GET /(audit(/:ref|/values|/completions)?|connect|grants/:id|account|explain|delegation)?`, `\w+ /(approvals|assistant|accounts).*`, `POST /(audit/export|connect|grants/:id(/revoke)?|account/(password|passkeys/:id)|delegation(/narrow)?)`)
+	own := is(`GET /(audit(/:ref|/values|/completions)?|connect|grants/:id|account|explain|delegation)?`, `\w+ /(approvals|requests|assistant|accounts).*`, `POST /(audit/export|connect|grants/:id(/revoke)?|account/(password|passkeys/:id)|delegation(/narrow)?)`)
 	readsPages := is(`GET /(pages(/:id)?|campaigns)`)
 	switch role {
 	case "admin":

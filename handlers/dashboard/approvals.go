@@ -56,7 +56,7 @@ func (v *Visit) inbox(form views.Form) (page views.ApprovalsPage, err error) {
 	page.Path = "/approvals"
 	page.Query = views.WithoutTicks(page.Query)
 	filter := approval.Filter{Tray: approval.Tray(v.QueryParam("show")), Text: v.QueryParam("q"), Offset: page.Offset(), Limit: views.PageSize}
-	if page.Total, err = approval.CountRows(v.ctx, v.DB, v.workspaceID(), v.Actor, filter); err != nil {
+	if page.Total, err = approval.CountRows(v.ctx, v.DB, v.State, v.Actor, filter); err != nil {
 		return page, err
 	}
 	page.Rows, err = v.Guard.Cards.Inbox(v.ctx, v.workspaceID(), v.Actor, filter)

@@ -81,8 +81,11 @@ func (v *Visit) showConnection(form views.Form) error {
 	if test.IsRunning() && v.isCurrent(views.TestingStamp) {
 		return v.NoContent(http.StatusNoContent)
 	}
+	if !form.Has("requests") {
+		maps.Copy(form.Values, views.RequestTermsForm(row.Requests))
+	}
 	page := views.ConnectionPage{
-		ConnectionRow: row, Form: form, Paging: v.paging(), Process: v.Guard.Connections.Process(row.ID), Roles: v.State.Roles,
+		ConnectionRow: row, Form: form, Paging: v.paging(), Process: v.Guard.Connections.Process(row.ID), State: v.State,
 		Manages: row.Access.IsManagedBy(v.Actor), Test: test,
 	}
 	reviews, err := v.toolReviews(v.DB, row.ID)

@@ -22,7 +22,7 @@ func Overview(v *Visit) (err error) {
 	if page.Recent, err = v.search(nil).Newest(v.ctx, v.DB, recentCalls); err != nil {
 		return err
 	}
-	if page.Waiting, err = approval.Count(v.ctx, v.DB, v.workspaceID(), v.Actor, approval.Filter{Tray: approval.Waiting}); err != nil {
+	if page.Waiting, err = approval.Count(v.ctx, v.DB, v.State, v.Actor, approval.Filter{Tray: approval.Waiting}); err != nil {
 		return err
 	}
 	if page.Connections, err = v.connectionRows(); err != nil {

@@ -107,12 +107,12 @@ func (v *Visit) saveIfReviewed(trial *impact.Trial, change stateChange, reviewed
 
 // changeWithState is change for a function that needs the state as it is under the workspace's lock.
 func (v *Visit) changeWithState(fn stateChange) error {
-	return v.change(func(c *models.Change) (err error) {
-		if c.Workspace.Version != v.State.Workspace.Version || !v.State.HoldsAt(c.Now) {
-			if v.State, err = v.Registry.Load(v.ctx, c, c.Workspace.ID); err != nil {
-				return err
-			}
+	return v.change(func(c *models.Change) error {
+		state, err := v.Registry.Within(v.ctx, c, v.State)
+		if err != nil {
+			return err
 		}
+		v.State = state
 		return fn(c, v.State)
 	})
 }

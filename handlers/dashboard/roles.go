@@ -84,7 +84,11 @@ func (v *Visit) showRole(form views.Form) error {
 	if err != nil {
 		return err
 	}
-	return v.render(views.RoleEditor(v.shell(), role, form, role.RequireUnused(v.State.Holders(role.ID), rules)))
+	connections := make([]*models.Connection, len(v.State.Connections))
+	for i, connection := range v.State.Connections {
+		connections[i] = connection.Connection
+	}
+	return v.render(views.RoleEditor(v.shell(), role, form, role.RequireUnused(v.State.Holders(role.ID), rules, connections)))
 }
 
 func (v *Visit) proposeForRole(title, done string, fn func(*models.Change) error) error {

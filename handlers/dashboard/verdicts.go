@@ -17,7 +17,7 @@ type decider func(context.Context, string, models.Actor, guard.Verdict) (guard.D
 func (v *Visit) verdictOn(cards ...guard.Shown) guard.Verdict {
 	return guard.Verdict{
 		Cards: cards, Reason: v.FormValue("reason"), Assertion: v.FormValue(views.PasskeyField),
-		AllowHour: v.FormValue("hour") != "", PauseClient: v.FormValue("pause") != "",
+		AllowHour: v.FormValue("hour") != "", Length: v.FormValue("for"), PauseClient: v.FormValue("pause") != "",
 	}
 }
 

@@ -147,7 +147,7 @@ func (v *Visit) shell() views.Shell {
 		if shell.Workspace = v.State.Workspace; !v.isPoll() {
 			shell.Flash, shell.Warning = v.Sessions.PopString(v.ctx, sessionFlash), v.Sessions.PopString(v.ctx, sessionWarning)
 		}
-		shell.Waiting, _ = approval.Count(v.ctx, v.DB, v.workspaceID(), v.Actor, approval.Filter{}) // an error page must render without it
+		shell.Waiting, _ = approval.Count(v.ctx, v.DB, v.State, v.Actor, approval.Filter{}) // an error page must render without it
 		shell.CanOpen = func(path string) bool { return v.meets(v.NeedsOf(path)) }
 	}
 	return shell

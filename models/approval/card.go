@@ -31,7 +31,7 @@ const (
 // collectWithin is how long after its end a repeat of the call still collects a card's outcome.
 const collectWithin = 24 * time.Hour
 
-// Card is a parked call.
+// Card is a parked call, or a request for access.
 type Card struct {
 	bun.BaseModel `bun:"table:approvals,alias:card"`
 
@@ -45,6 +45,9 @@ type Card struct {
 	Source      models.Surface
 	Holder      string
 
+	// Access is set for a request. Its ToolName says what it asks for, and it has no client, arguments or run.
+	Access *AccessRequest `bun:"access_request,nullzero"`
+
 	ToolName    string
 	Title       string // holds no argument
 	Connection  string
@@ -56,7 +59,7 @@ type Card struct {
 	RejectedBefore  bool   // a person had lately rejected exactly this call
 
 	Needs        []models.Need
-	Deciders     string // the ids of the roles, and of the requester, whom Needs name
+	Deciders     string // the ids of the roles, and of the requester, whom Needs name; for a request, its need's Key
 	UntrustedRef string // the read of untrusted content that came before it
 
 	State     State
@@ -94,7 +97,8 @@ type Vote struct {
 	Email     string
 	Comment   string
 	AllowHour bool
-	Signature string // the ref of the admin event that holds its passkey's assertion, or empty
+	Length    time.Duration // for which it grants a request
+	Signature string        // the ref of the admin event that holds its passkey's assertion, or empty
 	CreatedAt time.Time
 }
 
@@ -199,9 +203,9 @@ func Unheard(ctx context.Context, q models.Querier, workspaceID, holder, toolNam
 	return cards[0], nil
 }
 
-// CountOpen counts a user's open cards.
+// CountOpen counts a user's parked calls.
 func CountOpen(ctx context.Context, q models.Querier, workspaceID, userID string) (count int, err error) {
-	err = q.NewRaw("SELECT COUNT(*) FROM approvals WHERE workspace_id = ? AND ended_at IS NULL AND user_id = ? AND state = ?", workspaceID, userID, Open).Scan(ctx, &count)
+	err = q.NewRaw("SELECT COUNT(*) FROM approvals WHERE workspace_id = ? AND ended_at IS NULL AND user_id = ? AND state = ? AND access_request IS NULL", workspaceID, userID, Open).Scan(ctx, &count)
 	return count, err
 }
 

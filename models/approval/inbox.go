@@ -11,6 +11,7 @@ import (
 	"github.com/uptrace/bun/schema"
 
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/policy"
 )
 
 // Tray is a part of a member's inbox.
@@ -33,21 +34,23 @@ type Filter struct {
 	Offset, Limit int
 }
 
-// namesReader is the condition that a card's needs name the reader: as the requester, or by a role on another's card.
-func namesReader(reader models.Actor) schema.QueryWithArgs {
-	test := "deciders LIKE ? OR user_id <> ? AND (FALSE" + strings.Repeat(" OR ?", len(reader.Roles)) + ")"
-	values := []any{"%" + reader.UserID + "%", reader.UserID} // bun's own type for arguments
+// namesReader is the condition that a card's needs name the reader: as the requester, by a role on another's card,
+// or by what they hold on another's request.
+func namesReader(state *policy.State, reader models.Actor) schema.QueryWithArgs {
+	test := "deciders LIKE ? OR user_id <> ? AND (deciders IN (?)" + strings.Repeat(" OR ?", len(reader.Roles)) + ")"
+	keys := bun.List(append(state.RequestKeys(reader), ""))
+	values := []any{"%" + reader.UserID + "%", reader.UserID, keys} // bun's own type for arguments
 	for _, role := range reader.Roles {
-		values = append(values, bun.SafeQuery("deciders LIKE ?", "%"+role.ID+"%"))
+		values = append(values, bun.SafeQuery("access_request IS NULL AND deciders LIKE ?", "%"+role.ID+"%"))
 	}
 	return bun.SafeQuery(test, values...)
 }
 
-func (f Filter) apply(query *bun.SelectQuery, workspaceID string, reader models.Actor) *bun.SelectQuery {
-	query.Where("workspace_id = ?", workspaceID)
+func (f Filter) apply(query *bun.SelectQuery, state *policy.State, reader models.Actor) *bun.SelectQuery {
+	query.Where("workspace_id = ?", state.Workspace.ID)
 	switch f.Tray {
 	case ForMe:
-		query.Where("ended_at IS NULL AND state = ? AND expires_at > ?", Open, models.Now()).Where("?", namesReader(reader)).
+		query.Where("ended_at IS NULL AND state = ? AND expires_at > ?", Open, models.Now()).Where("?", namesReader(state, reader)).
 			Where("NOT EXISTS (SELECT 1 FROM approval_votes v WHERE v.ref = card.ref AND v.user_id = ?)", reader.UserID)
 	case Waiting:
 		query.Where("ended_at IS NULL AND state = ?", Open)
@@ -57,7 +60,7 @@ func (f Filter) apply(query *bun.SelectQuery, workspaceID string, reader models.
 		query.Where("state <> ?", Open)
 	}
 	if !reader.Can(models.AuditRead) {
-		query.Where("user_id = ? OR ?", reader.UserID, namesReader(reader))
+		query.Where("user_id = ? OR ?", reader.UserID, namesReader(state, reader))
 	}
 	if text := strings.TrimSpace(f.Text); text != "" {
 		query.Where(`LOWER(ref || ' ' || tool_name || ' ' || user_email || ' ' || client) LIKE LOWER(?) ESCAPE '\'`, "%"+models.EscapeLike(text)+"%")
@@ -69,15 +72,15 @@ func (f Filter) apply(query *bun.SelectQuery, workspaceID string, reader models.
 }
 
 // Count counts the cards that the filter matches.
-func Count(ctx context.Context, q models.Querier, workspaceID string, reader models.Actor, filter Filter) (int, error) {
-	count, err := filter.apply(q.NewSelect().Model((*Card)(nil)), workspaceID, reader).Count(ctx)
+func Count(ctx context.Context, q models.Querier, state *policy.State, reader models.Actor, filter Filter) (int, error) {
+	count, err := filter.apply(q.NewSelect().Model((*Card)(nil)), state, reader).Count(ctx)
 	return int(count), err
 }
 
 // List returns a page of cards: those for the reader soonest to expire first.
 // Of others, those that have not ended come first, and then the last to end.
-func List(ctx context.Context, q models.Querier, workspaceID string, reader models.Actor, filter Filter) (cards []*Card, err error) {
-	query := filter.apply(selectCards(q, &cards), workspaceID, reader)
+func List(ctx context.Context, q models.Querier, state *policy.State, reader models.Actor, filter Filter) (cards []*Card, err error) {
+	query := filter.apply(selectCards(q, &cards), state, reader)
 	if filter.Tray == ForMe {
 		query.Order("expires_at")
 	} else {
@@ -87,33 +90,33 @@ func List(ctx context.Context, q models.Querier, workspaceID string, reader mode
 	return cards, err
 }
 
-func (f Filter) selectGroups(q models.Querier, workspaceID string, reader models.Actor) *bun.SelectQuery {
-	return f.apply(q.NewSelect().Model((*Card)(nil)), workspaceID, reader).
+func (f Filter) selectGroups(q models.Querier, state *policy.State, reader models.Actor) *bun.SelectQuery {
+	return f.apply(q.NewSelect().Model((*Card)(nil)), state, reader).
 		Column("holder", "tool_name").Group("holder", "tool_name")
 }
 
 // CountRows counts what ListRows pages through.
-func CountRows(ctx context.Context, q models.Querier, workspaceID string, reader models.Actor, filter Filter) (int, error) {
+func CountRows(ctx context.Context, q models.Querier, state *policy.State, reader models.Actor, filter Filter) (int, error) {
 	if filter.Tray != ForMe {
-		return Count(ctx, q, workspaceID, reader, filter)
+		return Count(ctx, q, state, reader, filter)
 	}
-	count, err := q.NewSelect().TableExpr("(?) AS kinds", filter.selectGroups(q, workspaceID, reader)).Count(ctx)
+	count, err := q.NewSelect().TableExpr("(?) AS kinds", filter.selectGroups(q, state, reader)).Count(ctx)
 	return int(count), err
 }
 
 // ListRows returns a page of the inbox. Of the cards for the reader, those from one client for one tool share a row,
 // so that a busy client pushes no other off the page. Any other card has a row of its own.
 func ListRows(
-	ctx context.Context, q models.Querier, workspaceID string, reader models.Actor, filter Filter,
+	ctx context.Context, q models.Querier, state *policy.State, reader models.Actor, filter Filter,
 ) (rows [][]*Card, err error) {
 	if filter.Tray != ForMe {
-		cards, err := List(ctx, q, workspaceID, reader, filter)
+		cards, err := List(ctx, q, state, reader, filter)
 		return slices.Collect(slices.Chunk(cards, 1)), err
 	}
-	page := filter.selectGroups(q, workspaceID, reader).OrderExpr("MIN(expires_at), holder, tool_name").
+	page := filter.selectGroups(q, state, reader).OrderExpr("MIN(expires_at), holder, tool_name").
 		Offset(int64(filter.Offset)).Limit(int64(filter.Limit))
 	var cards []*Card
-	err = filter.apply(selectCards(q, &cards), workspaceID, reader).Where("(holder, tool_name) IN (?)", page).
+	err = filter.apply(selectCards(q, &cards), state, reader).Where("(holder, tool_name) IN (?)", page).
 		Order("expires_at", "created_at").Scan(ctx)
 	for _, card := range cards {
 		if i := slices.IndexFunc(rows, func(row []*Card) bool { return row[0].IsLike(card) }); i >= 0 {

@@ -46,7 +46,7 @@ func (f fixture) fillInbox() {
 
 func (f fixture) list(reader string, filter approval.Filter) string {
 	f.T.Helper()
-	cards, err := approval.List(f.T.Context(), f.DB, f.ID, f.Actor(reader), filter)
+	cards, err := approval.List(f.T.Context(), f.DB, f.state(), f.Actor(reader), filter)
 	Must(f.T, err)
 	var refs []string
 	for _, card := range cards {
@@ -96,7 +96,7 @@ func TestTheInbox(t *testing.T) {
 			what := fmt.Sprintf("%s, tray %q, text %q", test.reader, test.tray, test.text)
 			filter := approval.Filter{Tray: test.tray, Text: test.text, Limit: 50}
 			Equal(t, what, f.list(test.reader, filter), test.want)
-			count, err := approval.Count(t.Context(), f.DB, f.ID, f.Actor(test.reader), filter)
+			count, err := approval.Count(t.Context(), f.DB, f.state(), f.Actor(test.reader), filter)
 			Must(t, err)
 			Equal(t, what+": count", count, len(strings.Fields(test.want)))
 		}

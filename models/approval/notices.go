@@ -16,7 +16,7 @@ func (c *Card) tellOpened(ctx context.Context, tx models.Querier, state *policy.
 	for _, need := range c.Needs {
 		if need.Channels != nil {
 			channels = append(channels, *need.Channels...)
-		} else if need.Rule != "" {
+		} else if need.Rule != "" || c.Access != nil {
 			channels = nil
 			break
 		}
@@ -80,7 +80,7 @@ func (c *Card) stillAsked(state *policy.State, now time.Time) (addresses []strin
 }
 
 // isAskedInChat reports whether no rule made the card. The assistant then asks its requester, who needs no notice.
-func (c *Card) isAskedInChat() bool { return c.Needs[0].Rule == "" }
+func (c *Card) isAskedInChat() bool { return c.Needs[0].Rule == "" && c.Access == nil }
 
 // tellEnded tells the requester how a card ended.
 func (c *Card) tellEnded(ctx context.Context, tx models.Querier, ending Ending) error {

@@ -33,6 +33,9 @@ func (c *Card) Park(ctx context.Context, tx models.Querier, state *policy.State)
 			c.ExpiresAt = end
 		}
 	}
+	if c.Access != nil {
+		c.Deciders = c.Needs[0].Key()
+	}
 	if _, err := tx.NewInsert().Model(c).Exec(ctx); err != nil {
 		return err
 	}
@@ -127,6 +130,9 @@ func (c *Card) AddVote(ctx context.Context, change *models.Change, stamp string,
 	fields := models.Fields{"tool": c.ToolName, "user": c.UserEmail}
 	if vote.Signature != "" {
 		fields["signature"] = vote.Signature
+	}
+	if c.Access != nil {
+		fields["for"] = models.FormatDuration(vote.Length)
 	}
 	return change.Note(ctx, "approval.approve", c.Ref, nil, fields)
 }

@@ -56,7 +56,7 @@ func (w wording) message(cards []*Card) notify.Message {
 }
 
 func (w wording) waiting(c *Card) notify.Message {
-	details := []string{"Client: " + short(c.Client), c.rules(), w.stillNeeded(c), "Expires in " + w.expiry(c)}
+	details := append(c.origin(), w.stillNeeded(c), "Expires in "+w.expiry(c))
 	if c.Reopened {
 		details = append(details, WhyReopened)
 	}
@@ -102,7 +102,7 @@ func (w wording) waitingDigest(cards []*Card) notify.Message {
 }
 
 func (w wording) ended(c *Card) notify.Message {
-	details := []string{"Client: " + short(c.Client), c.rules()}
+	details := c.origin()
 	if len(c.Votes) > 0 {
 		details = append(details, "Approvals: "+models.Clip(models.JoinWords(c.approvedBy()), 4*maxName))
 	}
@@ -172,6 +172,8 @@ type outcome struct{ kind, words string }
 
 func (c *Card) outcome() outcome {
 	switch {
+	case c.State == Done && c.Access != nil:
+		return c.Access.outcome(c.UserEmail)
 	case c.State == Done:
 		return runOutcome(c.RunStatus)
 	case c.State == Expired:
@@ -182,6 +184,16 @@ func (c *Card) outcome() outcome {
 		return outcome{string(c.State), "was " + string(c.State) + " by " + short(c.EndedBy)}
 	}
 	return outcome{string(c.State), "was " + string(c.State)}
+}
+
+func (r *AccessRequest) outcome(requester string) outcome {
+	switch r.TakenBy {
+	case "":
+		return outcome{"granted", "was granted until " + r.Until.UTC().Format("2 Jan at 15:04 UTC")}
+	case requester:
+		return outcome{"handed back", "was granted, and then handed back"}
+	}
+	return outcome{"revoked", "was granted, and then revoked by " + short(r.TakenBy)}
 }
 
 func runOutcome(status models.Status) outcome {
@@ -199,13 +211,29 @@ func runOutcome(status models.Status) outcome {
 
 func (c *Card) waitingSubject(event string) string {
 	wish := short(c.UserEmail) + " wants to run " + short(c.ToolName) + c.place()
+	if c.Access != nil {
+		wish = short(c.UserEmail) + " asks for " + short(c.ToolName) + c.place()
+	}
 	if event == notify.EventCardReminder {
 		return "Reminder: " + wish + ", which still needs approval"
 	}
 	return wish + ", which needs approval"
 }
 
-func (c *Card) endedSubject(outcome string) string { return "The call of " + c.call() + " " + outcome }
+func (c *Card) endedSubject(outcome string) string {
+	if c.Access != nil {
+		return "The request of " + short(c.UserEmail) + " for " + short(c.ToolName) + c.place() + " " + outcome
+	}
+	return "The call of " + c.call() + " " + outcome
+}
+
+// origin is the lines that say where a card comes from.
+func (c *Card) origin() []string {
+	if c.Access != nil {
+		return []string{c.rules()}
+	}
+	return []string{"Client: " + short(c.Client), c.rules()}
+}
 
 func (c *Card) call() string { return short(c.ToolName) + c.place() + " for " + short(c.UserEmail) }
 
@@ -217,7 +245,11 @@ func (c *Card) place() string {
 	return " in " + string(c.Environment)
 }
 
+// rules is what parked a call, or how long a request is for.
 func (c *Card) rules() string {
+	if c.Access != nil {
+		return "Requested for " + models.LengthInWords(c.Access.Length)
+	}
 	const named = 3
 	var names []string
 	for _, need := range c.Needs {
@@ -236,11 +268,18 @@ func (c *Card) rules() string {
 
 // calls counts the cards, and names their environment if they share one.
 func calls(cards []*Card) string {
-	count := models.Plural(len(cards), "call")
+	count := models.Plural(len(cards), nounOf(cards))
 	if places := tally(cards, (*Card).place); len(places) == 1 {
 		return count + places[0].text
 	}
 	return count
+}
+
+func nounOf(cards []*Card) string {
+	if slices.ContainsFunc(cards, func(c *Card) bool { return c.Access != nil }) {
+		return "card"
+	}
+	return "call"
 }
 
 // kinds has a line for each set of cards that read alike. Its counts add up to the number of cards.
@@ -248,7 +287,7 @@ func kinds(cards []*Card, describe func(*Card) string) (lines []string) {
 	left := len(cards)
 	for _, t := range tally(cards, describe) {
 		if len(lines) == maxKinds {
-			return append(lines, "And "+models.Plural(left, "other call"))
+			return append(lines, "And "+models.Plural(left, "other "+nounOf(cards)))
 		}
 		lines = append(lines, fmt.Sprintf("%d × %s", t.count, t.text))
 		left -= t.count

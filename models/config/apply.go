@@ -162,6 +162,9 @@ func (a application) connection(ctx context.Context, path string, entry Connecti
 	if err := a.access(ctx, connection, entry.Access); err != nil {
 		return err
 	}
+	if err := a.requests(ctx, connection, entry.Requests); err != nil {
+		return a.locate(path+"/requests", err)
+	}
 	stored, err := models.ListToolSettings(ctx, a.change, connection.WorkspaceID)
 	if err != nil {
 		return err
@@ -234,6 +237,8 @@ func (a application) removeUnnamed(ctx context.Context) error {
 			if err := registry.DeleteConnection(ctx, c, connection); err != nil {
 				return err
 			}
+		} else if err := a.freeRequestRole(ctx, connection); err != nil {
+			return err
 		}
 	}
 	if err := a.removeUnnamedMembers(ctx); err != nil {

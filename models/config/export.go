@@ -89,7 +89,7 @@ func describe(state *policy.State, settings map[string]map[string]models.ToolSet
 			Plain: c.Masking.Plain, Secret: c.Masking.Secret, Redact: c.Redact,
 			Prefix: &c.Prefix, AcceptTools: &c.AcceptTools, Disabled: &c.Disabled, Untrusted: &c.Untrusted, Record: c.Record, Access: describeAccess(c.Access), Tools: settings[c.ID],
 		}
-		entry.MaxCalls = &c.MaxCalls
+		entry.MaxCalls, entry.Requests = &c.MaxCalls, describeRequests(c.Connection, state.Roles)
 		if c.Kind.Traits().IsDatabase {
 			entry.DSN, entry.ReadOnly = registry.KeepSecret, &c.ReadOnly
 		} else {

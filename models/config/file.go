@@ -85,6 +85,7 @@ type Connection struct {
 	Record      models.Recording               `yaml:"record,omitempty"`
 	Disabled    *bool                          `yaml:"disabled,omitempty"`
 	Access      map[string]AccessLine          `yaml:"access"`
+	Requests    *Requests                      `yaml:"requests,omitempty,flow"`
 	Tools       map[string]models.ToolSettings `yaml:"tools,omitempty"`
 
 	document []byte // what Spec names, once Resolve has read it

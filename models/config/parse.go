@@ -75,10 +75,10 @@ type visit struct {
 }
 
 // writtenAsNone holds the keys for which none differs from left out.
-var writtenAsNone = map[string]string{"access": "{}", "surfaces": "[]", "redact": "[]", "ca": `""`, "extra": "{}"}
+var writtenAsNone = map[string]string{"access": "{}", "surfaces": "[]", "redact": "[]", "ca": `""`, "extra": "{}", "requests": "off"}
 
 // writtenAsOneWord holds the types that have a short form.
-var writtenAsOneWord = []reflect.Type{reflect.TypeFor[AccessLine](), reflect.TypeFor[RoleTerm]()}
+var writtenAsOneWord = []reflect.Type{reflect.TypeFor[AccessLine](), reflect.TypeFor[RoleTerm](), reflect.TypeFor[Requests]()}
 
 func (s shapeCheck) check(node *yaml.Node, want reflect.Type, path, name string) error {
 	if _, known := s.lines[path]; !known {

@@ -75,6 +75,9 @@ func (cs *Cards) addVotes(ctx context.Context, c *models.Change, open Decided, v
 	approved := Decided{Skipped: open.Skipped}
 	for _, view := range open.Cards {
 		vote := approval.Vote{Comment: verdict.Reason, AllowHour: verdict.AllowHour && view.OffersHour()}
+		if vote.Length, err = verdict.grantedLength(view.Card); err != nil {
+			return Decided{}, err
+		}
 		if view.NeedsPasskey() {
 			vote.Signature = signature
 		}

@@ -17,6 +17,9 @@ import (
 
 // end ends an open card without running it, in the same commit as a row that says so.
 func (cs *Cards) end(state *policy.State, card *approval.Card, ending approval.Ending, trace policy.Trace) error {
+	if card.Access != nil {
+		return cs.endRequest(card, ending)
+	}
 	detail := models.Sentence(string(ending.State))
 	if ending.By != "" {
 		detail = models.Sentence(string(ending.State) + " by " + ending.By)

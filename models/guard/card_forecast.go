@@ -2,6 +2,7 @@ package guard
 
 import (
 	"context"
+	"time"
 
 	"github.com/behalf-gateway/behalf/models/approval"
 	"github.com/behalf-gateway/behalf/models/guard/internal/snapshot"
@@ -17,8 +18,10 @@ func (cs *Cards) WouldCancel(ctx context.Context, state *policy.State, cards []*
 	}
 	reasons := map[string]string{}
 	for _, card := range cards {
-		_, reason, err := cs.judge(ctx, card, supposed)
-		if err != nil {
+		var reason string
+		if card.Access != nil {
+			reason = whyRequestEnds(state, card, time.Now())
+		} else if _, reason, err = cs.judge(ctx, card, supposed); err != nil {
 			return nil, err
 		}
 		if reason != "" {

@@ -69,7 +69,7 @@ func (cs *Cards) Inbox(
 	if err != nil {
 		return nil, err
 	}
-	listed, err := approval.ListRows(ctx, cs.db, workspaceID, reader, filter)
+	listed, err := approval.ListRows(ctx, cs.db, snap.State, reader, filter)
 	groups := make([]CardGroup, len(listed))
 	for i, cards := range listed {
 		for _, card := range cards {

@@ -19,24 +19,27 @@ import (
 	"github.com/behalf-gateway/behalf/models/secrets"
 )
 
-// review passes an open card's call through the gates, and cancels the card if they no longer let it wait.
-// It returns no call if the card has ended.
-func (cs *Cards) review(ctx context.Context, workspaceID, ref string) (*call, error) {
+// review looks at an open card, and ends it if it may no longer wait. For a call that may, it returns the gates' decision.
+// Either kind of card that waits on needs no other look while the validity holds.
+func (cs *Cards) review(ctx context.Context, workspaceID, ref string) (*call, validity, error) {
 	card, err := approval.Get(ctx, cs.db, workspaceID, ref)
-	if err != nil || card.State != approval.Open {
-		return nil, err
-	}
-	if !card.IsOpenAt(time.Now()) {
-		return nil, cs.expire(ctx, card)
+	switch {
+	case err != nil || card.State != approval.Open:
+		return nil, validity{}, err
+	case !card.IsOpenAt(time.Now()):
+		return nil, validity{}, cs.expire(ctx, card)
+	case card.Access != nil:
+		waits, err := cs.settle(ctx, card)
+		return nil, waits, err
 	}
 	c, reason, err := cs.judge(ctx, card, nil)
 	switch {
 	case err != nil:
-		return nil, err
+		return nil, validity{}, err
 	case reason == "":
-		return c, nil
+		return c, validity{c.snap.Workspace.Version, c.ruling.Until}, nil
 	}
-	return nil, cs.cancel(ctx, c, reason)
+	return nil, validity{}, cs.cancel(ctx, c, reason)
 }
 
 // judge decides a card's call under the snapshot, or with none the current one. A reason says why it may not wait.
@@ -101,7 +104,7 @@ var errNotCleared = errors.New("the card may not run")
 // The run belongs to the server, and not to an approver's request.
 func (cs *Cards) resume(workspaceID, ref string) error {
 	ctx := cs.guard.life
-	c, err := cs.review(ctx, workspaceID, ref)
+	c, _, err := cs.review(ctx, workspaceID, ref)
 	if c == nil || c.ruling.Outcome != policy.Allow {
 		return err
 	}
@@ -111,7 +114,7 @@ func (cs *Cards) resume(workspaceID, ref string) error {
 	checked := c.inquiry.card.PreviewStamp
 	// The read took time, so the card is reviewed once more. The intent commits only under the state of that review.
 	for range maxDecisions {
-		if c, err = cs.review(ctx, workspaceID, ref); c == nil || c.ruling.Outcome != policy.Allow {
+		if c, _, err = cs.review(ctx, workspaceID, ref); c == nil || c.ruling.Outcome != policy.Allow {
 			return err
 		}
 		if c.inquiry.card.PreviewStamp != checked {

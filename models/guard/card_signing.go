@@ -13,7 +13,7 @@ import (
 )
 
 var (
-	errUnsigned = models.Forbidden("a rule asks for this approval to be signed with a passkey, so nothing was approved. " +
+	errUnsigned = models.Forbidden("this approval must be signed with a passkey, so nothing was approved. " +
 		"Signing needs JavaScript, and a passkey under Account")
 	errSignedOther = models.Forbidden("the passkey signed for other cards, arguments or effects than these, " +
 		"so nothing was approved: look again")
@@ -44,7 +44,7 @@ func (cs *Cards) statementOf(
 		if !view.NeedsPasskey() {
 			continue
 		}
-		arguments, err := cs.key.Open(view.SealedArguments, argumentsPlace(view.Ref))
+		arguments, err := cs.signedTerms(view.Card, verdict)
 		if err != nil {
 			return approval.Statement{}, err
 		}
@@ -55,6 +55,18 @@ func (cs *Cards) statementOf(
 		})
 	}
 	return approval.NewStatement(workspaceID, actor.Email, verdict.AllowHour, signed), nil
+}
+
+// signedTerms is a call's arguments, or a request with the length that the verdict grants.
+func (cs *Cards) signedTerms(card *approval.Card, verdict Verdict) (jsontext.Value, error) {
+	if card.Access == nil {
+		return cs.key.Open(card.SealedArguments, argumentsPlace(card.Ref))
+	}
+	length, err := verdict.grantedLength(card)
+	return rawjson.Must(map[string]string{
+		"user": card.UserEmail, "connection": card.Connection, "level": string(card.Access.Wanted.Level),
+		"for": models.FormatDuration(length), "reason": card.Access.Why,
+	}), err
 }
 
 // asShown is what the card tells this member of its call, besides the arguments.

@@ -25,6 +25,8 @@ type Verdict struct {
 	// AllowHour and Assertion go with an approval. Assertion is a passkey's answer to the verdict's Challenge.
 	AllowHour bool
 	Assertion string
+	// Length shortens a request that is approved. If it is empty, the request gets what it asks for.
+	Length string
 	// PauseClient goes with a rejection.
 	PauseClient bool
 }
@@ -99,7 +101,7 @@ func isStillOpen(view *CardView) error {
 
 func mayReject(view *CardView, _ Shown) error {
 	if !view.MayDecide {
-		const notYours = "this card needs %s; a requester never counts as a member of a role, and admins are no exception"
+		const notYours = "this card needs %s; a requester never counts as one, and admins are no exception"
 		return models.Forbidden(notYours, policy.Who(view.Needs))
 	}
 	return isStillOpen(view)

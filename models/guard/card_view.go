@@ -2,6 +2,7 @@ package guard
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -38,6 +39,9 @@ type CardView struct {
 	Arguments jsontext.Value
 	Masked    bool // some of Arguments
 
+	// Request is of a request for access. All but its InForce is set by View only.
+	Request RequestView
+
 	// The rest is set by View only.
 	Result    *Reply
 	Preceding []*models.Action
@@ -60,6 +64,7 @@ func summarise(snap *snapshot.Snapshot, reader models.Actor, card *approval.Card
 	}
 	view.IsLast = snap.IsMet(clearance, card.UserID, now)
 	view.IsCovered = card.State == approval.Open && !card.RejectedBefore && snap.Covers(card.Holder, card.ToolName, card.Needs, now)
+	view.Request.InForce = card.Access != nil && card.Entry(snap.State) != nil
 	return view
 }
 
@@ -123,7 +128,8 @@ func (cs *Cards) cardFor(ctx context.Context, workspaceID string, reader models.
 		return nil, err
 	}
 	view := summarise(snap, reader, card)
-	if !view.IsParty && !reader.Can(models.AuditRead) {
+	isOfTheirList := card.Access != nil && card.MayTakeBack(snap.State, reader, time.Now())
+	if !view.IsParty && !isOfTheirList && !reader.Can(models.AuditRead) {
 		return nil, approval.ErrNoCard
 	}
 	return view, cs.addPreview(snap, reader, view)
@@ -151,6 +157,13 @@ func (cs *Cards) View(ctx context.Context, workspaceID string, reader models.Act
 	if err != nil {
 		return nil, err
 	}
+	state, err := cs.guard.State(ctx, workspaceID)
+	if err != nil {
+		return nil, err
+	}
+	if view.Access != nil {
+		return view, cmp.Or(cs.addRequest(ctx, state, reader, view), cs.addChoices(ctx, state, reader, view))
+	}
 	if parked, err := audit.ActionByRef(ctx, cs.db, view.Ref); err == nil {
 		if view.Preceding, err = audit.Preceding(ctx, cs.db, parked, view.UntrustedRef, precedingCalls); err != nil {
 			return nil, err
@@ -164,18 +177,18 @@ func (cs *Cards) View(ctx context.Context, workspaceID string, reader models.Act
 	if !view.IsParty {
 		return view, nil
 	}
-	if err := cs.addChoices(ctx, reader, view); err != nil {
+	if err := cs.addChoices(ctx, state, reader, view); err != nil {
 		return nil, err
 	}
 	return view, cs.openPayloads(ctx, view, revealed && view.mayReveal())
 }
 
 // addChoices adds what a member who can decide the card needs to know before they do.
-func (cs *Cards) addChoices(ctx context.Context, reader models.Actor, view *CardView) (err error) {
+func (cs *Cards) addChoices(ctx context.Context, state *policy.State, reader models.Actor, view *CardView) (err error) {
 	if !view.MayDecide || !view.IsOpenAt(time.Now()) {
 		return nil
 	}
-	if view.Alike, err = approval.Count(ctx, cs.db, view.WorkspaceID, reader, approval.Filter{Like: view.Card}); err != nil {
+	if view.Alike, err = approval.Count(ctx, cs.db, state, reader, approval.Filter{Like: view.Card}); err != nil {
 		return err
 	}
 	if !view.HasVoteOf(reader.UserID) {

@@ -49,10 +49,7 @@ func (w *cardWatcher) watch(ctx context.Context) error {
 			failure = w.endLostRun(ctx, live)
 		case live.State != approval.Open:
 		case !known || !last.waits.holds(live.Version) || time.Now().After(live.ExpiresAt):
-			var waiting *call
-			if waiting, failure = w.cards.review(ctx, live.WorkspaceID, live.Ref); waiting != nil {
-				last.waits = validity{waiting.snap.Workspace.Version, waiting.ruling.Until}
-			}
+			_, last.waits, failure = w.cards.review(ctx, live.WorkspaceID, live.Ref)
 		case time.Since(last.triedAt) > last.patience:
 			last.triedAt, last.patience = time.Now(), min(2*last.patience, slowestResumeInterval)
 			due[live.Holder] = append(due[live.Holder], live)

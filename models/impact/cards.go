@@ -14,6 +14,7 @@ var (
 	stranded  = fate{"is left", "are left", " with too few approvers, and can only expire."}
 	setBack   = fate{"loses", "lose", " an approval already given."}
 	cleared   = fate{"runs", "run", ", because approvals already given then suffice."}
+	granted   = fate{"is granted", "are granted", ", because approvals already given then suffice."}
 	outlasts  = fate{"still waits", "still wait", " for approval, as the rule then asked."}
 	signed    = fate{"still needs", "still need", " a passkey, as the rule then asked."}
 )
@@ -49,6 +50,9 @@ func (c *comparison) cardFacts(ctx context.Context) (facts []Fact, err error) {
 			fate = setBack
 		case had.Left > 0 && has.Left == 0:
 			fate = cleared
+			if card.Access != nil {
+				fate = granted
+			}
 		case c.losesRule(card):
 			fate = outlasts
 		case c.outlastsPasskey(card):
@@ -56,7 +60,7 @@ func (c *comparison) cardFacts(ctx context.Context) (facts []Fact, err error) {
 		}
 		byFate[fate] = append(byFate[fate], card)
 	}
-	for _, fate := range []fate{cancelled, stranded, setBack, cleared, outlasts, signed} {
+	for _, fate := range []fate{cancelled, stranded, setBack, cleared, granted, outlasts, signed} {
 		if cards := byFate[fate]; cards != nil {
 			text := counted(len(cards), "open card", fate.one, fate.many) + fate.rest
 			facts = append(facts, Fact{Text: text, Names: c.cardNames(cards), kind: fate.one + fate.rest})
@@ -104,7 +108,7 @@ func (c *comparison) cardNames(cards []*approval.Card) (names []string) {
 type pool struct {
 	*comparison
 	state *policy.State
-	sizes map[string]int // by role id
+	sizes map[string]int // by the need's key
 }
 
 func (c *comparison) poolOf(state *policy.State) pool { return pool{c, state, map[string]int{}} }
@@ -112,13 +116,13 @@ func (c *comparison) poolOf(state *policy.State) pool { return pool{c, state, ma
 // suffices reports whether enough members could approve the card.
 func (p pool) suffices(card *approval.Card) bool {
 	for _, need := range card.Needs {
-		if need.RoleID == "" {
+		if need.IsOfRequester() {
 			continue
 		}
-		able, known := p.sizes[need.RoleID]
+		able, known := p.sizes[need.Key()]
 		if !known {
 			able = len(p.state.Approvers(need, "", p.now))
-			p.sizes[need.RoleID] = able
+			p.sizes[need.Key()] = able
 		}
 		if p.state.Qualifies(card.UserID, need, "", p.now) {
 			able-- // a requester never counts

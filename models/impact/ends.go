@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/policy"
@@ -60,18 +59,8 @@ func roleEndChanges(was, is *policy.Member) (texts []string) {
 			texts = append(texts, "the role "+role.Name+" no longer ends.")
 		}
 	}
-	if last := lastRoleEnd(is); !last.IsZero() && !last.Equal(lastRoleEnd(was)) {
+	if last := is.LastRoleEnd(); !last.IsZero() && !last.Equal(was.LastRoleEnd()) {
 		texts = append(texts, "no role is left after "+models.FormatEnd(last)+", so they and their agents can then do nothing.")
 	}
 	return texts
-}
-
-// lastRoleEnd is zero for a member who has a standing role, or none.
-func lastRoleEnd(member *policy.Member) (last time.Time) {
-	for i, term := range member.Terms() {
-		if i == 0 || models.Outlasts(term.Until, last) {
-			last = term.Until
-		}
-	}
-	return last
 }

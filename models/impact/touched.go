@@ -17,7 +17,7 @@ func (c *comparison) touched(ctx context.Context) ([]Fact, error) {
 	grants, grantsErr := c.grantFacts(ctx)
 	signOn, signOnErr := c.signOnFacts(ctx)
 	facts := slices.Concat(c.retentionFacts(), cards, c.allowanceFacts(), c.approverFacts(), c.inviteFacts(), grants,
-		c.accessListFacts(), c.accessEndFacts(), c.roleEndFacts(), c.renamedRoles(), signOn)
+		c.accessListFacts(), c.accessEndFacts(), c.roleEndFacts(), c.requestFacts(), c.renamedRoles(), signOn)
 	return facts, errors.Join(cardsErr, grantsErr, signOnErr)
 }
 

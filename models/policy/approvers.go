@@ -23,10 +23,15 @@ func (s *State) Qualifies(userID string, need models.Need, requesterID string, n
 	switch {
 	case member == nil || s.ActiveBan(userID, now) != nil:
 		return false
-	case need.RoleID == "":
+	case need.IsOfRequester():
 		return userID == requesterID
+	case userID == requesterID || need.RoleID != "" && !member.Holds(need.RoleID):
+		return false
+	case need.Holds.Level == models.LevelNone:
+		return true
 	}
-	return userID != requesterID && member.Holds(need.RoleID)
+	_, held := s.HeldUntil(member, need.Holds)
+	return held
 }
 
 // MayDecide reports whether a member counts towards any of the needs.

@@ -169,8 +169,12 @@ func refuseLevel(e *evaluation, entry *models.AccessEntry) {
 			through, role = ", through the role ", roleName
 		}
 	}
+	advice := "Your user can request access for a time: give them the url, where they choose Request access. Call again once it is granted."
+	if tool.Connection.Requests.Off {
+		advice = "Ask an owner of the connection, or an admin."
+	}
 	e.refuse(CodeNoConnectionAccess, GiveAccess, "This tool needs ", needed, " on ", name, ". The member has ", has, through, role, ".").
-		tell(tool.Name, " needs ", needed, " access to ", name, ", and your user has ", has, ". Ask an owner of the connection, or an admin.")
+		tell(tool.Name, " needs ", needed, " access to ", name, ", and your user has ", has, ". ", advice)
 }
 
 // checkIdentity refuses a member as whom the connection cannot call.

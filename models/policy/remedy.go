@@ -60,6 +60,8 @@ type Fix struct {
 
 	// These say where it is made. Tool and Connection may be empty.
 	UserID, Email, Tool, Connection string `json:"-"`
+	// Requestable is the level that the member can ask for themselves, if that would do.
+	Requestable models.Level `json:"-"`
 }
 
 // Fix words a remedy for the facts' caller, whose address is email.
@@ -188,7 +190,11 @@ func (w fixWriter) ofConnection() Fix {
 			return m.Permissions.Has(models.ConnectionsManage) || entry != nil && entry.Level == models.LevelOwn
 		})
 		change := fmt.Sprintf("Give %s %s on %s", w.email, w.tool.NeededLevel(), connection.Name)
-		return w.fix(change, who)
+		fix := w.fix(change, who)
+		if !connection.Requests.Off {
+			fix.Requestable = w.tool.NeededLevel()
+		}
+		return fix
 	case VerifyAddress:
 		return w.fix("Verify the address with behalf user verify, or change the connection's identity domain", "The operator")
 	case ConnectAccount:

@@ -27,15 +27,15 @@ func (r *Registry) Load(ctx context.Context, q models.Querier, workspaceID strin
 	if err := loadRules(ctx, q, state); err != nil {
 		return nil, err
 	}
-	if err := loadSigners(ctx, q, state); err != nil {
-		return nil, err
-	}
 	settings, err := models.ListToolSettings(ctx, q, workspaceID)
 	if err != nil {
 		return nil, err
 	}
 	gone, err := loadConnections(ctx, q, state, settings)
 	if err != nil {
+		return nil, err
+	}
+	if err := loadSigners(ctx, q, state); err != nil {
 		return nil, err
 	}
 	for _, builtIn := range r.builtIns {
@@ -64,6 +64,14 @@ func (r *Registry) Load(ctx context.Context, q models.Querier, workspaceID strin
 	return state, nil
 }
 
+// Within returns the state as it is in a change that has yet to alter it. That is the known one, if it still holds.
+func (r *Registry) Within(ctx context.Context, c *models.Change, known *policy.State) (*policy.State, error) {
+	if c.Workspace.Version == known.Workspace.Version && known.HoldsAt(c.Now) {
+		return known, nil
+	}
+	return r.Load(ctx, c, c.Workspace.ID)
+}
+
 func firstEnd(state *policy.State) (first time.Time) {
 	for _, member := range state.Roster {
 		for _, role := range member.Roles {
@@ -79,7 +87,8 @@ func firstEnd(state *policy.State) (first time.Time) {
 }
 
 func loadSigners(ctx context.Context, q models.Querier, state *policy.State) (err error) {
-	if !slices.ContainsFunc(state.Rules, func(rule *policy.Rule) bool { return rule.Passkey }) {
+	ofRule := slices.ContainsFunc(state.Rules, func(rule *policy.Rule) bool { return rule.Passkey })
+	if !ofRule && !slices.ContainsFunc(state.Connections, func(c *policy.Connection) bool { return c.Requests.Passkey }) {
 		return nil
 	}
 	if state.Signers.Obstacle, err = passkey.LastObstacle(ctx, q); err != nil {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/config"
 	"github.com/behalf-gateway/behalf/models/grants"
 	"github.com/behalf-gateway/behalf/models/rawjson"
 )
@@ -60,4 +61,26 @@ func (a *App) ExpireIn(wait time.Duration, table, name string) {
 	_, err := a.DB.WriteOne(a.T.Context(), statement, models.Now().Add(wait), a.WorkspaceID, a.User(name).ID)
 	Must(a.T, err)
 	a.Exec("UPDATE workspaces SET version = version + 1")
+}
+
+// EndIn moves the end of every role and access-list entry that has one.
+func (a *App) EndIn(wait time.Duration) {
+	a.T.Helper()
+	a.Change(func(ctx context.Context, c *models.Change) error {
+		for _, table := range []string{"connection_access", "member_roles"} {
+			const move = " SET ends_at = ? WHERE workspace_id = ? AND ends_at > ?"
+			if _, err := c.ExecContext(ctx, "UPDATE "+table+move, c.Now.Add(wait), c.Workspace.ID, c.Now); err != nil {
+				return err
+			}
+		}
+		return c.Record(ctx, "test.time", "", nil, nil)
+	})
+}
+
+// Export is the workspace as a file.
+func (a *App) Export() string {
+	a.T.Helper()
+	file, err := config.Export(a.T.Context(), a.DB, a.Registry, a.WorkspaceID, Operator)
+	Must(a.T, err)
+	return string(file)
 }

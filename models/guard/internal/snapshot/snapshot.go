@@ -156,13 +156,3 @@ func (s *Snapshot) Grant(ctx context.Context, q models.Querier, id string) (*mod
 	s.grants.Store(id, grant)
 	return grant, nil
 }
-
-// ConnectionByID returns the connection with this id, or nil.
-func (s *Snapshot) ConnectionByID(id string) *policy.Connection {
-	for _, connection := range s.Connections {
-		if connection.ID == id {
-			return connection
-		}
-	}
-	return nil
-}
