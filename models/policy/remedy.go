@@ -60,6 +60,8 @@ type Fix struct {
 
 	// These say where it is made. Tool and Connection may be empty.
 	UserID, Email, Tool, Connection string `json:"-"`
+	// Requestable is the level that the member can ask for themselves, if that would do.
+	Requestable models.Level `json:"-"`
 	// OfBot is true if it is made on a bot's page.
 	OfBot bool `json:"-"`
 }
@@ -190,7 +192,11 @@ func (w fixWriter) ofConnection() Fix {
 			return m.Permissions.Has(models.ConnectionsManage) || entry != nil && entry.Level == models.LevelOwn
 		})
 		change := fmt.Sprintf("Give %s %s on %s", w.email, w.tool.NeededLevel(), connection.Name)
-		return w.fix(change, who)
+		fix := w.fix(change, who)
+		if !connection.Requests.Off {
+			fix.Requestable = w.tool.NeededLevel()
+		}
+		return fix
 	case VerifyAddress:
 		return w.fix("Verify the address with behalf user verify, or change the connection's identity domain", "The operator")
 	case ConnectAccount:
