@@ -79,8 +79,8 @@ func EndRequested(v *Visit) error {
 	if err != nil {
 		return err
 	}
-	what := string(taken.Level) + " on " + v.State.ConnectionByID(taken.ConnectionID).Name
-	if taken.SubjectID == v.Actor.UserID {
+	what := string(taken.Level) + " on " + taken.Connection
+	if taken.IsHandedBack {
 		// The page that they were on may have needed it.
 		return v.done("/approvals?show="+string(approval.Mine), "You have handed back "+what+".")
 	}

@@ -98,25 +98,10 @@ func (c *Card) Grant(ctx context.Context, change *models.Change, state *policy.S
 	return c.tellEnded(ctx, change, Ending{State: Done})
 }
 
-// Entry returns the access that the request gave, or nil if that is not in force.
-func (c *Card) Entry(state *policy.State) *models.AccessEntry {
-	connection := state.ConnectionByID(c.Access.Wanted.ConnectionID)
-	if connection == nil {
-		return nil
-	}
-	for _, entry := range connection.Access {
-		if entry.RequestRef == c.Ref {
-			return entry
-		}
-	}
-	return nil
-}
-
 // MayTakeBack reports whether the actor may end what the request gave: its requester, its deciders and the list's managers.
 func (c *Card) MayTakeBack(state *policy.State, actor models.Actor, now time.Time) bool {
 	connection := state.ConnectionByID(c.Access.Wanted.ConnectionID)
-	isManager := connection != nil && connection.Access.IsManagedBy(actor)
-	return isManager || actor.UserID == c.UserID || state.MayDecide(actor.UserID, c.Needs, c.UserID, now)
+	return connection != nil && connection.MayTakeBack(c.UserID, actor) || state.MayDecide(actor.UserID, c.Needs, c.UserID, now)
 }
 
 // NoteTakenBack says on the card who ended its access early, and tells its requester if that was someone else.

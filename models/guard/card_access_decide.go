@@ -3,7 +3,6 @@ package guard
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/behalf-gateway/behalf/models"
@@ -90,38 +89,35 @@ func (v Verdict) grantedLength(card *approval.Card) (time.Duration, error) {
 	return length, err
 }
 
-// TakeBack ends the access that a request gave, before its time, and returns what that was.
-func (cs *Cards) TakeBack(ctx context.Context, workspaceID string, actor models.Actor, ref string) (taken *models.AccessEntry, err error) {
+// Taken is access that was ended before its time.
+type Taken struct {
+	*models.AccessEntry
+	Connection string
+	// IsHandedBack is true if its own member ended it.
+	IsHandedBack bool
+}
+
+// TakeBack ends the access that a request gave.
+func (cs *Cards) TakeBack(ctx context.Context, workspaceID string, actor models.Actor, ref string) (taken Taken, err error) {
 	err = cs.changeWithState(ctx, workspaceID, actor, func(c *models.Change, state *policy.State) error {
 		card, err := approval.Get(ctx, c, workspaceID, ref)
-		if models.HasCode(err, models.CodeNotFound) {
-			taken, err = takeWithoutCard(ctx, c, state, ref)
-			return err
-		} else if err != nil {
+		if err := unlessNotFound(err); err != nil {
 			return err
 		}
-		if card.Access == nil || !card.MayTakeBack(state, c.Actor, c.Now) {
+		connection, entry := state.GivenBy(ref)
+		switch {
+		case card == nil && (entry == nil || !connection.MayTakeBack(entry.SubjectID, c.Actor)):
+			return approval.ErrNoCard // access can outlast the retention of its card
+		case card != nil && (card.Access == nil || !card.MayTakeBack(state, c.Actor, c.Now)):
 			return approval.ErrNoCard
-		}
-		if taken = card.Entry(state); taken == nil {
+		case entry == nil:
 			return models.Conflict("this request gives no access now, so there is nothing to end")
 		}
-		if err := c.TakeRequested(ctx, state.ConnectionByID(taken.ConnectionID).Connection, taken); err != nil {
+		taken = Taken{entry, connection.Name, entry.SubjectID == c.Actor.UserID}
+		if err := c.TakeRequested(ctx, connection.Connection, entry); err != nil || card == nil {
 			return err
 		}
 		return card.NoteTakenBack(ctx, c)
 	})
 	return taken, err
-}
-
-// takeWithoutCard is for access that has outlasted the retention of its card.
-func takeWithoutCard(ctx context.Context, c *models.Change, state *policy.State, ref string) (*models.AccessEntry, error) {
-	for _, connection := range state.Connections {
-		requested := connection.Access.Requested()
-		i := slices.IndexFunc(requested, func(entry *models.AccessEntry) bool { return entry.RequestRef == ref })
-		if i >= 0 && (requested[i].SubjectID == c.Actor.UserID || connection.Access.IsManagedBy(c.Actor)) {
-			return requested[i], c.TakeRequested(ctx, connection.Connection, requested[i])
-		}
-	}
-	return nil, approval.ErrNoCard
 }

@@ -64,7 +64,10 @@ func summarise(snap *snapshot.Snapshot, reader models.Actor, card *approval.Card
 	}
 	view.IsLast = snap.IsMet(clearance, card.UserID, now)
 	view.IsCovered = card.State == approval.Open && !card.RejectedBefore && snap.Covers(card.Holder, card.ToolName, card.Needs, now)
-	view.Request.InForce = card.Access != nil && card.Entry(snap.State) != nil
+	if card.Access != nil && card.State == approval.Done {
+		_, entry := snap.GivenBy(card.Ref)
+		view.Request.InForce = entry != nil
+	}
 	return view
 }
 

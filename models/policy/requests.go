@@ -27,6 +27,23 @@ func (s *State) HeldUntil(member *Member, holding models.Holding) (end time.Time
 	return models.Earliest(end, member.LastRoleEnd()), held
 }
 
+// GivenBy returns the entry that the request with this ref gave, or nil if that is not in force.
+func (s *State) GivenBy(ref string) (*Connection, *models.AccessEntry) {
+	for _, connection := range s.Connections {
+		for _, entry := range connection.Access {
+			if entry.RequestRef == ref && ref != "" {
+				return connection, entry
+			}
+		}
+	}
+	return nil, nil
+}
+
+// MayTakeBack reports whether the actor may end what a request gave this user, without having been asked to decide it.
+func (c *Connection) MayTakeBack(userID string, actor models.Actor) bool {
+	return actor.UserID == userID || c.Access.IsManagedBy(actor)
+}
+
 // RequestKeys returns the Key of each need of a request that the actor meets, so that a query can find those cards.
 func (s *State) RequestKeys(actor models.Actor) (keys []string) {
 	for _, connection := range s.Connections {
