@@ -70,7 +70,7 @@ func TestARefusalLeadsToARequestAndToAccessThatEnds(t *testing.T) {
 	Contains(t, refusal.Text("message"), "can request access")
 	link := regexp.MustCompile(`href="(/requests/new[^"]+)">Request access`)
 	for _, page := range []string{"/", "/explain?tool=up_write", strings.TrimPrefix(refusal.Text("url"), a.URL)} {
-		found := link.FindStringSubmatch(string(a.viewer.Get(page).Body))
+		found := link.FindStringSubmatch(a.viewer.Get(page).Body)
 		Contains(t, fmt.Sprint(found), "connection=up", "level=edit")
 		a.path = strings.ReplaceAll(found[1], "&amp;", "&")
 	}
@@ -111,12 +111,11 @@ func TestOnlyThoseWhoHoldItDecideARequest(t *testing.T) {
 		a.AddMember("viewer", "viewer", "approver")
 		a.AddMember("reader", "viewer", "approver")
 		a.ask("1h")
-		before := a.Domain()
 		for _, name := range []string{"viewer", "admin", "reader", "owner", "approver"} {
 			v := a.SignIn(name)
 			Equal(t, name+" is asked", strings.Contains(v.Get("/approvals").Words(), "Waiting for you"), name == deciders)
 			if name != deciders {
-				before = a.Domain()
+				before := a.Domain()
 				Equal(t, name+" is refused", v.Post(a.path, "decision", "approve").Status >= http.StatusForbidden, true)
 				Equal(t, "what "+name+" changed", a.Domain(), before)
 			}

@@ -45,7 +45,7 @@ func TestAnApproverOnAPhoneApprovesARealClientsCall(t *testing.T) {
 
 	b.signIn("approver")
 	b.press("Approvals")
-	b.sees("Waiting for you · 2", "Read untrusted content")
+	b.sees("Waiting for you · 3", "Read untrusted content")
 	b.inspect("approvals")
 	b.press("Schedule 2 pages")
 	b.inspect("card-schedule")
@@ -69,7 +69,7 @@ func TestAnApproverOnAPhoneApprovesARealClientsCall(t *testing.T) {
 	result := make(chan string, 1)
 	go func() { result <- call("check_approval", map[string]string{"ref": waiting.Text("ref")}) }()
 
-	b.waitFor("Waiting for you · 3")
+	b.waitFor("Waiting for you · 4")
 	b.press("Replace the file")
 	b.sees("editor@example.com, through My editor, wants to replace the file", "production", "Page the on-call engineer.", "Restart the server first.")
 	b.press("Approve")
