@@ -33,6 +33,10 @@ type Rule struct {
 	Expression  string // in CEL
 	Verdict     Verdict
 
+	Over Over `bun:"embed:over_"`
+	// CountID names the counts of its limit. A new one starts them afresh.
+	CountID string
+
 	RoleID    string // whose members approve; empty for the requester
 	Approvals int
 	Lifetime  time.Duration
@@ -47,11 +51,18 @@ func ListRules(ctx context.Context, q Querier, workspaceID string) (rules []*Rul
 	return rules, err
 }
 
-func (c *Change) createDefaultRule(ctx context.Context) error {
-	_, err := c.NewInsert().Model(&Rule{
-		ID: NewID("l"), WorkspaceID: c.Workspace.ID, Name: "destructive in production", Verdict: VerdictApprove, Approvals: 1, Lifetime: CardLifetime,
+func (c *Change) createDefaultRules(ctx context.Context) error {
+	rules := []*Rule{{
+		Name: "destructive in production", Verdict: VerdictApprove,
 		Expression: `connection.environment == "production" && tool.effect == "destructive"`,
-	}).Exec(ctx)
+	}, {
+		Name: "runaway writes", Verdict: VerdictDeny, Over: Over{60, time.Minute}, CountID: NewID("k"),
+		Expression: `connection.environment == "production" && tool.effect != "read"`,
+	}}
+	for _, rule := range rules {
+		rule.ID, rule.WorkspaceID, rule.Approvals, rule.Lifetime = NewID("l"), c.Workspace.ID, 1, CardLifetime
+	}
+	_, err := c.NewInsert().Model(&rules).Exec(ctx)
 	return err
 }
 
@@ -64,6 +75,7 @@ type Need struct {
 	Count      int    `json:"count"`
 	AllowHour  bool   `json:"allowHour"`
 	Passkey    bool   `json:"passkey,omitzero"`
+	Over       string `json:"over,omitzero"` // the limit that the call was past, in words
 
 	Lifetime time.Duration `json:"-"`
 	Channels *[]string     `json:"-"`

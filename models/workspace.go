@@ -99,7 +99,7 @@ func (db *DB) CreateWorkspace(ctx context.Context, name string, actor Actor, fn 
 		}
 		actor.Permissions = AllPermissions()
 		change := &Change{Tx: tx, Workspace: workspace, Actor: actor, Now: workspace.CreatedAt}
-		if err := cmp.Or(change.createBuiltInRoles(ctx), change.createDefaultRule(ctx)); err != nil {
+		if err := cmp.Or(change.createBuiltInRoles(ctx), change.createDefaultRules(ctx)); err != nil {
 			return err
 		}
 		if err := change.Record(ctx, "workspace.create", name, nil, nil); err != nil {

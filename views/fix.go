@@ -42,6 +42,8 @@ func fixLinkOf(s Shell, fix policy.Fix) fixLink {
 		return fixLink{"/clients", "Open pauses"}
 	case policy.ResumeClient:
 		return fixLink{"/approvals", "Open approvals"}
+	case policy.ResumeMember:
+		return fixLink{"/members/" + fix.UserID + "#pause", "Open the member"}
 	case policy.LiftBan:
 		return fixLink{link("/bans", "q", fix.Email), "Open bans"}
 	case policy.Invite:
@@ -63,7 +65,7 @@ func fixLinkOf(s Shell, fix policy.Fix) fixLink {
 			return fixLink{"/delegation", "Open the list"}
 		}
 		return fixLink{"/delegation/members/" + fix.UserID, "Open the list"}
-	case policy.ChangeRule:
+	case policy.ChangeRule, policy.WaitForLimit:
 		return fixLink{"/rules", "Open rules"}
 	case policy.GiveRole:
 		return fixLink{"/members/" + fix.UserID, "Open the member"}

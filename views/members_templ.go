@@ -730,6 +730,18 @@ func (e Entry) memberStatus(now *policy.State, member *policy.Member) templ.Comp
 				return templ_7745c5c3_Err
 			}
 		}
+		switch now.MemberPauses[member.User.ID].Pause {
+		case models.PauseAll:
+			templ_7745c5c3_Err = state("warn", "parked", "Agents paused").Render(ctx, templ_7745c5c3_Buffer)
+			if templ_7745c5c3_Err != nil {
+				return templ_7745c5c3_Err
+			}
+		case models.PauseWrites:
+			templ_7745c5c3_Err = state("warn", "parked", "Agents' writes paused").Render(ctx, templ_7745c5c3_Buffer)
+			if templ_7745c5c3_Err != nil {
+				return templ_7745c5c3_Err
+			}
+		}
 		if member.User.Operator {
 			templ_7745c5c3_Err = tag("", "shield", "operator").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {

@@ -1,11 +1,16 @@
 package views
 
-import "github.com/behalf-gateway/behalf/models"
+import (
+	"time"
+
+	"github.com/behalf-gateway/behalf/models"
+)
 
 type ruleTemplate struct {
 	name, purpose, when string
 	denies, passkey     bool
 	approvers           int // of the approver role; 0 for the requester
+	over                models.Over
 }
 
 var ruleTemplates = []ruleTemplate{
@@ -52,6 +57,27 @@ var ruleTemplates = []ruleTemplate{
 		when:    `"support" in user.roles && tool.effect != "read"`,
 		denies:  true,
 	},
+	{
+		name:    "bulk reading",
+		purpose: "Deny a member's reads of production past 1,000 an hour.",
+		when:    `connection.environment == "production" && tool.effect == "read"`,
+		denies:  true,
+		over:    models.Over{Calls: 1000, Per: time.Hour},
+	},
+	{
+		name:      "many writes in a day",
+		purpose:   "Past 200 writes to production in a day, each needs an approver.",
+		when:      `connection.environment == "production" && tool.effect != "read"`,
+		approvers: 1,
+		over:      models.Over{Calls: 200, Per: 24 * time.Hour},
+	},
+	{
+		name:    "outside office hours",
+		purpose: "Writes to production at night or at the weekend need an approver.",
+		when: `connection.environment == "production" && tool.effect != "read" &&
+(now.getDayOfWeek("UTC") in [0, 6] || now.getHours("UTC") < 8 || now.getHours("UTC") >= 18)`,
+		approvers: 1,
+	},
 }
 
 // RuleTemplate returns the template with this name, or an empty rule.
@@ -62,6 +88,7 @@ func RuleTemplate(name string, roles []*models.Role) *models.Rule {
 			continue
 		}
 		rule.Name, rule.Expression, rule.Passkey = name, template.when, template.passkey
+		rule.Over = template.over
 		if template.denies {
 			rule.Verdict = models.VerdictDeny
 		}

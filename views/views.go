@@ -71,6 +71,7 @@ type Shell struct {
 	Actor       models.Actor
 	Workspace   *models.Workspace
 	Workspaces  []*models.Workspace
+	OwnPause    models.Pause // of the visitor's agents
 	// CanOpen reports whether the visitor may open the page at this route.
 	CanOpen func(path string) bool
 }

@@ -224,6 +224,8 @@ func walkClients(w walk) {
 	code := client.answerIn(w.as(client.user, client.authorize(), "Allow")).Get("code")
 	Equal(w.T, "the code of a double click", client.calls(client.post("/oauth/token", "code", code), "whoami"), "ok")
 	w.asked("/clients", "Revoke all")
+	w.press("/members/"+w.User("viewer").ID, "Pause all")
+	w.press("/clients", "Resume: viewer@example.com")
 	w.press("/clients", "Pause all")
 	w.press("/clients/apps", "Register", "name", "Robot", "redirect_uris", "https://robot.example/back", "secret", "yes")
 	w.press("/clients/apps", "Block it", "client", "https://other.example/client.json")

@@ -119,6 +119,7 @@ var Pages = []Page{
 	{get, "/members/:id", memberReaders, dashboard.Member},
 	{post, "/members/:id/roles", needs(models.MembersManage), dashboard.SetRoles},
 	{post, "/members/:id/remove", needs(models.MembersManage), dashboard.RemoveMember},
+	{post, "/members/:id/pause", needs(models.ClientsManage), dashboard.PauseMember},
 	{get, "/invites", needs(models.MembersManage), dashboard.Invites},
 	{post, "/invites", needs(models.MembersManage), dashboard.Invite},
 	{post, "/invites/members", needs(models.MembersManage), dashboard.InviteMembers},

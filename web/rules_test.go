@@ -84,7 +84,7 @@ func TestSavingARuleNamesItsMistakes(t *testing.T) {
 		Lacks(t, review.Words(), "client.name")
 		admin.Save(review)
 	}
-	Equal(t, "templates saved", countEvents(app, "rule.create"), 7)
+	Equal(t, "templates saved", countEvents(app, "rule.create"), 10)
 }
 
 func TestAWriteAfterAnUntrustedReadIsParked(t *testing.T) {

@@ -9,8 +9,9 @@ import (
 )
 
 type pauseCommand struct {
-	Connection string `placeholder:"NAME" help:"Only this connection's tools."`
-	WritesOnly bool   `help:"Let tools that read go on."`
+	Connection string  `placeholder:"NAME" xor:"whom" help:"Only this connection's tools."`
+	User       *string `placeholder:"EMAIL" xor:"whom" help:"Only this member's agents."`
+	WritesOnly bool    `help:"Let tools that read go on."`
 }
 
 func (c *pauseCommand) Run(ctx context.Context, env *environment) error {
@@ -18,6 +19,14 @@ func (c *pauseCommand) Run(ctx context.Context, env *environment) error {
 		pause, what, where := models.PauseAll, "agents", "in "+change.Workspace.Name
 		if c.WritesOnly {
 			pause, what = models.PauseWrites, "agents' writes"
+		}
+		if c.User != nil {
+			member, err := models.FindMember(ctx, change, change.Workspace.ID, *c.User)
+			if err != nil {
+				return "", err
+			}
+			const paused = "Paused %s for %s. `behalf resume --user %[2]s` ends it."
+			return fmt.Sprintf(paused, what, member.User.Email), change.PauseMember(ctx, member, pause)
 		}
 		var connection *models.Connection
 		if c.Connection != "" {

@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/behalf-gateway/behalf/models"
@@ -9,14 +11,21 @@ import (
 )
 
 type resumeCommand struct {
-	Connection string `placeholder:"NAME" help:"End only this connection's pause. Default: every pause in the workspace."`
+	Connection string  `placeholder:"NAME" xor:"whom" help:"End only this connection's pause. Default: every pause in the workspace."`
+	User       *string `placeholder:"EMAIL" xor:"whom" help:"End only the pause of this member's agents."`
 }
 
 func (c *resumeCommand) Run(ctx context.Context, env *environment) error {
+	if c.User != nil {
+		return resumeMember(ctx, env, *c.User)
+	}
 	return env.change(ctx, func(_ *web.App, change *models.Change) (string, error) {
 		paused, err := c.targets(ctx, change)
 		for i := 0; err == nil && i < len(paused); i++ {
 			err = change.SetPause(ctx, paused[i], models.PauseNone)
+		}
+		if err == nil && c.Connection == "" {
+			err = resumeMembers(ctx, change)
 		}
 		var names []string
 		for _, event := range change.Events {
@@ -42,6 +51,33 @@ func (c *resumeCommand) targets(ctx context.Context, change *models.Change) ([]*
 	}
 	connections, err := models.ListConnections(ctx, change, change.Workspace.ID)
 	return append([]*models.Connection{nil}, connections...), err
+}
+
+func resumeMember(ctx context.Context, env *environment, email string) error {
+	return env.changeMember(ctx, email, func(_ *web.App, change *models.Change, member *models.Member) (string, error) {
+		err := change.PauseMember(ctx, member, models.PauseNone)
+		if len(change.Events) == 0 {
+			return member.User.Email + " had no pause of their own.", err
+		}
+		return "Resumed agents for " + member.User.Email + ".", err
+	})
+}
+
+func resumeMembers(ctx context.Context, change *models.Change) error {
+	pauses, err := models.ListMemberPauses(ctx, change, change.Workspace.ID)
+	if err != nil {
+		return err
+	}
+	for _, userID := range slices.Sorted(maps.Keys(pauses)) {
+		member, err := models.GetMember(ctx, change, change.Workspace.ID, userID)
+		if err != nil {
+			return err
+		}
+		if err := change.PauseMember(ctx, member, models.PauseNone); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // resumeClients ends the pauses that approvers have put on single clients, and names those.

@@ -9,7 +9,7 @@ import (
 
 // Clients lists everyone's live grants, and what is paused.
 func Clients(v *Visit) (err error) {
-	list := views.ClientList{Paging: v.paging(), Connections: v.State.Connections}
+	list := views.ClientList{Paging: v.paging(), State: v.State}
 	list.Grants, list.Total, err = models.PageOfGrants(v.ctx, v.DB, v.workspaceID(), models.GrantFilter{Text: v.QueryParam("q")}, list.Offset(), views.PageSize)
 	if err != nil {
 		return err
@@ -52,9 +52,8 @@ func Pause(v *Visit) error {
 			}
 			present, where = connection.Pause, "on "+connection.Name
 		}
-		// Stopping everything is never refused; loosening a pause that one has not seen is.
-		if pause != models.PauseAll && present != models.PauseNone && v.unchanged("", present.Fields()) != nil {
-			return models.Conflict("someone else changed this pause after you opened the page, so nothing was changed: look again")
+		if err := v.mayLoosen(present, pause); err != nil {
+			return err
 		}
 		return c.SetPause(v.ctx, connection, pause)
 	})

@@ -65,6 +65,10 @@ func ruleForm(rule *models.Rule, channels []string) views.Form {
 	form := formOf("name", rule.Name, "when", rule.Expression, "then", string(rule.Verdict), "approvers", rule.RoleID,
 		"count", strconv.Itoa(rule.Approvals), "expires", models.FormatDuration(rule.Lifetime),
 		"hour", strconv.FormatBool(rule.AllowHour), "passkey", strconv.FormatBool(rule.Passkey))
+	if rule.Over.IsSet() {
+		form.Values.Set("calls", strconv.Itoa(rule.Over.Calls))
+		form.Values.Set("per", models.FormatDuration(rule.Over.Per))
+	}
 	form.Values["notify"] = *cmp.Or(rule.Channels, &channels)
 	return form
 }
@@ -77,6 +81,9 @@ func (v *Visit) typedRule(c *models.Change) (*models.Rule, error) {
 	}
 	rule.Approvals, _ = strconv.Atoi(strings.TrimSpace(v.FormValue("count"))) // anything else is refused as 0
 	var err error
+	if rule.Over, err = v.typedOver(); err != nil {
+		return nil, err
+	}
 	if expires := strings.TrimSpace(v.FormValue("expires")); expires != "" && rule.Verdict != models.VerdictDeny {
 		if rule.Lifetime, err = models.ParseDuration(expires); err != nil {
 			return nil, models.Invalid("expires", "%s", err)
@@ -87,6 +94,15 @@ func (v *Visit) typedRule(c *models.Change) (*models.Rule, error) {
 		rule.Channels = &ticked
 	}
 	return rule, err
+}
+
+func (v *Visit) typedOver() (models.Over, error) {
+	typed, per := strings.TrimSpace(v.FormValue("calls")), strings.TrimSpace(v.FormValue("per"))
+	if typed == "" && per == "" {
+		return models.Over{}, nil
+	}
+	calls, _ := strconv.Atoi(typed) // anything else is refused as out of range
+	return models.ParseOver(calls, per)
 }
 
 func (v *Visit) proposeForRule(title, done string, fn func(*models.Change, *policy.Rule) error) error {

@@ -143,6 +143,7 @@ func (v *Visit) shell() views.Shell {
 		shell.Author = v.Key.SealText(v.User.ID, authorPlace)
 	}
 	if v.State != nil {
+		shell.OwnPause = v.State.MemberPauses[v.Actor.UserID].Pause
 		shell.HasAccounts = len(personal.Connections(v.State, v.Actor)) > 0
 		if shell.Workspace = v.State.Workspace; !v.isPoll() {
 			shell.Flash, shell.Warning = v.Sessions.PopString(v.ctx, sessionFlash), v.Sessions.PopString(v.ctx, sessionWarning)

@@ -2,6 +2,7 @@ package mcpserver
 
 import (
 	"net/http"
+	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -25,6 +26,9 @@ const (
 func (h *Handler) writeReply(e *exchange, reply guard.Reply) {
 	failure := reply.Failure
 	statusSent := e.endEvents()
+	if failure != nil && failure.RetryAfter > 0 && !statusSent {
+		e.response.Header().Set("Retry-After", strconv.Itoa(failure.RetryAfter))
+	}
 	switch {
 	case failure == nil:
 		h.writeCallResult(e, reply)

@@ -2,9 +2,7 @@ package mcpserver
 
 import (
 	"fmt"
-	"math"
 	"net/http"
-	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -38,7 +36,6 @@ func (h *Handler) writeFailure(w http.ResponseWriter, r *http.Request, failure *
 		w.Header().Set("WWW-Authenticate", challenge)
 	case policy.CodeRateLimited:
 		status = http.StatusTooManyRequests
-		w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(failure.RetryAfter.Seconds()))))
 	}
 	writeJSON(w, status, rawjson.Must(failure))
 }

@@ -68,6 +68,10 @@ type Card struct {
 	Reopened  bool // it has lost its approvals to a change in what it would do
 	WasOdd    bool `bun:"odd"` // in its group, when others of that were approved
 
+	// LimitedBy is the rule whose limit last kept it from running once it had its approvals.
+	LimitedBy    string
+	LimitedUntil time.Time `bun:",nullzero"`
+
 	PreviewStamp    string
 	SealedArguments []byte // until it ends
 	SealedPreview   []byte
@@ -210,6 +214,7 @@ type Live struct {
 	Ref, WorkspaceID string
 	Holder           string
 	Unchecked        bool
+	LimitedUntil     time.Time `bun:",nullzero"`
 	State            State
 	CreatedAt        time.Time
 	ExpiresAt        time.Time
@@ -220,7 +225,7 @@ type Live struct {
 
 // ListLive returns the cards of every workspace that have not ended, oldest first.
 func ListLive(ctx context.Context, q models.Querier) (live []Live, err error) {
-	err = q.NewRaw(`SELECT ref, workspace_id, holder, unchecked, state, created_at, expires_at,
+	err = q.NewRaw(`SELECT ref, workspace_id, holder, unchecked, limited_until, state, created_at, expires_at,
 		(SELECT status FROM ai_actions WHERE ref = card.run_ref) AS run_status,
 		(SELECT version FROM workspaces WHERE id = card.workspace_id) AS version,
 		EXISTS (SELECT 1 FROM approval_votes WHERE ref = card.ref) AS voted

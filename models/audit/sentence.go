@@ -67,6 +67,7 @@ var phrases = map[string]string{
 	"invite.withdraw":      "withdrew the invite for %",
 	"key.rotate":           "rotated the server's key",
 	"member.add":           "added the member %",
+	"member.pause":         "{paused} on behalf of %",
 	"member.remove":        "removed the member %",
 	"member.roles":         "changed the roles of %",
 	"page.approve":         "approved the page %",

@@ -49,6 +49,7 @@ type write struct {
 	finishes  bool
 	version   int64
 	condition Condition
+	counts    []Count
 	leftOut   error // why, if it was
 	done      chan error
 }
@@ -59,6 +60,7 @@ type Writer struct {
 	replicaID               string
 	metrics                 *metrics.Metrics
 	version, insert, finish *sql.Stmt
+	reserving               *sql.Stmt
 
 	queue   chan *write
 	closing chan struct{}
@@ -68,7 +70,7 @@ type Writer struct {
 // NewWriter starts a writer. Close it when done.
 func NewWriter(ctx context.Context, db *models.DB, metrics *metrics.Metrics) (*Writer, error) {
 	w := &Writer{db: db, metrics: metrics, replicaID: models.NewID("p"), queue: make(chan *write), closing: make(chan struct{}), closed: make(chan struct{})}
-	var versionErr, insertErr, finishErr error
+	var versionErr, insertErr, finishErr, reserveErr error
 	w.version, versionErr = db.PrepareWrite(ctx, "SELECT version FROM workspaces WHERE id = $1")
 	w.insert, insertErr = db.PrepareWrite(ctx, `INSERT INTO ai_actions (ref, workspace_id, replica_id, created_at, user_id, user_email,
 		client, grant_id, session_id, source, tool_name, connection, environment, risk_tier, status, error, gate, preview, approval_ref,
@@ -76,7 +78,8 @@ func NewWriter(ctx context.Context, db *models.DB, metrics *metrics.Metrics) (*W
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24, $25, $26, $27)`)
 	w.finish, finishErr = db.PrepareWrite(ctx, `UPDATE ai_actions SET status = $1, error = $2, gate = $3, record_count = $4,
 		duration_ms = $5, result_json = $6, approval_ref = $7, untrusted = $8, trace = $9 WHERE ref = $10 AND status = 'running'`)
-	if err := errors.Join(versionErr, insertErr, finishErr); err != nil {
+	w.reserving, reserveErr = db.PrepareWrite(ctx, reserveStatement(db))
+	if err := errors.Join(versionErr, insertErr, finishErr, reserveErr); err != nil {
 		return nil, err
 	}
 	go w.run()
@@ -87,8 +90,9 @@ func NewWriter(ctx context.Context, db *models.DB, metrics *metrics.Metrics) (*W
 const AnyVersion = -1
 
 // Insert writes a new row if the workspace is still at version and the condition, if any, holds.
-func (w *Writer) Insert(action *models.Action, version int64, condition Condition) error {
-	return w.submit(&write{action: action, version: version, condition: condition})
+// Its call is added to the counts, which must have room for it.
+func (w *Writer) Insert(action *models.Action, version int64, condition Condition, counts ...Count) error {
+	return w.submit(&write{action: action, version: version, condition: condition, counts: counts})
 }
 
 // Finish writes a running row's outcome. A row that is already finished stays as it is.
@@ -110,7 +114,7 @@ func (w *Writer) submit(item *write) error {
 func (w *Writer) Close() error {
 	close(w.closing)
 	<-w.closed
-	return errors.Join(w.version.Close(), w.insert.Close(), w.finish.Close())
+	return errors.Join(w.version.Close(), w.insert.Close(), w.finish.Close(), w.reserving.Close())
 }
 
 func (w *Writer) run() {
@@ -210,10 +214,14 @@ func (w *Writer) apply(ctx context.Context, tx bun.Tx, batch []*write) (culprit 
 	if !models.IsPostgres(tx) {
 		ctx = context.WithoutCancel(ctx) // a statement waits for nobody, and its driver would start a goroutine to watch each
 	}
+	reserved, err := w.reserve(ctx, tx, batch)
+	if err != nil {
+		return slices.IndexFunc(batch, func(item *write) bool { return item.counts != nil }), err
+	}
 	versions := map[string]int64{}
 	insert, finish := tx.StmtContext(ctx, w.insert), tx.StmtContext(ctx, w.finish)
 	for i, item := range batch {
-		err := w.check(ctx, tx, item, versions)
+		err := w.check(ctx, tx, item, versions, reserved)
 		item.leftOut = nil
 		if errors.Is(err, ErrStale) || errors.Is(err, ErrUnmet) {
 			item.leftOut = err
@@ -225,11 +233,12 @@ func (w *Writer) apply(ctx context.Context, tx bun.Tx, batch []*write) (culprit 
 		if err != nil {
 			return i, fmt.Errorf("write action %s: %w", item.action.Ref, err)
 		}
+		reserved.take(item.counts)
 	}
-	return -1, nil
+	return -1, reserved.giveBack(ctx, tx)
 }
 
-func (w *Writer) check(ctx context.Context, tx bun.Tx, item *write, versions map[string]int64) error {
+func (w *Writer) check(ctx context.Context, tx bun.Tx, item *write, versions map[string]int64, reserved reservations) error {
 	if workspaceID := item.action.WorkspaceID; item.version != AnyVersion {
 		version, known := versions[workspaceID]
 		if !known {
@@ -242,8 +251,8 @@ func (w *Writer) check(ctx context.Context, tx bun.Tx, item *write, versions map
 			return ErrStale
 		}
 	}
-	if item.condition == nil {
-		return nil
+	if err := reserved.check(item.counts); err != nil || item.condition == nil {
+		return err
 	}
 	return jobs.Try(func() error { return item.condition(ctx, tx) }) // a panic fails this row alone
 }

@@ -63,6 +63,9 @@ func (f *File) Apply(ctx context.Context, c *models.Change, key *secrets.Key, to
 	if err := a.rules(ctx); err != nil {
 		return err
 	}
+	if err := a.memberPauses(ctx); err != nil {
+		return err
+	}
 	if prune {
 		// Before connections, so that an access list cannot name someone who is leaving.
 		if err := a.removeUnnamed(ctx); err != nil {

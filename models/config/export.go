@@ -44,6 +44,7 @@ func Export(ctx context.Context, db *models.DB, tools *registry.Registry, worksp
 		for _, rule := range state.Rules {
 			file.Rules = append(file.Rules, describeRule(rule, channels))
 		}
+		file.PausedMembers = describeMemberPauses(state)
 		file.Webhooks, err = describeWebhooks(ctx, tx, workspaceID)
 		return err
 	})

@@ -25,6 +25,8 @@ type File struct {
 	Webhooks    []Webhook       `yaml:"webhooks,omitempty"`
 	// BuiltInTools sets where built-in tools are visible, and their risk.
 	BuiltInTools map[string]models.ToolSettings `yaml:"builtin_tools,omitempty"`
+	// PausedMembers says, by address, which calls of a member's agents are held.
+	PausedMembers map[string]models.Pause `yaml:"paused_members,omitempty"`
 
 	// lines maps a path such as "connections/0/url" to its line in the source.
 	lines  map[string]int

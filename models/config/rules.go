@@ -20,6 +20,7 @@ import (
 type Rule struct {
 	Name      string         `yaml:"name"`
 	When      string         `yaml:"when"`
+	Over      *Over          `yaml:"over,omitempty,flow"`
 	Then      models.Verdict `yaml:"then"`
 	Approvers *Approvers     `yaml:"approvers,omitempty,flow"`
 	Expires   string         `yaml:"expires,omitempty"`
@@ -116,6 +117,11 @@ func (r Rule) row(roles []*models.Role, channels []string) (rule *models.Rule, e
 			return nil, err
 		}
 	}
+	if r.Over != nil {
+		if rule.Over, err = models.ParseOver(r.Over.Calls, r.Over.Per); err != nil {
+			return nil, models.Invalid("over", "%s", err)
+		}
+	}
 	if r.Expires != "" {
 		rule.Lifetime, err = models.ParseDuration(r.Expires)
 	}
@@ -123,7 +129,7 @@ func (r Rule) row(roles []*models.Role, channels []string) (rule *models.Rule, e
 }
 
 func describeRule(rule *policy.Rule, channels []string) Rule {
-	entry := Rule{Name: rule.Name, When: rule.Expression, Then: rule.Verdict}
+	entry := Rule{Name: rule.Name, When: rule.Expression, Over: describeOver(rule.Over), Then: rule.Verdict}
 	entry.AllowHour, entry.Passkey = rule.AllowHour, rule.Passkey
 	if rule.Verdict == models.VerdictApprove {
 		entry.Approvers, entry.Expires = &Approvers{rule.Need().Role, &rule.Approvals}, models.FormatDuration(rule.Lifetime)

@@ -49,10 +49,10 @@ const maxDecisions = 6
 // complete makes attempts until one holds. The first trusts the cache, and its row commits only if the cache was right.
 func (c *call) complete(ctx context.Context) Reply {
 	c.snap = c.guard.states.Latest(c.request.Caller.WorkspaceID)
-	reply, err := c.attempt(ctx)
+	reply, err := c.attemptWithinLimits(ctx)
 	for decisions := 1; decisions < maxDecisions && mustDecideAgain(err); decisions++ {
 		c.snap = nil
-		reply, err = c.attempt(ctx)
+		reply, err = c.attemptWithinLimits(ctx)
 	}
 	if err == nil {
 		reply.Ref, reply.Lacking = c.ref, c.relayed.lacking

@@ -70,6 +70,8 @@ func causeOf(c *call) cause {
 			action = "workspace.pause"
 		}
 		return cause{actions: []string{action}, target: remedy.Subject, did: "paused them."}
+	case policy.ResumeMember:
+		return ofRequester("member.pause", "paused them.", false)
 	case policy.ChangeRule:
 		return cause{actions: []string{"rule.create", "rule.update"}, target: remedy.Subject, did: "saved that rule."}
 	}

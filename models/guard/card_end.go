@@ -104,6 +104,8 @@ func whyExpired(card *approval.Card, progress policy.Progress) string {
 	switch {
 	case len(card.Votes) == 0:
 		return "Nobody approved it in time."
+	case progress.Left == 0 && card.IsLimited():
+		return fmt.Sprintf("It had its approvals, but the limit of the rule %q had no room for it in time.", card.LimitedBy)
 	case progress.Left == 0 && card.Unchecked:
 		return "It had its approvals, but what it would change could not be checked in time."
 	case progress.Left == 0:

@@ -27,6 +27,8 @@ func (cs *Cards) waiting(state *policy.State, card *approval.Card) outcome {
 	switch progress := state.Progress(card.Clearance(), card.UserID, time.Now()); {
 	case card.State == approval.Running:
 		message = "This call was approved and is running."
+	case progress.Left == 0 && card.IsLimited():
+		message = "Nothing has run yet. This call is approved. " + card.WhyLimited()
 	case progress.Left == 0 && card.Unchecked:
 		message = "Nothing has run. This call is approved, but what it would change could not be checked. That is being tried again."
 	case progress.Left == 0:

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/uptrace/bun"
@@ -34,7 +35,7 @@ func (cs *Cards) review(ctx context.Context, workspaceID, ref string) (*call, er
 	case err != nil:
 		return nil, err
 	case reason == "":
-		return c, nil
+		return c, cs.noteLimited(ctx, c)
 	}
 	return nil, cs.cancel(ctx, c, reason)
 }
@@ -63,6 +64,10 @@ func (cs *Cards) whyCancelled(c *call) (string, error) {
 		return reason, err
 	}
 	if unseen := c.inquiry.card.Clearance().Unseen(c.ruling.Needs); unseen != nil {
+		isByClock := func(rule *policy.Rule) bool { return rule.Name == unseen.Rule && rule.ReadsClock() }
+		if slices.ContainsFunc(c.snap.Rules, isByClock) {
+			return fmt.Sprintf("The rule %q now matches the call, and did not ask this when it was parked.", unseen.Rule), nil
+		}
 		return fmt.Sprintf("The rule %q is new or has changed, and now matches the call.", unseen.Rule), nil
 	}
 	return "", nil

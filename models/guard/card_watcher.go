@@ -31,6 +31,11 @@ type watchedCard struct {
 	patience time.Duration
 }
 
+// hasNewRoom reports whether the limit that held the card has had room since it was tried. Other calls would soon take it.
+func (last watchedCard) hasNewRoom(live approval.Live) bool {
+	return live.LimitedUntil.After(last.triedAt) && time.Now().After(live.LimitedUntil)
+}
+
 func (w *cardWatcher) watch(ctx context.Context) error {
 	cards, err := approval.ListLive(ctx, w.cards.db)
 	seen := make(map[string]watchedCard, len(cards))
@@ -53,7 +58,7 @@ func (w *cardWatcher) watch(ctx context.Context) error {
 			if waiting, failure = w.cards.review(ctx, live.WorkspaceID, live.Ref); waiting != nil {
 				last.waits = validity{waiting.snap.Workspace.Version, waiting.ruling.Until}
 			}
-		case time.Since(last.triedAt) > last.patience:
+		case time.Since(last.triedAt) > last.patience || last.hasNewRoom(live):
 			last.triedAt, last.patience = time.Now(), min(2*last.patience, slowestResumeInterval)
 			due[live.Holder] = append(due[live.Holder], live)
 		}

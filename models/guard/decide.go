@@ -41,6 +41,11 @@ type inquiry struct {
 	// A call is counted against its user's rate once, however often it is decided.
 	counted    bool
 	retryAfter time.Duration
+
+	// isLaterRound is true if the call goes on with one that has run.
+	isLaterRound bool
+	// full is the limits that a commit found without room for it: until when, by counter.
+	full map[string]time.Time
 }
 
 // ruling is a decision, with what was read for it.
@@ -60,6 +65,9 @@ func (r ruling) answer(email string) policy.Answer {
 	answer := policy.Ask(r.facts, email)
 	if answer.Outcome == policy.Allow && r.card != nil && r.card.State == approval.Open && r.card.Unchecked {
 		answer.Doubt = "Its card has its approvals, but what it would change could not be checked. It runs once that works."
+	}
+	if answer.Outcome == policy.Allow && r.card != nil && r.card.IsLimited() {
+		answer.Doubt = "Its card has its approvals. " + r.card.WhyLimited()
 	}
 	return answer
 }
@@ -87,8 +95,10 @@ func (d *decider) facts(ctx context.Context, snap *snapshot.Snapshot, caller Cal
 	return policy.NewFacts(snap.State, known, now), err
 }
 
-// decide reads as much of the caller's history as the call can depend on, and asks the gates.
-func (d *decider) decide(ctx context.Context, snap *snapshot.Snapshot, in *inquiry) (ruling, error) {
+// askGates reads as much of the caller's history as the call can depend on, and asks the gates.
+func (d *decider) askGates(
+	ctx context.Context, snap *snapshot.Snapshot, in *inquiry, full policy.FullLimits,
+) (ruling, error) {
 	facts, err := d.facts(ctx, snap, in.caller)
 	if err != nil {
 		return ruling{}, err
@@ -98,6 +108,7 @@ func (d *decider) decide(ctx context.Context, snap *snapshot.Snapshot, in *inqui
 		return ruling{}, err
 	}
 	facts = in.ask(facts, call)
+	facts.History.Full = full
 	if snap.Workspace.Plan == models.PlanStandard {
 		facts.History.RetryAfter = d.retryAfter(in, facts)
 	}
@@ -116,7 +127,7 @@ func (d *decider) decide(ctx context.Context, snap *snapshot.Snapshot, in *inqui
 	if err := d.findEarlier(ctx, in, &r); err != nil {
 		return ruling{}, err
 	}
-	if r.facts.History != facts.History {
+	if found := r.facts.History; found.Rejected || found.Previewed || found.Card != nil || found.CardLimit > 0 {
 		r.Decision = policy.Decide(r.facts)
 	}
 	return r, nil

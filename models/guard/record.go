@@ -27,7 +27,7 @@ func (c *call) recordAnswer(t task) (Reply, error) {
 	}
 	c.action.Trace = c.ruling.Trace.String()
 	c.settle(t.answer)
-	err := c.guard.config.Trail.Insert(c.action, c.version, t.withRow)
+	err := c.guard.config.Trail.Insert(c.action, c.version, c.withLimitNotices(t.withRow))
 	if err != nil && t.row == sharedRow {
 		c.guard.repeats.release(c.likeness())
 	}
@@ -39,7 +39,7 @@ func (c *call) recordIntent(t task) error {
 	c.action.Status = models.StatusRunning
 	c.action.Untrusted = c.ruling.Tool.IsUntrusted() && c.parent == nil
 	c.action.Trace = c.traceWith(policy.Passed, t.detail)
-	err := c.guard.config.Trail.Insert(c.action, c.version, t.withRow)
+	err := c.guard.config.Trail.Insert(c.action, c.version, c.withLimitNotices(t.withRow), t.counts...)
 	if errors.Is(err, audit.ErrUnconfirmed) {
 		// If the row is there, nothing else would end it while this replica lives.
 		c.action.Untrusted = false

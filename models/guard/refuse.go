@@ -60,7 +60,7 @@ func (c *call) pointToCard(ctx context.Context, refusal *Failure) error {
 
 func (c *call) refused() outcome {
 	failure := c.failure(c.ruling.Code, c.ruling.Message)
-	failure.Gate, failure.RetryAfter = c.ruling.Gate, c.inquiry.retryAfter
+	failure.Gate, failure.RetryAfter = c.ruling.Gate, models.WaitSeconds(c.ruling.RetryAfter)
 	failure.HeaderMismatch = c.ruling.Gate == policy.GateHeaders
 	return errored(failure)
 }

@@ -3,7 +3,6 @@ package guard
 import (
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -38,9 +37,10 @@ type Failure struct {
 	URL     string      `json:"url"`
 	// Elicitations is the pages that the upstream wants the user to visit first, if it does.
 	Elicitations jsontext.Value `json:"elicitations,omitzero"`
+	// RetryAfter is the seconds until a rate or a limit has room for the call.
+	RetryAfter int `json:"retryAfter,omitzero"`
 
-	Gate       policy.Gate   `json:"-"` // the gate that refused, or 0
-	RetryAfter time.Duration `json:"-"`
+	Gate policy.Gate `json:"-"` // the gate that refused, or 0
 	// HeaderMismatch is set if a header disagreed with the argument that it mirrors.
 	HeaderMismatch bool `json:"-"`
 	// RPCCode is that of the JSON-RPC error with which the upstream answered, or 0.

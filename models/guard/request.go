@@ -68,7 +68,7 @@ func newCall(g *Guard, request Request, why purpose) *call {
 		request.Arguments = jsontext.Value("{}")
 	}
 	sent := policy.Call{Tool: request.Tool, Method: request.Method, Arguments: request.Arguments, Malformed: request.Malformed}
-	in := inquiry{purpose: why, caller: request.Caller}
+	in := inquiry{purpose: why, caller: request.Caller, isLaterRound: request.RequestState != ""}
 	if request.Tool == "" && request.Method != models.MethodCall && request.Method != "" {
 		sent.Tool, in.uri = policy.UnknownResource, request.URI
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/guard/internal/fleet"
+	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/models/rawjson"
 )
 
@@ -63,7 +64,7 @@ func (c *call) openRound() *round {
 // prepareRound runs the round after the one that the call answers. A permit passes from one round to the next.
 func (c *call) prepareRound() task {
 	last, permit := c.relayed.continues, c.ruling.permit
-	run := task{send: (*fleet.Lease).Call, detail: recordedBeforeRun + ", as the round after " + last.Ref}
+	run := task{send: (*fleet.Lease).Call, detail: recordedBeforeRun + policy.AsRoundAfter + last.Ref}
 	if permit == nil {
 		return run
 	}

@@ -30,13 +30,15 @@ type task struct {
 
 	// withRow commits with the call's first row.
 	withRow audit.Condition
+	// counts is the limits that the run is counted against.
+	counts []audit.Count
 }
 
 // sender is Call or Preview of a lease.
 type sender func(*fleet.Lease, context.Context, connector.Request) (connector.Result, error)
 
 const (
-	recordedBeforeRun    = "Recorded before it ran"
+	recordedBeforeRun    = policy.RecordedBeforeRun
 	recordedBeforeDryRun = "Recorded before its dry run"
 )
 
@@ -81,7 +83,7 @@ func (c *call) prepare(ctx context.Context, planned next) (task, error) {
 }
 
 func (c *call) prepareRun() task {
-	run := task{send: (*fleet.Lease).Call, detail: recordedBeforeRun}
+	run := task{send: (*fleet.Lease).Call, detail: recordedBeforeRun, counts: c.counts()}
 	if method := c.request.Method; !method.CanWait() {
 		run.detail += ", as " + string(method) // the row's name would suggest a read
 	}

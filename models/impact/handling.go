@@ -230,8 +230,11 @@ func (c *comparison) matchFacts(old, rule *policy.Rule, tools []*policy.Tool) (f
 	}
 	for _, match := range []policy.Match{policy.MatchesAll, policy.MatchesSome, policy.MatchesNone} {
 		if tools := byMatch[match]; tools != nil {
-			text := c.reader.rule(cmp.Or(rule, old)) + " " + c.verdictOn(rule, match, policy.Summary(tools)) + "."
-			facts = append(facts, Fact{Text: text, Names: c.reader.toolNames(tools)})
+			text := c.reader.rule(cmp.Or(rule, old)) + " " + c.verdictOn(rule, match, policy.Summary(tools))
+			if match != policy.MatchesNone {
+				text += c.pastLimit(rule)
+			}
+			facts = append(facts, Fact{Text: text + ".", Names: c.reader.toolNames(tools)})
 		}
 	}
 	return facts

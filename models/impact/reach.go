@@ -136,6 +136,8 @@ func (c *comparison) pausedTools(state *policy.State) map[string]bool {
 	if !hasPause || len(state.Roster) == 0 {
 		return paused
 	}
+	state = new(*state)
+	state.MemberPauses = nil // or the one member who is asked about could stand for all
 	for _, surface := range policy.MemberSurfaces {
 		facts := c.facts(state, state.AnyClient(state.Roster[0].User.ID, surface, c.now))
 		facts.Unpaused = false

@@ -81,6 +81,8 @@ type pastCall struct {
 	gate           policy.Gate
 	preview, exact bool
 	arguments      sql.RawBytes
+	cardRef        string
+	kind           rowKind
 }
 
 type listedCall struct {
@@ -88,38 +90,55 @@ type listedCall struct {
 	before, after string
 }
 
+// pastCalls leaves out what no change of access undoes: a dead token, a ban or a pause. A malformed request names no
+// tool. A card's later steps are not calls, but the limits count its run.
+const pastCalls = `SELECT id, created_at, user_id, grant_id, session_id, client, tool_name, source, gate, preview,
+		inputs_exact, inputs_json, approval_ref,
+		CASE WHEN approval_ref NOT IN ('', ref) THEN ?0 WHEN replay_of <> '' OR trace LIKE ?1 THEN ?2 ELSE ?3 END
+	FROM ai_actions WHERE workspace_id = ?4 AND created_at >= ?5 AND gate NOT IN (1, 2, 4) AND error <> ?6
+		AND (approval_ref IN ('', ref) OR NOT preview AND trace LIKE ?7 AND trace NOT LIKE ?1)
+	ORDER BY created_at`
+
+// replayer decides past calls in order, under both states.
+type replayer struct {
+	*comparison
+	scopes  map[string]models.Scope
+	states  [2]*policy.State
+	windows [2]*windows
+	byTool  map[caller]*decisions // nil for those that the change cannot matter to
+	since   time.Time             // earlier calls only fill the limits' windows
+	counts  *Replay
+}
+
 func (c *comparison) replay(ctx context.Context, q models.Querier, reader models.Actor, replay *Replay) error {
 	scopes, err := narrowedGrants(ctx, q, c.before.Workspace.ID)
 	if err != nil {
 		return err
 	}
-	// No change of access undoes a dead token, a ban or a pause; a malformed request names no tool; a card's later steps are not calls.
-	rows, err := q.QueryContext(ctx, `SELECT id, created_at, user_id, grant_id, session_id, client, tool_name, source, gate, preview, inputs_exact, inputs_json
-		FROM ai_actions WHERE workspace_id = ? AND created_at >= ? AND gate NOT IN (1, 2, 4) AND error <> ? AND approval_ref IN ('', ref) ORDER BY created_at`,
-		c.before.Workspace.ID, c.now.Add(-Window), policy.CodeInvalidRequest)
+	r := replayer{
+		comparison: c, scopes: scopes, byTool: map[caller]*decisions{}, since: c.now.Add(-Window), counts: replay,
+		states: [2]*policy.State{c.before, c.after}, windows: [2]*windows{windowsOf(c.before), windowsOf(c.after)},
+	}
+	from := r.since.Add(-max(r.windows[0].longest(), r.windows[1].longest()))
+	rows, err := q.QueryContext(ctx, pastCalls, approvedRun, "%"+policy.RecordedBeforeRun+policy.AsRoundAfter+"%",
+		repeatCall, ownCall, c.before.Workspace.ID, from, policy.CodeInvalidRequest, "%"+policy.RecordedBeforeRun+"%")
 	if err != nil {
 		return err
 	}
 	defer func() { _ = rows.Close() }() // Err reports its failures
 	var listed []listedCall
 	var call pastCall
-	touched, reads := map[caller]*decisions{}, untrustedReads{{}, {}}
+	reads := untrustedReads{{}, {}}
 	for rows.Next() {
-		err := rows.Scan(&call.id, &call.at, &call.userID, &call.grantID, &call.sessionID, &call.client, &call.tool, (*string)(&call.surface), (*int)(&call.gate), &call.preview, &call.exact, &call.arguments)
+		err := rows.Scan(&call.id, &call.at, &call.userID, &call.grantID, &call.sessionID, &call.client, &call.tool,
+			(*string)(&call.surface), (*int)(&call.gate), &call.preview, &call.exact, &call.arguments, &call.cardRef,
+			(*int)(&call.kind))
 		if err != nil {
 			return err
 		}
-		replay.Replayed++
 		reads.follow(&call, c.before, c.after)
-		ofTool, known := touched[call.caller]
-		if !known {
-			ofTool = c.touches(call, scopes)
-			touched[call.caller] = ofTool
-		}
-		if ofTool == nil {
-			continue
-		}
-		if verdicts, differs := c.judge(call, ofTool, scopes, replay); differs && (reader.Can(models.AuditRead) || call.userID == reader.UserID) {
+		verdicts, differs := r.next(&call)
+		if differs && (reader.Can(models.AuditRead) || call.userID == reader.UserID) {
 			listed = append(listed[max(0, len(listed)-maxListed+1):], verdicts)
 		}
 	}
@@ -128,6 +147,49 @@ func (c *comparison) replay(ctx context.Context, q models.Querier, reader models
 	}
 	replay.Calls, err = describe(ctx, q, listed)
 	return err
+}
+
+// next replays one row, and reports whether it is worth listing.
+func (r *replayer) next(call *pastCall) (listedCall, bool) {
+	isJudged := call.kind != approvedRun && !call.at.Before(r.since)
+	if isJudged {
+		r.counts.Replayed++
+	}
+	ofTool, known := r.byTool[call.caller]
+	if !known {
+		ofTool = r.touches(call)
+		r.byTool[call.caller] = ofTool
+	}
+	if ofTool == nil {
+		return listedCall{}, false
+	}
+	both := *ofTool
+	var full [2]fullness
+	for side := range both {
+		if both[side].ReadsClock {
+			both[side] = r.decide(side, call, nil, false)
+		}
+		full[side] = r.windows[side].fullFor(call, both[side])
+		if full[side].full != nil {
+			both[side] = r.decide(side, call, full[side].full, false)
+		}
+	}
+	isJudged = isJudged && (mayDiffer(both[0], both[1]) || !full[0].isAlike(full[1]))
+	for side := range both {
+		if (isJudged || mayCount(both[side])) && call.exact && needsArguments(call, both[side]) {
+			both[side] = r.decide(side, call, full[side].full, true)
+		}
+		r.windows[side].count(call, both[side], full[side])
+	}
+	if !isJudged {
+		return listedCall{}, false
+	}
+	return r.judge(call, both, full)
+}
+
+// needsArguments reports whether they could overturn what was decided without them.
+func needsArguments(call *pastCall, decision policy.Decision) bool {
+	return call.gate != 0 || decision.Unsure != nil || decision.Outcome == policy.Confirm
 }
 
 // untrustedReads is, for each state, when each grant or chat last read what that state marks as untrusted.
@@ -154,25 +216,23 @@ func narrowedGrants(ctx context.Context, q models.Querier, workspaceID string) (
 	return scopes, err
 }
 
-// decide asks both states about the call, as if its grant were still live.
-func (c *comparison) decide(call pastCall, scopes map[string]models.Scope, withArguments bool) (before, after policy.Decision) {
-	caller := c.before.AnyClient(call.userID, call.surface, c.now)
+// decide asks one of the states about the call, as if its grant were still live.
+func (r *replayer) decide(side int, call *pastCall, full policy.FullLimits, withArguments bool) policy.Decision {
+	caller := r.before.AnyClient(call.userID, call.surface, r.now)
 	if grant := caller.Grant; grant != nil {
 		grant.ID, grant.Client = call.grantID, call.client
-		if scope, narrowed := scopes[call.grantID]; narrowed {
+		if scope, narrowed := r.scopes[call.grantID]; narrowed {
 			grant.Scope = scope
 		}
 	}
-	checked := call.gate == 0 || policy.GateArguments.Precedes(call.gate)
-	ask := func(state *policy.State, tainted bool) policy.Decision {
-		facts := c.facts(state, caller)
-		facts.History = policy.History{Previewed: !call.preview, ReadUntrusted: tainted}
-		if !withArguments {
-			return policy.Decide(facts.AboutTool(call.tool))
-		}
-		return policy.Decide(facts.AboutCall(policy.Call{Tool: call.tool, Arguments: jsontext.Value(call.arguments), Checked: checked}))
+	facts := r.facts(r.states[side], caller).MadeAt(call.at)
+	facts.History = policy.History{Previewed: !call.preview, ReadUntrusted: call.tainted[side], Full: full}
+	if !withArguments {
+		return policy.Decide(facts.AboutTool(call.tool))
 	}
-	return ask(c.before, call.tainted[0]), ask(c.after, call.tainted[1])
+	checked := call.gate == 0 || policy.GateArguments.Precedes(call.gate)
+	sent := policy.Call{Tool: call.tool, Arguments: jsontext.Value(call.arguments), Checked: checked}
+	return policy.Decide(facts.AboutCall(sent))
 }
 
 func alike(a, b policy.Decision) bool {
@@ -192,12 +252,13 @@ func approversOf(decision policy.Decision) map[string]int {
 }
 
 // decisions is what both states make of a caller's calls of a tool, whatever their arguments.
-type decisions struct{ before, after policy.Decision }
+type decisions [2]policy.Decision
 
-// touches returns those decisions if the change could matter to them, and otherwise nil.
-func (c *comparison) touches(call pastCall, scopes map[string]models.Scope) *decisions {
-	before, after := c.decide(call, scopes, false)
-	if !mayDiffer(before, after) {
+// touches returns those decisions if the change, a call's time or its count could matter to them, and otherwise nil.
+func (r *replayer) touches(call *pastCall) *decisions {
+	before, after := r.decide(0, call, nil, false), r.decide(1, call, nil, false)
+	varies := before.ReadsClock || after.ReadsClock || mayCount(before) || mayCount(after)
+	if !varies && !mayDiffer(before, after) {
 		return nil
 	}
 	return &decisions{before, after}
@@ -206,19 +267,20 @@ func (c *comparison) touches(call pastCall, scopes map[string]models.Scope) *dec
 func mayDiffer(before, after policy.Decision) bool {
 	return !alike(before, after) || before.Outcome != policy.Refuse && !slices.EqualFunc(before.Unsure, after.Unsure, func(a, b *policy.Rule) bool {
 		asksAlike := a.RoleID == b.RoleID && a.Approvals == b.Approvals && a.Passkey == b.Passkey
-		return a.Expression == b.Expression && a.Verdict == b.Verdict && asksAlike
+		return a.Expression == b.Expression && a.Verdict == b.Verdict && a.Over == b.Over && asksAlike
 	})
 }
 
 // judge counts the call, and reports whether it is worth listing.
-func (c *comparison) judge(call pastCall, ofTool *decisions, scopes map[string]models.Scope, replay *Replay) (listedCall, bool) {
-	before, after := ofTool.before, ofTool.after
+func (r *replayer) judge(call *pastCall, both decisions, full [2]fullness) (listedCall, bool) {
+	before, after, replay := both[0], both[1], r.counts
+	if full[0].unknown != nil || full[1].unknown != nil {
+		replay.Unknown++
+		return listedCall{call.id, CannotTell, CannotTell}, true
+	}
 	if !call.exact {
 		replay.Unknown++
 		return listedCall{call.id, wordWithoutArguments(before, call), CannotTell}, true
-	}
-	if call.gate != 0 || before.Unsure != nil || after.Unsure != nil || before.Outcome == policy.Confirm || after.Outcome == policy.Confirm {
-		before, after = c.decide(call, scopes, true)
 	}
 	switch {
 	case alike(before, after):
@@ -234,7 +296,7 @@ func (c *comparison) judge(call pastCall, ofTool *decisions, scopes map[string]m
 }
 
 // wordWithoutArguments is the decision's word, unless the call's lost arguments could overturn it.
-func wordWithoutArguments(decision policy.Decision, call pastCall) string {
+func wordWithoutArguments(decision policy.Decision, call *pastCall) string {
 	if decision.Outcome != policy.Refuse && (decision.Unsure != nil || call.gate != 0) {
 		return CannotTell
 	}

@@ -26,7 +26,9 @@ func (s *State) Counts(a *models.Allowance, now time.Time) bool {
 	asking := slices.DeleteFunc(slices.Clone(s.Rules), func(rule *Rule) bool {
 		return rule.Verdict == models.VerdictDeny || s.MatchOf(rule, tool) == MatchesNone
 	})
-	overrides := func(rule *Rule) bool { return !covers(rule) && s.MatchOf(rule, tool) == MatchesAll }
+	overrides := func(rule *Rule) bool {
+		return !covers(rule) && !rule.Over.IsSet() && s.MatchOf(rule, tool) == MatchesAll
+	}
 	return slices.ContainsFunc(asking, covers) && !slices.ContainsFunc(asking, overrides)
 }
 

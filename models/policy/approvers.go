@@ -62,8 +62,11 @@ func checkApproval(e *evaluation) {
 	if card == nil && e.decision.Needs != nil && !e.History.Rejected {
 		e.decision.Allowance = e.state.allowanceFor(e.caller.Holder, e.decision.Tool, e.decision.Needs, e.now)
 	}
+	isCleared := card != nil && e.state.clears(*card, e.decision.Needs, e.caller.UserID, e.now)
 	switch allowance := e.decision.Allowance; {
-	case card != nil && e.state.clears(*card, e.decision.Needs, e.caller.UserID, e.now):
+	case isCleared && e.decision.Denial() != nil:
+		awaitLimit(e)
+	case isCleared:
 		e.note(Passed, approvedBy, e.state.addresses(card.Approvers))
 	case card == nil && e.decision.Needs == nil:
 		e.note(Skipped, "None needed")

@@ -80,6 +80,7 @@ var Variables = []Variable{
 	textVariable("surface", "mcp or assistant", func(e *evaluation) models.Surface { return e.caller.Surface }, "mcp", "assistant"),
 	textVariable("grant.id", "Empty on assistant", func(e *evaluation) string { return e.grant().ID }),
 	{untrustedVariable, "It read untrusted content in the last hour, or in this chat", cel.BoolType, nil, func(e *evaluation) ref.Val { return types.Bool(e.History.ReadUntrusted) }},
+	{nowVariable, `The time, as in now.getHours("Europe/Berlin")`, cel.TimestampType, nil, (*evaluation).clockValue},
 	{argsVariable, "The arguments. Guard one that may be missing with has(args.path)", cel.MapType(cel.StringType, cel.DynType), nil, (*evaluation).argumentValues},
 }
 
@@ -117,6 +118,9 @@ func compileCondition(expression string) (*ast.AST, cel.Program, error) {
 		return nil, nil, splitCondition(expression).notTrueOrFalse(kind)
 	}
 	if mistake := badPattern(expression, checked.NativeRep()); mistake != nil {
+		return nil, nil, mistake
+	}
+	if mistake := badZone(expression, checked.NativeRep()); mistake != nil {
 		return nil, nil, mistake
 	}
 	program, err := environment.Program(checked, cel.CostLimit(maxRuleCost), cel.EvalOptions(cel.OptOptimize))

@@ -34,6 +34,8 @@ type Decision struct {
 	Trace    Trace
 	// Until is when the clock alone may change the decision. It is zero if only a change of state can.
 	Until time.Time
+	// RetryAfter is how long the caller must wait, if a rate or a limit refuses the call.
+	RetryAfter time.Duration
 
 	// Tool is the tool of that name, even if hidden, or nil. Never tell the caller which.
 	Tool *Tool
@@ -47,6 +49,12 @@ type Decision struct {
 	Allowance *models.Allowance
 	// Unsure is the rules that cannot be decided without the arguments.
 	Unsure []*Rule
+
+	// Limits is the rules whose limit counts the call if it runs, and Overruns those of them that have no room for it.
+	Limits   []*Rule
+	Overruns []Overrun
+	// ReadsClock is true if a rule asked for the time.
+	ReadsClock bool
 }
 
 // Decide passes the facts through the gates that their question covers. The first refusal wins.
@@ -91,6 +99,7 @@ type evaluation struct {
 	decision Decision
 
 	celArguments ref.Val
+	tick         time.Duration // of the rule that is being evaluated
 }
 
 // note adds the gate's step, unless it has refused. The detail comes in parts so that an untraced decision builds no strings.

@@ -112,6 +112,8 @@ type ExplainedDecision struct {
 	Trace   []ExplainedStep `json:"trace"`
 	// Passkey is true if the call would wait for approvals that must be signed.
 	Passkey bool `json:"passkey,omitzero"`
+	// RetryAfter is the seconds until a rate or a limit has room for the call.
+	RetryAfter int `json:"retryAfter,omitzero"`
 }
 
 // ExplainedStep is a step with its gate's name.
@@ -135,6 +137,7 @@ func (a Answer) Explain() ExplainedAnswer {
 func (d Decision) explain() ExplainedDecision {
 	return ExplainedDecision{
 		Outcome: d.Outcome, Error: d.Code, Message: d.Message, Trace: d.Trace.Named(), Passkey: d.WaitsForPasskey(),
+		RetryAfter: models.WaitSeconds(d.RetryAfter),
 	}
 }
 

@@ -66,6 +66,8 @@ type History struct {
 	Card *Clearance
 	// CardLimit is the limit of open cards, if the user has reached it and this call would open another.
 	CardLimit int
+	// Full is the rules' limits that have no room for another of the user's calls.
+	Full FullLimits
 }
 
 // question is how much of the table a decision covers.
@@ -101,6 +103,7 @@ type Facts struct {
 
 	state     *State
 	now       time.Time
+	madeAt    time.Time // of a past call
 	caller    Caller
 	call      Call
 	question  question

@@ -129,6 +129,9 @@ func checkPlan(e *evaluation) {
 			who = "This site" // its readers share one allowance, which is no member's
 		}
 		e.changesAt(e.now.Add(wait))
+		if e.decision.Outcome != Refuse {
+			e.decision.RetryAfter = wait
+		}
 		e.refuse(CodeRateLimited, Wait, "Over the standard plan's ", allowance, " calls a minute.").
 			tell(who, " is over the limit of ", allowance, " calls a minute. Wait, then try again.")
 	}
@@ -143,6 +146,7 @@ func checkPauses(e *evaluation) {
 	if e.state.Workspace.Pause == models.PauseAll {
 		pause("Agents are paused in this workspace.", "")
 	}
+	checkMemberPause(e, models.PauseAll)
 	// A partial pause must not reveal that a hidden tool exists.
 	tool := e.decision.Tool
 	if e.question == askListing || tool == nil || !tool.isOfferedOn(e.caller.Surface) {
@@ -156,6 +160,9 @@ func checkPauses(e *evaluation) {
 	writes := tool.Effect != models.EffectRead
 	if e.state.Workspace.Pause == models.PauseWrites && writes {
 		pause("Agents' writes are paused in this workspace.", "")
+	}
+	if writes {
+		checkMemberPause(e, models.PauseWrites)
 	}
 	switch connection := tool.Connection; {
 	case connection == nil:

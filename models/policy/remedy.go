@@ -23,6 +23,7 @@ const (
 	SetPlan          RemedyKind = "set plan"
 	Resume           RemedyKind = "resume"
 	ResumeClient     RemedyKind = "resume client"
+	ResumeMember     RemedyKind = "resume member"
 	Wait             RemedyKind = "wait"
 	CorrectName      RemedyKind = "correct name"
 	ListAgain        RemedyKind = "list again"
@@ -39,6 +40,7 @@ const (
 	ConnectShared    RemedyKind = "connect shared account"
 	CorrectCall      RemedyKind = "correct call"
 	ChangeRule       RemedyKind = "change rule"
+	WaitForLimit     RemedyKind = "wait for limit"
 	GiveRole         RemedyKind = "give role"
 	EndCards         RemedyKind = "end cards"
 	TestConnection   RemedyKind = "test connection"
@@ -69,7 +71,7 @@ func (f Facts) Fix(remedy Remedy, email string) Fix {
 	} else {
 		w.connection = f.state.Connection(remedy.Subject)
 	}
-	for _, write := range []func() Fix{w.ofCaller, w.ofCall, w.ofTool, w.ofConnection} {
+	for _, write := range []func() Fix{w.ofCaller, w.ofCall, w.ofLimit, w.ofTool, w.ofConnection} {
 		if fix := write(); fix.Change != "" {
 			return fix
 		}
@@ -121,6 +123,8 @@ func (w fixWriter) ofCaller() Fix {
 			return m.User.Email == w.remedy.Subject || m.Permissions.Has(models.ClientsManage)
 		}
 		return w.fix("Resume the client, under Approvals", w.whoCan(mayResume))
+	case ResumeMember:
+		return w.fix("Resume the agents of "+w.email, w.holders(models.ClientsManage))
 	case Wait:
 		return w.fix("Wait a minute, or move the workspace to the unlimited plan", "The agent, or the operator")
 	}

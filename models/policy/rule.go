@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/ast"
@@ -24,6 +25,7 @@ type Rule struct {
 	tree    *ast.AST
 	program cel.Program
 	uses    map[string]bool
+	tick    time.Duration
 }
 
 // NewRule compiles a rule.
@@ -36,6 +38,7 @@ func NewRule(row *models.Rule, roles []*models.Role) *Rule {
 		for _, reference := range rule.tree.ReferenceMap() {
 			rule.uses[reference.Name] = true
 		}
+		rule.tick = tickOf(rule.tree)
 	}
 	return rule
 }
@@ -48,6 +51,9 @@ func (r *Rule) Need() models.Need {
 	}
 	if r.Role != nil {
 		need.Role = r.Role.Name
+	}
+	if r.Over.IsSet() {
+		need.Over = r.Over.String()
 	}
 	return need
 }
@@ -66,6 +72,9 @@ func How(needs []models.Need) string {
 // Fields describes the rule for the trail.
 func (r *Rule) Fields() models.Fields {
 	fields := models.Fields{"name": r.Name, "when": r.Expression, "then": string(r.Verdict)}
+	if r.Over.IsSet() {
+		fields["over"] = r.Over.String()
+	}
 	if r.Verdict == models.VerdictDeny {
 		return fields
 	}
@@ -86,6 +95,7 @@ func (r *Rule) matches(e *evaluation) (bool, error) {
 	if r.Err != nil {
 		return false, r.Err
 	}
+	e.tick = r.tick
 	result, _, err := r.program.Eval(e)
 	matched, isBool := result.(types.Bool)
 	if err == nil && !isBool {
@@ -113,7 +123,11 @@ func checkRules(e *evaluation) {
 	}
 	var marking []string
 	for _, rule := range e.state.Rules {
-		switch matched, err := rule.matches(e); {
+		matched, err := rule.matches(e)
+		if matched && rule.Over.IsSet() {
+			matched = e.marksPastLimit(rule)
+		}
+		switch {
 		case err != nil && e.question != askCall && rule.uses[argsVariable]:
 			e.decision.Unsure = append(e.decision.Unsure, rule)
 		case err != nil:
@@ -126,6 +140,7 @@ func checkRules(e *evaluation) {
 			e.decision.Needs, marking = append(e.decision.Needs, rule.Need()), append(marking, rule.Name)
 		}
 	}
+	checkLimits(e)
 	switch {
 	case marking != nil:
 		e.note(Passed, "Marked by ", strings.Join(marking, ", "))

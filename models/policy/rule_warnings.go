@@ -41,6 +41,9 @@ func (s *State) Warnings(rule *Rule, now time.Time) (warnings []string) {
 	} else if rule.Role != nil && able == rule.Approvals {
 		warnings = append(warnings, fmt.Sprintf("The %s role has just %s, and a requester never counts: a call by one of them could not be approved.", rule.Role.Name, models.Plural(able, "member")))
 	}
+	if warning := s.limitWarning(rule); warning != "" {
+		warnings = append(warnings, warning)
+	}
 	if warning := s.passkeyWarning(rule, now); warning != "" {
 		warnings = append(warnings, warning)
 	}

@@ -30,6 +30,8 @@ type State struct {
 	Allowances  []*models.Allowance
 	Listings    models.Listings
 	Signers     Signers
+
+	MemberPauses models.MemberPauses
 }
 
 // Signers is who could sign an approval. It is known only if a rule asks for a passkey, and no decision depends on it.

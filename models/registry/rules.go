@@ -46,7 +46,7 @@ func SaveRule(ctx context.Context, c *models.Change, row *models.Rule) error {
 			return models.Invalid("name", "a rule named %q already exists", other.Name)
 		}
 	}
-	row.WorkspaceID = c.Workspace.ID
+	row.WorkspaceID, row.CountID = c.Workspace.ID, countIDFor(row, old)
 	action := "rule.update"
 	switch {
 	case maps.Equal(before, rule.Fields()):
@@ -68,6 +68,17 @@ func SaveRule(ctx context.Context, c *models.Change, row *models.Rule) error {
 		}
 	}
 	return c.Record(ctx, action, row.Name, before, rule.Fields())
+}
+
+// countIDFor keeps a limit's counts for as long as they are of the same calls in the same window. old may be nil.
+func countIDFor(row *models.Rule, old *policy.Rule) string {
+	switch {
+	case !row.Over.IsSet():
+		return ""
+	case old != nil && old.Expression == row.Expression && old.Over.Per == row.Over.Per:
+		return old.CountID
+	}
+	return models.NewID("k")
 }
 
 func cleanRule(rule *models.Rule) (err error) {

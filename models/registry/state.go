@@ -95,6 +95,9 @@ func loadPeople(ctx context.Context, q models.Querier, state *policy.State) erro
 			member.Delegation = delegation
 		}
 	}
+	if state.MemberPauses, err = models.ListMemberPauses(ctx, q, state.Workspace.ID); err != nil {
+		return err
+	}
 	bans, err := models.ListBans(ctx, q, state.Workspace.ID)
 	state.Bans = map[string][]*models.Ban{}
 	for _, ban := range bans {

@@ -1,0 +1,174 @@
+package audit
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/uptrace/bun"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/rawjson"
+)
+
+// This file counts calls against rules' limits, in the commit of their rows and so under the trail's lock.
+//
+// A counter's calls are numbered. There is room for call n once call n-Calls has left the window, so a check reads
+// two entries of an index, whatever the limit.
+
+// Count is a limit that counts a call.
+type Count struct {
+	models.Over
+	Counter string
+	// Waived is true if the call may run past the limit. It is still counted.
+	Waived bool
+}
+
+// FullError declines a row because limits have no room for its call. Nothing was written, or counted.
+type FullError struct {
+	// Until is when each has room again, by counter.
+	Until map[string]time.Time
+}
+
+func (*FullError) Error() string { return "a limit has no room for the call" }
+
+// Unwrap makes it a condition that was not met.
+func (*FullError) Unwrap() error { return ErrUnmet }
+
+// FullUntil returns when the limit has room for a call again, or the zero time if it has now.
+func FullUntil(ctx context.Context, q models.Querier, count Count) (time.Time, error) {
+	var endsAt int64
+	err := q.NewRaw(`SELECT ends_at FROM counted_calls WHERE counter = ?0 AND ends_at > ?1
+		AND seq = (SELECT MAX(seq) FROM counted_calls WHERE counter = ?0) + 1 - ?2`,
+		count.Counter, time.Now().UnixMicro(), count.Calls).Scan(ctx, &endsAt)
+	if errors.Is(err, sql.ErrNoRows) {
+		return time.Time{}, nil
+	}
+	return time.UnixMicro(endsAt), err
+}
+
+// SweepCounts deletes the calls that have left their window.
+func SweepCounts(ctx context.Context, db *models.DB) error {
+	_, err := db.WriteOne(ctx, "DELETE FROM counted_calls WHERE ends_at <= ?", time.Now().UnixMicro())
+	return err
+}
+
+// reserveStatement adds a list of places, each of which is a counter, its turn in the batch, the limit and its end.
+func reserveStatement(db *models.DB) string {
+	places := "json_each($1)"
+	if models.IsPostgres(db) {
+		places = "json_array_elements(CAST($1 AS json))"
+	}
+	const (
+		seq = `(SELECT COALESCE(MAX(seq), 0) FROM counted_calls WHERE counter = value ->> 0) + CAST(value ->> 1 AS BIGINT)`
+		all = `INSERT INTO counted_calls (counter, seq, ends_at, room_at)
+			SELECT value ->> 0, %[1]s, CAST(value ->> 3 AS BIGINT), COALESCE((SELECT ends_at FROM counted_calls
+				WHERE counter = value ->> 0 AND seq = %[1]s - CAST(value ->> 2 AS BIGINT)), 0)
+			FROM %[2]s RETURNING counter, seq, room_at`
+	)
+	return fmt.Sprintf(all, seq, places)
+}
+
+// reservation is the places that a batch holds in one counter. Those that it does not take are given back.
+type reservation struct {
+	limits []models.Over // that each place was reserved under
+	first  int64         // the number of the first
+	roomAt map[int64]int64
+	taken  int
+}
+
+// reservations is a batch's, by counter.
+type reservations struct {
+	now       time.Time
+	byCounter map[string]*reservation
+}
+
+// reserve counts all of a batch's calls in one statement, since nearly always all of them will run.
+func (w *Writer) reserve(ctx context.Context, tx bun.Tx, batch []*write) (reservations, error) {
+	r := reservations{now: models.Now()}
+	var places []byte
+	for _, item := range batch {
+		for _, count := range item.counts {
+			if r.byCounter == nil {
+				r.byCounter = map[string]*reservation{}
+			}
+			held := r.byCounter[count.Counter]
+			if held == nil {
+				held = &reservation{roomAt: map[int64]int64{}}
+				r.byCounter[count.Counter] = held
+			}
+			held.limits = append(held.limits, count.Over)
+			endsAt := r.now.Add(count.Per).UnixMicro()
+			places = fmt.Appendf(places, ",[%s,%d,%d,%d]", rawjson.String(count.Counter), len(held.limits), count.Calls, endsAt)
+		}
+	}
+	if places == nil {
+		return r, nil
+	}
+	rows, err := tx.StmtContext(ctx, w.reserving).QueryContext(ctx, "["+string(places[1:])+"]")
+	if err != nil {
+		return r, err
+	}
+	defer func() { _ = rows.Close() }() // Err reports its failures
+	for rows.Next() {
+		var counter string
+		var seq, roomAt int64
+		if err := rows.Scan(&counter, &seq, &roomAt); err != nil {
+			return r, err
+		}
+		held := r.byCounter[counter]
+		held.roomAt[seq] = roomAt
+		if held.first == 0 || seq < held.first {
+			held.first = seq
+		}
+	}
+	return r, rows.Err()
+}
+
+// check returns an error unless each counter's next place is free to take.
+func (r reservations) check(counts []Count) error {
+	var full map[string]time.Time
+	for _, count := range counts {
+		held := r.byCounter[count.Counter]
+		if held.limits[held.taken] != count.Over {
+			return ErrStale // the rule was changed between two decisions of this batch
+		}
+		roomAt := time.UnixMicro(held.roomAt[held.first+int64(held.taken)])
+		if held.taken >= count.Calls {
+			roomAt = r.now.Add(count.Per) // this batch alone has filled the window
+		}
+		if count.Waived || !roomAt.After(r.now) {
+			continue
+		}
+		if full == nil {
+			full = map[string]time.Time{}
+		}
+		full[count.Counter] = roomAt
+	}
+	if full != nil {
+		return &FullError{full}
+	}
+	return nil
+}
+
+func (r reservations) take(counts []Count) {
+	for _, count := range counts {
+		r.byCounter[count.Counter].taken++
+	}
+}
+
+// giveBack deletes the places of the calls that were left out, so that a refusal does not prolong a wait.
+func (r reservations) giveBack(ctx context.Context, tx bun.Tx) error {
+	for counter, held := range r.byCounter {
+		if held.taken == len(held.limits) {
+			continue
+		}
+		const unused = "DELETE FROM counted_calls WHERE counter = ? AND seq >= ?"
+		if _, err := tx.ExecContext(ctx, unused, counter, held.first+int64(held.taken)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
