@@ -25,7 +25,7 @@ func (a *App) schedule(heart *audit.Heart) {
 	})
 	every(time.Minute, "sweep cards", func(ctx context.Context) error { return approval.SweepCards(ctx, a.DB) })
 	every(time.Minute, "sweep previews", func(ctx context.Context) error { return approval.SweepPermits(ctx, a.DB) })
-	every(time.Minute, "sweep counted calls", func(ctx context.Context) error { return audit.SweepCounts(ctx, a.DB) })
+	every(10*time.Minute, "sweep counted calls", func(ctx context.Context) error { return audit.SweepCounts(ctx, a.DB) })
 	every(time.Hour, "sweep limits' episodes", func(ctx context.Context) error { return notify.SweepEpisodes(ctx, a.DB) })
 	every(500*time.Millisecond, "publish scheduled pages", func(ctx context.Context) error { return content.PublishDue(ctx, a.DB) })
 	every(10*time.Minute, "sweep browser sessions", models.SessionStore{DB: a.DB}.Sweep)

@@ -18,9 +18,9 @@ import (
 // BenchmarkLimit makes the same writes with and without a limit, in turns, and reports the median of what it adds.
 // The limit's window already holds half a million calls.
 func BenchmarkLimit(b *testing.B) {
-	for _, clients := range []int{1, 16} {
-		b.Run(fmt.Sprint("clients=", clients), func(b *testing.B) {
-			free, counted := writersOn(b, clients, false), writersOn(b, clients, true)
+	for _, c := range []struct{ clients, members int }{{1, 1}, {16, 1}, {16, 16}} {
+		b.Run(fmt.Sprint("clients=", c.clients, ",members=", c.members), func(b *testing.B) {
+			free, counted := writersOn(b, c.clients, c.members, false), writersOn(b, c.clients, c.members, true)
 			var wall, cpu, base []float64
 			for turn := 0; b.Loop(); turn++ {
 				var without, with spent
@@ -50,15 +50,18 @@ func processTime(b *testing.B) time.Duration {
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
-// writersOn starts an app with a client for each of some members, and returns a turn of their writes.
-func writersOn(b *testing.B, members int, isLimited bool) func() spent {
+// writersOn starts an app with clients that belong to some members, and returns a turn of their writes.
+func writersOn(b *testing.B, count, members int, isLimited bool) func() spent {
 	app := New(b)
 	app.ConnectHTTP("up", upstreamtest.Options{Modern: true})
 	app.Apply("plan: unlimited")
 	var clients []*Client
-	for i := range members {
-		app.AddMember(fmt.Sprint("writer", i), "editor")
-		clients = append(clients, app.Client(fmt.Sprint("writer", i)))
+	for i := range count {
+		name := fmt.Sprint("writer", i%members)
+		if i < members {
+			app.AddMember(name, "editor")
+		}
+		clients = append(clients, app.Client(name))
 	}
 	if isLimited {
 		app.Apply("rules: [" + limitOnWrites(models.MaxOverCalls, "1d", "deny") + "]")

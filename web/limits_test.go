@@ -25,7 +25,7 @@ func limitOnWrites(calls int, per, then string) string {
 
 func limited(t *testing.T, rules ...string) *parked {
 	t.Helper()
-	app := New(t)
+	app := New(t, NewMailServer(t).Use) // without mail, its notices would be deleted
 	p := &parked{App: app, up: app.ConnectHTTP("up", upstreamtest.Options{}), client: app.Client("editor")}
 	p.setRules(rules...)
 	return p
@@ -46,6 +46,11 @@ func (p *parked) writes(count int) (ran int) {
 // age lets the first counted calls leave their window.
 func (p *parked) age(calls int) {
 	p.Exec(fmt.Sprint("UPDATE counted_calls SET ends_at = 1 WHERE seq <= ", calls))
+}
+
+func colleague(app *App) *Client {
+	app.AddMember("colleague", "editor")
+	return app.Client("colleague")
 }
 
 func countedCalls(app *App) (count int) {
@@ -87,7 +92,7 @@ func TestTheDefaultLimitIsExactAcrossReplicasAndRestarts(t *testing.T) {
 	Contains(t, hook.Posts()[0].Words(), "runaway writes", "60 calls in 1m")
 
 	replica.Stop()
-	app = app.Restart()
+	app = app.Restart(mail.Use)
 	refused := app.Client("editor").Call("up_write", `{}`)
 	Equal(t, "after a restart", refused.Code(), overLimit)
 	wait := string(refused.Refusal().Get("retryAfter"))
@@ -96,7 +101,7 @@ func TestTheDefaultLimitIsExactAcrossReplicasAndRestarts(t *testing.T) {
 	Equal(t, "the header", refused.Header.Get("Retry-After"), wait)
 	Contains(t, refused.Refusal().Text("message"), "runaway writes", "Try again in "+wait+" second")
 	Equal(t, "a read", app.Client("editor").Call("up_echo", `{}`).Code(), "ok")
-	Equal(t, "another member", app.Client("admin").Call("up_write", `{}`).Code(), "ok")
+	Equal(t, "another member", colleague(app).Call("up_write", `{}`).Code(), "ok")
 	app.SignIn("editor").Post("/assistant/run", "tool", "up_write")
 	app.AwaitChats()
 	Equal(t, "the assistant", app.LastAction().Error, overLimit)
@@ -244,10 +249,10 @@ func TestLaterCallsDoNotCancelARunningOne(t *testing.T) {
 	p := &parked{App: app, client: app.Client("editor")}
 	p.setRules(limitOnWrites(2, "1h", "deny"))
 	running := p.client.Start(t.Context(), "up_write", `{"a":"held"}`)
-	others := app.Client("admin").Start(t.Context(), "up_write", `{"a":"held"}`)
+	others := colleague(app).Start(t.Context(), "up_write", `{"a":"held"}`)
 	held.Await(t, 2)
 	Equal(t, "beside it", p.writes(3), 1)
-	p.Revoke("admin")
+	p.Revoke("colleague")
 	Equal(t, "running calls were decided again", (<-others).Code(), "cancelled")
 	held.Release()
 	Equal(t, "the first call", (<-running).Code(), "ok")
@@ -279,8 +284,8 @@ func TestAReviewReplaysALimitAndTheClock(t *testing.T) {
 	p.client.Call("up_wipe", `{"confirm":true}`)
 	p.client.Call("up_wipe", `{"confirm":true}`)
 	p.writes(6)
-	p.Client("admin").Call("up_write", `{}`)
-	// Ten seconds apart: the card, its run, a preview, its run, its replay, six writes, and the admin's.
+	colleague(p.App).Call("up_write", `{}`)
+	// Ten seconds apart: the card, its run, a preview, its run, its replay, six writes, and another member's.
 	start := time.Now().UTC().Add(-48 * time.Hour).Truncate(time.Hour)
 	for i, action := range p.Actions() {
 		const move = "UPDATE ai_actions SET created_at = ? WHERE id = ?"

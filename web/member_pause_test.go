@@ -33,7 +33,7 @@ func TestAMembersPauseStopsAllTheirAgents(t *testing.T) {
 	app.AwaitChats()
 	Equal(t, "the assistant", fmt.Sprint(app.LastAction().Source, " ", app.LastAction().Gate), "assistant 4")
 	Equal(t, "runs", len(held.Calls()), 0)
-	Equal(t, "another member", app.Client("admin").Call("up_echo", `{}`).Code(), "ok")
+	Equal(t, "another member", colleague(app).Call("up_echo", `{}`).Code(), "ok")
 
 	Contains(t, editor.Get("/connect").Words(), "Your agents are paused")
 	Contains(t, admin.Get("/members").Words(), "Agents paused")

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/uptrace/bun"
@@ -49,26 +50,48 @@ func FullUntil(ctx context.Context, q models.Querier, count Count) (time.Time, e
 	return time.UnixMicro(endsAt), err
 }
 
-// SweepCounts deletes the calls that have left their window.
+// SweepCounts deletes the calls that have left their window. It looks for them in a read, which holds up no call.
 func SweepCounts(ctx context.Context, db *models.DB) error {
-	_, err := db.WriteOne(ctx, "DELETE FROM counted_calls WHERE ends_at <= ?", time.Now().UnixMicro())
-	return err
+	var ended []struct {
+		Counter string
+		Seq     int64
+	}
+	now := time.Now().UnixMicro()
+	const find = "SELECT counter, MAX(seq) AS seq FROM counted_calls WHERE ends_at <= ? GROUP BY counter"
+	if err := db.NewRaw(find, now).Scan(ctx, &ended); err != nil {
+		return err
+	}
+	for some := range slices.Chunk(ended, maxBatch) {
+		err := db.Write(ctx, func(ctx context.Context, tx bun.Tx) error {
+			const sweep = "DELETE FROM counted_calls WHERE counter = ? AND seq <= ? AND ends_at <= ?"
+			for _, last := range some {
+				if _, err := tx.ExecContext(ctx, sweep, last.Counter, last.Seq, now); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // reserveStatement adds a list of places, each of which is a counter, its turn in the batch, the limit and its end.
 func reserveStatement(db *models.DB) string {
-	places := "json_each($1)"
+	places := "jsonb_each($1) LIMIT -1"
 	if models.IsPostgres(db) {
-		places = "json_array_elements(CAST($1 AS json))"
+		places = "jsonb_array_elements(CAST($1 AS jsonb))"
 	}
-	const (
-		seq = `(SELECT COALESCE(MAX(seq), 0) FROM counted_calls WHERE counter = value ->> 0) + CAST(value ->> 1 AS BIGINT)`
-		all = `INSERT INTO counted_calls (counter, seq, ends_at, room_at)
-			SELECT value ->> 0, %[1]s, CAST(value ->> 3 AS BIGINT), COALESCE((SELECT ends_at FROM counted_calls
-				WHERE counter = value ->> 0 AND seq = %[1]s - CAST(value ->> 2 AS BIGINT)), 0)
-			FROM %[2]s RETURNING counter, seq, room_at`
-	)
-	return fmt.Sprintf(all, seq, places)
+	// The offset keeps both databases from merging the two queries, which would work out seq twice.
+	return `INSERT INTO counted_calls (counter, seq, ends_at, room_at)
+		SELECT counter, seq, ends_at, COALESCE((SELECT ends_at FROM counted_calls
+			WHERE counter = place.counter AND seq = place.seq - place.calls), 0)
+		FROM (SELECT value ->> 0 AS counter, CAST(value ->> 2 AS BIGINT) AS calls, CAST(value ->> 3 AS BIGINT) AS ends_at,
+			CAST(value ->> 1 AS BIGINT) + COALESCE((SELECT MAX(seq) FROM counted_calls WHERE counter = value ->> 0), 0) AS seq
+			FROM ` + places + ` OFFSET 0) place
+		RETURNING counter, seq, room_at`
 }
 
 // reservation is the places that a batch holds in one counter. Those that it does not take are given back.
