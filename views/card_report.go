@@ -32,7 +32,7 @@ func standingOf(card *guard.CardView) standing {
 		return standing{"warn", "parked", "Waiting", "waits for others to approve", "wait for others to approve", false}
 	case card.IsLimited():
 		const room = " for room under a rule's limit"
-		return standing{"warn", "clock", "Approved, over a limit", "waits" + room, "wait" + room, false}
+		return standing{"warn", "clock", "Approved, waiting", "waits" + room, "wait" + room, false}
 	case isOpen && card.Unchecked:
 		const unchecked = "could not be checked, which is being tried again"
 		return standing{"warn", "alert", "Approved, could not check", unchecked, unchecked, true}

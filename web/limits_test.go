@@ -204,6 +204,18 @@ func TestPreviewsAndReplaysAreNotCounted(t *testing.T) {
 	Equal(t, "the refusal did not use up its preview", p.client.Call("up_wipe", `{"n":2,"confirm":true}`).Text(), `{"n":2}`)
 }
 
+func TestTheRoundsOfOneCallCountOnce(t *testing.T) {
+	t.Parallel()
+	app := New(t)
+	connectAsking(app, Modern)
+	app.Apply("rules: [{name: few, when: 'true', over: {calls: 1, per: 1h}, then: deny}]")
+	client := modernClient(app, "editor")
+	state := stateOf(t, client.Call("up_greet", `{}`))
+	Equal(t, "another call", client.Call("up_greet", `{}`).Code(), overLimit)
+	Equal(t, "its second round", retry(client, "up_greet", `{}`, state).Text(), "hello typed-name")
+	Equal(t, "counted", countedCalls(app), 1)
+}
+
 func TestAnApprovedCardWaitsForRoomUnderALimit(t *testing.T) {
 	t.Parallel()
 	p := limited(t, limitOnWrites(2, "10m", "deny"), `{name: ask, when: 'has(args.ask)', then: approve}`)
@@ -312,4 +324,24 @@ func TestAReviewReplaysALimitAndTheClock(t *testing.T) {
 	Must(t, p.DB.NewRaw("SELECT id FROM rules WHERE name = 'few'").Scan(t.Context(), &id))
 	Contains(t, admin.Press("/rules/"+id, "Review and save", "calls", "5").Words(),
 		"2 calls in the last 7 days would have passed", "once a member is past 5 calls in 1h")
+}
+
+func TestAReviewOfALimitSaysWhatLostArgumentsHide(t *testing.T) {
+	t.Parallel()
+	p := limited(t)
+	p.Apply("connections: [{name: up, record: metadata}]")
+	p.writes(3)
+	p.Apply("connections: [{name: up, record: everything}]")
+	for range 3 {
+		p.client.Call("up_write", `{"a":1}`)
+	}
+	admin := p.SignIn("admin")
+	for when, want := range map[string]string{
+		`tool.effect != "read"`: "4 calls in the last 7 days would have been refused.",
+		`has(args.a)`:           "cannot tell for 6 calls",
+	} {
+		review := admin.Press("/rules/_new", "Review and save",
+			"name", "new", "when", when, "calls", "2", "per", "1h", "then", "deny")
+		Contains(t, review.Words(), want)
+	}
 }

@@ -36,6 +36,7 @@ func TestAMembersPauseStopsAllTheirAgents(t *testing.T) {
 	Equal(t, "another member", colleague(app).Call("up_echo", `{}`).Code(), "ok")
 
 	Contains(t, editor.Get("/connect").Words(), "Your agents are paused")
+	Contains(t, admin.Get("/approvals").Words(), "Paused members", "Agents of editor@example.com")
 	Contains(t, admin.Get("/members").Words(), "Agents paused")
 	Contains(t, admin.Get("/audit?log=admin").Words(), "paused all agents' calls on behalf of editor@example.com")
 	Equal(t, "resuming themselves", editor.Post(page+"/pause", "pause", "").Status, http.StatusForbidden)

@@ -174,7 +174,8 @@ func (r *replayer) next(call *pastCall) (listedCall, bool) {
 			both[side] = r.decide(side, call, full[side].full, false)
 		}
 	}
-	isJudged = isJudged && (mayDiffer(both[0], both[1]) || !full[0].isAlike(full[1]))
+	limitsDiffer := both[0].Outcome != policy.Refuse && !full[0].isAlike(full[1])
+	isJudged = isJudged && (limitsDiffer || mayDiffer(both[0], both[1]))
 	for side := range both {
 		if (isJudged || mayCount(both[side])) && call.exact && needsArguments(call, both[side]) {
 			both[side] = r.decide(side, call, full[side].full, true)
@@ -278,7 +279,7 @@ func (r *replayer) judge(call *pastCall, both decisions, full [2]fullness) (list
 		replay.Unknown++
 		return listedCall{call.id, CannotTell, CannotTell}, true
 	}
-	if !call.exact {
+	if !call.exact && !isSettledByLimit(call, both) {
 		replay.Unknown++
 		return listedCall{call.id, wordWithoutArguments(before, call), CannotTell}, true
 	}

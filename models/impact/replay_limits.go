@@ -107,7 +107,7 @@ func (w *windows) count(call *pastCall, decision policy.Decision, f fullness) {
 	if call.kind == ownCall && call.cardRef != "" {
 		w.ranAtOnce[call.cardRef] = true
 	}
-	isSure := f.unknown == nil && (call.exact || call.gate == 0 || call.gate == policy.GateRules)
+	isSure := f.unknown == nil && (call.exact || call.reachedRules())
 	for _, rule := range w.limits {
 		key, matches := counter{rule, call.userID}, slices.Contains(decision.Limits, rule)
 		if matches || slices.Contains(decision.Unsure, rule) {
@@ -117,6 +117,15 @@ func (w *windows) count(call *pastCall, decision policy.Decision, f fullness) {
 			w.sure[key] = w.sure[key].with(rule.Over, call.at)
 		}
 	}
+}
+
+// reachedRules reports whether the call's arguments passed their gates, and nothing but a rule refused it.
+func (call *pastCall) reachedRules() bool { return call.gate == 0 || call.gate == policy.GateRules }
+
+// isSettledByLimit reports whether a full limit decides the call in either state, whatever its arguments were.
+func isSettledByLimit(call *pastCall, both decisions) bool {
+	isOver := both[0].Overruns != nil || both[1].Overruns != nil
+	return isOver && call.reachedRules() && both[0].Unsure == nil && both[1].Unsure == nil
 }
 
 // mayCount reports whether a limit counts calls with this decision, or might, given their arguments.

@@ -162,6 +162,10 @@ func TestAnAdminManagesToolsConnectionsAndClients(t *testing.T) {
 	b.press("Clients")
 	b.press("Resume: up")
 	Equal(t, "resumed", call("up_echo"), "ok")
+	s.run("pause", "--user", "editor@example.com")
+	Equal(t, "paused as a member", call("up_echo"), "workspace_paused")
+	Contains(t, s.run("resume", "--user", "editor@example.com"), "Resumed agents for editor@example.com.")
+	Equal(t, "resumed as a member", call("up_echo"), "ok")
 
 	up.SetTools([]string{fmt.Sprintf(`{"name":%[1]s,"description":%[1]s,"inputSchema":{"type":"object"}}`, rawjson.String(markup)), `{"name":"echo","inputSchema":{"type":"object"},"annotations":{"readOnlyHint":true}}`})
 	b.open("/connections/up")
