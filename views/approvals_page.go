@@ -36,13 +36,13 @@ var trays = []Option{
 
 func cardStamp(card *guard.CardView) string {
 	return fmt.Sprint(card.Ref, card.State, card.RunStatus, card.Progress.Have, card.Progress.Left, len(card.Votes),
-		card.PreviewStamp, card.Unchecked, card.MayDecide, card.IsOpenAt(time.Now()))
+		card.PreviewStamp, card.Unchecked, card.MayDecide, card.IsOpenAt(time.Now()), card.Request.InForce)
 }
 
 // InboxStamp changes when the list does. Allowances and pauses advance the workspace's version.
 func (p ApprovalsPage) InboxStamp() string {
 	var stamps strings.Builder
-	fmt.Fprint(&stamps, "inbox", p.Total, p.State.Workspace.Version)
+	fmt.Fprint(&stamps, "inbox", p.Total, p.State.Workspace.Version, p.State.Until)
 	for _, row := range slices.Concat(p.Rows...) {
 		stamps.WriteString(cardStamp(row.CardView))
 	}

@@ -32,7 +32,11 @@ const (
 	SeenField     = "_seen"     // the stamp of what the form showed
 	ReviewedField = "_reviewed" // the digest of the change that the review showed
 	BackField     = "_back"     // asks for the form again, as it was typed
+	EndField      = "_end"      // the end that the review showed
 )
+
+// CustomLength is the choice of "Lasts" for which a time is typed.
+const CustomLength = "custom"
 
 // The fields of a list whose rows can be ticked.
 const (
@@ -86,7 +90,7 @@ type navGroup struct {
 var navigation = []navGroup{
 	{"", []navItem{{"/", "overview", "Overview"}, {"/approvals", "inbox", "Approvals"}, {"/audit", "audit", "Audit"}, {"/assistant", "chat", "Assistant"}}},
 	{"Access", []navItem{{"/members", "member", "Members"}, {"/roles", "key", "Roles"}, {"/bans", "ban", "Bans"}, {"/delegation", "delegate", "Delegation"}, {"/rules", "rule", "Rules"}, {"/explain", "help", "Explain"}}},
-	{"Gateway", []navItem{{"/connections", "plug", "Connections"}, {"/tools", "tool", "Tools"}, {"/clients", "client", "Clients"}, {"/connect", "link", "Connect a client"}, {"/accounts", "lock", "Your accounts"}}},
+	{"Gateway", []navItem{{"/connections", "plug", "Connections"}, {RequestPath, "plug", "Request access"}, {"/tools", "tool", "Tools"}, {"/clients", "client", "Clients"}, {"/connect", "link", "Connect a client"}, {"/accounts", "lock", "Your accounts"}}},
 	{"", []navItem{{"/pages", "page", "Pages"}, {"/settings", "settings", "Settings"}}},
 }
 
@@ -102,6 +106,9 @@ func (s Shell) navigation() []navGroup {
 }
 
 func (s Shell) shows(path string) bool {
+	if path == RequestPath {
+		return !s.CanOpen("/connections") // that list offers it too
+	}
 	return s.CanOpen(path) && (path != "/accounts" || s.HasAccounts) && (path != "/pages" || s.Workspace.PagesOn || s.Actor.Can(models.SettingsManage))
 }
 

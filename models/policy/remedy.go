@@ -19,6 +19,7 @@ const (
 	LiftBan          RemedyKind = "lift ban"
 	LiftServerBan    RemedyKind = "lift server ban"
 	Invite           RemedyKind = "invite"
+	RenewRole        RemedyKind = "renew role"
 	SignOn           RemedyKind = "sign on"
 	SetPlan          RemedyKind = "set plan"
 	Resume           RemedyKind = "resume"
@@ -61,6 +62,8 @@ type Fix struct {
 
 	// These say where it is made. Tool and Connection may be empty.
 	UserID, Email, Tool, Connection string `json:"-"`
+	// Requestable is the level that the member can ask for themselves, if that would do.
+	Requestable models.Level `json:"-"`
 }
 
 // Fix words a remedy for the facts' caller, whose address is email.
@@ -112,6 +115,8 @@ func (w fixWriter) ofCaller() Fix {
 		return w.fix("Lift the ban on the whole server with behalf unban --server, or wait until it ends", "The operator")
 	case Invite:
 		return w.fix("Invite "+w.email+" to this workspace", w.holders(models.MembersManage))
+	case RenewRole:
+		return w.fix("Give "+w.email+" a role again", w.holders(models.MembersManage))
 	case SignOn:
 		return w.fix("Sign on through the provider again. The same tokens then work", w.email)
 	case SetPlan:
@@ -189,7 +194,11 @@ func (w fixWriter) ofConnection() Fix {
 			return m.Permissions.Has(models.ConnectionsManage) || entry != nil && entry.Level == models.LevelOwn
 		})
 		change := fmt.Sprintf("Give %s %s on %s", w.email, w.tool.NeededLevel(), connection.Name)
-		return w.fix(change, who)
+		fix := w.fix(change, who)
+		if !connection.Requests.Off {
+			fix.Requestable = w.tool.NeededLevel()
+		}
+		return fix
 	case VerifyAddress:
 		return w.fix("Verify the address with behalf user verify, or change the connection's identity domain", "The operator")
 	case ConnectAccount:
@@ -222,7 +231,7 @@ func (w fixWriter) whoCan(test func(*Member) bool) string {
 	const named = 3
 	var emails []string
 	for _, member := range w.state.Roster {
-		if test(member) && !member.Suspended && w.state.ActiveBan(member.User.ID, w.now) == nil {
+		if test(member) && !member.Suspended && !member.HasLapsed() && w.state.ActiveBan(member.User.ID, w.now) == nil {
 			emails = append(emails, member.User.Email)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -26,15 +27,15 @@ func (r *Registry) Load(ctx context.Context, q models.Querier, workspaceID strin
 	if err := loadRules(ctx, q, state); err != nil {
 		return nil, err
 	}
-	if err := loadSigners(ctx, q, state); err != nil {
-		return nil, err
-	}
 	settings, err := models.ListToolSettings(ctx, q, workspaceID)
 	if err != nil {
 		return nil, err
 	}
 	gone, err := loadConnections(ctx, q, state, settings)
 	if err != nil {
+		return nil, err
+	}
+	if err := loadSigners(ctx, q, state); err != nil {
 		return nil, err
 	}
 	for _, builtIn := range r.builtIns {
@@ -59,11 +60,35 @@ func (r *Registry) Load(ctx context.Context, q models.Querier, workspaceID strin
 	}
 	state.Tools = slices.DeleteFunc(state.Tools, func(tool *policy.Tool) bool { return state.ToolsByName[tool.Name] != tool })
 	state.Search = r.search(state)
+	state.Until = firstEnd(state)
 	return state, nil
 }
 
+// Within returns the state as it is in a change that has yet to alter it. That is the known one, if it still holds.
+func (r *Registry) Within(ctx context.Context, c *models.Change, known *policy.State) (*policy.State, error) {
+	if c.Workspace.Version == known.Workspace.Version && known.HoldsAt(c.Now) {
+		return known, nil
+	}
+	return r.Load(ctx, c, c.Workspace.ID)
+}
+
+func firstEnd(state *policy.State) (first time.Time) {
+	for _, member := range state.Roster {
+		for _, role := range member.Roles {
+			first = models.Earliest(first, member.RoleEnds[role.ID])
+		}
+	}
+	for _, connection := range state.Connections {
+		for _, entry := range connection.Access {
+			first = models.Earliest(first, entry.EndsAt)
+		}
+	}
+	return first
+}
+
 func loadSigners(ctx context.Context, q models.Querier, state *policy.State) (err error) {
-	if !slices.ContainsFunc(state.Rules, func(rule *policy.Rule) bool { return rule.Passkey }) {
+	ofRule := slices.ContainsFunc(state.Rules, func(rule *policy.Rule) bool { return rule.Passkey })
+	if !ofRule && !slices.ContainsFunc(state.Connections, func(c *policy.Connection) bool { return c.Requests.Passkey }) {
 		return nil
 	}
 	if state.Signers.Obstacle, err = passkey.LastObstacle(ctx, q); err != nil {
