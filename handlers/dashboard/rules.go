@@ -66,8 +66,8 @@ func ruleForm(rule *models.Rule, channels []string) views.Form {
 		"count", strconv.Itoa(rule.Approvals), "expires", models.FormatDuration(rule.Lifetime),
 		"hour", strconv.FormatBool(rule.AllowHour), "passkey", strconv.FormatBool(rule.Passkey))
 	if rule.Over.IsSet() {
-		form.Values.Set("calls", strconv.Itoa(rule.Over.Calls))
-		form.Values.Set("per", models.FormatDuration(rule.Over.Per))
+		form.Set("calls", strconv.Itoa(rule.Over.Calls))
+		form.Set("per", models.FormatDuration(rule.Over.Per))
 	}
 	form.Values["notify"] = *cmp.Or(rule.Channels, &channels)
 	return form

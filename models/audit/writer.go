@@ -238,7 +238,9 @@ func (w *Writer) apply(ctx context.Context, tx bun.Tx, batch []*write) (culprit 
 	return -1, reserved.giveBack(ctx, tx)
 }
 
-func (w *Writer) check(ctx context.Context, tx bun.Tx, item *write, versions map[string]int64, reserved reservations) error {
+func (w *Writer) check(
+	ctx context.Context, tx bun.Tx, item *write, versions map[string]int64, reserved reservations,
+) error {
 	if workspaceID := item.action.WorkspaceID; item.version != AnyVersion {
 		version, known := versions[workspaceID]
 		if !known {

@@ -31,7 +31,8 @@ type watchedCard struct {
 	patience time.Duration
 }
 
-// hasNewRoom reports whether the limit that held the card has had room since it was tried. Other calls would soon take it.
+// hasNewRoom reports whether the limit that held the card has had room since it was tried.
+// Other calls would soon take it.
 func (last watchedCard) hasNewRoom(live approval.Live) bool {
 	return live.LimitedUntil.After(last.triedAt) && time.Now().After(live.LimitedUntil)
 }

@@ -9,8 +9,8 @@ import (
 )
 
 // limit adds a rule on writes, whose CountID is id.
-func (s *scene) limit(id string, verdict models.Verdict) *Rule {
-	return s.addRule(&models.Rule{
+func (s *scene) limit(id string, verdict models.Verdict) {
+	s.addRule(&models.Rule{
 		Expression: `tool.effect != "read"`, Verdict: verdict, RoleID: "r-approver", Approvals: 1,
 		Over: models.Over{Calls: 3, Per: time.Minute}, CountID: id,
 	})
@@ -43,7 +43,8 @@ func TestALimitMatchesOnlyWhenItIsFull(t *testing.T) {
 		facts := s.facts()
 		facts.History.Full = full
 		d := Decide(facts)
-		if verdictOf(d) != c.want || len(d.Limits) != c.counts || d.Until.Sub(noon) != c.until || d.RetryAfter != c.retryAfter {
+		isTimely := d.Until.Sub(noon) == c.until && d.RetryAfter == c.retryAfter
+		if verdictOf(d) != c.want || len(d.Limits) != c.counts || !isTimely {
 			t.Errorf("%s: %s, %d limits, until %s, retry after %s", name, verdictOf(d), len(d.Limits), d.Until, d.RetryAfter)
 		}
 		if strings.Contains(d.Message, "Try again in") != (c.retryAfter > 0) {
