@@ -35,6 +35,9 @@ func fixLinks(s Shell, fix policy.Fix, callRef string) (links []fixLink) {
 func fixLinkOf(s Shell, fix policy.Fix) fixLink {
 	own := fix.UserID == s.Actor.UserID
 	connection := "/connections/" + fix.Connection
+	if fix.OfBot {
+		return fixLink{"/bots", "Open bots"}
+	}
 	switch fix.Kind {
 	case policy.Reconnect, policy.WidenGrant, policy.ListAgain:
 		if own {

@@ -45,6 +45,9 @@ func Export(ctx context.Context, db *models.DB, tools *registry.Registry, worksp
 			file.Rules = append(file.Rules, describeRule(rule, channels))
 		}
 		file.PausedMembers = describeMemberPauses(state)
+		if file.Bots, err = describeBots(ctx, tx, workspaceID, state.Bots); err != nil {
+			return err
+		}
 		file.Webhooks, err = describeWebhooks(ctx, tx, workspaceID)
 		return err
 	})

@@ -226,7 +226,8 @@ func (r *replayer) decide(side int, call *pastCall, full policy.FullLimits, with
 			grant.Scope = scope
 		}
 	}
-	facts := r.facts(r.states[side], caller).MadeAt(call.at)
+	state := r.states[side]
+	facts := r.facts(state, withBotList(state, caller, call.client)).MadeAt(call.at)
 	facts.History = policy.History{Previewed: !call.preview, ReadUntrusted: call.tainted[side], Full: full}
 	if !withArguments {
 		return policy.Decide(facts.AboutTool(call.tool))
