@@ -100,6 +100,7 @@ func TestTheDefaultLimitIsExactAcrossReplicasAndRestarts(t *testing.T) {
 	Equal(t, "a wait within the window", seconds > 0 && seconds <= 60, true)
 	Equal(t, "the header", refused.Header.Get("Retry-After"), wait)
 	Contains(t, refused.Refusal().Text("message"), "runaway writes", "Try again in "+wait+" second")
+	Equal(t, "their bot", addBot(app, "nightly", "editor", "up_write").run().Call("up_write", `{}`).Code(), overLimit)
 	Equal(t, "a read", app.Client("editor").Call("up_echo", `{}`).Code(), "ok")
 	Equal(t, "another member", colleague(app).Call("up_write", `{}`).Code(), "ok")
 	app.SignIn("editor").Post("/assistant/run", "tool", "up_write")

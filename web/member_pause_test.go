@@ -18,6 +18,7 @@ func TestAMembersPauseStopsAllTheirAgents(t *testing.T) {
 	p.ref = p.parks("up_write", `{"ask":1}`)
 	running := p.client.Start(t.Context(), "up_echo", `{"a":"held"}`)
 	held.Await(t, 1)
+	bot := addBot(app, "nightly", "editor", "up_echo").run()
 	admin, editor, page := app.SignIn("admin"), app.SignIn("editor"), "/members/"+app.User("editor").ID
 	stale := admin.Form(admin.Get(page), "Pause writes")
 
@@ -25,6 +26,7 @@ func TestAMembersPauseStopsAllTheirAgents(t *testing.T) {
 	Equal(t, "the running call", (<-running).Code(), "cancelled")
 	Eventually(t, "the card is cancelled", func() bool { return p.card().State == approval.Cancelled })
 	Contains(t, p.card().Reason, "admin@example.com paused them")
+	Equal(t, "their bot", bot.Call("up_echo", `{}`).Code(), "workspace_paused")
 	Equal(t, "a new grant", app.Client("editor").Call("up_echo", `{}`).Code(), "workspace_paused")
 	refusal := app.LastAction()
 	Equal(t, "the gate", refusal.Gate, 4)
