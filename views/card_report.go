@@ -30,6 +30,9 @@ func standingOf(card *guard.CardView) standing {
 	switch {
 	case isOpen && card.Progress.Left > 0:
 		return standing{"warn", "parked", "Waiting", "waits for others to approve", "wait for others to approve", false}
+	case card.IsLimited():
+		const room = " for room under a rule's limit"
+		return standing{"warn", "clock", "Approved, waiting", "waits" + room, "wait" + room, false}
 	case card.Access != nil:
 		return standingOfRequest(card)
 	case isOpen && card.Unchecked:

@@ -33,6 +33,8 @@ type State struct {
 	Signers     Signers
 	// Until is when the first of its roles and access-list entries ends, or zero. It must then be read again.
 	Until time.Time
+
+	MemberPauses models.MemberPauses
 }
 
 // HoldsAt reports whether none of the state's roles and entries has ended.
