@@ -255,6 +255,8 @@ func (m *gateMachine) follow(t *rapid.T, fix policy.Fix, a *attempt) {
 		}))
 	case policy.CorrectCall:
 		a.path = "b"
+	case policy.WaitForLimit:
+		m.setLimit(p.wrote + 1)
 	case policy.ChangeRule:
 		m.setRule(fix.Subject, never)
 	default:

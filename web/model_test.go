@@ -76,10 +76,14 @@ func (m *gateMachine) try(t *rapid.T, a attempt) *guard.PastCall {
 	answer := a.through.Call(a.tool, arguments)
 	Equal(t, "the call", answer.Code(), want)
 	Equal(t, "it ran", len(m.upstream.Calls()) > ranBefore, want == "ok")
+	m.countRuns(a, ranBefore)
+	ranBefore = len(m.upstream.Calls())
 	past := m.recall(t, answer)
 	Equal(t, "its row", past.Error, map[bool]string{true: want}[isRefusal(want)])
-	Equal(t, "would it pass now", codeOf(past.Now), want)
-	Equal(t, "the fixes", wordsOf(past.Fixes), wordsOf(explained.Fixes))
+	Equal(t, "would it pass now", codeOf(past.Now), m.predict(a))
+	if m.predict(a) == want {
+		Equal(t, "the fixes", wordsOf(past.Fixes), wordsOf(explained.Fixes))
+	}
 	switch want {
 	case "preview":
 		confirmed := a.through.Call(a.tool, strings.Replace(arguments, "{", `{"confirm":true,`, 1))
@@ -87,6 +91,7 @@ func (m *gateMachine) try(t *rapid.T, a attempt) *guard.PastCall {
 	case awaitsYes:
 		m.decide(t, a, past.Ref, arguments)
 	}
+	m.countRuns(a, ranBefore)
 	return past
 }
 
@@ -181,6 +186,6 @@ func TestTheEndpointAgreesWithAModelOfTheGates(t *testing.T) {
 		t.Repeat(actions)
 	})
 	Equal(t, fmt.Sprint("outcomes reached, of ", seen), len(seen), 13)
-	Equal(t, fmt.Sprint("fixes followed, of ", followed), len(followed), 15)
+	Equal(t, fmt.Sprint("fixes followed, of ", followed), len(followed), 16)
 	Equal(t, fmt.Sprint("kinds of end that changed a level or a verdict, of ", endings), len(endings), 4)
 }

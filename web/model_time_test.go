@@ -66,6 +66,20 @@ func (m *gateMachine) Request(t *rapid.T) {
 	}
 }
 
+// SetLimit has a long window, which only Pass empties.
+func (m *gateMachine) SetLimit(t *rapid.T) { m.setLimit(rapid.IntRange(1, 2).Draw(t, "calls")) }
+
+func (m *gateMachine) setLimit(calls int) {
+	m.limit = calls
+	m.app.Apply(fmt.Sprintf("rules: [{name: limit, when: '%s', over: {calls: %d, per: 30d}, then: deny}]", onWrites, calls))
+}
+
+func (m *gateMachine) countRuns(a attempt, ranBefore int) {
+	if m.limit > 0 && a.tool == "up_put" {
+		a.who.wrote += len(m.upstream.Calls()) - ranBefore
+	}
+}
+
 // Pass lets an hour go by. What ends in it is moved to a moment from now, and the app reads it while it still holds.
 // After that nothing is changed, so only the clock can end it.
 func (m *gateMachine) Pass(t *rapid.T) {
@@ -77,6 +91,8 @@ func (m *gateMachine) Pass(t *rapid.T) {
 			_, err := c.ExecContext(ctx, fmt.Sprintf(move, table, column), soon, c.Workspace.ID, due)
 			Must(t, err)
 		}
+		_, err := c.ExecContext(ctx, "UPDATE counted_calls SET ends_at = ?0 WHERE ends_at > ?0", soon.UnixMicro())
+		Must(t, err)
 		return c.Record(ctx, "test.time", "", nil, nil)
 	})
 	_, err := m.app.Guard.State(t.Context(), m.app.WorkspaceID)
@@ -84,6 +100,9 @@ func (m *gateMachine) Pass(t *rapid.T) {
 	time.Sleep(time.Until(soon))
 	before := m.world
 	m.hour++
+	for _, p := range m.people {
+		p.wrote = 0
+	}
 	for _, name := range slices.Sorted(maps.Keys(m.people)) {
 		if p := m.people[name]; m.countEndings(&before, p) {
 			for _, tool := range []string{"up_get", "up_put"} {

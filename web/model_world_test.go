@@ -22,6 +22,7 @@ type world struct {
 	hour      int
 	timed     map[string]loan // the list's lines that end, by subject
 	requested []loan
+	limit     int // of one person's writes in an hour, or 0 before there is one
 }
 
 // loan is a level that ends.
@@ -35,6 +36,7 @@ type person struct {
 	name      string
 	roles     map[string]int // each with its end, or standing if it has none; nil once removed
 	banEnd    int
+	wrote     int      // in this hour, since there is a limit
 	delegated []string // nil for everything
 	lapsed    bool     // the delegation has expired
 	agents    map[string]*agent
@@ -92,7 +94,7 @@ func (w *world) predict(a attempt) string {
 		return "no_connection_access"
 	case a.path == "" || a.path == aMask && writes:
 		return "invalid_arguments"
-	case matches("deny"):
+	case matches("deny") || writes && w.limit > 0 && p.wrote >= w.limit:
 		return "denied_by_rule"
 	case matches("approve"):
 		return awaitsYes
@@ -130,7 +132,7 @@ func (w *world) levelOf(p *person) (level int) {
 // lists reports whether the attempt's tool is in its agent's list. Neither rules nor a pause of writes hide one.
 func (w *world) lists(a attempt) bool {
 	calm := *w
-	calm.rules, calm.confirms, a.path = nil, false, "a"
+	calm.rules, calm.limit, calm.confirms, a.path = nil, 0, false, "a"
 	if calm.paused == "writes" {
 		calm.paused = ""
 	}
