@@ -164,6 +164,9 @@ func (c *Change) run(ctx context.Context, fn func(*Change) error) (err error) {
 	if err := c.KeepsAdmin(ctx); err != nil {
 		return err
 	}
+	if err := c.keepHistory(ctx); err != nil {
+		return err
+	}
 	_, err = c.ExecContext(ctx, "UPDATE workspaces SET version = version + 1 WHERE id = ?", c.Workspace.ID)
 	return err
 }

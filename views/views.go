@@ -84,7 +84,7 @@ type navGroup struct {
 
 var navigation = []navGroup{
 	{"", []navItem{{"/", "overview", "Overview"}, {"/approvals", "inbox", "Approvals"}, {"/audit", "audit", "Audit"}, {"/assistant", "chat", "Assistant"}}},
-	{"Access", []navItem{{"/members", "member", "Members"}, {"/roles", "key", "Roles"}, {"/bans", "ban", "Bans"}, {"/delegation", "delegate", "Delegation"}, {"/rules", "rule", "Rules"}, {"/explain", "help", "Explain"}}},
+	{"Access", []navItem{{"/members", "member", "Members"}, {"/roles", "key", "Roles"}, {"/bans", "ban", "Bans"}, {"/delegation", "delegate", "Delegation"}, {"/rules", "rule", "Rules"}, {"/explain", "help", "Explain"}, {"/access", "clock", "Access report"}}},
 	{"Gateway", []navItem{{"/connections", "plug", "Connections"}, {"/tools", "tool", "Tools"}, {"/clients", "client", "Clients"}, {"/connect", "link", "Connect a client"}, {"/accounts", "lock", "Your accounts"}}},
 	{"", []navItem{{"/pages", "page", "Pages"}, {"/settings", "settings", "Settings"}}},
 }

@@ -112,6 +112,8 @@ func TestEveryFormActsOnceAndWhatCannotBeUndoneAsksFirst(t *testing.T) {
 			"signing in": walkSigningIn, "getting in": walkGettingIn, "access": walkAccess, "clients": walkClients,
 			"cards": walkCards, "chats": walkChats, "connections": walkConnections, "settings": walkSettings, "pages": walkPages,
 			"passkeys": walkPasskeys,
+
+			"unused access": walkUnusedAccess,
 		} {
 			t.Run(name, func(t *testing.T) {
 				mail := NewMailServer(t)
@@ -121,7 +123,7 @@ func TestEveryFormActsOnceAndWhatCannotBeUndoneAsksFirst(t *testing.T) {
 		}
 	})
 	// An export is a download, and each is recorded. The impact is asked for by a script, and changes nothing.
-	repeatable := map[string]bool{"/audit/export": true, "/tools/impact": true}
+	repeatable := map[string]bool{"/audit/export": true, "/tools/impact": true, "/access/export": true}
 	for _, page := range web.Pages {
 		_, wasSent := sent.Load(page.Path)
 		asksForOptions := strings.HasSuffix(page.Path, "/options") // a script does, before a passkey's form is sent

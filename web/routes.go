@@ -136,6 +136,10 @@ var Pages = []Page{
 	{post, "/bans", needs(models.BansManage), dashboard.Ban},
 	{post, "/bans/:id/lift", needs(models.BansManage), dashboard.LiftBan},
 
+	{get, "/access", needs(models.AccessRead), dashboard.AccessReport},
+	{post, "/access/export", needs(models.AccessRead), dashboard.ExportAccessReport},
+	{post, "/access/remove", needs(models.ConnectionsManage, dashboard.ConnectionOwner), dashboard.RemoveStandingAccess},
+
 	{get, "/delegation", member, dashboard.Delegation},
 	{post, "/delegation", member, dashboard.SetDelegation},
 	{post, "/delegation/narrow", member, dashboard.NarrowDelegation},

@@ -28,6 +28,7 @@ func mayUse(role, method, path string) bool {
 	case "editor":
 		return own || is(`\w+ /(pages|campaigns).*`)
 	case "support":
+		own = own || is(`GET /access`, `POST /access/export`)
 		return own || is(`GET /(audit/checkpoint|members(/:id)?|roles|bans|rules|tools(/named/:name)?|clients(/apps)?|connections(/:name)?|delegation/members(/:id)?)`)
 	}
 	return own || readsPages

@@ -15,6 +15,7 @@ import (
 	"github.com/behalf-gateway/behalf/migrations"
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/content"
+	"github.com/behalf-gateway/behalf/models/history"
 	"github.com/behalf-gateway/behalf/models/registry"
 	"github.com/behalf-gateway/behalf/models/secrets"
 )
@@ -94,6 +95,9 @@ func (s Storage) prepare(ctx context.Context, db *models.DB, key *secrets.Key, l
 		return nil
 	}, func(tx bun.Tx) error {
 		if err := registry.UpgradeSecrets(ctx, tx, key, log); err != nil {
+			return err
+		}
+		if err := history.Reconstruct(ctx, tx); err != nil {
 			return err
 		}
 		return content.UpgradePages(ctx, tx)

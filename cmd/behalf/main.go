@@ -33,6 +33,7 @@ type commandLine struct {
 	Delegate delegateCommand `cmd:"" help:"Set which tools a member lets agents use."`
 	Explain  explainCommand  `cmd:"" help:"Show what each gate would make of a call, without running it."`
 	Audit    auditCommand    `cmd:"" help:"Read the trail."`
+	Access   accessCommand   `cmd:"" help:"Report who had access, and when."`
 	Backup   backupCommand   `cmd:"" help:"Copy the SQLite database to a file, also while it is served."`
 	Key      keyCommand      `cmd:"" help:"Manage the secret key."`
 	Version  versionCommand  `cmd:"" help:"Print the version."`

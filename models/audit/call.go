@@ -27,6 +27,7 @@ type Call struct {
 	Steps []*models.Action
 
 	words []string // of its arguments, if they were asked for
+	sent  bool     // it went to its connection
 }
 
 // isFinal reports whether nothing can change the call any more.
@@ -152,6 +153,7 @@ func (k *cardRows) callOf(first *models.Action) *Call {
 		call.Status, call.Error, call.Gate, call.DurationMS = last.Status, last.Error, last.Gate, last.DurationMS
 	}
 	call.Outcome, call.ApprovedBy, call.LastRef = outcomeOf(last), k.approversOf(last), last.Ref
+	call.sent = wasSent(last)
 	if k.withWords {
 		call.words = summaryOf(first.InputsJSON)
 	}

@@ -42,8 +42,11 @@ func cellOf(record rawjson.Object, key string) string {
 	if value := record.Get(key); value.Kind() != '"' {
 		return string(value)
 	}
-	text := record.Text(key)
-	// A spreadsheet would run it as a formula; the apostrophe keeps it text.
+	return TextCell(record.Text(key))
+}
+
+// TextCell puts an apostrophe before a text that a spreadsheet would run as a formula.
+func TextCell(text string) string {
 	if start := strings.TrimLeft(text, " \t\r\n"); start != "" && strings.ContainsRune("=+-@", rune(start[0])) {
 		return "'" + text
 	}

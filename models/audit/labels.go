@@ -47,6 +47,7 @@ type labelFields struct {
 	Gate        int                `json:"gate,omitzero"`
 	Outcome     Outcome            `json:"outcome,omitzero"`
 	ApprovedBy  []string           `json:"approvedBy,omitempty"`
+	Sent        bool               `json:"sent,omitzero"`
 }
 
 // labelKey is what tells a workspace's labels apart.
@@ -66,6 +67,7 @@ func keyOf(kind labelKind, c *Call) labelKey {
 		l = labelFields{Tool: c.ToolName, Connection: c.Connection}
 	case resultKind:
 		l = labelFields{Environment: c.Environment, Status: c.Status, Error: c.Error, Gate: c.Gate, Outcome: c.Outcome, ApprovedBy: c.ApprovedBy}
+		l.Sent = c.sent
 	}
 	return labelKey{kind, string(rawjson.Must(l))}
 }
@@ -81,7 +83,7 @@ type label struct {
 }
 
 func (l labelFields) call() *Call {
-	return &Call{Outcome: l.Outcome, ApprovedBy: l.ApprovedBy, Action: models.Action{
+	return &Call{Outcome: l.Outcome, ApprovedBy: l.ApprovedBy, sent: l.Sent, Action: models.Action{
 		UserID: l.UserID, UserEmail: l.User, Client: l.Client, GrantID: l.Grant, Source: l.Source, SessionID: l.Session,
 		ToolName: l.Tool, Connection: l.Connection, Environment: l.Environment, Status: l.Status, Error: l.Error, Gate: l.Gate,
 	}}

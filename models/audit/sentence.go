@@ -84,6 +84,7 @@ var phrases = map[string]string{
 	"persona.create":       "created the persona %",
 	"persona.delete":       "deleted the persona %",
 	"persona.rename":       "renamed the persona %",
+	"report.export":        "exported the % report",
 	"role.create":          "created the role %",
 	"role.delete":          "deleted the role %",
 	"role.update":          "changed the role %",
