@@ -14,6 +14,7 @@ import (
 	"github.com/behalf-gateway/behalf/models/audit"
 	"github.com/behalf-gateway/behalf/models/guard/upstreamtest"
 	"github.com/behalf-gateway/behalf/models/history"
+	"github.com/behalf-gateway/behalf/views"
 	. "github.com/behalf-gateway/behalf/web/webtest"
 )
 
@@ -80,8 +81,9 @@ func TestTheAccessReportCountsAConfirmedCallOnce(t *testing.T) {
 	t.Parallel()
 	app := New(t)
 	up, client := app.ConnectHTTP("up", upstreamtest.Options{}, "tools: {write: {confirm: true}}"), app.Client("editor")
-	for _, arguments := range []string{`{}`, `{"confirm":true}`, `{"confirm":true}`} {
-		Equal(t, "the answer", client.Call("up_write", arguments).Code(), "ok")
+	Equal(t, "the first answer", client.Call("up_write", `{}`).Code(), "preview")
+	for range 2 {
+		Equal(t, "the run and its replay", client.Call("up_write", `{"confirm":true}`).Code(), "ok")
 	}
 	Equal(t, "rows, and calls that ran", fmt.Sprint(len(app.Actions()), len(up.Calls())), "3 1")
 	Contains(t, accessRows(t, app.DB, app.WorkspaceID), "editor up edit role:editor by operator stands 1\n")
@@ -122,7 +124,7 @@ func TestAReleasedDatabaseGetsItsAccessHistory(t *testing.T) {
 			app, err := openApp(t, restore(t, dir, notes))
 			Must(t, err)
 			Contains(t, accessRows(t, app.DB, notes.Checkpoint.WorkspaceID),
-				"editor up edit role:editor by operator stands 2\n",
+				"editor up edit role:editor by operator stands 3\n",
 				"leaver up view role:viewer by operator ended 0\n", "new api view role:viewer by operator stands 0\n",
 				"new up view role:viewer by sign-on stands 0\n")
 		})
@@ -179,7 +181,7 @@ func TestTheAccessPageFiltersPagesAndExports(t *testing.T) {
 	Lacks(t, support.Get("/access?until=1d").Words(), "m00@example.com")
 	Contains(t, support.Get("/access?env=staging").Words(), "Nothing matches")
 
-	sent := support.Get("/access?q=m0&from=2020-11-01T00:00&to=&zone=Asia/Tokyo")
+	sent := support.Get("/access?q=m0&from=2020-11-01T00:00&to=&" + views.ZoneField + "=Asia/Tokyo")
 	Equal(t, "the form leads to", sent.Header.Get("Location"), "/access?q=m0&since=2020-11-01T00%3A00%2B09%3A00&view=history")
 	csv := support.Press(sent.Header.Get("Location"), "As CSV")
 	Contains(t, csv.Body, "user,connection,environment,level,via,from,until,grantedBy,calls\nm00@example.com,crm,production,edit,role:editor,")

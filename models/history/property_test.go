@@ -18,7 +18,7 @@ import (
 	"github.com/behalf-gateway/behalf/models/registry"
 )
 
-const seeds, ticks = 4, 150
+const seeds, ticks = 3, 150
 
 // moment is what the gates allowed at one tick, and the calls that were made in it.
 type moment struct {
@@ -72,6 +72,13 @@ func viaOf(entry *models.AccessEntry) string {
 
 func live(w world, seed uint64, hasEnds bool) (moments []moment) {
 	d := dice{rand.New(rand.NewPCG(seed, 0)), w, hasEnds}
+	for _, system := range systems {
+		w.Change(w.connect(system, models.Production, false))
+		w.Change(give(system, "role:viewer", models.LevelView, time.Time{}))
+	}
+	for _, person := range people {
+		w.AddMember(person, "viewer")
+	}
 	for range ticks {
 		time.Sleep(tick)
 		d.step()

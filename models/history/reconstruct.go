@@ -42,6 +42,9 @@ func reconstruct(ctx context.Context, tx bun.Tx, workspace *models.Workspace) er
 		return err
 	}
 	r := newReplay(users, start.UnixMicro(), isWhole)
+	if err := tx.NewRaw("SELECT user_id FROM sso_identities").Scan(ctx, &r.linked); err != nil {
+		return err
+	}
 	for after := int64(0); ; {
 		var events []*models.AdminEvent
 		err := tx.NewSelect().Model(&events).Where("workspace_id = ? AND id > ?", workspace.ID, after).

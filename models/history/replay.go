@@ -32,13 +32,17 @@ type replay struct {
 	userIDs, roleIDs, connectionIDs map[string]string
 	// isNew holds the users, roles and connections that came after the log's start.
 	isNew map[string]bool
+	// linked is the users whom sign-on could have suspended.
+	linked []string
+	// resumedByToken holds the users who may still be suspended, although that did not stop them.
+	resumedByToken map[string]bool
 }
 
 func newReplay(users []*models.User, start int64, isWhole bool) *replay {
 	r := &replay{
 		start: start, isWhole: isWhole, completeSince: start, at: start, open: map[slot][]*models.FactRecord{},
 		userIDs: map[string]string{}, roleIDs: map[string]string{}, connectionIDs: map[string]string{},
-		isNew: map[string]bool{},
+		isNew: map[string]bool{}, resumedByToken: map[string]bool{},
 	}
 	for _, user := range users {
 		r.userIDs[user.Email] = user.ID
@@ -134,11 +138,12 @@ func (r *replay) finish(present []models.Fact, now int64) []*models.FactRecord {
 	}
 	for s, facts := range bySlot {
 		_, isKnown := r.open[s]
+		isMember := len(bySlot[slot{models.FactRole, s.ownerID}]) > 0
 		switch {
 		case s.kind == models.FactRoleName && !isKnown:
 			r.set(s, facts, r.start, "")
-		case s.kind == models.FactSuspension && isKnown && len(facts) > 0:
-			r.set(s, facts, r.at, "") // see resumeByToken
+		case s.kind == models.FactSuspension && (!isMember || r.resumedByToken[s.ownerID]):
+			r.set(s, facts, r.at, "") // these differ from the present without an event
 		default:
 			r.expect(s, facts)
 		}

@@ -57,8 +57,11 @@ func (r *replay) setRoles(event *models.AdminEvent) {
 
 func (r *replay) removeMember(event *models.AdminEvent) {
 	r.setRoles(event)
-	r.dropEntriesOf(r.userID(event.Target))
-	r.resume(event)
+	s, _ := r.suspension(event)
+	r.dropEntriesOf(s.ownerID)
+	if _, isKnown := r.open[s]; !isKnown && !r.isWhole && slices.Contains(r.linked, s.ownerID) {
+		r.lacksSomething() // the present says only which members are suspended
+	}
 }
 
 func (r *replay) createRole(event *models.AdminEvent) { r.isNew[r.roleID(event.Target)] = true }
@@ -157,6 +160,7 @@ func (r *replay) resumeBySignIn(event *models.AdminEvent) {
 func (r *replay) resumeByToken(event *models.AdminEvent) {
 	if s := (slot{models.FactSuspension, r.userIDs[event.Target]}); len(r.open[s]) > 0 {
 		r.resume(event)
+		r.resumedByToken[s.ownerID] = true
 	}
 }
 
