@@ -25,7 +25,7 @@ type AccessPage struct {
 	State  *policy.State
 	Filter history.Filter
 	Report *history.Report // nil if the filter was refused
-	Rows   []history.Row
+	Rows   []*history.Row
 }
 
 // AccessDuring is the address of a period, with the other filters of a query.
@@ -93,8 +93,8 @@ func (p AccessPage) columns() []string {
 }
 
 func (p AccessPage) unusedRows() (unused int) {
-	for i := range p.Report.Rows {
-		if p.Report.Rows[i].Unused {
+	for _, row := range p.Report.Rows {
+		if row.Unused {
 			unused++
 		}
 	}
@@ -102,7 +102,7 @@ func (p AccessPage) unusedRows() (unused int) {
 }
 
 // managed returns the row's connection if the actor may change its access list, or else nil.
-func (p AccessPage) managed(row history.Row, actor models.Actor) *policy.Connection {
+func (p AccessPage) managed(row *history.Row, actor models.Actor) *policy.Connection {
 	if connection := p.State.Connection(row.Connection); connection != nil && connection.Access.IsManagedBy(actor) {
 		return connection
 	}
@@ -110,7 +110,7 @@ func (p AccessPage) managed(row history.Row, actor models.Actor) *policy.Connect
 }
 
 // removalEffect says what taking a role off the list would mean for its other holders.
-func (p AccessPage) removalEffect(row history.Row) string {
+func (p AccessPage) removalEffect(row *history.Row) string {
 	holders, active := p.Report.Others(row)
 	if holders == 0 {
 		return "Nobody else has this access through the role now."

@@ -579,7 +579,7 @@ func accessFilters(s Shell, p AccessPage) templ.Component {
 	})
 }
 
-func accessRow(s Shell, p AccessPage, row history.Row) templ.Component {
+func accessRow(s Shell, p AccessPage, row *history.Row) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -813,7 +813,7 @@ func accessRow(s Shell, p AccessPage, row history.Row) templ.Component {
 	})
 }
 
-func accessRoute(s Shell, row history.Row) templ.Component {
+func accessRoute(s Shell, row *history.Row) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -900,7 +900,7 @@ func accessRoute(s Shell, row history.Row) templ.Component {
 	})
 }
 
-func unusedAccess(s Shell, p AccessPage, row history.Row) templ.Component {
+func unusedAccess(s Shell, p AccessPage, row *history.Row) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {

@@ -1,8 +1,8 @@
 package audit
 
 import (
+	"cmp"
 	"context"
-	"slices"
 	"strings"
 
 	"github.com/uptrace/bun"
@@ -27,64 +27,70 @@ func wasSent(row *models.Action) bool {
 	return trace.Last().Verdict != policy.Refused
 }
 
-// Use is a user and the name of a connection.
-type Use struct{ UserID, Connection string }
+// Sent is when calls began, in microseconds and in no order, by user id and then by the connection's name.
+type Sent map[string]map[string][]int64
 
-// SentCalls returns when each call that went to a connection began, in microseconds and in no order.
-// With a name, it keeps to that connection. To meet each call once, tx must be one view of the database.
-func SentCalls(
-	ctx context.Context, tx bun.Tx, workspaceID string, span Span, connection string,
-) (map[Use][]int64, error) {
+func (s Sent) of(userID string) map[string][]int64 {
+	if s[userID] == nil {
+		s[userID] = map[string][]int64{}
+	}
+	return s[userID]
+}
+
+// SentCalls returns the calls that went to a connection, or with a name to that one.
+// To meet each call once, tx must be one view of the database.
+func SentCalls(ctx context.Context, tx bun.Tx, workspaceID string, span Span, connection string) (Sent, error) {
 	f, err := newFinder(tx, workspaceID, models.Operator(models.SurfaceServer), Query{}.During(span))
 	if err != nil {
 		return nil, err
 	}
 	isWanted := func(name string) bool { return connection == "" || strings.EqualFold(name, connection) }
-	times, err := f.indexedSentCalls(ctx, isWanted)
+	sent, err := f.indexedSentCalls(ctx, isWanted)
 	if err != nil {
 		return nil, err
 	}
 	err = f.unindexed(ctx, func(entries []entry) error {
 		for _, e := range entries {
-			if e.isCall() && e.call.sent && isWanted(e.call.Connection) {
-				use := Use{e.call.UserID, e.call.Connection}
-				times[use] = append(times[use], e.call.CreatedAt.UnixMicro())
+			if call := e.call; e.isCall() && call.sent && isWanted(call.Connection) {
+				times := sent.of(call.UserID)
+				times[call.Connection] = append(times[call.Connection], call.CreatedAt.UnixMicro())
 			}
 		}
 		return nil
 	})
-	return times, err
+	return sent, err
 }
 
-func (f *finder) indexedSentCalls(ctx context.Context, isWanted func(connection string) bool) (map[Use][]int64, error) {
-	sent, err := f.withLabel(ctx, resultKind, func(l *label) bool { return l.sent })
-	if err != nil {
-		return nil, err
-	}
-	tools, err := f.withLabel(ctx, toolKind, func(l *label) bool { return isWanted(l.Connection) })
-	if err != nil {
-		return nil, err
-	}
-	if _, err := f.labels.all(ctx, callerKind); err != nil {
-		return nil, err
-	}
-	cs := &conditions{list: []condition{sent}}
-	if slices.ContainsFunc(f.labels.whole[toolKind], func(l *label) bool { return !isWanted(l.Connection) }) {
+// indexedSentCalls goes by the index of callers, which is narrow and has each one's calls together.
+func (f *finder) indexedSentCalls(ctx context.Context, isWanted func(connection string) bool) (Sent, error) {
+	callers, callersErr := f.withLabel(ctx, callerKind, func(*label) bool { return true })
+	results, resultsErr := f.withLabel(ctx, resultKind, func(l *label) bool { return l.sent })
+	tools, toolsErr := f.withLabel(ctx, toolKind, func(l *label) bool { return isWanted(l.Connection) })
+	cs := &conditions{list: []condition{callers, results}}
+	if tools.uses < callers.uses {
 		cs.list = append(cs.list, tools)
 	}
-	rows, err := f.q.QueryContext(ctx, "SELECT caller, tool, at FROM ? AND counted = 1", f.source(cs, f.micros(), nil))
+	sent := Sent{}
+	if err := cmp.Or(callersErr, resultsErr, toolsErr); err != nil || cs.matchNothing() {
+		return sent, err
+	}
+	const statement = "SELECT caller, tool, at FROM ? AND counted = 1"
+	rows, err := f.q.QueryContext(ctx, statement, f.source(cs, f.micros(), &callers))
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = rows.Close() }() // Err reports its failures
-	times := map[Use][]int64{}
-	var caller, tool, at int64
+	var caller, lastCaller, tool, at int64
+	var times map[string][]int64
 	for rows.Next() {
 		if err := rows.Scan(&caller, &tool, &at); err != nil {
 			return nil, err
 		}
-		use := Use{f.labels.byID[caller].UserID, f.labels.byID[tool].Connection}
-		times[use] = append(times[use], at)
+		if caller != lastCaller {
+			times, lastCaller = sent.of(f.labels.byID[caller].UserID), caller
+		}
+		connection := f.labels.byID[tool].Connection
+		times[connection] = append(times[connection], at)
 	}
-	return times, rows.Err()
+	return sent, rows.Err()
 }

@@ -61,8 +61,8 @@ func (r Record) cells() []string {
 func (r *Report) WriteJSONL(out io.Writer) error {
 	buffered := bufio.NewWriter(out)
 	encoder := jsontext.NewEncoder(buffered)
-	for i := range r.Rows {
-		if err := json.MarshalEncode(encoder, new(r.Rows[i].record())); err != nil {
+	for _, row := range r.Rows {
+		if err := json.MarshalEncode(encoder, new(row.record())); err != nil {
 			return err
 		}
 	}
@@ -75,8 +75,8 @@ func (r *Report) WriteCSV(out io.Writer) error {
 	if err := table.Write(columns); err != nil {
 		return err
 	}
-	for i := range r.Rows {
-		if err := table.Write(r.Rows[i].record().cells()); err != nil {
+	for _, row := range r.Rows {
+		if err := table.Write(row.record().cells()); err != nil {
 			return err
 		}
 	}

@@ -90,7 +90,7 @@ func live(w world, seed uint64, hasEnds bool) (moments []moment) {
 	return moments
 }
 
-func routesOf(rows []Row) string {
+func routesOf(rows []*Row) string {
 	var routes []string
 	for _, row := range rows {
 		routes = append(routes, route(row.User.Email, row.Connection, row.Environment, row.Level, row.Via()))
@@ -117,7 +117,7 @@ func (w world) requirePeriod(moments []moment) {
 	rows := w.report(Filter{Span: span}).Rows
 	want, got := map[string]int64{}, map[string]int64{}
 	for _, m := range moments {
-		held := slices.DeleteFunc(slices.Clone(rows), func(row Row) bool { return row.during.distance(m.at.UnixMicro()) > 0 })
+		held := slices.DeleteFunc(slices.Clone(rows), func(row *Row) bool { return row.during.distance(m.at.UnixMicro()) > 0 })
 		equal(w.T, "rows that hold at "+m.at.String(), len(held), len(m.routes))
 		for key, calls := range m.calls {
 			want[key] += calls

@@ -32,7 +32,7 @@ type Filter struct {
 
 // Report is the rows of a period, by member and connection, and how far they can be relied on.
 type Report struct {
-	Rows []Row
+	Rows []*Row
 	// CompleteSince is the moment from which no access is missing.
 	CompleteSince time.Time
 	// Whole is true if that is when the workspace was made.
@@ -56,7 +56,7 @@ type roleRoute struct{ role, connection string }
 
 // Others counts the other members who have today's access through the row's role, and those of them who have sent
 // its connection a call within UnusedAfter.
-func (r *Report) Others(row Row) (holders, active int) {
+func (r *Report) Others(row *Row) (holders, active int) {
 	for userID, used := range r.reached[roleRoute{row.Role, row.Connection}] {
 		if userID == row.User.ID {
 			continue
@@ -95,7 +95,7 @@ type builder struct {
 	// A row is shown if it meets the period. Its calls are those within counted.
 	period, counted interval
 	facts           *facts
-	calls           map[audit.Use][]int64
+	calls           audit.Sent
 }
 
 func (b *builder) load(ctx context.Context, tx bun.Tx) (err error) {
@@ -163,14 +163,14 @@ func (b *builder) add(user *models.User) {
 		for end < len(rows) && rows[end].Connection == rows[0].Connection {
 			end++
 		}
-		calls := b.calls[audit.Use{UserID: user.ID, Connection: rows[0].Connection}]
+		calls := b.calls[user.ID][rows[0].Connection]
 		countCalls(rows[:end], calls)
 		for _, row := range rows[:end] {
 			if !row.during.meets(b.period) {
 				continue
 			}
-			b.judge(&row, len(calls) > 0)
-			if isChosen && b.filter.admits(&row) {
+			b.judge(row, len(calls) > 0)
+			if isChosen && b.filter.admits(row) {
 				b.Rows = append(b.Rows, row)
 			}
 		}

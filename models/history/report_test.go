@@ -117,7 +117,7 @@ func TestUnused(t *testing.T) {
 		equal(t, "after a purge", w.unused(), "")
 		report := w.report(Filter{})
 		equal(t, "calls are kept since", report.CallsSince, models.Now().Add(time.Second-7*day))
-		equal(t, "no count is exact", slices.ContainsFunc(report.Rows, func(row Row) bool { return row.Counted }), false)
+		equal(t, "no count is exact", slices.ContainsFunc(report.Rows, func(row *Row) bool { return row.Counted }), false)
 		equal(t, "the history outlasts the admin log", fmt.Sprint(report.Whole, len(report.Rows)), "true 6")
 		equal(t, "a later period is counted", w.report(Filter{Span: audit.Span{Since: report.CallsSince}}).Rows[0].Counted, true)
 		time.Sleep(20 * day)
@@ -132,7 +132,7 @@ func TestUnused(t *testing.T) {
 		reader := models.Actor{Permissions: models.PermissionSet{models.AccessRead}}
 		report, err := Build(t.Context(), w.DB, w.ID, reader, Filter{Today: true})
 		must(t, err)
-		tells := func(row Row) bool { return row.Counted || row.Unused || row.Calls > 0 }
+		tells := func(row *Row) bool { return row.Counted || row.Unused || row.Calls > 0 }
 		equal(t, "rows, and whether any tells of calls", fmt.Sprint(len(report.Rows), slices.ContainsFunc(report.Rows, tells)), "6 false")
 		_, err = Build(t.Context(), w.DB, w.ID, w.Actor("editor"), Filter{})
 		equal(t, "without access.read", models.HasCode(err, models.CodeForbidden), true)

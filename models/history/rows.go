@@ -61,7 +61,7 @@ type tenure struct {
 }
 
 // rowsOf returns a member's rows that meet the period, by connection and then by their start.
-func (f *facts) rowsOf(user *models.User, period interval) (rows []Row) {
+func (f *facts) rowsOf(user *models.User, period interval) (rows []*Row) {
 	for _, t := range tenuresOf(f.roles[user.ID]) {
 		for _, entry := range f.entries[cmp.Or(t.roleID, user.ID)] {
 			if t.during.meets(heldDuring(entry)) {
@@ -69,7 +69,7 @@ func (f *facts) rowsOf(user *models.User, period interval) (rows []Row) {
 			}
 		}
 	}
-	slices.SortFunc(rows, func(a, b Row) int {
+	slices.SortFunc(rows, func(a, b *Row) int {
 		if a.Connection != b.Connection {
 			return cmp.Compare(a.Connection, b.Connection)
 		}
@@ -101,7 +101,7 @@ func tenuresOf(roles []*models.FactRecord) []tenure {
 }
 
 // appendRoute cuts a route wherever its connection changed, and wherever its member was banned or suspended.
-func (f *facts) appendRoute(rows []Row, user *models.User, t tenure, entry *models.FactRecord, period interval) []Row {
+func (f *facts) appendRoute(rows []*Row, user *models.User, t tenure, entry *models.FactRecord, period interval) []*Row {
 	row := Row{User: user, Level: entry.Level, Request: entry.RequestRef, GrantedBy: entry.OpenedBy}
 	if t.roleID != "" && t.during.from > entry.OpenedAt {
 		row.GrantedBy = t.by
@@ -116,7 +116,7 @@ func (f *facts) appendRoute(rows []Row, user *models.User, t tenure, entry *mode
 		for _, part := range open.without(f.barred[user.ID]) {
 			if part.meets(period) {
 				row.during, row.Role = part, f.roleName(t.roleID, min(part.until, period.until))
-				rows = append(rows, row)
+				rows = append(rows, new(row))
 			}
 		}
 	}
@@ -128,7 +128,7 @@ func (f *facts) appendRoute(rows []Row, user *models.User, t tenure, entry *mode
 const slack = int64(time.Minute / time.Microsecond)
 
 // countCalls gives each of a member's calls to one of their rows for its connection.
-func countCalls(rows []Row, calls []int64) {
+func countCalls(rows []*Row, calls []int64) {
 	for _, at := range calls {
 		if row := rowFor(rows, at); row != nil {
 			row.Calls++
@@ -137,12 +137,12 @@ func countCalls(rows []Row, calls []int64) {
 }
 
 // rowFor is the row with the highest level at that moment, and of several the oldest. Without one, it is the nearest.
-func rowFor(rows []Row, at int64) (best *Row) {
+func rowFor(rows []*Row, at int64) (best *Row) {
 	nearest := slack
-	for i := range rows {
-		distance := rows[i].during.distance(at)
-		if distance < nearest || distance == nearest && best != nil && !best.Level.Includes(rows[i].Level) {
-			best, nearest = &rows[i], distance
+	for _, row := range rows {
+		distance := row.during.distance(at)
+		if distance < nearest || distance == nearest && best != nil && !best.Level.Includes(row.Level) {
+			best, nearest = row, distance
 		}
 	}
 	return best
