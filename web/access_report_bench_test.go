@@ -38,7 +38,7 @@ func churn(app *App, members int) {
 				entry := &models.AccessEntry{
 					SubjectID: user.ID, Level: models.LevelEdit, EndsAt: c.Now.Add(2 * time.Hour), RequestRef: models.NewRef(),
 				}
-				Must(app.T, c.GiveRequested(ctx, somewhere(), entry, "admin@example.com"))
+				Must(app.T, c.GiveRequested(ctx, somewhere(), entry, []string{"admin@example.com"}))
 			}
 			for range 10 {
 				Must(app.T, c.SetMember(ctx, someone(ctx, c).User, []string{[]string{"editor", "viewer"}[random.IntN(2)]}))

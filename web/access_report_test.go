@@ -89,6 +89,20 @@ func TestTheAccessReportCountsAConfirmedCallOnce(t *testing.T) {
 	Contains(t, accessRows(t, app.DB, app.WorkspaceID), "editor up edit role:editor by operator stands 1\n")
 }
 
+func TestTheAccessReportNamesARequestAndItsApprover(t *testing.T) {
+	t.Parallel()
+	a := aboutToAsk(t, "on")
+	a.ask("2h")
+	a.owner.Press(a.path, "Approve")
+	Equal(t, "a write", a.writes(), true)
+	Contains(t, a.SignIn("support").Get("/access").Body, `href="`+a.path+`">request `)
+	a.EndIn(0)
+	a.client.Call("up_echo", `{}`)
+	Contains(t, accessRows(t, a.DB, a.WorkspaceID),
+		"viewer up view role:viewer by operator stands 1\nviewer up edit request:"+a.card().Ref+" by owner ended 1\n")
+	Lacks(t, a.SignIn("support").Get("/access").Body, a.path)
+}
+
 func TestTheAccessReportFollowsSignOnAndInvites(t *testing.T) {
 	t.Parallel()
 	app := New(t)

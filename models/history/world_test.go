@@ -129,7 +129,7 @@ func giveRequested(connection, name string, level models.Level, until time.Time,
 			return err
 		}
 		entry.EndsAt, entry.RequestRef = until, ref
-		return c.GiveRequested(ctx, to, entry, "approver@example.com, support@example.com")
+		return c.GiveRequested(ctx, to, entry, []string{"approver@example.com", "support@example.com"})
 	})
 }
 
