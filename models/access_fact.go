@@ -123,7 +123,7 @@ func selectFactRecords(
 	return records, rows.Err()
 }
 
-// CompareFacts returns the open records whose fact is not among the present ones, and the facts that have no open record.
+// CompareFacts returns the open records whose fact is not present, and the facts that have no open record.
 func CompareFacts(records []*FactRecord, present []Fact) (gone []*FactRecord, added []Fact) {
 	isRecorded := make(map[Fact]bool, len(present))
 	for _, fact := range present {

@@ -36,7 +36,7 @@ func (c *accessReportCommand) Run(ctx context.Context, env *environment) error {
 		}
 		err = app.DB.Change(ctx, workspace.ID, operator, func(c *models.Change) error { return filter.Record(ctx, c) })
 		if models.IsUnwritable(err) {
-			fmt.Fprintln(os.Stderr, "behalf: this report is not in the admin log, since the database takes no writes:", err)
+			fmt.Fprintln(os.Stderr, "behalf: the database takes no writes, so this is not in the admin log:", err)
 		} else if err != nil {
 			return err
 		}

@@ -70,7 +70,9 @@ func (r *Report) Others(row *Row) (holders, active int) {
 }
 
 // Build makes a report as the reader may see it.
-func Build(ctx context.Context, db *models.DB, workspaceID string, reader models.Actor, filter Filter) (*Report, error) {
+func Build(
+	ctx context.Context, db *models.DB, workspaceID string, reader models.Actor, filter Filter,
+) (*Report, error) {
 	if err := reader.Require(models.AccessRead); err != nil {
 		return nil, err
 	}

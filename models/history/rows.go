@@ -101,7 +101,9 @@ func tenuresOf(roles []*models.FactRecord) []tenure {
 }
 
 // appendRoute cuts a route wherever its connection changed, and wherever its member was banned or suspended.
-func (f *facts) appendRoute(rows []*Row, user *models.User, t tenure, entry *models.FactRecord, period interval) []*Row {
+func (f *facts) appendRoute(
+	rows []*Row, user *models.User, t tenure, entry *models.FactRecord, period interval,
+) []*Row {
 	row := Row{User: user, Level: entry.Level, Request: entry.RequestRef, GrantedBy: entry.OpenedBy}
 	if t.roleID != "" && t.during.from > entry.OpenedAt {
 		row.GrantedBy = t.by

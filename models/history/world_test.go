@@ -64,7 +64,8 @@ func (w world) exec(statement string, args ...any) {
 func (w world) connect(name string, environment models.Environment, disabled bool) change {
 	return func(ctx context.Context, c *models.Change) error {
 		connection, err := registry.SaveConnection(ctx, c, w.key, registry.ConnectionSpec{
-			Name: name, URL: "https://example.com/mcp", Environment: environment, Disabled: &disabled, AcceptTools: new(true),
+			Name: name, URL: "https://example.com/mcp", Environment: environment, Disabled: &disabled,
+			AcceptTools: new(true),
 		})
 		if err != nil {
 			return err
@@ -76,7 +77,13 @@ func (w world) connect(name string, environment models.Environment, disabled boo
 	}
 }
 
-func onConnection(name string, fn func(context.Context, *models.Change, *models.Connection, models.AccessList) error) change {
+// listed is a connection with its access list.
+type listed struct {
+	*models.Connection
+	list models.AccessList
+}
+
+func onConnection(name string, fn func(context.Context, *models.Change, listed) error) change {
 	return func(ctx context.Context, c *models.Change) error {
 		connection, err := models.FindConnection(ctx, c, c.Workspace.ID, name)
 		if err != nil {
@@ -86,7 +93,7 @@ func onConnection(name string, fn func(context.Context, *models.Change, *models.
 		if err != nil {
 			return err
 		}
-		return fn(ctx, c, connection, lists[connection.ID])
+		return fn(ctx, c, listed{connection, lists[connection.ID]})
 	}
 }
 
@@ -112,24 +119,24 @@ func onRole(name string, fn func(context.Context, *models.Change, *models.Role) 
 
 // give sets one line of a list, or with no level takes it off.
 func give(connection, subject string, level models.Level, until time.Time) change {
-	return onConnection(connection, func(ctx context.Context, c *models.Change, to *models.Connection, list models.AccessList) error {
-		lines := list.Lines()
+	return onConnection(connection, func(ctx context.Context, c *models.Change, to listed) error {
+		lines := to.list.Lines()
 		lines[subject] = models.AccessLine{Level: level, Until: until}
 		if level == models.LevelNone {
 			delete(lines, subject)
 		}
-		return c.SetAccess(ctx, to, lines)
+		return c.SetAccess(ctx, to.Connection, lines)
 	})
 }
 
 func giveRequested(connection, name string, level models.Level, until time.Time, ref string) change {
-	return onConnection(connection, func(ctx context.Context, c *models.Change, to *models.Connection, _ models.AccessList) error {
+	return onConnection(connection, func(ctx context.Context, c *models.Change, to listed) error {
 		entry, err := c.ResolveAccess(ctx, dbtest.Email(name), level)
 		if err != nil {
 			return err
 		}
 		entry.EndsAt, entry.RequestRef = until, ref
-		return c.GiveRequested(ctx, to, entry, []string{"approver@example.com", "support@example.com"})
+		return c.GiveRequested(ctx, to.Connection, entry, []string{"approver@example.com", "support@example.com"})
 	})
 }
 
@@ -144,11 +151,15 @@ func setRoles(name string, terms ...models.RoleTerm) change {
 }
 
 func ban(name string, terms models.BanTerms) change {
-	return onMember(name, func(ctx context.Context, c *models.Change, m *models.Member) error { return c.Ban(ctx, m, terms) })
+	return onMember(name, func(ctx context.Context, c *models.Change, m *models.Member) error {
+		return c.Ban(ctx, m, terms)
+	})
 }
 
 func remove(name string) change {
-	return onMember(name, func(ctx context.Context, c *models.Change, m *models.Member) error { return c.RemoveMember(ctx, m) })
+	return onMember(name, func(ctx context.Context, c *models.Change, m *models.Member) error {
+		return c.RemoveMember(ctx, m)
+	})
 }
 
 // toggleSuspension writes what sign-on does, which needs a provider to ask.
@@ -222,7 +233,8 @@ func (d dice) change() change {
 	case roll < 18:
 		return d.connect(system, pick(d, models.Environments), d.IntN(5) == 0)
 	case roll < 20:
-		return ban(person, models.BanTerms{ExpiresAt: pick(d, []time.Time{{}, d.soon(), d.soon()}), WholeServer: d.IntN(2) == 0})
+		end := pick(d, []time.Time{{}, d.soon(), d.soon()})
+		return ban(person, models.BanTerms{ExpiresAt: end, WholeServer: d.IntN(2) == 0})
 	case roll < 23:
 		wholeServer := d.IntN(2) == 0
 		return onMember(person, func(ctx context.Context, c *models.Change, m *models.Member) error {
@@ -235,17 +247,17 @@ func (d dice) change() change {
 	case roll < 29:
 		return d.changeRole()
 	case roll < 30 && d.IntN(2) == 0:
-		return onConnection(system, func(ctx context.Context, c *models.Change, gone *models.Connection, _ models.AccessList) error {
-			return registry.DeleteConnection(ctx, c, gone)
+		return onConnection(system, func(ctx context.Context, c *models.Change, gone listed) error {
+			return registry.DeleteConnection(ctx, c, gone.Connection)
 		})
 	case !d.hasEnds:
 		return give(system, subject, level, time.Time{})
 	case d.IntN(3) > 0:
 		return giveRequested(system, person, level, d.soon(), fmt.Sprint("ref", d.Uint32()))
 	}
-	return onConnection(system, func(ctx context.Context, c *models.Change, from *models.Connection, list models.AccessList) error {
-		if requested := list.Requested(); len(requested) > 0 {
-			return c.TakeRequested(ctx, from, requested[0])
+	return onConnection(system, func(ctx context.Context, c *models.Change, from listed) error {
+		if requested := from.list.Requested(); len(requested) > 0 {
+			return c.TakeRequested(ctx, from.Connection, requested[0])
 		}
 		return nil
 	})
@@ -259,7 +271,9 @@ func (d dice) changeRole() change {
 			role.Name = other
 			return c.SaveRole(ctx, role)
 		}),
-		onRole(name, func(ctx context.Context, c *models.Change, role *models.Role) error { return c.DeleteRole(ctx, role.ID) }),
+		onRole(name, func(ctx context.Context, c *models.Change, role *models.Role) error {
+			return c.DeleteRole(ctx, role.ID)
+		}),
 	})
 }
 

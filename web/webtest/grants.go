@@ -74,7 +74,8 @@ func (a *App) EndIn(wait time.Duration) {
 			}
 		}
 		const follow = "UPDATE access_history SET ends_at = ? WHERE workspace_id = ? AND ends_at > ? AND closed_at = 0"
-		if _, err := c.ExecContext(ctx, follow, c.Now.Add(wait).UnixMicro(), c.Workspace.ID, c.Now.UnixMicro()); err != nil {
+		_, err := c.ExecContext(ctx, follow, c.Now.Add(wait).UnixMicro(), c.Workspace.ID, c.Now.UnixMicro())
+		if err != nil {
 			return err
 		}
 		return c.Record(ctx, "test.time", "", nil, nil)
