@@ -1,7 +1,6 @@
 package history
 
 import (
-	"context"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -9,8 +8,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/uptrace/bun"
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/audit"
@@ -152,7 +149,7 @@ func TestTheReportSaysWhatTheGatesAllowed(t *testing.T) {
 func (w world) upgrade() {
 	w.exec("DELETE FROM access_history; DELETE FROM access_history_starts")
 	w.exec("INSERT INTO access_history_starts (workspace_id) VALUES (?)", w.ID)
-	must(w.T, w.DB.Write(w.T.Context(), func(ctx context.Context, tx bun.Tx) error { return Reconstruct(ctx, tx) }))
+	must(w.T, w.DB.Write(w.T.Context(), Reconstruct))
 }
 
 func TestTheAdminLogGivesTheSameHistoryAsFarAsItClaims(t *testing.T) {
