@@ -7,6 +7,7 @@ import (
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/audit"
+	"github.com/behalf-gateway/behalf/models/bots"
 	"github.com/behalf-gateway/behalf/models/passkey"
 	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/models/registry"
@@ -175,6 +176,6 @@ func EditTimedRole(v *Visit) error {
 func RemoveMember(v *Visit) error {
 	p := proposal{title: "Remove a member", next: "/members", done: "The member is removed."}
 	return v.propose(v.forMember(p, func(c *models.Change, member *models.Member) error {
-		return c.RemoveMember(v.ctx, member)
+		return bots.RemoveMember(v.ctx, c, member)
 	}))
 }

@@ -63,13 +63,21 @@ func (w wording) waiting(c *Card) notify.Message {
 	return notify.Message{Subject: c.waitingSubject(w.Event), Path: c.Path(), Details: details}
 }
 
+// clientLine has the bot's mark before the name, where no client can put it.
+func (c *Card) clientLine() string {
+	if models.IsBotGrant(c.GrantID) {
+		return "Bot: " + short(c.Client)
+	}
+	return "Client: " + short(c.Client)
+}
+
 // WhyReopened tells people and agents why a card needs its approvals again.
 const WhyReopened = "What it would change is no longer the same, so earlier approvals were dropped"
 
 func (w wording) unchecked(cards []*Card) notify.Message {
 	const retried = "The read that shows what is there now has failed. It is being tried again, and the approvals are kept"
 	if c := cards[0]; len(cards) == 1 {
-		details := []string{retried, "Client: " + short(c.Client), c.rules(), "Expires in " + w.expiry(c)}
+		details := []string{retried, c.clientLine(), c.rules(), "Expires in " + w.expiry(c)}
 		return notify.Message{Subject: c.uncheckedSubject(), Path: c.Path(), Details: details}
 	}
 	lines := kinds(cards, func(c *Card) string { return c.call() + ". " + c.rules() })
@@ -232,7 +240,7 @@ func (c *Card) origin() []string {
 	if c.Access != nil {
 		return []string{c.rules()}
 	}
-	return []string{"Client: " + short(c.Client), c.rules()}
+	return []string{c.clientLine(), c.rules()}
 }
 
 func (c *Card) call() string { return short(c.ToolName) + c.place() + " for " + short(c.UserEmail) }

@@ -74,7 +74,11 @@ func refuseEnded(e *evaluation, detail, message string) {
 	if e.member == nil && e.caller.Surface == models.SurfaceMCP {
 		e.refuse(CodeInvalidToken, Invite, detail)
 	}
-	e.refuse(CodeInvalidToken, Reconnect, detail).tell(message, reconnect)
+	advice := reconnect
+	if e.caller.isBot() {
+		advice = " Fetch a new token with the bot's present secret."
+	}
+	e.refuse(CodeInvalidToken, Reconnect, detail).tell(message, advice)
 }
 
 func remedyFor(ban *models.Ban) RemedyKind {
@@ -99,6 +103,9 @@ func checkBans(e *evaluation) {
 
 func checkMembership(e *evaluation) {
 	switch {
+	case e.member == nil && e.caller.isBot():
+		e.refuse(CodeNoMembership, Invite, "The bot's owner is no longer a member of this workspace.").
+			tell(BotOwnerless.Explain())
 	case e.member == nil:
 		e.refuse(CodeNoMembership, Invite, "The user is not a member of this workspace.").
 			tell("Your user is not a member of the workspace that this token is for. Ask an admin for an invite.")

@@ -29,6 +29,7 @@ type State struct {
 	Rules       []*Rule // by name
 	Allowances  []*models.Allowance
 	Listings    models.Listings
+	Bots        []*models.Bot // by name
 	Signers     Signers
 	// Until is when the first of its roles and access-list entries ends, or zero. It must then be read again.
 	Until time.Time
