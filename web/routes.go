@@ -134,6 +134,7 @@ var Pages = []Page{
 	{post, "/members/:id/roles", needs(models.MembersManage), dashboard.SetRoles},
 	{post, "/members/:id/timed-role", needs(models.MembersManage), dashboard.EditTimedRole},
 	{post, "/members/:id/remove", needs(models.MembersManage), dashboard.RemoveMember},
+	{post, "/members/:id/pause", needs(models.ClientsManage), dashboard.PauseMember},
 	{get, "/invites", needs(models.MembersManage), dashboard.Invites},
 	{post, "/invites", needs(models.MembersManage), dashboard.Invite},
 	{post, "/invites/members", needs(models.MembersManage), dashboard.InviteMembers},

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/uptrace/bun"
@@ -37,7 +38,7 @@ func (cs *Cards) review(ctx context.Context, workspaceID, ref string) (*call, va
 	case err != nil:
 		return nil, validity{}, err
 	case reason == "":
-		return c, validity{c.snap.Workspace.Version, c.ruling.Until}, nil
+		return c, validity{c.snap.Workspace.Version, c.ruling.Until}, cs.noteLimited(ctx, c)
 	}
 	return nil, validity{}, cs.cancel(ctx, c, reason)
 }
@@ -66,6 +67,10 @@ func (cs *Cards) whyCancelled(c *call) (string, error) {
 		return reason, err
 	}
 	if unseen := c.inquiry.card.Clearance().Unseen(c.ruling.Needs); unseen != nil {
+		isByClock := func(rule *policy.Rule) bool { return rule.Name == unseen.Rule && rule.ReadsClock() }
+		if slices.ContainsFunc(c.snap.Rules, isByClock) {
+			return fmt.Sprintf("The rule %q now matches the call, and did not ask this when it was parked.", unseen.Rule), nil
+		}
 		return fmt.Sprintf("The rule %q is new or has changed, and now matches the call.", unseen.Rule), nil
 	}
 	return "", nil
