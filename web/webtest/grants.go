@@ -73,6 +73,11 @@ func (a *App) EndIn(wait time.Duration) {
 				return err
 			}
 		}
+		const follow = "UPDATE access_history SET ends_at = ? WHERE workspace_id = ? AND ends_at > ? AND closed_at = 0"
+		_, err := c.ExecContext(ctx, follow, c.Now.Add(wait).UnixMicro(), c.Workspace.ID, c.Now.UnixMicro())
+		if err != nil {
+			return err
+		}
 		return c.Record(ctx, "test.time", "", nil, nil)
 	})
 }
