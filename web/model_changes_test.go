@@ -152,7 +152,7 @@ func (m *gateMachine) applyTools() {
 func (m *gateMachine) SetDelegation(t *rapid.T) {
 	p := m.member(t)
 	p.delegated = rapid.SampledFrom([][]string{nil, nil, {}, {"up_get"}, {"up_put"}, {"up_get", "up_put"}}).Draw(t, "tools")
-	p.lapsed = p.delegated != nil && rarely.Draw(t, "lapsed")
+	p.lapsed = p.delegated != nil && rapid.Bool().Draw(t, "lapsed")
 	m.applyDelegation(p)
 }
 

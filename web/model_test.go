@@ -81,7 +81,8 @@ func (m *gateMachine) try(t *rapid.T, a attempt) *guard.PastCall {
 	past := m.recall(t, answer)
 	Equal(t, "its row", past.Error, map[bool]string{true: want}[isRefusal(want)])
 	Equal(t, "would it pass now", codeOf(past.Now), m.predict(a))
-	if m.predict(a) == want {
+	// The call may have filled a limit, or share its row with a refusal of another tool.
+	if m.predict(a) == want && past.ToolName == a.tool {
 		Equal(t, "the fixes", wordsOf(past.Fixes), wordsOf(explained.Fixes))
 	}
 	switch want {

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/chromedp/chromedp"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/behalf-gateway/behalf/models/rawjson"
@@ -45,7 +46,7 @@ func TestARefusedAgentGetsAccessThatEndsAndIsReported(t *testing.T) {
 	Must(t, err)
 	Contains(t, refusal.Text("message"), "can request access")
 
-	b := signIn(t, s.url, "viewer")
+	b := signInFrom(t, "Asia/Tokyo", s.url, "viewer")
 	b.open(strings.TrimPrefix(refusal.Text("url"), s.url))
 	b.press("Request access")
 	b.sees("Access to files", "files_read_text_file")
@@ -71,6 +72,7 @@ func TestARefusedAgentGetsAccessThatEndsAndIsReported(t *testing.T) {
 	Equal(t, "it is listed after the end", isListed(), false)
 	Contains(t, read(), "no_connection_access")
 
+	b.do(chromedp.EmulateViewport(1280, 900))
 	b.press("Sign out")
 	b.signIn("admin")
 	b.open("/access?view=history&connection=files")
