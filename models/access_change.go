@@ -17,7 +17,8 @@ func (c *Change) SetAccess(ctx context.Context, connection *Connection, lines ma
 	}
 	edit := accessEdit{change: c, connection: connection, old: lists[connection.ID], seen: map[string]bool{}}
 	if !edit.old.IsManagedBy(c.Actor) {
-		return Forbidden("only an owner of %s, or a role with the %s permission, may change its access list", connection.Name, ConnectionsManage)
+		const notYours = "only an owner of %s, or a role with the %s permission, may change its access list"
+		return Forbidden(notYours, connection.Name, ConnectionsManage)
 	}
 	edit.oldLines = edit.old.Lines()
 	for _, subject := range slices.Sorted(maps.Keys(lines)) {
@@ -102,7 +103,8 @@ func (e *accessEdit) give(entry *AccessEntry) error {
 	if end.After(loses) {
 		loses = end
 	}
-	return Forbidden("you manage the access list of %s only until %s, so what you give must end by then", e.connection.Name, FormatEnd(loses))
+	const tooLong = "you manage the access list of %s only until %s, so what you give must end by then"
+	return Forbidden(tooLong, e.connection.Name, FormatEnd(loses))
 }
 
 // requireStored lets a line stay in a file after its end, and refuses any other end in the past.
@@ -148,9 +150,9 @@ func (c *Change) ResolveAccess(ctx context.Context, subject string, level Level)
 		if err != nil {
 			return nil, err
 		}
-		role := RoleNamed(roles, strings.TrimSpace(name))
-		if role == nil {
-			return nil, Invalid(AccessField, "there is no role %q: the roles are %s", Clip(name, 60), RoleNames(roles))
+		role, err := FindRole(AccessField, roles, strings.TrimSpace(name))
+		if err != nil {
+			return nil, err
 		}
 		entry.SubjectID, entry.Subject = role.ID, RolePrefix+role.Name
 		return entry, nil
@@ -187,6 +189,7 @@ func (c *Change) dropAccessOf(ctx context.Context, subjectID string, fields Fiel
 	if len(lost) > 0 {
 		fields[LostAccessField] = strings.Join(slices.Compact(lost), ", ")
 	}
-	_, err = c.ExecContext(ctx, "DELETE FROM connection_access WHERE workspace_id = ? AND subject_id = ?", c.Workspace.ID, subjectID)
+	const drop = "DELETE FROM connection_access WHERE workspace_id = ? AND subject_id = ?"
+	_, err = c.ExecContext(ctx, drop, c.Workspace.ID, subjectID)
 	return fields, err
 }

@@ -26,15 +26,18 @@ func WithEnd(what string, end time.Time) string {
 	return what + " until " + FormatEnd(end)
 }
 
+var endLayouts = []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02 15:04:05Z07:00", "2006-01-02 15:04Z07:00"}
+
 // ParseEnd reads an end. It must have a zone, since the server's may not be its author's.
 func ParseEnd(field, text string) (time.Time, error) {
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02 15:04:05Z07:00", "2006-01-02 15:04Z07:00"} {
+	for _, layout := range endLayouts {
 		// The earliest time of all would be taken for never.
 		if end, err := time.Parse(layout, text); err == nil && end.Unix() > 0 {
 			return end.UTC().Truncate(time.Second), nil
 		}
 	}
-	return time.Time{}, Invalid(field, "%q is not a time with its zone, such as 2030-01-15T18:00:00Z or 2030-01-15T19:00+01:00", Clip(text, 40))
+	const notATime = "%q is not a time with its zone, such as 2030-01-15T18:00:00Z or 2030-01-15T19:00+01:00"
+	return time.Time{}, Invalid(field, notATime, Clip(text, 40))
 }
 
 func errEndIsPast(field, what string, end time.Time) error {
@@ -43,7 +46,7 @@ func errEndIsPast(field, what string, end time.Time) error {
 
 // HoldsUntil reports whether the actor has the permission up to that end, and if not, when they lose it.
 func (a Actor) HoldsUntil(permission Permission, end time.Time) (holds bool, loses time.Time) {
-	if a.UserID == "" {
+	if a.RoleEnds == nil {
 		return a.Can(permission), loses
 	}
 	for _, role := range a.Roles {
@@ -58,12 +61,16 @@ func (a Actor) HoldsUntil(permission Permission, end time.Time) (holds bool, los
 	return false, loses
 }
 
-// requireHeldUntil keeps an actor from granting anything for longer than they have the permissions that it takes.
-func (c *Change) requireHeldUntil(end time.Time, permissions ...PermissionSet) error {
+// MayGiveUntil refuses to let the actor grant anything for longer than they have the permissions that it takes.
+func (a Actor) MayGiveUntil(end time.Time, permissions ...PermissionSet) error {
 	for _, permission := range slices.Concat(permissions...) {
-		if holds, loses := c.Actor.HoldsUntil(permission, end); !holds && !loses.IsZero() {
-			return Forbidden("you hold the %s permission only until %s, so what you give must end by then", permission, FormatEnd(loses))
+		if err := a.requireHeld(PermissionSet{permission}); err != nil {
+			return err
+		}
+		if holds, loses := a.HoldsUntil(permission, end); !holds {
+			const tooLong = "you hold the %s permission only until %s, so what you give must end by then"
+			return Forbidden(tooLong, permission, FormatEnd(loses))
 		}
 	}
-	return c.requireHeld(slices.Concat(permissions...))
+	return nil
 }

@@ -103,7 +103,8 @@ func selectMembers(ctx context.Context, q Querier, workspaceID, onlyUserID strin
 	}
 	query := q.NewSelect().Model(&rows).ColumnExpr("u.id, u.email, u.verified, u.operator, u.created_in, m.created_at AS joined_at, m.by_sign_on").
 		ColumnExpr("(SELECT string_agg(role_id, ' ') FROM member_roles r WHERE r.workspace_id = m.workspace_id AND r.user_id = u.id) AS role_ids").
-		ColumnExpr("EXISTS (SELECT 1 FROM member_roles r WHERE r.workspace_id = m.workspace_id AND r.user_id = u.id AND r.ends_at IS NOT NULL) AS has_ends").
+		ColumnExpr(`EXISTS (SELECT 1 FROM member_roles r
+			WHERE r.workspace_id = m.workspace_id AND r.user_id = u.id AND r.ends_at IS NOT NULL) AS has_ends`).
 		ColumnExpr("u.id IN (SELECT user_id FROM sso_identities JOIN sso_provider USING (issuer) WHERE standing = 'gone') AS suspended").
 		Join("JOIN members m ON m.user_id = u.id").Where("m.workspace_id = ?", workspaceID)
 	if onlyUserID != "" {
@@ -121,7 +122,8 @@ func selectMembers(ctx context.Context, q Querier, workspaceID, onlyUserID strin
 				return nil, err
 			}
 		}
-		members[i] = &Member{User: &row.User, RoleEnds: ends[row.ID], JoinedAt: row.JoinedAt, BySignOn: row.BySignOn, Suspended: row.Suspended}
+		members[i] = &Member{User: &row.User, JoinedAt: row.JoinedAt, BySignOn: row.BySignOn, Suspended: row.Suspended}
+		members[i].RoleEnds = ends[row.ID]
 		held := strings.Fields(row.RoleIDs)
 		for _, role := range roles {
 			if slices.Contains(held, role.ID) && !HasEnded(members[i].RoleEnds[role.ID], now) {
@@ -214,7 +216,8 @@ func (c *Change) hasAdmin(ctx context.Context) (bool, error) { return c.HasAdmin
 // HasAdminBesides looks for another admin than this user, whose role has no end.
 // It counts a banned one only for the command line, which can always lift the ban.
 func (c *Change) HasAdminBesides(ctx context.Context, userID string) (bool, error) {
-	admins := c.NewSelect().TableExpr("member_roles m").Join("JOIN roles r ON r.id = m.role_id").Where("m.workspace_id = ? AND r.name = ? AND m.ends_at IS NULL", c.Workspace.ID, RoleAdmin)
+	admins := c.NewSelect().TableExpr("member_roles m").Join("JOIN roles r ON r.id = m.role_id").
+		Where("m.workspace_id = ? AND r.name = ? AND m.ends_at IS NULL", c.Workspace.ID, RoleAdmin)
 	if c.Actor.Surface != SurfaceCLI {
 		admins.Where(`m.user_id NOT IN (SELECT user_id FROM bans WHERE (workspace_id = ? OR workspace_id IS NULL)
 			AND lifted_at IS NULL AND (expires_at IS NULL OR expires_at > ?))`, c.Workspace.ID, c.Now)

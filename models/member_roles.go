@@ -125,15 +125,17 @@ func (c *Change) reviseRoles(ctx context.Context, user *User, revise func(*Membe
 
 // withRoles returns the member with these terms, and refuses what the actor may not hand out.
 func (c *Change) withRoles(old *Member, all []*Role, terms []RoleTerm) (*Member, error) {
-	if isLapsedAlready := old.HasLapsed() && !old.JoinedAt.IsZero(); len(terms) == 0 && !isLapsedAlready {
+	isLapsedAlready := old.HasLapsed() && !old.JoinedAt.IsZero()
+	if len(terms) == 0 && !isLapsedAlready {
 		return nil, Invalid("roles", "a member needs at least one role")
 	}
 	given := map[*Role]time.Time{}
 	for _, term := range terms {
-		role, end := RoleNamed(all, term.Role), term.Until.UTC().Truncate(time.Second)
-		if role == nil {
-			return nil, Invalid("roles", "there is no role %q: the roles are %s", Clip(term.Role, 60), RoleNames(all))
+		role, err := FindRole("roles", all, term.Role)
+		if err != nil {
+			return nil, err
 		}
+		end := term.Until.UTC().Truncate(time.Second)
 		if earlier, isRepeated := given[role]; isRepeated && !earlier.Equal(end) {
 			return nil, Invalid("roles", "the role %s is listed twice, with different ends", role.Name)
 		}
@@ -161,12 +163,13 @@ func (c *Change) mayGive(to *Member, role *Role, end time.Time) error {
 	if RoleNamed(to.Roles, role.Name) != nil && !Outlasts(end, to.RoleEnds[role.ID]) {
 		return c.requireHeld(role.Permissions)
 	}
-	return c.requireHeldUntil(end, role.Permissions, PermissionSet{MembersManage})
+	return c.Actor.MayGiveUntil(end, role.Permissions, PermissionSet{MembersManage})
 }
 
 // assignRoles takes a member whose RoleEnds has every role, with a zero end for a standing one.
 func (c *Change) assignRoles(ctx context.Context, member *Member) error {
-	if _, err := c.ExecContext(ctx, "DELETE FROM member_roles WHERE workspace_id = ? AND user_id = ?", c.Workspace.ID, member.User.ID); err != nil {
+	const drop = "DELETE FROM member_roles WHERE workspace_id = ? AND user_id = ?"
+	if _, err := c.ExecContext(ctx, drop, c.Workspace.ID, member.User.ID); err != nil {
 		return err
 	}
 	var rows []memberRole
@@ -235,7 +238,10 @@ func (c *Change) EditRoles(ctx context.Context, members []*Member, edit RoleEdit
 }
 
 func (e RoleEdit) apply(held []RoleTerm, term RoleTerm) []RoleTerm {
-	others := slices.DeleteFunc(held, func(other RoleTerm) bool { return e == RoleOnly || strings.EqualFold(other.Role, term.Role) })
+	if e == RoleOnly {
+		return []RoleTerm{term}
+	}
+	others := slices.DeleteFunc(held, func(other RoleTerm) bool { return strings.EqualFold(other.Role, term.Role) })
 	if e == RoleTake {
 		return others
 	}

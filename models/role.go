@@ -69,6 +69,14 @@ func RoleNamed(roles []*Role, name string) *Role {
 	return nil
 }
 
+// FindRole is RoleNamed for a name that was typed into a field.
+func FindRole(field string, roles []*Role, name string) (*Role, error) {
+	if role := RoleNamed(roles, name); role != nil {
+		return role, nil
+	}
+	return nil, Invalid(field, "there is no role %q: the roles are %s", Clip(name, 60), RoleNames(roles))
+}
+
 // RoleNames lists the roles' names, separated by commas.
 func RoleNames(roles []*Role) string { return strings.Join(NamesOf(roles), ", ") }
 
@@ -95,7 +103,7 @@ func (r *Role) Warning() string {
 	return "In the role " + r.Name + ", " + strings.Join(gaps, "; ") + ". Another of a member's roles can supply that."
 }
 
-// RequireUnused refuses a role that members hold, or that a rule or a connection names as approvers, which cannot be deleted.
+// RequireUnused refuses a role that cannot be deleted: members hold it, or a rule or a connection names it.
 func (r *Role) RequireUnused(holders int, rules []*Rule, connections []*Connection) error {
 	if holders > 0 {
 		return Conflict("the role %s is held by %s: give them another role first", r.Name, Plural(holders, "member"))
@@ -140,7 +148,7 @@ func (c *Change) SaveRole(ctx context.Context, role *Role) error {
 		return err
 	}
 	// Those who hold the role keep what it gains.
-	if err := c.requireHeldUntil(time.Time{}, Without(role.Permissions, old.Permissions)); err != nil {
+	if err := c.Actor.MayGiveUntil(time.Time{}, Without(role.Permissions, old.Permissions)); err != nil {
 		return err
 	}
 	if _, err := c.NewUpdate().Model(role).WherePK().Exec(ctx); err != nil {
@@ -179,7 +187,11 @@ func (c *Change) editableRole(roles []*Role, id string) (*Role, error) {
 
 // requireHeld keeps an actor from granting, or taking from others, what they lack themselves.
 func (c *Change) requireHeld(permissions PermissionSet) error {
-	if missing := c.Actor.Lacks(permissions); len(missing) > 0 {
+	return c.Actor.requireHeld(permissions)
+}
+
+func (a Actor) requireHeld(permissions PermissionSet) error {
+	if missing := a.Lacks(permissions); len(missing) > 0 {
 		return Forbidden("this involves the %s permission, which you do not hold yourself", missing[0])
 	}
 	return nil

@@ -89,9 +89,20 @@ type navGroup struct {
 }
 
 var navigation = []navGroup{
-	{"", []navItem{{"/", "overview", "Overview"}, {"/approvals", "inbox", "Approvals"}, {"/audit", "audit", "Audit"}, {"/assistant", "chat", "Assistant"}}},
-	{"Access", []navItem{{"/members", "member", "Members"}, {"/roles", "key", "Roles"}, {"/bans", "ban", "Bans"}, {"/delegation", "delegate", "Delegation"}, {"/rules", "rule", "Rules"}, {"/explain", "help", "Explain"}, {"/access", "clock", "Access report"}}},
-	{"Gateway", []navItem{{"/connections", "plug", "Connections"}, {RequestPath, "plug", "Request access"}, {"/tools", "tool", "Tools"}, {"/clients", "client", "Clients"}, {"/bots", "bot", "Bots"}, {"/connect", "link", "Connect a client"}, {"/accounts", "lock", "Your accounts"}}},
+	{"", []navItem{
+		{"/", "overview", "Overview"}, {"/approvals", "inbox", "Approvals"}, {"/audit", "audit", "Audit"},
+		{"/assistant", "chat", "Assistant"},
+	}},
+	{"Access", []navItem{
+		{"/members", "member", "Members"}, {"/roles", "key", "Roles"}, {"/bans", "ban", "Bans"},
+		{"/delegation", "delegate", "Delegation"}, {"/rules", "rule", "Rules"}, {"/explain", "help", "Explain"},
+		{"/access", "clock", "Access report"},
+	}},
+	{"Gateway", []navItem{
+		{"/connections", "plug", "Connections"}, {RequestPath, "plug", "Request access"}, {"/tools", "tool", "Tools"},
+		{"/clients", "client", "Clients"}, {"/bots", "bot", "Bots"}, {"/connect", "link", "Connect a client"},
+		{"/accounts", "lock", "Your accounts"},
+	}},
 	{"", []navItem{{"/pages", "page", "Pages"}, {"/settings", "settings", "Settings"}}},
 }
 

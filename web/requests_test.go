@@ -197,13 +197,13 @@ func TestARequestEndsWithWhatItReliedOn(t *testing.T) {
 		return func(a *requester) { a.Apply("connections: [{name: up, " + text + "}]") }
 	}
 	for want, change := range map[string]func(*requester){
-		"was banned":               func(a *requester) { a.Ban("viewer") },
-		"was removed":              func(a *requester) { a.Remove("viewer") },
-		"no longer takes requests": terms("requests: off"),
-		"at most 1 hour":           terms("requests: {max: 1h}"),
-		"other approvals":          terms("requests: {passkey: true}"),
-		"staging to production":    terms("environment: production"),
-		"Nobody approved it":       func(a *requester) { a.Exec("UPDATE approvals SET expires_at = created_at") },
+		"was banned":                 func(a *requester) { a.Ban("viewer") },
+		"was removed":                func(a *requester) { a.Remove("viewer") },
+		"no longer takes requests":   terms("requests: off"),
+		"at most 1 hour":             terms("requests: {max: 1h}"),
+		"other approvals":            terms("requests: {passkey: true}"),
+		"from staging to production": terms("environment: production"),
+		"Nobody approved it":         func(a *requester) { a.Exec("UPDATE approvals SET expires_at = created_at") },
 	} {
 		t.Run(want, func(t *testing.T) {
 			t.Parallel()

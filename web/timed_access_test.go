@@ -184,6 +184,17 @@ func TestNobodyGivesForLongerThanTheyHold(t *testing.T) {
 	Equal(t, "within their time", app.Client("viewer").Call("up_write", `{}`).Code(), "ok")
 }
 
+func TestAnInviteStopsWorkingWhenItsMakersRoleGetsAnEnd(t *testing.T) {
+	t.Parallel()
+	app := New(t)
+	app.AddMember("editor", "admin")
+	app.SignIn("editor").Press("/invites", "Make invite links", "emails", "friend@example.com", "roles", "admin")
+	const stopped = "may no longer give its roles"
+	Lacks(t, app.SignIn("admin").Get("/invites").Words(), stopped)
+	app.Apply(rolesFile("editor", "{role: admin, until: "+farEnd+"}"))
+	Contains(t, app.SignIn("admin").Get("/invites").Words(), stopped)
+}
+
 func TestAReviewSaysWhenOnlyAnEndChanges(t *testing.T) {
 	t.Parallel()
 	app := New(t)

@@ -141,7 +141,7 @@ func (who inviter) problemOf(invite *Invite) string {
 	switch {
 	case len(offered.Roles) == 0:
 		return "the roles of this invite no longer exist"
-	case !who.actor.Can(models.MembersManage) || who.actor.Lacks(offered.Permissions()) != nil:
+	case who.actor.MayGiveUntil(time.Time{}, offered.Permissions(), models.PermissionSet{models.MembersManage}) != nil:
 		return "whoever made this invite may no longer give its roles"
 	}
 	return ""

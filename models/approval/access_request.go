@@ -31,7 +31,8 @@ func NewRequest(c *models.Change, connection *models.Connection, request AccessR
 	return &Card{
 		Ref: ref, WorkspaceID: c.Workspace.ID, UserID: c.Actor.UserID, UserEmail: c.Actor.Email, Source: c.Actor.Surface,
 		Holder: ref, Digest: ref, Collected: true, CreatedAt: c.Now,
-		ToolName: level + " access to " + connection.Name, Title: "Get " + level + " access for " + models.LengthInWords(request.Length),
+		ToolName:   level + " access to " + connection.Name,
+		Title:      "Get " + level + " access for " + models.LengthInWords(request.Length),
 		Connection: connection.Name, Environment: connection.Environment,
 		Access: &request, Needs: []models.Need{need},
 	}
@@ -50,7 +51,8 @@ func (c *Card) Ask(ctx context.Context, change *models.Change, state *policy.Sta
 
 // RecentRequests returns the requests that a member has made within the last day, newest first. All open ones are.
 func RecentRequests(ctx context.Context, q models.Querier, workspaceID, userID string) (cards []*Card, err error) {
-	err = selectCards(q, &cards).Where("workspace_id = ? AND created_at > ?", workspaceID, models.Now().Add(-requestLifetime)).
+	err = selectCards(q, &cards).
+		Where("workspace_id = ? AND created_at > ?", workspaceID, models.Now().Add(-requestLifetime)).
 		Where("user_id = ? AND access_request IS NOT NULL", userID).Order("created_at DESC").Scan(ctx)
 	return cards, err
 }
@@ -101,7 +103,10 @@ func (c *Card) Grant(ctx context.Context, change *models.Change, state *policy.S
 // MayTakeBack reports whether the actor may end what the request gave: its requester, its deciders and the list's managers.
 func (c *Card) MayTakeBack(state *policy.State, actor models.Actor, now time.Time) bool {
 	connection := state.ConnectionByID(c.Access.Wanted.ConnectionID)
-	return connection != nil && connection.MayTakeBack(c.UserID, actor) || state.MayDecide(actor.UserID, c.Needs, c.UserID, now)
+	if connection != nil && connection.MayTakeBack(c.UserID, actor) {
+		return true
+	}
+	return state.MayDecide(actor.UserID, c.Needs, c.UserID, now)
 }
 
 // NoteTakenBack says on the card who ended its access early, and tells its requester if that was someone else.

@@ -209,7 +209,9 @@ func Unheard(ctx context.Context, q models.Querier, workspaceID, holder, toolNam
 
 // CountOpen counts a user's parked calls.
 func CountOpen(ctx context.Context, q models.Querier, workspaceID, userID string) (count int, err error) {
-	err = q.NewRaw("SELECT COUNT(*) FROM approvals WHERE workspace_id = ? AND ended_at IS NULL AND user_id = ? AND state = ? AND access_request IS NULL", workspaceID, userID, Open).Scan(ctx, &count)
+	const parked = `SELECT COUNT(*) FROM approvals
+		WHERE workspace_id = ? AND ended_at IS NULL AND user_id = ? AND state = ? AND access_request IS NULL`
+	err = q.NewRaw(parked, workspaceID, userID, Open).Scan(ctx, &count)
 	return count, err
 }
 

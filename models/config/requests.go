@@ -68,15 +68,16 @@ func (a application) requests(ctx context.Context, connection *models.Connection
 
 func (a application) requestRole(ctx context.Context, name string) (string, error) {
 	if name == "" {
-		return "", models.Invalid("approvers", "a requester never decides their own request: name a role, or leave approvers out for the owners")
+		const notOwn = "a requester never decides their own request: name a role, or leave approvers out for the owners"
+		return "", models.Invalid("approvers", notOwn)
 	}
 	roles, err := models.ListRoles(ctx, a.change, a.change.Workspace.ID)
 	if err != nil {
 		return "", err
 	}
-	role := models.RoleNamed(roles, name)
-	if role == nil {
-		return "", models.Invalid("approvers", "there is no role %q: the roles are %s", models.Clip(name, 60), models.RoleNames(roles))
+	role, err := models.FindRole("approvers", roles, name)
+	if err != nil {
+		return "", err
 	}
 	return role.ID, nil
 }

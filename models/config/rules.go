@@ -106,9 +106,9 @@ func (r Rule) row(roles []*models.Role, channels []string) (rule *models.Rule, e
 		return nil, models.Invalid("then", "a rule that denies has no card, so it takes no approvers, expires, notify or allow_hour")
 	}
 	if r.Approvers != nil && r.Approvers.Role != "" {
-		role := models.RoleNamed(roles, r.Approvers.Role)
-		if role == nil {
-			return nil, models.Invalid("approvers", "there is no role %q: the roles are %s", models.Clip(r.Approvers.Role, 60), models.RoleNames(roles))
+		role, err := models.FindRole("approvers", roles, r.Approvers.Role)
+		if err != nil {
+			return nil, err
 		}
 		rule.RoleID, rule.Approvals = role.ID, *cmp.Or(r.Approvers.Count, new(1))
 	}

@@ -36,7 +36,9 @@ func Requestable(state *policy.State, actor models.Actor, name string) (*policy.
 }
 
 // RequestAccess opens a card that asks for access to a connection.
-func (cs *Cards) RequestAccess(ctx context.Context, workspaceID string, actor models.Actor, wish Wish) (card *approval.Card, err error) {
+func (cs *Cards) RequestAccess(
+	ctx context.Context, workspaceID string, actor models.Actor, wish Wish,
+) (card *approval.Card, err error) {
 	if actor.Surface != models.SurfaceBrowser {
 		return nil, models.Forbidden("only a person can request access")
 	}
@@ -76,8 +78,8 @@ func (w Wish) check(connection *policy.Connection) (request approval.AccessReque
 		return request, err
 	}
 	if longest := connection.Requests.Longest(); request.Length > longest {
-		const tooLong = "access to %s can be requested for at most %s (%s)"
-		return request, models.Invalid("for", tooLong, connection.Name, models.LengthInWords(longest), models.FormatDuration(longest))
+		const tooLong = "access to %s can be requested for at most %s"
+		return request, models.Invalid("for", tooLong, connection.Name, models.LengthInWords(longest))
 	}
 	if request.Why, err = models.CleanText("reason", w.Why, 1000); err == nil && request.Why == "" {
 		err = models.Invalid("reason", "give a reason, since the approvers decide by it")
@@ -106,17 +108,20 @@ func requireGain(state *policy.State, c *models.Change, request approval.AccessR
 func requireRoomToAsk(ctx context.Context, c *models.Change, connection *policy.Connection) error {
 	recent, err := approval.RecentRequests(ctx, c, c.Workspace.ID, c.Actor.UserID)
 	if card := approval.WaitingFor(recent, connection.ID, c.Now); card != nil {
-		return models.Conflict("your request %s for %s is still waiting: withdraw it to ask for something else", card.Ref, card.ToolName)
+		const waits = "your request %s for %s is still waiting: withdraw it to ask for something else"
+		return models.Conflict(waits, card.Ref, card.ToolName)
 	}
 	if len(recent) >= maxRequestsPerDay {
-		const tooMany = "you have made %d requests within a day, which is the limit: ask an owner to put you on the access list"
+		const tooMany = "you have made %d requests within a day, which is the limit: ask an owner to put you on the list"
 		return models.Conflict(tooMany, maxRequestsPerDay)
 	}
 	return err
 }
 
 // RefusedCall returns the user's own call with this ref, if it lacked access to the connection, or else nil.
-func RefusedCall(ctx context.Context, q models.Querier, userID string, connection *policy.Connection, ref string) (*models.Action, error) {
+func RefusedCall(
+	ctx context.Context, q models.Querier, userID string, connection *policy.Connection, ref string,
+) (*models.Action, error) {
 	if ref == "" {
 		return nil, nil
 	}

@@ -28,9 +28,9 @@ func whyRequestEnds(state *policy.State, card *approval.Card, now time.Time) str
 	case connection.Requests.Off:
 		return wanted.Connection + " no longer takes requests."
 	case connection.Environment != card.Environment:
-		return fmt.Sprintf("The environment of %s changed from %s to %s.", wanted.Connection, card.Environment, connection.Environment)
+		return fmt.Sprintf("%s changed from %s to %s.", wanted.Connection, card.Environment, connection.Environment)
 	case card.Access.Length > connection.Requests.Longest():
-		return wanted.Connection + " now takes requests for at most " + models.LengthInWords(connection.Requests.Longest()) + "."
+		return "Requests may now be for at most " + models.LengthInWords(connection.Requests.Longest()) + "."
 	case card.Clearance().Unseen([]models.Need{connection.RequestNeed(wanted.Level, state.Roles)}) != nil:
 		return "Requests for " + wanted.Connection + " now need other approvals."
 	}
@@ -53,14 +53,17 @@ func (cs *Cards) settle(ctx context.Context, card *approval.Card) (validity, err
 	}
 	_, votes := card.GrantedUntil(state, now)
 	approver := models.Actor{UserID: votes[len(votes)-1].UserID, Surface: models.SurfaceBrowser}
-	return validity{}, ignoreMoved(cs.changeWithState(ctx, card.WorkspaceID, approver, func(c *models.Change, state *policy.State) error {
-		// All that was just found is asked again under the lock. If it no longer holds, the next look says why.
-		card, err := approval.Get(ctx, c, card.WorkspaceID, card.Ref)
-		if err != nil || whyRequestEnds(state, card, c.Now) != "" || !state.IsMet(card.Clearance(), card.UserID, c.Now) {
-			return err
-		}
-		return card.Grant(ctx, c, state)
-	}))
+	grant := func(c *models.Change, state *policy.State) error { return grantIfMet(ctx, c, state, card.Ref) }
+	return validity{}, ignoreMoved(cs.changeWithState(ctx, card.WorkspaceID, approver, grant))
+}
+
+// grantIfMet asks again, under the workspace's lock. If the request no longer holds, its next review says why.
+func grantIfMet(ctx context.Context, c *models.Change, state *policy.State, ref string) error {
+	card, err := approval.Get(ctx, c, c.Workspace.ID, ref)
+	if err != nil || whyRequestEnds(state, card, c.Now) != "" || !state.IsMet(card.Clearance(), card.UserID, c.Now) {
+		return err
+	}
+	return card.Grant(ctx, c, state)
 }
 
 // endRequest ends a request with nothing given. It is no call, so it has no row but its admin event.
@@ -70,7 +73,8 @@ func (cs *Cards) endRequest(card *approval.Card, ending approval.Ending) error {
 		if err := card.End(ctx, c, ending); err != nil || ending.By != "" {
 			return err
 		}
-		return c.Note(ctx, "access.lapse", card.Ref, nil, models.Fields{"tool": card.ToolName, "user": card.UserEmail, "reason": ending.Reason})
+		fields := models.Fields{"tool": card.ToolName, "user": card.UserEmail, "reason": ending.Reason}
+		return c.Note(ctx, "access.lapse", card.Ref, nil, fields)
 	})
 }
 
@@ -84,7 +88,8 @@ func (v Verdict) grantedLength(card *approval.Card) (time.Duration, error) {
 	}
 	length, err := parseLength(v.Length)
 	if err == nil && length > card.Access.Length {
-		err = models.Invalid("for", "a request can be shortened, but not made longer than its %s", models.LengthInWords(card.Access.Length))
+		const tooLong = "a request can be shortened, but not made longer than its %s"
+		err = models.Invalid("for", tooLong, models.LengthInWords(card.Access.Length))
 	}
 	return length, err
 }

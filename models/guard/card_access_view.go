@@ -12,7 +12,7 @@ import (
 type RequestView struct {
 	// Has is the level that the requester has now.
 	Has models.Level
-	// Gains is the tools that an open request would add. They are only counted for a reader who does not know the connection.
+	// Gains is the tools that an open request would add. A reader who does not know the connection gets a count.
 	Gains     []*policy.Tool
 	ShowsGain bool
 	// Refused is the call that it is about. It has its arguments only for a party.
@@ -44,10 +44,12 @@ func (cs *Cards) addRequest(ctx context.Context, state *policy.State, reader mod
 	request.Has = connection.Access.LevelOf(member.Actor(models.SurfaceBrowser))
 	request.Gains = state.Gains(member, connection, wanted.Level, now)
 	request.ShowsGain = reader.SeesAllConnections() || connection.Access.LevelOf(reader) != models.LevelNone
-	if view.MayDecide {
-		if end, _ := state.HeldUntil(state.Members[reader.UserID], wanted); models.Outlasts(now.Add(view.Access.Length), end) {
-			request.OwnEnd = end
-		}
+	if !view.MayDecide {
+		return nil
+	}
+	end, _ := state.HeldUntil(state.Members[reader.UserID], wanted)
+	if models.Outlasts(now.Add(view.Access.Length), end) {
+		request.OwnEnd = end
 	}
 	return nil
 }

@@ -156,7 +156,7 @@ func checkConnection(e *evaluation) {
 	}
 	checkIdentity(e, tool.Connection)
 	if !e.ended && !e.Untraced {
-		end, _ := tool.Connection.Access.HeldUntil(e.member.Actor(e.caller.Surface), entry.Level)
+		end, _ := tool.Connection.Access.HeldUntil(e.member.onLists(), entry.Level)
 		e.note(Passed, models.WithEnd(string(entry.Level)+" on "+tool.Connection.Name, end))
 	}
 }
@@ -172,7 +172,8 @@ func refuseLevel(e *evaluation, entry *models.AccessEntry) {
 			through, role = ", through the role ", roleName
 		}
 	}
-	advice := "Your user can request access for a time: give them the url, where they choose Request access. Call again once it is granted."
+	advice := "Your user can request access for a time: give them the url, where they choose Request access. " +
+		"Call again once it is granted."
 	if tool.Connection.Requests.Off {
 		advice = "Ask an owner of the connection, or an admin."
 	}

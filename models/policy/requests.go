@@ -17,13 +17,18 @@ func (s *State) ConnectionByID(id string) *Connection {
 	return nil
 }
 
+// onLists is as much of the member as an access list looks at. Unlike Actor, it allocates nothing.
+func (m *Member) onLists() models.Actor {
+	return models.Actor{UserID: m.User.ID, Roles: m.Roles, RoleEnds: m.RoleEnds}
+}
+
 // HeldUntil reports whether the member has the level on the connection, and when that ends, or their last role does.
 func (s *State) HeldUntil(member *Member, holding models.Holding) (end time.Time, held bool) {
 	connection := s.ConnectionByID(holding.ConnectionID)
 	if connection == nil || member.HasLapsed() {
 		return end, false
 	}
-	end, held = connection.Access.HeldUntil(member.Actor(models.SurfaceBrowser), holding.Level)
+	end, held = connection.Access.HeldUntil(member.onLists(), holding.Level)
 	return models.Earliest(end, member.LastRoleEnd()), held
 }
 

@@ -40,7 +40,8 @@ type State struct {
 // HoldsAt reports whether none of the state's roles and entries has ended.
 func (s *State) HoldsAt(now time.Time) bool { return !models.HasEnded(s.Until, now) }
 
-// Signers is who could sign an approval. It is known only if a rule or a connection asks for a passkey, and no decision depends on it.
+// Signers is who could sign an approval. It is known only if a rule or a connection asks for a passkey.
+// No decision depends on it.
 type Signers struct {
 	// Obstacle says why nobody can, at the address where the server last ran. It is empty if passkeys work there.
 	Obstacle string
