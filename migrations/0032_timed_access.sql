@@ -1,4 +1,4 @@
--- A row that has an end stops counting at that moment. It is kept, so that a file that still names it is no error.
+-- A row that has an end stops counting at that moment.
 ALTER TABLE member_roles ADD COLUMN ends_at {time};
 
 -- A subject has at most one standing row, one that ends, and one for each request that was granted.

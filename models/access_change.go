@@ -68,7 +68,11 @@ func (e *accessEdit) add(ctx context.Context, subject string, line AccessLine) e
 		}
 	}
 	if HasEnded(entry.EndsAt, e.change.Now) {
-		return e.requireStored(ctx, entry)
+		ended := Fact{
+			Kind: FactEntry, OwnerID: entry.ConnectionID, SubjectID: entry.SubjectID,
+			Level: entry.Level, EndsAt: entry.EndsAt.UnixMicro(),
+		}
+		return e.change.requireGivenBefore(ctx, AccessField, "the access of "+entry.Subject, ended)
 	}
 	return e.give(entry)
 }
@@ -107,35 +111,12 @@ func (e *accessEdit) give(entry *AccessEntry) error {
 	return Forbidden(tooLong, e.connection.Name, FormatEnd(loses))
 }
 
-// requireStored lets a line stay in a file after its end, and refuses any other end in the past.
-func (e *accessEdit) requireStored(ctx context.Context, entry *AccessEntry) error {
-	stored, err := e.change.NewSelect().Model((*AccessEntry)(nil)).
-		Where("connection_id = ? AND subject_id = ? AND request_ref = ''", entry.ConnectionID, entry.SubjectID).
-		Where("level = ? AND ends_at = ?", entry.Level, entry.EndsAt).Exists(ctx)
-	if err == nil && !stored {
-		return errEndIsPast(AccessField, "the access of "+entry.Subject, entry.EndsAt)
-	}
-	return err
-}
-
 func (e *accessEdit) store(ctx context.Context) error {
-	const remove = "DELETE FROM connection_access WHERE connection_id = ? AND request_ref = '' AND "
-	c := e.change
-	if _, err := c.ExecContext(ctx, remove+"(ends_at IS NULL OR ends_at > ?)", e.connection.ID, c.Now); err != nil {
+	const remove = "DELETE FROM connection_access WHERE connection_id = ? AND request_ref = ''"
+	if _, err := e.change.ExecContext(ctx, remove, e.connection.ID); err != nil || len(e.entries) == 0 {
 		return err
 	}
-	for _, entry := range e.entries {
-		if entry.EndsAt.IsZero() {
-			continue
-		}
-		if _, err := c.ExecContext(ctx, remove+"subject_id = ?", e.connection.ID, entry.SubjectID); err != nil {
-			return err
-		}
-	}
-	if len(e.entries) == 0 {
-		return nil
-	}
-	_, err := c.NewInsert().Model(&e.entries).Exec(ctx)
+	_, err := e.change.NewInsert().Model(&e.entries).Exec(ctx)
 	return err
 }
 

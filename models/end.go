@@ -1,6 +1,7 @@
 package models
 
 import (
+	"context"
 	"slices"
 	"time"
 )
@@ -40,8 +41,16 @@ func ParseEnd(field, text string) (time.Time, error) {
 	return time.Time{}, Invalid(field, notATime, Clip(text, 40))
 }
 
-func errEndIsPast(field, what string, end time.Time) error {
-	return Invalid(field, "%s would end at %s, which is in the past", what, FormatEnd(end))
+// requireGivenBefore lets a file go on naming what has ended. Any other end in the past is a mistake.
+func (c *Change) requireGivenBefore(ctx context.Context, field, what string, fact Fact) error {
+	given, err := c.NewSelect().Model((*FactRecord)(nil)).
+		Where("workspace_id = ? AND kind = ? AND owner_id = ?", c.Workspace.ID, fact.Kind, fact.OwnerID).
+		Where("subject_id = ? AND level = ? AND ends_at = ?", fact.SubjectID, fact.Level, fact.EndsAt).Exists(ctx)
+	if err != nil || given {
+		return err
+	}
+	const isPast = "%s would end at %s, which is in the past: give a later time, or leave it out"
+	return Invalid(field, isPast, what, FormatEnd(time.UnixMicro(fact.EndsAt)))
 }
 
 // HoldsUntil reports whether the actor has the permission up to that end, and if not, when they lose it.
@@ -68,8 +77,9 @@ func (a Actor) MayGiveUntil(end time.Time, permissions ...PermissionSet) error {
 			return err
 		}
 		if holds, loses := a.HoldsUntil(permission, end); !holds {
-			const tooLong = "you hold the %s permission only until %s, so what you give must end by then"
-			return Forbidden(tooLong, permission, FormatEnd(loses))
+			last := slices.IndexFunc(a.Roles, func(role *Role) bool { return a.RoleEnds[role.ID].Equal(loses) })
+			const tooLong = "you have the role %s only until %s, so what you give must end by then"
+			return Forbidden(tooLong, a.Roles[last].Name, FormatEnd(loses))
 		}
 	}
 	return nil

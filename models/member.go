@@ -13,7 +13,7 @@ import (
 type Member struct {
 	User  *User
 	Roles []*Role // those that had not ended when the member was read
-	// RoleEnds is by role id, and has only the roles that end. It keeps those that have.
+	// RoleEnds is by role id, and has only the roles that end.
 	RoleEnds map[string]time.Time
 	JoinedAt time.Time
 	BySignOn bool // sign-on made this member, so their groups decide their roles

@@ -89,8 +89,19 @@ func (c *Change) SetRoles(ctx context.Context, user *User, terms []RoleTerm) err
 	})
 }
 
+// Lapse makes the user a member whose roles have all ended, as an export has one.
+func (c *Change) Lapse(ctx context.Context, user *User) error {
+	return c.storeRoles(ctx, user, func(old *Member, _ []*Role) (*Member, error) { return &Member{User: old.User}, nil })
+}
+
 // reviseRoles stores the terms that revise makes of the member, who has no roles if they are new, and of all roles.
 func (c *Change) reviseRoles(ctx context.Context, user *User, revise func(*Member, []*Role) []RoleTerm) error {
+	return c.storeRoles(ctx, user, func(old *Member, all []*Role) (*Member, error) {
+		return c.withRoles(ctx, old, all, revise(old, all))
+	})
+}
+
+func (c *Change) storeRoles(ctx context.Context, user *User, revise func(*Member, []*Role) (*Member, error)) error {
 	if err := c.Actor.Require(MembersManage); err != nil {
 		return err
 	}
@@ -105,7 +116,7 @@ func (c *Change) reviseRoles(ctx context.Context, user *User, revise func(*Membe
 	} else if err != nil {
 		return err
 	}
-	next, err := c.withRoles(old, all, revise(old, all))
+	next, err := revise(old, all)
 	switch {
 	case err != nil:
 		return err
@@ -124,39 +135,47 @@ func (c *Change) reviseRoles(ctx context.Context, user *User, revise func(*Membe
 }
 
 // withRoles returns the member with these terms, and refuses what the actor may not hand out.
-func (c *Change) withRoles(old *Member, all []*Role, terms []RoleTerm) (*Member, error) {
+func (c *Change) withRoles(ctx context.Context, old *Member, all []*Role, terms []RoleTerm) (*Member, error) {
 	isLapsedAlready := old.HasLapsed() && !old.JoinedAt.IsZero()
 	if len(terms) == 0 && !isLapsedAlready {
 		return nil, Invalid("roles", "a member needs at least one role")
 	}
-	given := map[*Role]time.Time{}
+	given, err := endsByRole(all, terms)
+	if err != nil {
+		return nil, err
+	}
+	next := &Member{User: old.User, RoleEnds: map[string]time.Time{}}
+	for _, role := range all {
+		switch end, isGiven := given[role]; {
+		case !isGiven:
+		case HasEnded(end, c.Now):
+			ended := Fact{Kind: FactRole, OwnerID: old.User.ID, SubjectID: role.ID, EndsAt: end.UnixMicro()}
+			err = c.requireGivenBefore(ctx, "roles", "the role "+role.Name, ended)
+		default:
+			err = c.mayGive(old, role, end)
+			next.Roles, next.RoleEnds[role.ID] = append(next.Roles, role), end
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return next, nil
+}
+
+func endsByRole(all []*Role, terms []RoleTerm) (map[*Role]time.Time, error) {
+	ends := map[*Role]time.Time{}
 	for _, term := range terms {
 		role, err := FindRole("roles", all, term.Role)
 		if err != nil {
 			return nil, err
 		}
 		end := term.Until.UTC().Truncate(time.Second)
-		if earlier, isRepeated := given[role]; isRepeated && !earlier.Equal(end) {
+		if earlier, isRepeated := ends[role]; isRepeated && !earlier.Equal(end) {
 			return nil, Invalid("roles", "the role %s is listed twice, with different ends", role.Name)
 		}
-		given[role] = end
+		ends[role] = end
 	}
-	next := &Member{User: old.User, RoleEnds: map[string]time.Time{}}
-	for _, role := range all {
-		end, isGiven := given[role]
-		switch oldEnd := old.RoleEnds[role.ID]; {
-		case HasEnded(end, c.Now) && !end.Equal(oldEnd):
-			return nil, errEndIsPast("roles", "the role "+role.Name, end)
-		case HasEnded(oldEnd, c.Now) && (!isGiven || end.Equal(oldEnd)):
-			next.RoleEnds[role.ID] = oldEnd
-		case isGiven:
-			if err := c.mayGive(old, role, end); err != nil {
-				return nil, err
-			}
-			next.Roles, next.RoleEnds[role.ID] = append(next.Roles, role), end
-		}
-	}
-	return next, nil
+	return ends, nil
 }
 
 func (c *Change) mayGive(to *Member, role *Role, end time.Time) error {
@@ -166,15 +185,14 @@ func (c *Change) mayGive(to *Member, role *Role, end time.Time) error {
 	return c.Actor.MayGiveUntil(end, role.Permissions, PermissionSet{MembersManage})
 }
 
-// assignRoles takes a member whose RoleEnds has every role, with a zero end for a standing one.
 func (c *Change) assignRoles(ctx context.Context, member *Member) error {
 	const drop = "DELETE FROM member_roles WHERE workspace_id = ? AND user_id = ?"
-	if _, err := c.ExecContext(ctx, drop, c.Workspace.ID, member.User.ID); err != nil {
+	if _, err := c.ExecContext(ctx, drop, c.Workspace.ID, member.User.ID); err != nil || member.HasLapsed() {
 		return err
 	}
-	var rows []memberRole
-	for roleID, end := range member.RoleEnds {
-		rows = append(rows, memberRole{WorkspaceID: c.Workspace.ID, UserID: member.User.ID, RoleID: roleID, EndsAt: end})
+	rows := make([]memberRole, len(member.Roles))
+	for i, role := range member.Roles {
+		rows[i] = memberRole{WorkspaceID: c.Workspace.ID, UserID: member.User.ID, RoleID: role.ID, EndsAt: member.RoleEnds[role.ID]}
 	}
 	_, err := c.NewInsert().Model(&rows).Exec(ctx)
 	return err
@@ -193,7 +211,7 @@ func (c *Change) GrantableRoles(ctx context.Context, names []string) ([]*Role, e
 	for i, name := range names {
 		terms[i].Role = name
 	}
-	newcomer, err := c.withRoles(new(Member), all, terms)
+	newcomer, err := c.withRoles(ctx, new(Member), all, terms)
 	if err != nil {
 		return nil, err
 	}

@@ -369,7 +369,7 @@ func howAccessEnded(card *guard.CardView) string {
 	case request.TakenBy != "":
 		return granted + ". " + request.TakenBy + " revoked it at " + models.FormatEnd(request.TakenAt) + "."
 	case request.Until.After(time.Now()):
-		return granted + ", and ended early: its member or its connection was removed."
+		return granted + ", and ended early: its member was removed, or its connection was deleted or moved to another environment."
 	}
 	return granted + ", and has ended."
 }
@@ -495,9 +495,9 @@ func requestGains(card *guard.CardView) templ.Component {
 		}
 		if len(request.Gains) > 0 {
 			var templ_7745c5c3_Var20 string
-			templ_7745c5c3_Var20, templ_7745c5c3_Err = templ.JoinStringErrs("That is " + policy.Summary(request.Gains) + " more. Their delegation and the rules still apply.")
+			templ_7745c5c3_Var20, templ_7745c5c3_Err = templ.JoinStringErrs("In all: " + policy.Summary(request.Gains) + ". Their delegation and the rules still apply.")
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/card_request.templ`, Line: 142, Col: 105}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/card_request.templ`, Line: 142, Col: 100}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var20))
 			if templ_7745c5c3_Err != nil {
@@ -765,9 +765,9 @@ func decideRequest(s Shell, card *guard.CardView, f Form, action string) templ.C
 						return templ_7745c5c3_Err
 					}
 					var templ_7745c5c3_Var30 string
-					templ_7745c5c3_Var30, templ_7745c5c3_Err = templruntime.NewAttributeExpression(cmp.Or(f.Get("for"), models.FormatDuration(card.Access.Length))).Resolve(ctx)
+					templ_7745c5c3_Var30, templ_7745c5c3_Err = templruntime.NewAttributeExpression(cmp.Or(f.Get("for"), models.FormatDuration(card.ShortestLength()))).Resolve(ctx)
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/card_request.templ`, Line: 209, Col: 133}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/card_request.templ`, Line: 209, Col: 136}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var30)
 					if templ_7745c5c3_Err != nil {

@@ -141,7 +141,7 @@ func TestTheShortestLengthOfARequestCounts(t *testing.T) {
 
 	end := models.FormatEnd(time.Now().Add(2 * time.Hour))
 	a.Apply(accessFile(`"role:viewer": view, owner@example.com: own, approver@example.com: {level: edit, until: ` + end + `}`))
-	a.ask("8h")
+	a.ask("8 Hours")
 	Contains(t, approver.Get(a.path).Words(), "no later than your own access")
 	approver.Press(a.path, "Approve")
 	a.owner.Press(a.path, "Approve")
@@ -189,6 +189,19 @@ func TestWhatARequestGaveIsHandedBackOrRevoked(t *testing.T) {
 	a.Exec("DELETE FROM approvals") // as a short retention would
 	admin.Press("/connections/up", "Revoke")
 	Equal(t, "a write once revoked without its card", a.writes(), false)
+}
+
+func TestWhatWasGrantedInStagingEndsInProduction(t *testing.T) {
+	t.Parallel()
+	a := aboutToAsk(t, "on")
+	a.ask("1h")
+	a.owner.Press(a.path, "Approve")
+	const moved = "connections: [{name: up, environment: production}]"
+	Contains(t, dryRun(a.App, moved).String(), "viewer@example.com\n    loses")
+	Equal(t, "a write after the dry run", a.writes(), true)
+	a.Apply(moved)
+	Equal(t, "a write in production", a.client.Call("up_write", `{}`).Code(), "no_connection_access")
+	Contains(t, a.viewer.Get(a.path).Words(), "moved to another environment")
 }
 
 func TestARequestEndsWithWhatItReliedOn(t *testing.T) {

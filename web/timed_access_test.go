@@ -115,15 +115,26 @@ func TestAFileThatHasOutlivedItsEndsStillApplies(t *testing.T) {
 			_, err := c.ExecContext(ctx, "UPDATE "+table+" SET ends_at = ? WHERE ends_at IS NOT NULL", end)
 			Must(t, err)
 		}
+		_, err := c.ExecContext(ctx, "UPDATE access_history SET ends_at = ? WHERE ends_at > 0", end.UnixMicro())
+		Must(t, err)
 		return c.Record(ctx, "test.time", "", nil, nil)
 	})
 	unchanged("the same file, later", file(pastEnd), false)
 	unchanged("the export, later", app.Export(), true)
 	Contains(t, app.Export(), "editor@example.com: view")
 	Equal(t, "the roles that came back", models.RoleNames(app.Member("viewer").Roles), "viewer")
+	members := func(export string) string {
+		return export[strings.Index(export, "members:"):strings.Index(export, "connections:")]
+	}
+	elsewhere := app.Another("elsewhere")
+	elsewhere.Apply(members(app.Export()))
+	Contains(t, elsewhere.Export(), "- email: support@example.com\n    lapsed: true")
+
 	admin := app.SignIn("admin")
-	admin.Save(admin.Press("/connections/up", "Give access", "subject", "role:support", "level", "view"))
-	Must(t, app.TryApply(file(pastEnd), false))
+	admin.Save(admin.Press("/connections/up", "Give access", "subject", "editor@example.com", "level", "edit", "for", "2h"))
+	app.Remove("support")
+	app.Apply(file(pastEnd))
+	Contains(t, app.Export(), "editor@example.com: view", "- email: support@example.com\n    lapsed: true")
 }
 
 func TestBadEndsAreRefusedAndChangeNothing(t *testing.T) {
@@ -202,6 +213,8 @@ func TestAReviewSaysWhenOnlyAnEndChanges(t *testing.T) {
 	timed, standing := accessFile(`"role:editor": {level: edit, until: `+farEnd+`}`), accessFile(`"role:editor": edit`)
 	app.Apply(standing)
 	Contains(t, dryRun(app, timed).String(), "role:editor has edit on up until "+farEnd+", and then no line on its list")
+	app.Apply(accessFile(`"role:editor": own`))
+	Contains(t, dryRun(app, accessFile(`"role:editor": {level: own, until: `+farEnd+`}`)).String(), "Every owner of up is then one only for a time")
 	app.Apply(timed)
 	Contains(t, dryRun(app, standing).String(), "The access of role:editor to up no longer ends")
 }

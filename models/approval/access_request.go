@@ -67,6 +67,15 @@ func WaitingFor(requests []*Card, connectionID string, now time.Time) *Card {
 	return nil
 }
 
+// ShortestLength is the least that the request, or any of its approvals so far, is for.
+func (c *Card) ShortestLength() time.Duration {
+	shortest := c.Access.Length
+	for _, vote := range c.Votes {
+		shortest = min(shortest, vote.Length)
+	}
+	return shortest
+}
+
 // GrantedUntil is when the access would end if it began now: no later than any approver said, or has it themselves.
 // It also returns those approvers. Votes that no longer count have no say.
 func (c *Card) GrantedUntil(state *policy.State, now time.Time) (end time.Time, votes []*Vote) {

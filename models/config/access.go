@@ -140,15 +140,10 @@ func roleTerms(written []RoleTerm) (terms []models.RoleTerm, err error) {
 	return terms, nil
 }
 
-// describeRoles names ended roles only for a member who has no other.
-func describeRoles(member *models.Member, all []*models.Role) (written []RoleTerm) {
+func describeMember(member *models.Member) Member {
+	entry := Member{Email: member.User.Email, Lapsed: member.HasLapsed()}
 	for _, term := range member.Terms() {
-		written = append(written, RoleTerm{term.Role, endOf(term.Until)})
+		entry.Roles = append(entry.Roles, RoleTerm{term.Role, endOf(term.Until)})
 	}
-	for _, role := range all {
-		if end, wasHeld := member.RoleEnds[role.ID]; wasHeld && member.HasLapsed() {
-			written = append(written, RoleTerm{role.Name, endOf(end)})
-		}
-	}
-	return written
+	return entry
 }

@@ -145,6 +145,11 @@ func (a application) member(ctx context.Context, _ string, entry Member) error {
 	if err != nil {
 		return err
 	}
+	if entry.Lapsed && len(entry.Roles) > 0 {
+		return models.Invalid("lapsed", "a lapsed member has no roles: remove lapsed to give them some")
+	} else if entry.Lapsed {
+		return a.change.Lapse(ctx, user)
+	}
 	terms, err := roleTerms(entry.Roles)
 	if err != nil {
 		return err

@@ -85,7 +85,7 @@ func describe(state *policy.State, settings map[string]map[string]models.ToolSet
 		}
 	}
 	for _, member := range state.Roster {
-		file.Members = append(file.Members, Member{member.User.Email, describeRoles(member.Member, state.Roles)})
+		file.Members = append(file.Members, describeMember(member.Member))
 	}
 	for _, c := range state.Connections {
 		entry := Connection{

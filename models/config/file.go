@@ -56,7 +56,9 @@ type Role struct {
 // Member is a user and their roles.
 type Member struct {
 	Email string     `yaml:"email"`
-	Roles []RoleTerm `yaml:"roles,flow"`
+	Roles []RoleTerm `yaml:"roles,omitempty,flow"`
+	// Lapsed stands in place of Roles for a member whose roles have all ended.
+	Lapsed bool `yaml:"lapsed,omitempty"`
 }
 
 // Connection is a system behind the gateway.

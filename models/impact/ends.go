@@ -64,3 +64,14 @@ func roleEndChanges(was, is *policy.Member) (texts []string) {
 	}
 	return texts
 }
+
+func hasStandingOwner(state *policy.State, connection *policy.Connection) bool {
+	// Only owners' entries are asked about, since a list may have one for every member.
+	owners := slices.DeleteFunc(slices.Clone(connection.Access), func(entry *models.AccessEntry) bool {
+		return entry.Level != models.LevelOwn || !entry.EndsAt.IsZero()
+	})
+	return len(owners) > 0 && slices.ContainsFunc(state.Roster, func(member *policy.Member) bool {
+		end, held := owners.HeldUntil(member.Actor(models.SurfaceBrowser), models.LevelOwn)
+		return held && end.IsZero() && member.LastRoleEnd().IsZero() && !member.HasLapsed()
+	})
+}

@@ -104,6 +104,8 @@ func (c *comparison) accessListFacts() (facts []Fact) {
 		}
 		if hasOwner(c.before, old) && !hasOwner(c.after, connection) {
 			facts = append(facts, Fact{Text: "No member is then an owner of " + name + "."})
+		} else if hasStandingOwner(c.before, old) && !hasStandingOwner(c.after, connection) {
+			facts = append(facts, Fact{Text: "Every owner of " + name + " is then one only for a time."})
 		}
 		if !connection.Identity.IsShared() && c.before.Lister(old) != nil && c.after.Lister(connection) == nil {
 			facts = append(facts, Fact{Text: "No member is left as whom the tools of " + name + " can be listed."})

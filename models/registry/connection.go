@@ -225,10 +225,13 @@ func updateConnection(ctx context.Context, c *models.Change, old, connection *mo
 		return err
 	}
 	if connection.Environment != old.Environment {
-		// They were given on cards that showed the old environment.
+		// Allowances, and what requests gave, were approved on cards that showed the old environment.
 		_, err := c.ExecContext(ctx, `DELETE FROM allowances WHERE ref IN
 			(SELECT ref FROM approvals WHERE workspace_id = ? AND connection = ?)`, c.Workspace.ID, connection.Name)
 		if err != nil {
+			return err
+		}
+		if err := c.TakeAllRequested(ctx, connection); err != nil {
 			return err
 		}
 	}
