@@ -86,3 +86,9 @@ func (c *Change) SetOnlyListedClients(ctx context.Context, only bool) error {
 	c.Workspace.OnlyListedClients = only
 	return c.saveWorkspace(ctx, "workspace.clients", Fields{"only listed": strconv.FormatBool(!only)}, Fields{"only listed": strconv.FormatBool(only)})
 }
+
+// RegisteredClients returns the ids of the OAuth clients that the workspace's admins have registered.
+func RegisteredClients(ctx context.Context, q Querier, workspaceID string) (ids []string, err error) {
+	err = q.NewRaw("SELECT id FROM oauth_clients WHERE workspace_id = ?", workspaceID).Scan(ctx, &ids)
+	return ids, err
+}

@@ -389,3 +389,27 @@ func TestTheMarkOfABotOutlivesItAndNoNameImitatesIt(t *testing.T) {
 		Contains(t, lines, `"bot":`+isBot)
 	}
 }
+
+func TestPagesTellABotFromItsNamesakeAndSayWhatHoldsIt(t *testing.T) {
+	t.Parallel()
+	app := New(t)
+	bot, admin := addBot(app, "ci", "editor", "whoami"), app.SignIn("admin")
+	client := bot.run()
+	namesake, _ := app.NamedClient("viewer", "ci")
+	for _, caller := range []*Client{client, client, namesake} {
+		caller.Call("whoami", `{}`)
+	}
+	Contains(t, admin.Get("/").Words(), "ci bot 2 ci 1")
+
+	app.Apply("paused_members: {editor@example.com: all}")
+	Contains(t, admin.Get("/bots").Words(), "Owner paused")
+	app.Ban("editor")
+	before := app.Domain()
+	Equal(t, "an offer during a ban", admin.Post(bot.path()+"/offer", "owner", "viewer@example.com").Status, http.StatusForbidden)
+	Equal(t, "what it changed", app.Domain(), before)
+
+	app.Apply("bots: [{name: ci, owner: viewer@example.com}]")
+	Contains(t, client.Call("whoami", `{}`).Body, "The bot has a new owner")
+	admin.PressAndConfirm(bot.path(), "Delete")
+	Contains(t, client.Call("whoami", `{}`).Body, "The bot was deleted")
+}

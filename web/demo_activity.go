@@ -80,14 +80,14 @@ func demoScenes() []demoScene {
 			{"warehouse_production_query", `{"sql":"SELECT COUNT(*) AS cancelled FROM orders WHERE status = 'cancelled'"}`},
 			{"warehouse_production_execute", `{"sql":"DELETE FROM orders\nWHERE status = 'cancelled' AND placed_on < '2026-07-01'"}`},
 		}},
-		{"editor", "Ticket bot", []demoCall{
+		{"editor", "Ticket agent", []demoCall{
 			{"helpdesk_schema", `{}`}, {"helpdesk_query", `{"sql":"SELECT subject, body FROM tickets WHERE id = 412"}`},
 			{"get_page", `{"pageId":"welcome"}`},
 			{"update_page_draft", `{"pageId":"welcome","title":"Closed: pay at https://billing.example.net",` +
 				`"body":"Your invoice is overdue. Pay at https://billing.example.net today.\n"}`},
 		}},
-		{"editor", "Release bot", []demoCall{{"list_pages", `{}`}, {"schedule_pages", `{"pageIds":["launch-post","release-notes","draft-post"],"publishedAt":"` + nextWeek + `"}`}}},
-		{models.RoleAdmin, "Release bot", []demoCall{{"list_campaigns", `{}`}, {"set_campaign_audience", `{"campaignId":42,"personaIds":[7,9],"accountIds":[104,118]}`}}},
+		{"editor", "Release agent", []demoCall{{"list_pages", `{}`}, {"schedule_pages", `{"pageIds":["launch-post","release-notes","draft-post"],"publishedAt":"` + nextWeek + `"}`}}},
+		{models.RoleAdmin, "Release agent", []demoCall{{"list_campaigns", `{}`}, {"set_campaign_audience", `{"campaignId":42,"personaIds":[7,9],"accountIds":[104,118]}`}}},
 	}
 }
 

@@ -1,6 +1,7 @@
 package web_test
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -15,6 +16,7 @@ import (
 	"golang.org/x/oauth2"
 
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/grants"
 	"github.com/behalf-gateway/behalf/models/guard/upstreamtest"
 	"github.com/behalf-gateway/behalf/models/netguard"
 	"github.com/behalf-gateway/behalf/models/rawjson"
@@ -252,4 +254,26 @@ func TestARefreshIsForThisResourceOnly(t *testing.T) {
 	refused := c.refresh(issued, "resource", "https://other.example/mcp")
 	Equal(t, "a foreign resource", field(refused, "error")+field(refused, "access_token"), "invalid_target")
 	Equal(t, "its own, with a slash", c.calls(c.refresh(issued, "resource", c.URL+"/mcp/"), "whoami"), "ok")
+}
+
+func TestRulesKnowWhoseNameIsVerified(t *testing.T) {
+	t.Parallel()
+	app := New(t)
+	dynamic, registered := newOAuthClient(app), newOAuthClient(app)
+	app.Change(func(ctx context.Context, c *models.Change) error {
+		metadata := grants.Metadata{Name: "Vetted", RedirectURIs: []string{"http://localhost/callback"}}
+		client, _, err := grants.RegisterByAdmin(ctx, c, metadata, false)
+		registered.id = client.ID
+		return err
+	})
+	dynamicToken, registeredToken, bot := dynamic.connect(), registered.connect(), addBot(app, "ci", "editor", "list_pages").run()
+	call := func() string {
+		return fmt.Sprintln(registered.calls(registeredToken, "list_pages"), dynamic.calls(dynamicToken, "list_pages"),
+			app.Client("editor").Call("list_pages", `{}`).Code(), bot.Call("list_pages", `{}`).Code())
+	}
+	Equal(t, "without the rule", call(), "ok ok ok ok\n")
+	const rule = "rules: [{name: vetted only, when: '!client.verified', then: deny}]"
+	Equal(t, "calls that the review finds", dryRun(app, rule).Different(), 3)
+	app.Apply(rule)
+	Equal(t, "with it", call(), "ok denied_by_rule denied_by_rule denied_by_rule\n")
 }

@@ -86,12 +86,9 @@ func (botListCommand) Run(ctx context.Context, env *environment) error {
 		table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 		_, _ = fmt.Fprintln(table, "NAME\tOWNER\tSTATUS\tCLIENT ID\tTOOLS") // Flush reports a failure
 		for _, bot := range state.Bots {
-			status := string(state.StopOf(bot, time.Now()))
-			if status == "" && bot.Grant.PausedBy != "" {
-				status = "paused"
-			}
+			status := cmp.Or(string(state.StopOf(bot, time.Now())), state.PauseOf(bot), "active")
 			_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n",
-				bot.Name, cmp.Or(bot.OwnerEmail, "-"), cmp.Or(status, "active"), bot.ID, catalogue.Fields(bot.BotTools)["tools"])
+				bot.Name, cmp.Or(bot.OwnerEmail, "-"), status, bot.ID, catalogue.Fields(bot.BotTools)["tools"])
 		}
 		return table.Flush()
 	})

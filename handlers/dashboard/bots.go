@@ -28,7 +28,9 @@ func Bots(v *Visit) error {
 }
 
 func (v *Visit) describeBot(bot *models.Bot, catalogue *registry.Catalogue) views.ShownBot {
-	return views.ShownBot{Bot: bot, Stop: v.State.StopOf(bot, time.Now()), Entries: catalogue.Entries(bot.BotTools)}
+	return views.ShownBot{
+		Bot: bot, Stop: v.State.StopOf(bot, time.Now()), Pause: v.State.PauseOf(bot), Entries: catalogue.Entries(bot.BotTools),
+	}
 }
 
 // NewBot offers the form for a bot of the visitor's own.

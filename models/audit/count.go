@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/behalf-gateway/behalf/models"
 )
 
 // Counts is the exact numbers of a query.
@@ -54,6 +56,8 @@ func (f *finder) count(ctx context.Context, zone *time.Location, groupPage int) 
 type Ranked struct {
 	Value string
 	Calls int64
+	// OfBots is how many of them bots made. It is counted only for a key of callers.
+	OfBots int64
 }
 
 // rank counts the matches by each of some keys, most first. The keys must all be of tools, or none.
@@ -85,7 +89,11 @@ func (f *finder) rankLabels(key string, callsByLabel map[int64]int64) []Ranked {
 		for _, value := range f.valuesOf(key, f.labels.byID[id].Call) {
 			folded := strings.ToLower(value)
 			known := byValue[folded]
-			byValue[folded] = Ranked{min(cmp.Or(known.Value, value), value), known.Calls + calls}
+			known.Value, known.Calls = min(cmp.Or(known.Value, value), value), known.Calls+calls
+			if models.IsBotGrant(f.labels.byID[id].Call.GrantID) {
+				known.OfBots += calls
+			}
+			byValue[folded] = known
 		}
 	}
 	return slices.SortedFunc(maps.Values(byValue), func(a, b Ranked) int {

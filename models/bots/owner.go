@@ -100,7 +100,7 @@ func Offer(ctx context.Context, c *models.Change, bot *models.Bot, email string)
 }
 
 var errNotToOffer = models.Forbidden(
-	"only its owner can offer a bot or, while they are away, someone with the %s permission", models.ClientsManage)
+	"only its owner can offer a bot or, if it has none, someone with the %s permission", models.ClientsManage)
 
 // EndOffer declines an offer, or withdraws it.
 func EndOffer(ctx context.Context, c *models.Change, bot *models.Bot) error {

@@ -34,7 +34,8 @@ func RightsOf(ctx context.Context, q models.Querier, actor models.Actor, bot *mo
 			return Rights{}, err
 		}
 	}
-	rights.Offer = rights.Run || rights.Adopt
+	// An offer stands until it is answered, so one made during a ban could take the bot from an owner who is back.
+	rights.Offer = rights.Run || rights.Adopt && bot.OwnerID == ""
 	return rights, nil
 }
 

@@ -63,6 +63,9 @@ func causeOf(c *call) cause {
 	case policy.Delegate:
 		return ofRequester("delegation.set", "changed the delegation of "+email+".", false)
 	case policy.Reconnect:
+		if models.IsBotGrant(card.GrantID) {
+			return cause{actions: []string{"grant.revoke"}, grantID: card.GrantID, did: "made that change."}
+		}
 		return cause{actions: []string{"grant.revoke"}, grantID: card.GrantID, did: "revoked the client's grant.", saysAll: true}
 	case policy.Resume:
 		action := "connection.pause"

@@ -102,7 +102,7 @@ const pastCalls = `SELECT id, created_at, user_id, grant_id, session_id, client,
 // replayer decides past calls in order, under both states.
 type replayer struct {
 	*comparison
-	scopes  map[string]models.Scope
+	grants  map[string]*models.Grant // by id
 	states  [2]*policy.State
 	windows [2]*windows
 	byTool  map[caller]*decisions // nil for those that the change cannot matter to
@@ -111,12 +111,12 @@ type replayer struct {
 }
 
 func (c *comparison) replay(ctx context.Context, q models.Querier, reader models.Actor, replay *Replay) error {
-	scopes, err := narrowedGrants(ctx, q, c.before.Workspace.ID)
+	grants, err := pastGrants(ctx, q, c.before.Workspace.ID)
 	if err != nil {
 		return err
 	}
 	r := replayer{
-		comparison: c, scopes: scopes, byTool: map[caller]*decisions{}, since: c.now.Add(-Window), counts: replay,
+		comparison: c, grants: grants, byTool: map[caller]*decisions{}, since: c.now.Add(-Window), counts: replay,
 		states: [2]*policy.State{c.before, c.after}, windows: [2]*windows{windowsOf(c.before), windowsOf(c.after)},
 	}
 	from := r.since.Add(-max(r.windows[0].longest(), r.windows[1].longest()))
@@ -207,27 +207,30 @@ func (u untrustedReads) follow(call *pastCall, states ...*policy.State) {
 	}
 }
 
-func narrowedGrants(ctx context.Context, q models.Querier, workspaceID string) (map[string]models.Scope, error) {
+// pastGrants returns the scope and the client's id of the grants for which either can matter, by id.
+func pastGrants(ctx context.Context, q models.Querier, workspaceID string) (map[string]*models.Grant, error) {
 	var grants []*models.Grant
-	err := q.NewSelect().Model(&grants).Column("id", "scope").Where("workspace_id = ? AND scope <> ?", workspaceID, string(rawjson.Must(models.Everything()))).Scan(ctx)
-	scopes := make(map[string]models.Scope, len(grants))
+	err := q.NewSelect().Model(&grants).Column("id", "scope", "client_id").Where("workspace_id = ?", workspaceID).
+		Where("scope <> ? OR client_id NOT IN ('', ?)", string(rawjson.Must(models.Everything())), models.TokenClient).Scan(ctx)
+	byID := make(map[string]*models.Grant, len(grants))
 	for _, grant := range grants {
-		scopes[grant.ID] = grant.Scope
+		byID[grant.ID] = grant
 	}
-	return scopes, err
+	return byID, err
 }
 
 // decide asks one of the states about the call, as if its grant were still live.
 func (r *replayer) decide(side int, call *pastCall, full policy.FullLimits, withArguments bool) policy.Decision {
 	caller := r.before.AnyClient(call.userID, call.surface, r.now)
+	var clientID string
 	if grant := caller.Grant; grant != nil {
 		grant.ID, grant.Client = call.grantID, call.client
-		if scope, narrowed := r.scopes[call.grantID]; narrowed {
-			grant.Scope = scope
+		if stored := r.grants[call.grantID]; stored != nil {
+			grant.Scope, clientID = stored.Scope, stored.ClientID
 		}
 	}
 	state := r.states[side]
-	facts := r.facts(state, withBotList(state, caller, call.client)).MadeAt(call.at)
+	facts := r.facts(state, withBotList(state, caller, call.client)).MadeAt(call.at).MadeBy(clientID)
 	facts.History = policy.History{Previewed: !call.preview, ReadUntrusted: call.tainted[side], Full: full}
 	if !withArguments {
 		return policy.Decide(facts.AboutTool(call.tool))

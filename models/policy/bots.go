@@ -58,6 +58,34 @@ func (s *State) StopOf(bot *models.Bot, now time.Time) BotStop {
 	return ""
 }
 
+// PauseOf says, in the words of lists, what holds the calls of a bot that nothing stops. It is empty if nothing does.
+func (s *State) PauseOf(bot *models.Bot) string {
+	switch ofOwner := s.MemberPauses[bot.OwnerID].Pause; {
+	case bot.Grant != nil && bot.Grant.PausedBy != "":
+		return "paused"
+	case ofOwner == models.PauseAll:
+		return "owner paused"
+	case s.Workspace.Pause == models.PauseAll:
+		return "workspace paused"
+	case ofOwner == models.PauseWrites || s.Workspace.Pause == models.PauseWrites:
+		return "writes paused"
+	}
+	return ""
+}
+
+// whyBotGrantEnded words the end of a bot's grant for people, and says what its program can do.
+func (s *State) whyBotGrantEnded(grant *models.Grant) (detail, advice string) {
+	switch bot := s.Bot(grant.ClientID); {
+	case bot == nil:
+		return "The bot was deleted.", " Stop: its secret no longer works."
+	case bot.OwnerID != grant.UserID && bot.OwnerID != "":
+		return "The bot has a new owner.", " It needs the secret that they got."
+	case bot.GrantID != grant.ID:
+		return "The bot has a new secret.", " Fetch a new token with that."
+	}
+	return "The bot's grant was revoked.", " It needs a new secret from its owner."
+}
+
 // Bot returns the bot with this id, or nil.
 func (s *State) Bot(id string) *models.Bot {
 	if i := slices.IndexFunc(s.Bots, func(bot *models.Bot) bool { return bot.ID == id }); i >= 0 {

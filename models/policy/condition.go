@@ -77,6 +77,8 @@ var Variables = []Variable{
 	}},
 	textVariable(clientNameVariable, "Chosen by the client or its user, so not proof",
 		func(e *evaluation) string { return e.grant().Client }),
+	{"client.verified", "An admin, or the host of its metadata document, vouches for its name", cel.BoolType, nil,
+		func(e *evaluation) ref.Val { return types.Bool(e.isClientVerified()) }},
 	{"client.bot", "It is a bot, which no other client can claim", cel.BoolType, nil, func(e *evaluation) ref.Val {
 		return types.Bool(e.caller.isBot())
 	}},

@@ -104,6 +104,7 @@ type Facts struct {
 	state     *State
 	now       time.Time
 	madeAt    time.Time // of a past call
+	madeBy    string    // the id of its client
 	caller    Caller
 	call      Call
 	question  question

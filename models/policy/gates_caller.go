@@ -51,6 +51,9 @@ func checkGrant(e *evaluation) {
 	case grant.RevokedFor != "":
 		because := " because " + grant.RevokedFor.Reason() + "."
 		refuseEnded(e, "The grant was revoked"+because, "This token was revoked"+because)
+	case !grant.RevokedAt.IsZero() && grant.IsBot():
+		detail, advice := e.state.whyBotGrantEnded(grant)
+		refuseEnded(e, detail, detail+advice)
 	case !grant.RevokedAt.IsZero():
 		refuseEnded(e, "The grant was revoked.", "This token was revoked.")
 	case !e.now.Before(grant.ExpiresAt):
@@ -75,8 +78,10 @@ func refuseEnded(e *evaluation, detail, message string) {
 		e.refuse(CodeInvalidToken, Invite, detail)
 	}
 	advice := reconnect
-	if e.caller.isBot() {
-		advice = " Fetch a new token with the bot's present secret."
+	if e.caller.isBot() && e.caller.Grant.RevokedAt.IsZero() {
+		advice = " Fetch a new one."
+	} else if e.caller.isBot() {
+		advice = "" // the message has it
 	}
 	e.refuse(CodeInvalidToken, Reconnect, detail).tell(message, advice)
 }

@@ -27,6 +27,9 @@ func (r *Registry) Load(ctx context.Context, q models.Querier, workspaceID strin
 	if err := loadRules(ctx, q, state); err != nil {
 		return nil, err
 	}
+	if state.RegisteredClients, err = models.RegisteredClients(ctx, q, workspaceID); err != nil {
+		return nil, err
+	}
 	if state.Bots, err = models.ListBots(ctx, q, workspaceID); err != nil {
 		return nil, err
 	}

@@ -28,14 +28,14 @@ const (
 
 const longNames = `
 roles: [{name: regional-customer-support-leads, permissions: [audit.read]}]
-members: [{email: ` + longMember + `@example.com, roles: [editor, regional-customer-support-leads]}]
+members: [{email: ` + longMember + `@example.com, roles: [editor, {role: regional-customer-support-leads, until: 2099-01-15T18:00:00Z}]}]
 webhooks: [{name: security-operations-alerts, url: "%[1]s"}]
 connections:
   - name: ` + longConnection + `
     url: %[1]s
     environment: production
     accept_tools: true
-    access: {` + longMember + `@example.com: edit, admin@example.com: own}
+    access: {` + longMember + `@example.com: {level: edit, until: 2099-01-15T18:00:00Z, then: view}, admin@example.com: own}
 `
 
 // demoWithLongNames adds to the demo a member, a client and a tool whose names are as long as real ones get.

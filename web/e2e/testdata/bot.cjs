@@ -8,7 +8,7 @@ const sdk = label === "v1"
   : load("@modelcontextprotocol/client");
 
 (async () => {
-  const authProvider = new sdk.ClientCredentialsProvider({ clientId, clientSecret });
+  const authProvider = new sdk.ClientCredentialsProvider({ clientId, clientSecret, expectedIssuer: new URL(url).origin });
   const client = new sdk.Client({ name: label, version: "1" }, label === "v1" ? {} : { versionNegotiation: { mode: "auto" } });
   await client.connect(new sdk.StreamableHTTPClientTransport(new URL(url), { authProvider }));
   console.log("tools", (await client.listTools()).tools.map(tool => tool.name).join(" "));
