@@ -78,7 +78,7 @@ func SweepCounts(ctx context.Context, db *models.DB) error {
 	return nil
 }
 
-// reserveStatement adds a list of places, each of which is a counter, its turn in the batch, the limit and its end.
+// reserveStatement adds a list of places, each of which is a counter, its turn in the list, the limit and its end.
 func reserveStatement(db *models.DB) string {
 	places := "jsonb_each($1) LIMIT -1"
 	if models.IsPostgres(db) {
@@ -108,38 +108,57 @@ type reservations struct {
 	byCounter map[string]*reservation
 }
 
-// reserve counts all of a batch's calls in one statement, since nearly always all of them will run.
+// placesInSQLite keeps the pages that one statement changes under 64 KiB. Past that, SQLite would make a file to
+// be able to undo it, in every commit.
+const placesInSQLite = 8
+
+// reserve counts all of a batch's calls at once, since nearly always all of them will run.
 func (w *Writer) reserve(ctx context.Context, tx bun.Tx, batch []*write) (reservations, error) {
 	r := reservations{now: models.Now()}
-	var places []byte
+	var counts []Count
 	for _, item := range batch {
-		for _, count := range item.counts {
-			if r.byCounter == nil {
-				r.byCounter = map[string]*reservation{}
-			}
-			held := r.byCounter[count.Counter]
-			if held == nil {
-				held = &reservation{roomAt: map[int64]int64{}}
-				r.byCounter[count.Counter] = held
-			}
-			held.limits = append(held.limits, count.Over)
-			endsAt := r.now.Add(count.Per).UnixMicro()
-			places = fmt.Appendf(places, ",[%s,%d,%d,%d]", rawjson.String(count.Counter), len(held.limits), count.Calls, endsAt)
-		}
+		counts = append(counts, item.counts...)
 	}
-	if places == nil {
+	if counts == nil {
 		return r, nil
 	}
-	rows, err := tx.StmtContext(ctx, w.reserving).QueryContext(ctx, "["+string(places[1:])+"]")
+	r.byCounter = map[string]*reservation{}
+	inStatement := placesInSQLite
+	if models.IsPostgres(tx) {
+		inStatement = len(counts)
+	}
+	for some := range slices.Chunk(counts, inStatement) {
+		if err := r.add(ctx, tx.StmtContext(ctx, w.reserving), some); err != nil {
+			return r, err
+		}
+	}
+	return r, nil
+}
+
+func (r reservations) add(ctx context.Context, reserving *sql.Stmt, counts []Count) error {
+	var places []byte
+	turns := map[string]int{}
+	for _, count := range counts {
+		held := r.byCounter[count.Counter]
+		if held == nil {
+			held = &reservation{roomAt: map[int64]int64{}}
+			r.byCounter[count.Counter] = held
+		}
+		held.limits = append(held.limits, count.Over)
+		turns[count.Counter]++
+		counter, endsAt := rawjson.String(count.Counter), r.now.Add(count.Per).UnixMicro()
+		places = fmt.Appendf(places, ",[%s,%d,%d,%d]", counter, turns[count.Counter], count.Calls, endsAt)
+	}
+	rows, err := reserving.QueryContext(ctx, "["+string(places[1:])+"]")
 	if err != nil {
-		return r, err
+		return err
 	}
 	defer func() { _ = rows.Close() }() // Err reports its failures
 	for rows.Next() {
 		var counter string
 		var seq, roomAt int64
 		if err := rows.Scan(&counter, &seq, &roomAt); err != nil {
-			return r, err
+			return err
 		}
 		held := r.byCounter[counter]
 		held.roomAt[seq] = roomAt
@@ -147,7 +166,7 @@ func (w *Writer) reserve(ctx context.Context, tx bun.Tx, batch []*write) (reserv
 			held.first = seq
 		}
 	}
-	return r, rows.Err()
+	return rows.Err()
 }
 
 // check returns an error unless each counter's next place is free to take.
