@@ -38,17 +38,3 @@ func (c *Change) TakeRequested(ctx context.Context, connection *Connection, entr
 	}
 	return c.Record(ctx, EndEvent, connection.Name, entry.requestFields(), nil)
 }
-
-// TakeAllRequested ends all that requests gave on the connection.
-func (c *Change) TakeAllRequested(ctx context.Context, connection *Connection) error {
-	lists, err := ListAccess(ctx, c, c.Workspace.ID)
-	if err != nil {
-		return err
-	}
-	for _, entry := range lists[connection.ID].Requested() {
-		if err := c.TakeRequested(ctx, connection, entry); err != nil {
-			return err
-		}
-	}
-	return nil
-}

@@ -2,6 +2,7 @@ package models
 
 import (
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -9,10 +10,15 @@ import (
 
 const maxDays = 36500
 
+// unitInWords matches a unit that is spelt out or stands apart, and captures its letter.
+var unitInWords = regexp.MustCompile(`\s*(?:(d)(?:ays?)?|(h)(?:ours?)?|(m)(?:in(?:utes?)?)?|(s)(?:econds?)?)\b\s*`)
+
 // ParseDuration reads a positive length of time: Go's forms, such as 90m or 2h30m, or whole days, such as 7d.
+// It also takes them as pages word them, such as "2 hours".
 func ParseDuration(text string) (time.Duration, error) {
-	length, err := time.ParseDuration(text)
-	if number, inDays := strings.CutSuffix(text, "d"); inDays {
+	compact := unitInWords.ReplaceAllString(strings.TrimSpace(text), "$1$2$3$4")
+	length, err := time.ParseDuration(compact)
+	if number, inDays := strings.CutSuffix(compact, "d"); inDays {
 		var days int
 		days, err = strconv.Atoi(number)
 		length = time.Duration(max(0, min(days, maxDays))) * 24 * time.Hour

@@ -2,7 +2,6 @@ package models
 
 import (
 	"fmt"
-	"strings"
 	"time"
 )
 
@@ -24,7 +23,7 @@ func ParseOver(calls int, per string) (Over, error) {
 	if calls < 1 || calls > MaxOverCalls {
 		return Over{}, Invalid("calls", "a limit needs calls: a whole number from 1 to %d", MaxOverCalls)
 	}
-	length, err := ParseDuration(strings.TrimSpace(per))
+	length, err := ParseDuration(per)
 	if err != nil || length < time.Second || length > MaxOverPer || length%time.Second != 0 {
 		const want = "a limit needs per: a length of time in whole seconds from 1s to %s, such as 1m or 24h"
 		return Over{}, Invalid("per", want, FormatDuration(MaxOverPer))

@@ -75,6 +75,8 @@ func standingOfRequest(card *guard.CardView) standing {
 		return standing{"", "clock", "Expired", "expired, and gave nothing", "expired, and gave nothing", true}
 	case card.Request.InForce:
 		return standing{"ok", "passed", "Granted", "is granted", "are granted", false}
+	case card.Access.MovedTo != "":
+		return standing{"", "clock", "Ended early", "ended early", "ended early", true}
 	case card.Access.TakenBy == card.UserEmail:
 		return standing{"", "clock", "Handed back", "was handed back", "were handed back", true}
 	case card.Access.TakenBy != "":

@@ -193,7 +193,8 @@ func TestWhatARequestGaveIsHandedBackOrRevoked(t *testing.T) {
 
 func TestWhatWasGrantedInStagingEndsInProduction(t *testing.T) {
 	t.Parallel()
-	a := aboutToAsk(t, "on")
+	mail := NewMailServer(t)
+	a := aboutToAsk(t, "on", mail.Use)
 	a.ask("1h")
 	a.owner.Press(a.path, "Approve")
 	const moved = "connections: [{name: up, environment: production}]"
@@ -201,7 +202,11 @@ func TestWhatWasGrantedInStagingEndsInProduction(t *testing.T) {
 	Equal(t, "a write after the dry run", a.writes(), true)
 	a.Apply(moved)
 	Equal(t, "a write in production", a.client.Call("up_write", `{}`).Code(), "no_connection_access")
-	Contains(t, a.viewer.Get(a.path).Words(), "moved to another environment")
+	Contains(t, a.viewer.Get(a.path).Words(), "moved up to production")
+	Eventually(t, "the requester is told", func() bool {
+		a.Exec("UPDATE notifications SET due_at = created_at WHERE state = 'pending'") // rather than wait for the digest
+		return strings.Contains(fmt.Sprint(mail.To("viewer")), "moved to production")
+	})
 }
 
 func TestARequestEndsWithWhatItReliedOn(t *testing.T) {

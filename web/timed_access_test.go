@@ -53,7 +53,10 @@ func TestTheClockEndsCallsCardsAndLists(t *testing.T) {
 
 			app.EndIn(700 * time.Millisecond)
 			events := len(app.Events())
-			Contains(t, (<-running).Text(), "access changed while it ran")
+			cancelled := <-running
+			Contains(t, cancelled.Text(), "access changed while it ran", "Request access")
+			Contains(t, app.SignIn("viewer").Get("/audit/"+cancelled.Refusal().Text("ref")).Body, "/requests/new?call=")
+			events++ // the sign-in
 			Eventually(t, "the card is cancelled", func() bool {
 				card, err := approval.Get(t.Context(), app.DB, app.WorkspaceID, ref)
 				return err == nil && card.State == approval.Cancelled

@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/behalf-gateway/behalf/models"
@@ -98,7 +97,7 @@ func SetRequestTerms(v *Visit) error {
 			Off: v.FormValue("requests") == "off", RoleID: v.FormValue("approvers"), Passkey: v.FormValue("passkey") != "",
 		}
 		terms.Count, _ = strconv.Atoi(v.FormValue("count")) // anything else is refused as too few
-		if terms.Max, err = models.ParseDuration(strings.TrimSpace(v.FormValue("max"))); err != nil && !terms.Off {
+		if terms.Max, err = models.ParseDuration(v.FormValue("max")); err != nil && !terms.Off {
 			return models.About("max", err)
 		}
 		return c.SetRequestTerms(v.ctx, connection.Connection, terms)

@@ -2,6 +2,7 @@ package approval
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/behalf-gateway/behalf/models"
@@ -22,6 +23,8 @@ type AccessRequest struct {
 	Until   time.Time `json:"until,omitzero"`
 	TakenBy string    `json:"takenBy,omitempty"`
 	TakenAt time.Time `json:"takenAt,omitzero"`
+	// MovedTo is set if they did so by moving the connection to this environment.
+	MovedTo models.Environment `json:"movedTo,omitempty"`
 }
 
 // NewRequest is the card of a member's request. It has a holder of its own, so it is never in a group.
@@ -122,8 +125,30 @@ func (c *Card) MayTakeBack(state *policy.State, actor models.Actor, now time.Tim
 func (c *Card) NoteTakenBack(ctx context.Context, change *models.Change) error {
 	c.Access.TakenBy, c.Access.TakenAt = change.Actor.Name(), change.Now
 	err := c.move(ctx, change.NewUpdate().Set("access_request = ?", c.Access), Done)
-	if err != nil || change.Actor.UserID == c.UserID {
+	if err != nil || change.Actor.UserID == c.UserID && c.Access.MovedTo == "" {
 		return err
 	}
 	return c.tellEnded(ctx, change, Ending{State: Done})
+}
+
+// TakeAllBack ends all that requests gave on a connection that has moved, since their cards showed another environment.
+func TakeAllBack(ctx context.Context, change *models.Change, moved *models.Connection) error {
+	lists, err := models.ListAccess(ctx, change, change.Workspace.ID)
+	if err != nil {
+		return err
+	}
+	for _, entry := range lists[moved.ID].Requested() {
+		if err := change.TakeRequested(ctx, moved, entry); err != nil {
+			return err
+		}
+		card, err := Get(ctx, change, change.Workspace.ID, entry.RequestRef)
+		if err == nil {
+			card.Access.MovedTo = moved.Environment
+			err = card.NoteTakenBack(ctx, change)
+		}
+		if err != nil && !errors.Is(err, ErrNoCard) { // access can outlast the retention of its card
+			return err
+		}
+	}
+	return nil
 }

@@ -195,10 +195,12 @@ func (c *Card) outcome() outcome {
 }
 
 func (r *AccessRequest) outcome(requester string) outcome {
-	switch r.TakenBy {
-	case "":
+	switch {
+	case r.MovedTo != "":
+		return outcome{"ended early", "was granted, and ended when its connection moved to " + string(r.MovedTo)}
+	case r.TakenBy == "":
 		return outcome{"granted", "was granted until " + r.Until.UTC().Format("2 Jan at 15:04 UTC")}
-	case requester:
+	case r.TakenBy == requester:
 		return outcome{"handed back", "was granted, and then handed back"}
 	}
 	return outcome{"revoked", "was granted, and then revoked by " + short(r.TakenBy)}

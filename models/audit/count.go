@@ -90,7 +90,7 @@ func (f *finder) rankLabels(key string, callsByLabel map[int64]int64) []Ranked {
 			folded := strings.ToLower(value)
 			known := byValue[folded]
 			known.Value, known.Calls = min(cmp.Or(known.Value, value), value), known.Calls+calls
-			if models.IsBotGrant(f.labels.byID[id].Call.GrantID) {
+			if models.IsBotGrant(f.labels.byID[id].GrantID) {
 				known.OfBots += calls
 			}
 			byValue[folded] = known

@@ -87,21 +87,12 @@ func (w Wish) check(connection *policy.Connection) (request approval.AccessReque
 	return request, err
 }
 
-// unitLetters lets a length be typed as pages word it, such as "2 hours".
-var unitLetters = strings.NewReplacer(
-	" ", "", "days", "d", "day", "d", "hours", "h", "hour", "h",
-	"minutes", "m", "minute", "m", "min", "m", "seconds", "s", "second", "s",
-)
-
 func parseLength(text string) (time.Duration, error) {
-	length, err := models.ParseDuration(unitLetters.Replace(strings.ToLower(text)))
-	switch {
-	case err != nil:
-		return 0, models.Invalid("for", "%q is not a length of time such as 30m or 2h", models.Clip(text, 40))
-	case length < time.Second:
-		return 0, models.Invalid("for", "the length must be at least a second")
+	length, err := models.ParseDuration(strings.ToLower(text))
+	if err == nil && length < time.Second {
+		err = models.Invalid("for", "the length must be at least a second")
 	}
-	return length.Truncate(time.Second), nil
+	return length.Truncate(time.Second), models.About("for", err)
 }
 
 // requireGain refuses a request for what the member already has for that long.

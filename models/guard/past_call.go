@@ -21,7 +21,7 @@ type PastCall struct {
 	WithPayloads bool
 	// Now is what the gates would make of the call now, under its own grant.
 	Now policy.Answer
-	// Fixes is what must still change. It is empty unless the call was refused, or its system failed.
+	// Fixes is what must still change. It is empty unless the call was refused or cancelled, or its system failed.
 	Fixes []policy.Fix
 	// Card is the card that the row belongs to, or nil.
 	Card *CardView
@@ -76,7 +76,7 @@ func (g *Guard) decideAgain(ctx context.Context, past *PastCall) error {
 	}
 	past.Now = ruled.answer(past.UserEmail)
 	if past.Now.Obstacle != nil {
-		if past.Gate != 0 || past.Error == string(policy.CodeUpstreamError) {
+		if code := policy.Code(past.Error); past.Gate != 0 || code == policy.CodeUpstreamError || code == policy.CodeCancelled {
 			past.Fixes = past.Now.Fixes
 		}
 		if past.Now.Obstacle.Gate == policy.GateToken && past.Gate != 0 && !policy.Gate(past.Gate).JudgesCaller() {

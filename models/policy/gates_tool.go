@@ -172,8 +172,7 @@ func refuseLevel(e *evaluation, entry *models.AccessEntry) {
 			through, role = ", through the role ", roleName
 		}
 	}
-	advice := "Your user can request access for a time: give them the url, where they choose Request access. " +
-		"Call again once it is granted."
+	advice := "Your user can request access for a time: give them the url, where they choose Request access."
 	if tool.Connection.Requests.Off {
 		advice = "Ask an owner of the connection, or an admin."
 	}

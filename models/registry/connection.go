@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/approval"
 	"github.com/behalf-gateway/behalf/models/rawjson"
 	"github.com/behalf-gateway/behalf/models/secrets"
 )
@@ -231,7 +232,7 @@ func updateConnection(ctx context.Context, c *models.Change, old, connection *mo
 		if err != nil {
 			return err
 		}
-		if err := c.TakeAllRequested(ctx, connection); err != nil {
+		if err := approval.TakeAllBack(ctx, c, connection); err != nil {
 			return err
 		}
 	}

@@ -87,4 +87,15 @@ func TestARefusedAgentGetsAccessThatEndsAndIsReported(t *testing.T) {
 		}
 	}
 	Equal(t, "the viewer's rows", strings.Join(viewers, "\n"), "view request approver@example.com 1")
+
+	// The demo's own request lasts long enough to look at, and to hand back.
+	b.open("/approvals")
+	b.press("Get edit access")
+	b.press("Approve")
+	b.press("Sign out")
+	b.signIn("viewer")
+	b.press("Request access")
+	b.checkLayout("requested access")
+	b.press("Hand back")
+	b.sees("You have handed back edit on warehouse_production")
 }
