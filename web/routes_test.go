@@ -24,7 +24,7 @@ func mayUse(role, method, path string) bool {
 	readsPages := is(`GET /(pages(/:id)?|campaigns)`)
 	// The bot is another member's, who is banned: an admin may adopt it, which the bare form then fails to do.
 	if is(`\w+ /bots/:id.*`) {
-		return role == "admin" && !is(`POST /bots/:id(/secret)?`) || role == "support" && method == http.MethodGet
+		return role == "admin" && !is(`POST /bots/:id(/secret|/offer.*)?`) || role == "support" && method == http.MethodGet
 	}
 	own = own || is(`\w+ /bots(/_new)?`)
 	switch role {

@@ -207,7 +207,7 @@ func TestAMemberNarrowsWhatTheirAgentsMayUse(t *testing.T) {
 	calls := func() string { return agent.Call("up_echo", `{}`).Code() + " " + agent.Call("up_write", `{}`).Code() }
 	Equal(t, "at first", calls(), "ok ok")
 	b := signIn(t, s.url, "editor")
-	b.press("Delegation")
+	b.open("/delegation")
 	b.press("Narrow to what was used")
 	b.save("no call in the last 7 days would have gone differently")
 	Equal(t, "a tool that was not used", agent.Call("up_big", `{}`).Code(), "not_delegated")

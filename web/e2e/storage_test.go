@@ -85,7 +85,8 @@ func TestABackupMadeUnderLoadIsRestored(t *testing.T) {
 	i, restored := installOnSQLite(t), installOnSQLite(t)
 	up, token := i.connectWithSecret()
 	client, backup := i.start("serve").client(token), restored.file(web.DatabaseFile)
-	i.feed("rules: [{name: parks, when: 'has(args.park)', then: approve}]", "apply", "-")
+	i.feed(`rules: [{name: parks, when: 'has(args.park)', then: approve},
+  {name: runaway writes, when: 'true', over: {calls: 1000000, per: 1m}, then: deny}]`, "apply", "-")
 	Equal(t, "a card", client.Call("up_write", `{"park":1}`).Code(), "awaiting_user_approval")
 	load, stop := context.WithCancel(t.Context())
 	var callers sync.WaitGroup
