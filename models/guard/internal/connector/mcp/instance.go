@@ -20,6 +20,7 @@ type instance struct {
 
 	link         *link
 	startFailure *failure
+	startedWith  string // its target's authorization at that time
 	since        time.Time
 
 	users    int
@@ -42,6 +43,7 @@ type instance struct {
 // Leaving, if not nil, is the process whose place it takes. The caller holds p.mu.
 func (p *Pool) launch(s *slot, t Target, leaving *instance) *instance {
 	in := &instance{slot: s, target: t, ready: make(chan struct{}), ended: make(chan struct{})}
+	in.startedWith = t.authorization()
 	in.ctx, in.cancel = context.WithCancelCause(context.Background())
 	in.users = 1 // the start itself: it is not idleness
 	in.idle = time.AfterFunc(p.options.IdleTimeout, jobs.Contained(func() { p.stopIfIdle(in) }))

@@ -46,11 +46,22 @@ func (p *Pool) startedAs(ctx context.Context, t Target) (*instance, *failure) {
 	case <-ctx.Done():
 		f = interrupted(ctx, false)
 	}
-	if f != nil {
-		p.release(in)
-		return nil, f
+	if f == nil {
+		return in, nil
 	}
-	return in, nil
+	p.release(in)
+	if f.unauthorized && in.startedWith != t.authorization() {
+		return p.startedAs(ctx, t) // the start was refused for a token that has since been replaced
+	}
+	return nil, f
+}
+
+// authorization is the header of the target's present token, or empty if it has none.
+func (t Target) authorization() string {
+	if t.Token == nil {
+		return ""
+	}
+	return t.Token.Authorization()
 }
 
 // acquire returns the target's instance, which may still be starting. It waits while the connection's processes are all busy.
