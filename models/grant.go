@@ -149,3 +149,19 @@ func (c *Change) RevokeGrants(ctx context.Context, filter GrantFilter) (int, err
 	}
 	return len(grants), nil
 }
+
+// RevokeAsSideEffect runs revocations that are part of another change, and so do not ask for clients.manage.
+func (c *Change) RevokeAsSideEffect(revoke func() error) error {
+	held := c.Actor.Permissions
+	defer func() { c.Actor.Permissions = held }()
+	c.Actor.Permissions = PermissionSet{ClientsManage}
+	return revoke()
+}
+
+// EndGrantsOf revokes all of a user's grants, as a side effect.
+func (c *Change) EndGrantsOf(ctx context.Context, userID string) error {
+	return c.RevokeAsSideEffect(func() error {
+		_, err := c.RevokeGrants(ctx, GrantFilter{UserID: userID})
+		return err
+	})
+}

@@ -11,7 +11,7 @@ func (c *Change) endEarlierMembership(ctx context.Context, user *User) error {
 	if err != nil || wasRemoved == 0 {
 		return err
 	}
-	if err := c.revokeEarlierGrants(ctx, user); err != nil {
+	if err := c.EndGrantsOf(ctx, user.ID); err != nil {
 		return err
 	}
 	for _, statement := range []string{
@@ -25,13 +25,4 @@ func (c *Change) endEarlierMembership(ctx context.Context, user *User) error {
 		}
 	}
 	return EndSessions(ctx, c, user.ID)
-}
-
-// revokeEarlierGrants does not ask for clients.manage: it is part of adding a member, not the actor's choice.
-func (c *Change) revokeEarlierGrants(ctx context.Context, user *User) error {
-	revoker := *c
-	revoker.Actor.Permissions = PermissionSet{ClientsManage}
-	_, err := revoker.RevokeGrants(ctx, GrantFilter{UserID: user.ID})
-	c.Events = revoker.Events
-	return err
 }

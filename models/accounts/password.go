@@ -113,8 +113,6 @@ func (p passwordChange) store(ctx context.Context, tx bun.Tx) error {
 			return err
 		}
 		// Whoever held the account until now may not have been the address's owner.
-		c.Actor.Permissions = models.PermissionSet{models.ClientsManage}
-		_, err := c.RevokeGrants(ctx, models.GrantFilter{UserID: user.ID})
-		return err
+		return c.EndGrantsOf(ctx, user.ID)
 	})
 }

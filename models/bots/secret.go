@@ -52,10 +52,7 @@ func endGrant(ctx context.Context, c *models.Change, bot *models.Bot) error {
 	if bot.Grant == nil {
 		return nil
 	}
-	held := c.Actor.Permissions
-	defer func() { c.Actor.Permissions = held }()
-	c.Actor.Permissions = models.PermissionSet{models.ClientsManage}
-	if err := c.RevokeGrant(ctx, bot.Grant); err != nil {
+	if err := c.RevokeAsSideEffect(func() error { return c.RevokeGrant(ctx, bot.Grant) }); err != nil {
 		return err
 	}
 	bot.Grant.RevokedAt = c.Now

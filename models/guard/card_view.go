@@ -160,12 +160,12 @@ func (cs *Cards) View(ctx context.Context, workspaceID string, reader models.Act
 	if err != nil {
 		return nil, err
 	}
-	state, err := cs.guard.State(ctx, workspaceID)
+	snap, err := cs.guard.states.Current(ctx, workspaceID)
 	if err != nil {
 		return nil, err
 	}
 	if view.Access != nil {
-		return view, cmp.Or(cs.addRequest(ctx, state, reader, view), cs.addChoices(ctx, state, reader, view))
+		return view, cmp.Or(cs.addRequest(ctx, snap.State, reader, view), cs.addChoices(ctx, snap.State, reader, view))
 	}
 	if parked, err := audit.ActionByRef(ctx, cs.db, view.Ref); err == nil {
 		if view.Preceding, err = audit.Preceding(ctx, cs.db, parked, view.UntrustedRef, precedingCalls); err != nil {
@@ -180,10 +180,10 @@ func (cs *Cards) View(ctx context.Context, workspaceID string, reader models.Act
 	if !view.IsParty {
 		return view, nil
 	}
-	if err := cs.addChoices(ctx, state, reader, view); err != nil {
+	if err := cs.addChoices(ctx, snap.State, reader, view); err != nil {
 		return nil, err
 	}
-	return view, cs.openPayloads(ctx, view, revealed && view.mayReveal())
+	return view, cs.openPayloads(snap, view, revealed && view.mayReveal())
 }
 
 // addChoices adds what a member who can decide the card needs to know before they do.
@@ -203,11 +203,7 @@ func (cs *Cards) addChoices(ctx context.Context, state *policy.State, reader mod
 	return err
 }
 
-func (cs *Cards) openPayloads(ctx context.Context, view *CardView, reveal bool) error {
-	snap, err := cs.guard.states.Current(ctx, view.WorkspaceID)
-	if err != nil {
-		return err
-	}
+func (cs *Cards) openPayloads(snap *snapshot.Snapshot, view *CardView, reveal bool) error {
 	redactor := trailRedactor(cs.guard.config, snap, view.UserID, snap.ToolsByName[view.ToolName])
 	if view.Preview.Result != "" {
 		view.Result = &Reply{Result: connector.TextResult(view.Preview.Result)}
