@@ -23,8 +23,7 @@ type target struct {
 	tokens    []string
 	tools     int
 	prefix    string // of its tools' names
-	data      string // Behalf's folder
-	binary    string // and its program
+	store     *store // nil unless it is Behalf
 
 	clients  []*client
 	answered atomic.Int64

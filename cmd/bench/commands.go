@@ -44,7 +44,7 @@ func (l *lab) againstProxy(ctx context.Context, do operation, tools int) error {
 	if err != nil {
 		return err
 	}
-	gateway, err := l.behalf(ctx, "Behalf", upstream, small)
+	gateway, err := l.behalf(ctx, setup{name: "Behalf", upstream: upstream})
 	if err != nil {
 		return err
 	}
@@ -60,11 +60,11 @@ func (c *againstCommand) Run(ctx context.Context, l *lab) error {
 	if err != nil {
 		return err
 	}
-	gateway, err := l.behalf(ctx, "this build", upstream, small)
+	gateway, err := l.behalf(ctx, setup{name: "this build", upstream: upstream})
 	if err != nil {
 		return err
 	}
-	other, err := l.serve(ctx, c.Other, "the other build", upstream, small)
+	other, err := l.behalf(ctx, setup{name: "the other build", upstream: upstream, binary: c.Other})
 	if err != nil {
 		return err
 	}
@@ -90,7 +90,7 @@ func (c *scaleCommand) Run(ctx context.Context, l *lab) error {
 		if err != nil {
 			return err
 		}
-		gateway, err := l.behalf(ctx, fmt.Sprintf("%d members and tools", size), upstream, size)
+		gateway, err := l.behalf(ctx, setup{name: fmt.Sprintf("%d members and tools", size), upstream: upstream, members: size})
 		if err != nil {
 			return err
 		}
@@ -109,7 +109,7 @@ func (c *soakCommand) Run(ctx context.Context, l *lab) error {
 	if err != nil {
 		return err
 	}
-	soaked, err := l.behalf(ctx, "long trail", upstream, small)
+	soaked, err := l.behalf(ctx, setup{name: "long trail", upstream: upstream})
 	if err == nil {
 		err = soaked.connect(ctx, l.Clients)
 	}
@@ -122,7 +122,7 @@ func (c *soakCommand) Run(ctx context.Context, l *lab) error {
 	if err != nil {
 		return err
 	}
-	fresh, err := l.behalf(ctx, "new trail", upstream, small)
+	fresh, err := l.behalf(ctx, setup{name: "new trail", upstream: upstream})
 	if err != nil {
 		return err
 	}

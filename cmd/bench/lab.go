@@ -59,51 +59,6 @@ func (l *lab) echo(ctx context.Context, listen string, tools int) (upstream, pro
 	return upstream, proxy, nil
 }
 
-const workspaceFile = `plan: unlimited
-connections:
-  - {name: echo, kind: mcp, environment: production, url: %q, prefix: "", accept_tools: true, access: {"role:editor": edit}}
-rules:
-  - {name: no secrets, when: 'has(args.text) && args.text.contains("password")', then: deny}
-members:
-`
-
-// behalf starts the real server, with nothing switched off, before an echo server. Each client is a member, as far as there are any.
-func (l *lab) behalf(ctx context.Context, name string, upstream *target, members int) (*target, error) {
-	if err := l.prepare(ctx); err != nil {
-		return nil, err
-	}
-	return l.serve(ctx, l.Binary, name, upstream, members)
-}
-
-// serve is behalf for any build. The lab must be prepared.
-func (l *lab) serve(ctx context.Context, binary, name string, upstream *target, members int) (*target, error) {
-	data, err := os.MkdirTemp(l.folder, "data")
-	if err != nil {
-		return nil, err
-	}
-	email := func(i int) string { return fmt.Sprintf("member%d@example.com", i) }
-	file := fmt.Appendf(nil, workspaceFile, upstream.url)
-	for i := range members {
-		file = fmt.Appendf(file, "  - {email: %s, roles: [editor]}\n", email(i))
-	}
-	if _, err := run(ctx, file, binary, "apply", "-", "--data", data, "--workspace", "bench"); err != nil {
-		return nil, err
-	}
-	var tokens []string
-	for i := range l.Clients {
-		token, err := run(ctx, nil, binary, "token", "create", "--data", data, "--user", email(i%members), "--client", "bench")
-		if err != nil {
-			return nil, err
-		}
-		tokens = append(tokens, strings.TrimSpace(token))
-	}
-	gateway, err := l.start(ctx, name, binary, "serve", "--data", data, "--listen", anyPort, "--log-level", "warn")
-	if err == nil {
-		gateway.tokens, gateway.tools, gateway.data, gateway.binary = tokens, upstream.tools, data, binary
-	}
-	return gateway, err
-}
-
 func (l *lab) prepare(ctx context.Context) (err error) {
 	if l.folder == "" {
 		l.folder, err = os.MkdirTemp(l.Dir, "behalf-bench")
@@ -124,28 +79,6 @@ func run(ctx context.Context, input []byte, program string, args ...string) (str
 		return "", fmt.Errorf("%s %s: %w: %s", filepath.Base(program), args[0], err, problem.String())
 	}
 	return string(output), nil
-}
-
-// checkTrail fails unless the gateway's trail has one finished row for each call that it answered.
-func (l *lab) checkTrail(ctx context.Context, gateway *target) error {
-	export := exec.CommandContext(ctx, gateway.binary, "audit", "export", "--data", gateway.data, "status:auto_run")
-	var rows lineCount
-	export.Stdout, export.Stderr = &rows, os.Stderr
-	if err := export.Run(); err != nil {
-		return err
-	}
-	if answered := gateway.answered.Load(); int64(rows) != answered {
-		return fmt.Errorf("%s answered %d calls, but its trail has %d", gateway.name, answered, rows)
-	}
-	fmt.Printf("%s: %d replies checked, and as many rows in the trail\n", gateway.name, rows)
-	return nil
-}
-
-type lineCount int64
-
-func (c *lineCount) Write(data []byte) (int, error) {
-	*c += lineCount(bytes.Count(data, []byte("\n")))
-	return len(data), nil
 }
 
 func (l *lab) close() error {

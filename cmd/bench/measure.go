@@ -49,7 +49,7 @@ func (t *target) load(ctx context.Context, length time.Duration, do operation) (
 // settle waits for the work that a gateway does after its replies, such as sealing and indexing. That is its cost, and not the next target's.
 func (t *target) settle() {
 	const look, quiet = 1100 * time.Millisecond, 50 * time.Millisecond
-	for tries := 0; t.data != "" && tries < 30; tries++ {
+	for tries := 0; t.store != nil && tries < 30; tries++ {
 		before := t.cpuTime()
 		if time.Sleep(look); t.cpuTime()-before <= quiet {
 			return
@@ -77,8 +77,8 @@ func (l *lab) compare(ctx context.Context, do operation, targets ...*target) err
 	}
 	report(targets, turns)
 	for _, t := range targets {
-		if t.data != "" && t.answered.Load() > 0 {
-			if err := l.checkTrail(ctx, t); err != nil {
+		if t.store != nil && t.answered.Load() > 0 {
+			if err := t.checkTrail(ctx); err != nil {
 				return err
 			}
 		}
