@@ -30,6 +30,7 @@ import (
 	"github.com/behalf-gateway/behalf/models/registry"
 	"github.com/behalf-gateway/behalf/models/secrets"
 	"github.com/behalf-gateway/behalf/models/sso"
+	"github.com/behalf-gateway/behalf/models/telemetry"
 )
 
 // Config is how one process runs the app.
@@ -50,6 +51,8 @@ type Config struct {
 	Log    *slog.Logger
 	// Metrics turns counting on, and gives the app a Monitor.
 	Metrics bool
+	// Telemetry says where traces and the trail's rows go, if anywhere.
+	Telemetry telemetry.Config
 }
 
 // App is Behalf, ready to serve or to be used by a command.
@@ -80,6 +83,8 @@ type App struct {
 
 	config      Config
 	trail       *audit.Writer
+	tracer      *telemetry.Tracer    // nil if traces are off
+	logSender   *telemetry.LogSender // nil if logs are off
 	started     bool
 	unwritable  atomic.Bool // the last heartbeat was not stored
 	draining    atomic.Bool
@@ -127,13 +132,14 @@ func (a *App) build(ctx context.Context) (err error) {
 	if a.trail, err = audit.NewWriter(ctx, a.DB, counts); err != nil {
 		return err
 	}
+	a.buildTelemetry(counts)
 	a.Jobs = jobs.NewRunner(func(job string, err error) {
 		a.config.Log.Error("background job failed", "job", job, "error", err)
 		counts.JobFailed(job)
 	})
 	a.Guard = guard.New(guard.Config{
 		OwnDatabase: filepath.Join(a.config.Storage.Dir, DatabaseFile),
-		ServerHomes: a.config.Storage.serverHomes(), PrivatePaths: a.config.Storage.privatePaths(),
+		ServerHomes: a.config.Storage.serverHomes(), PrivatePaths: a.config.privatePaths(), Tracer: a.tracer,
 		Personal: a.Personal, Passkeys: a.Passkeys, AllowPrivate: a.config.AllowPrivate, Metrics: counts,
 		DB: a.DB, Key: a.Key, Trail: a.trail, Registry: a.Registry, Limits: a.config.Limits, BaseURL: a.BaseURL(), Log: a.config.Log,
 	})
@@ -178,7 +184,7 @@ func (a *App) Start(ctx context.Context) error {
 	}
 	a.schedule(heart)
 	a.started = true
-	return nil
+	return a.startTelemetry(ctx)
 }
 
 // Close ends running calls and upstream processes, then closes the database.
@@ -191,6 +197,7 @@ func (a *App) Close() error {
 		a.Jobs.Stop()
 		a.Guard.Close()
 		err = a.trail.Close()
+		a.closeTelemetry()
 	}
 	if a.Notifier != nil {
 		a.Notifier.Wait()

@@ -24,6 +24,11 @@ func (s Storage) serverHomes() (folders []string) {
 	return folders
 }
 
+// privatePaths is what no local server may read.
+func (c Config) privatePaths() []string {
+	return append(c.Storage.privatePaths(), c.Telemetry.PrivateFiles()...)
+}
+
 // privatePaths is what leads to the gateway's key, database or environment. The two files may be links to elsewhere.
 func (s Storage) privatePaths() []string {
 	paths, _ := filepath.Glob("/etc/behalf*") // the pattern is well formed

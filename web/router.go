@@ -50,7 +50,7 @@ func (a *App) route() error {
 	})
 	a.mountMCP(e)
 	a.mountSites(e)
-	a.Handler = e
+	a.Handler = a.tracer.JoinHeaders(e)
 	return errors.Join(a.mountAPI(e, services), a.mountPages(e, services, Pages))
 }
 
@@ -78,7 +78,10 @@ func (a *App) mountAPI(e *echo.Echo, pages *dashboard.Services) error {
 }
 
 func (a *App) mcpConfig() mcpserver.Config {
-	return mcpserver.Config{Guard: a.Guard, Tokens: a.Tokens, Limits: a.config.Limits, BaseURL: a.BaseURL(), Version: Version(), Log: a.config.Log}
+	return mcpserver.Config{
+		Guard: a.Guard, Tokens: a.Tokens, Limits: a.config.Limits, BaseURL: a.BaseURL(), Version: Version(),
+		Log: a.config.Log, Tracer: a.tracer,
+	}
 }
 
 // mountMCP serves the one endpoint that takes a member's token. It never sees the session middleware, so no cookie opens it.

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"os"
 	"runtime"
 	"strconv"
 	"strings"
@@ -19,6 +20,7 @@ import (
 	"github.com/behalf-gateway/behalf/models/jobs"
 	"github.com/behalf-gateway/behalf/models/netguard"
 	"github.com/behalf-gateway/behalf/models/notify"
+	"github.com/behalf-gateway/behalf/models/telemetry"
 	"github.com/behalf-gateway/behalf/web"
 )
 
@@ -69,6 +71,10 @@ func (c *serveCommand) serve(ctx context.Context, env *environment, prepare func
 	if err != nil {
 		return err
 	}
+	collectors, err := telemetry.ReadConfig(os.Getenv, web.Version())
+	if err != nil {
+		return err
+	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", c.Listen)
 	if err != nil {
 		return fmt.Errorf("%w; choose another address with --listen", err)
@@ -91,6 +97,7 @@ func (c *serveCommand) serve(ctx context.Context, env *environment, prepare func
 	log := c.logger()
 	slog.SetDefault(log) // where a panic is written
 	config := web.Config{Address: address, TrustedProxies: c.TrustedProxy, AllowPrivate: c.AllowPrivate, Mailer: mailer, Limits: c.limits(), Log: log, Metrics: c.MetricsListen != ""}
+	config.Telemetry = collectors
 	if config.HideIssuerSupport = c.HideIssuerSupport; !c.NoClientDocuments {
 		config.Documents = netguard.Policy{}.Transport()
 	}

@@ -25,6 +25,7 @@ import (
 	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/models/ratelimit"
 	"github.com/behalf-gateway/behalf/models/rawjson"
+	"github.com/behalf-gateway/behalf/models/telemetry"
 )
 
 const (
@@ -41,6 +42,7 @@ type Config struct {
 	BaseURL string
 	Version string
 	Log     *slog.Logger
+	Tracer  *telemetry.Tracer // nil if traces are off
 }
 
 // Handler is the /mcp endpoint.
@@ -104,6 +106,7 @@ func (h *Handler) serve(w http.ResponseWriter, r *http.Request, caller guard.Cal
 	}
 	message, release := h.read(w, r, caller)
 	defer release()
+	r = h.Tracer.JoinMessage(r, message.meta)
 	switch {
 	case message.fault != nil:
 		h.refuseMalformed(w, r, caller, message)

@@ -61,6 +61,7 @@ type Card struct {
 	Needs        []models.Need
 	Deciders     string // the ids of the roles, and of the requester, whom Needs name; for a request, its need's Key
 	UntrustedRef string // the read of untrusted content that came before it
+	Traceparent  string // of the span that parked it, if that was traced
 
 	State     State
 	Reason    string // why it was rejected or cancelled

@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/audit"
 	"github.com/behalf-gateway/behalf/models/secrets"
 )
 
@@ -28,6 +29,8 @@ type Keeper struct {
 	PurgeChats func(ctx context.Context, db *models.DB, workspaceID string, lastCallID int64, cutoff time.Time) error
 	// CountChats counts the messages that PurgeChats would change. Set it before any forecast.
 	CountChats func(ctx context.Context, db *models.DB, workspaceID string, lastCallID int64, cutoff time.Time) (int64, error)
+	// SentThrough, if set, says up to which id a collector has a log. No later row is removed, though it may be blanked.
+	SentThrough func(ctx context.Context, workspaceID string, log audit.Log) (int64, error)
 
 	db      *models.DB
 	private ed25519.PrivateKey

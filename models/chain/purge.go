@@ -85,11 +85,15 @@ func (k *Keeper) announce(ctx context.Context, w *models.Workspace, p place, now
 			return err
 		}
 		fields := models.Fields{}
-		if s.RemovedID, err = k.extend(ctx, p, s, running, s.RemovedID, w.KeepRows.Cutoff(now), "rows", fields); err != nil {
+		removable, err := k.removableThrough(ctx, p, s)
+		if err != nil {
+			return err
+		}
+		if s.RemovedID, err = k.extend(ctx, p, removable, running, s.RemovedID, w.KeepRows.Cutoff(now), "rows", fields); err != nil {
 			return err
 		}
 		if p.payloads != "" {
-			if s.BlankedID, err = k.extend(ctx, p, s, running, max(s.BlankedID, s.RemovedID), w.KeepPayloads.Cutoff(now), "payloads", fields); err != nil {
+			if s.BlankedID, err = k.extend(ctx, p, s.ThroughID, running, max(s.BlankedID, s.RemovedID), w.KeepPayloads.Cutoff(now), "payloads", fields); err != nil {
 				return err
 			}
 		}
@@ -102,6 +106,15 @@ func (k *Keeper) announce(ctx context.Context, w *models.Workspace, p place, now
 			return err
 		}
 	}
+}
+
+// removableThrough is the id up to which rows are sealed, and wait for no collector.
+func (k *Keeper) removableThrough(ctx context.Context, p place, s *seal) (int64, error) {
+	if k.SentThrough == nil {
+		return s.ThroughID, nil
+	}
+	sent, err := k.SentThrough(ctx, p.workspaceID, audit.Log(p.name))
+	return min(sent, s.ThroughID), err
 }
 
 // record runs the start of a purge and writes its event, unless it returns no fields or the retention has changed.
@@ -118,10 +131,10 @@ func (k *Keeper) record(ctx context.Context, w *models.Workspace, target string,
 	})
 }
 
-// extend moves a mark over the sealed rows after it, up to the first that is not older than the cutoff, and notes what it passed.
-func (k *Keeper) extend(ctx context.Context, p place, s *seal, running []entry, mark int64, cutoff time.Time, what string, fields models.Fields) (int64, error) {
-	unsealed := bun.SafeQuery("id > ? OR id IN (?)", s.ThroughID, idsOf(append([]entry{{}}, running...)))
-	count, last, err := p.due(ctx, k.db, mark, unsealed, cutoff)
+// extend moves a mark over the finished rows from there through an id, up to the first that is not older than the cutoff, and notes what it passed.
+func (k *Keeper) extend(ctx context.Context, p place, through int64, running []entry, mark int64, cutoff time.Time, what string, fields models.Fields) (int64, error) {
+	held := bun.SafeQuery("id > ? OR id IN (?)", through, idsOf(append([]entry{{}}, running...)))
+	count, last, err := p.due(ctx, k.db, mark, held, cutoff)
 	if err != nil || count == 0 {
 		return mark, err
 	}

@@ -36,6 +36,7 @@ func (c *call) attempt(ctx context.Context) (Reply, error) {
 	}
 	ended := c.contained(ctx, func() outcome {
 		answered := c.run(ctx, task)
+		c.enterFilter(answered)
 		answered.JSON = c.withoutWithheld(answered.JSON)
 		answered = c.filter.answer(answered)
 		return c.conclude(ctx, task, answered)
@@ -48,6 +49,7 @@ const maxDecisions = 6
 
 // complete makes attempts until one holds. The first trusts the cache, and its row commits only if the cache was right.
 func (c *call) complete(ctx context.Context) Reply {
+	ctx = c.beginSpan(ctx)
 	c.snap = c.guard.states.Latest(c.request.Caller.WorkspaceID)
 	reply, err := c.attemptWithinLimits(ctx)
 	for decisions := 1; decisions < maxDecisions && mustDecideAgain(err); decisions++ {

@@ -113,6 +113,7 @@ func (cs *Cards) resume(workspaceID, ref string) error {
 	if c == nil || c.ruling.Outcome != policy.Allow {
 		return err
 	}
+	ctx = cs.guard.config.Tracer.Join(ctx, c.inquiry.card.Traceparent)
 	if err := cs.recheck(ctx, c); err != nil {
 		return err
 	}
@@ -125,7 +126,7 @@ func (cs *Cards) resume(workspaceID, ref string) error {
 		if c.inquiry.card.PreviewStamp != checked {
 			return errBeforeChanged
 		}
-		if _, err = c.attempt(ctx); !mustDecideAgain(err) && !errors.Is(err, errNotCleared) {
+		if err = c.attemptForCard(ctx); !mustDecideAgain(err) && !errors.Is(err, errNotCleared) {
 			break
 		}
 	}

@@ -29,6 +29,7 @@ import (
 	"github.com/behalf-gateway/behalf/models/ratelimit"
 	"github.com/behalf-gateway/behalf/models/registry"
 	"github.com/behalf-gateway/behalf/models/secrets"
+	"github.com/behalf-gateway/behalf/models/telemetry"
 )
 
 // Config is what a Guard needs.
@@ -51,6 +52,8 @@ type Config struct {
 	Log     *slog.Logger
 	// Metrics is nil if nobody reads them.
 	Metrics *metrics.Metrics
+	// Tracer is nil if traces are off.
+	Tracer *telemetry.Tracer
 }
 
 // Guard lists and runs tools on behalf of callers.

@@ -9,6 +9,7 @@ import (
 	"github.com/behalf-gateway/behalf/models/audit"
 	"github.com/behalf-gateway/behalf/models/jobs"
 	"github.com/behalf-gateway/behalf/models/policy"
+	"github.com/behalf-gateway/behalf/models/telemetry"
 )
 
 // rowKind is how a call that reaches no tool is recorded.
@@ -25,6 +26,7 @@ func (c *call) recordAnswer(t task) (Reply, error) {
 	if t.row == noRow {
 		return t.answer.reply(), nil
 	}
+	c.enter(telemetry.RecordOutcome)
 	c.action.Trace = c.ruling.Trace.String()
 	c.settle(t.answer)
 	err := c.guard.config.Trail.Insert(c.action, c.version, c.withLimitNotices(t.withRow))
@@ -36,6 +38,7 @@ func (c *call) recordAnswer(t task) (Reply, error) {
 
 // recordIntent writes the row of a call that is about to reach its tool.
 func (c *call) recordIntent(t task) error {
+	c.enter(telemetry.RecordIntent)
 	c.action.Status = models.StatusRunning
 	c.action.Untrusted = c.ruling.Tool.IsUntrusted() && c.parent == nil
 	c.action.Trace = c.traceWith(policy.Passed, t.detail)
@@ -51,6 +54,7 @@ func (c *call) recordIntent(t task) error {
 
 // recordOutcome finishes that row. The reply leaves only if it could.
 func (c *call) recordOutcome(ctx context.Context, t task, ended outcome) (Reply, error) {
+	c.enter(telemetry.RecordOutcome)
 	// If the result cannot be masked, nobody gets it.
 	if jobs.Run(func() { c.settle(ended) }) != nil {
 		with := ended.with
@@ -67,6 +71,7 @@ func (c *call) recordOutcome(ctx context.Context, t task, ended outcome) (Reply,
 		return c.failure(policy.CodeAuditUnavailable, withheld).reply(), nil
 	}
 	if ended.notAsShown && c.ruling.permit != nil {
+		c.span.Leave(c.ref)
 		c.ref = models.NewCallRef() // this attempt has its row, and the new preview gets another
 		return Reply{}, errPreviewVoid
 	}

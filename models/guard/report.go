@@ -10,8 +10,8 @@ import (
 	"github.com/behalf-gateway/behalf/models/policy"
 )
 
-// report counts and logs an answered call. What went wrong here or upstream is a warning; a refusal is the trail's business.
-func (c *call) report(ctx context.Context, reply Reply) {
+// ending is the status and the error code of an answered call.
+func (c *call) ending(reply Reply) (models.Status, policy.Code) {
 	status, code := models.StatusErrored, policy.Code("")
 	if reply.Failure != nil {
 		code = reply.Failure.Code
@@ -20,6 +20,13 @@ func (c *call) report(ctx context.Context, reply Reply) {
 	if code != policy.CodeAuditUnavailable && c.action.Status != "" {
 		status, code = c.action.Status, policy.Code(c.action.Error)
 	}
+	return status, code
+}
+
+// report counts and logs an answered call. What went wrong here or upstream is a warning; a refusal is the trail's business.
+func (c *call) report(ctx context.Context, reply Reply) {
+	status, code := c.ending(reply)
+	c.endSpan(status, code)
 	c.guard.config.Metrics.Call(c.request.Caller.Surface, status, string(code), c.started)
 
 	level, message := slog.LevelDebug, "a call was answered"

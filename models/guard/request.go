@@ -12,6 +12,7 @@ import (
 	"github.com/behalf-gateway/behalf/models/guard/internal/connector"
 	"github.com/behalf-gateway/behalf/models/guard/internal/snapshot"
 	"github.com/behalf-gateway/behalf/models/policy"
+	"github.com/behalf-gateway/behalf/models/telemetry"
 )
 
 // Request is one call: of a tool, or for a resource or a prompt.
@@ -39,6 +40,7 @@ type call struct {
 	inquiry inquiry
 	ref     string
 	started time.Time
+	span    *telemetry.Span // nil unless the call is traced
 
 	// parent is the call for whose card this one is a read or a dry run, or nil.
 	parent *call
@@ -58,6 +60,7 @@ type call struct {
 	snap     *snapshot.Snapshot
 	version  int64 // that the row is conditional on
 	ruling   ruling
+	step     step
 	action   *models.Action
 	redactor audit.Redactor // of what the trail keeps
 	filter   *filter        // of what the caller gets
@@ -90,6 +93,7 @@ const readTimeout = 10 * time.Second
 
 // decide asks the gates, under the call's snapshot or else the current one, and prepares its row.
 func (c *call) decide(ctx context.Context) (err error) {
+	c.enter(telemetry.Decide)
 	// A caller who hangs up is still decided and recorded.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), readTimeout)
 	defer cancel()

@@ -15,6 +15,7 @@ import (
 	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/models/rawjson"
 	"github.com/behalf-gateway/behalf/models/registry"
+	"github.com/behalf-gateway/behalf/models/telemetry"
 )
 
 // toolAnswer is what came back from a connector.
@@ -58,6 +59,7 @@ func errored(failure *Failure) outcome {
 
 // run reaches the tool. Only now are credentials decrypted.
 func (c *call) run(ctx context.Context, t task) (answered toolAnswer) {
+	c.enter(telemetry.Run)
 	if t.first != nil {
 		t.first(ctx)
 	}
@@ -78,7 +80,7 @@ func (c *call) run(ctx context.Context, t task) (answered toolAnswer) {
 			Ref: c.ref, WorkspaceID: caller.WorkspaceID, UserID: caller.UserID, Email: c.action.UserEmail, Reader: c.reader(),
 			Surface: caller.Surface, Client: c.action.Client, GrantID: caller.GrantID, SessionID: caller.SessionID,
 		},
-		OnProgress: c.request.OnProgress, Relay: c.relay(),
+		OnProgress: c.request.OnProgress, Relay: c.relay(), Traceparent: c.span.Traceparent(),
 	}
 	// An agent does not see the reads that are made for a card, and only a tool's result has room for a notice.
 	if c.parent == nil && request.Method == models.MethodCall {

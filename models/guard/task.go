@@ -61,6 +61,7 @@ func (c *call) situation() situation {
 }
 
 func (c *call) prepare(ctx context.Context, planned next) (task, error) {
+	c.step = planned.step
 	switch planned.step {
 	case stepPreview:
 		return c.preparePreview(), nil

@@ -33,6 +33,12 @@ func (m *Metrics) Count(name, help string, read func(context.Context) (int64, er
 	})
 }
 
+// Total adds a counter that its owner keeps.
+func (m *Metrics) Total(name, help string, read func() int64) {
+	options := prometheus.CounterOpts{Name: name, Help: help}
+	m.MustRegister(prometheus.NewCounterFunc(options, func() float64 { return float64(read()) }))
+}
+
 func (g gauge) Describe(into chan<- *prometheus.Desc) { into <- g.description }
 
 func (g gauge) Collect(into chan<- prometheus.Metric) {

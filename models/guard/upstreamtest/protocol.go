@@ -37,6 +37,7 @@ type request struct {
 			Version       string         `json:"io.modelcontextprotocol/protocolVersion"`
 			Capabilities  jsontext.Value `json:"io.modelcontextprotocol/clientCapabilities"`
 			ProgressToken jsontext.Value `json:"progressToken"`
+			Traceparent   string         `json:"traceparent"`
 		} `json:"_meta"`
 	} `json:"params"`
 
@@ -111,7 +112,9 @@ func (s *server) answer(ctx context.Context, r *request, p peer) string {
 	case r.Method == "tools/list":
 		return s.list(r)
 	case r.Method == "tools/call":
-		p.record(Received{Tool: r.Params.Name, Arguments: string(r.Params.Arguments), Header: r.header})
+		p.record(Received{
+			Tool: r.Params.Name, Arguments: string(r.Params.Arguments), Header: r.header, Traceparent: r.Params.Meta.Traceparent,
+		})
 		if result := s.options.Result; result != "" {
 			return r.result(result[1 : len(result)-1])
 		}

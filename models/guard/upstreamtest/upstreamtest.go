@@ -47,4 +47,6 @@ type Received struct {
 	Arguments string
 	// Header is nil on stdio.
 	Header http.Header `json:",omitzero"`
+	// Traceparent is the one in _meta.
+	Traceparent string `json:",omitzero"`
 }

@@ -2,6 +2,7 @@ package connector
 
 import (
 	"context"
+	"net/http"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -21,12 +22,21 @@ type Request struct {
 	Subscriber Subscriber
 	// Shown is the Stamp of the exact preview on whose strength the call runs, if there was one.
 	Shown string
+	// Traceparent is the run's span in W3C's form, which needs no escaping. It is empty if traces are off.
+	Traceparent string
 
 	// OnProgress runs on the caller's goroutine. It may be nil.
 	OnProgress func(Progress)
 	// OnReset hears why the member's earlier process or session is gone. If it is nil, their next call hears instead.
 	OnReset func(why string)
 	Relay   Relay
+}
+
+// SetTraceparent adds the header, unless the connection or an argument that the gates have passed sets it.
+func SetTraceparent(header http.Header, traceparent string) {
+	if traceparent != "" && header.Get("Traceparent") == "" {
+		header.Set("Traceparent", traceparent)
+	}
 }
 
 // Subscriber follows a resource after its call has returned.

@@ -28,6 +28,8 @@ type Call struct {
 	InputSchema jsontext.Value
 	// ReadOnly allows one resend after a broken connection.
 	ReadOnly bool
+	// Traceparent, if set, goes in _meta and over HTTP also in a header.
+	Traceparent string
 	// OnProgress runs on the caller's goroutine, so never after Pool.Call has returned.
 	// A slow one may miss updates. It may be nil.
 	OnProgress func(connector.Progress)

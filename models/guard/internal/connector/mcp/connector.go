@@ -22,6 +22,7 @@ func (c Connector) Call(ctx context.Context, target connector.Target, request co
 	call := Call{
 		Tool: tool.UpstreamName, Arguments: request.Arguments, InputSchema: tool.Schema.JSON,
 		ReadOnly: tool.Effect == models.EffectRead, OnProgress: request.OnProgress, Relay: request.Relay,
+		Traceparent: request.Traceparent,
 	}
 	if tool.Kind != models.OfferTool {
 		call.Method, call.Tool, call.InputSchema = request.Method, tool.Key, nil

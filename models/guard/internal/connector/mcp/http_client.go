@@ -35,12 +35,14 @@ type httpRequest struct {
 	jar    *cookieJar
 	opens  bool // it begins a handshake
 	writes bool // it must not be sent twice
+	// traceparent is for post, which makes the header itself.
+	traceparent string
 }
 
 func (r *request) asPost(id int64, jar *cookieJar) httpRequest {
 	return httpRequest{
 		method: http.MethodPost, body: r.encode(id), jar: jar,
-		opens: r.isOpening(), writes: r.call != nil && !r.call.ReadOnly,
+		opens: r.isOpening(), writes: r.call != nil && !r.call.ReadOnly, traceparent: r.traceparent(),
 	}
 }
 
@@ -92,6 +94,7 @@ func (r httpRequest) foundServer(response *http.Response) bool {
 func (c *httpClient) post(ctx context.Context, r httpRequest, d dialect) *failure {
 	r.method = http.MethodPost
 	r.header = c.dialectHeader(d)
+	connector.SetTraceparent(r.header, r.traceparent)
 	response, f := c.do(ctx, r)
 	switch {
 	case f != nil && ctx.Err() != nil:

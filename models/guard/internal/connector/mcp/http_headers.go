@@ -5,6 +5,8 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+
+	"github.com/behalf-gateway/behalf/models/guard/internal/connector"
 )
 
 const (
@@ -53,6 +55,7 @@ func (c *httpClient) streamHeader(d dialect, after position) http.Header {
 
 func (c *httpClient) requestHeader(r *request) http.Header {
 	header := c.dialectHeader(r.dialect)
+	connector.SetTraceparent(header, r.traceparent())
 	if !r.modern() {
 		return header
 	}

@@ -43,6 +43,13 @@ type request struct {
 // isOpening reports whether the request begins a handshake, and so does nothing that could be done twice.
 func (r *request) isOpening() bool { return r.method == methodDiscover || r.method == methodInitialize }
 
+func (r *request) traceparent() string {
+	if r.call == nil {
+		return ""
+	}
+	return r.call.Traceparent
+}
+
 // reply is a successful answer.
 type reply struct {
 	result  jsontext.Value
@@ -55,13 +62,17 @@ func (r *request) encode(id int64) []byte {
 	b = strconv.AppendInt(b, id, 10)
 	b = append(append(append(b, `,"method":"`...), r.method...), `","params":{`...)
 	b = append(b, r.params...)
-	if r.modern() || r.progress != nil {
+	traceparent := r.traceparent()
+	if r.modern() || r.progress != nil || traceparent != "" {
 		b = append(separate(b), `"_meta":{`...)
 		if r.modern() {
 			b = r.appendCaller(append(b, modernMeta...))
 		}
 		if r.progress != nil {
 			b = strconv.AppendInt(append(separate(b), `"progressToken":`...), id, 10)
+		}
+		if traceparent != "" {
+			b = strconv.AppendQuote(append(separate(b), `"traceparent":`...), traceparent)
 		}
 		b = append(b, '}')
 	}

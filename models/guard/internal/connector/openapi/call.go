@@ -34,6 +34,8 @@ type Target struct {
 	URL string
 	// Headers go with every request, and no argument can change them.
 	Headers map[string]string
+	// Traceparent may be empty.
+	Traceparent string
 	// Transport is required, since it decides which addresses may be dialled.
 	Transport http.RoundTripper
 	// MaxResultBytes takes a default if it is zero.
@@ -63,6 +65,7 @@ func Call(ctx context.Context, t Target, definition, arguments jsontext.Value) (
 	if err != nil {
 		return rawjson.Must(textResult("Nothing was sent: "+err.Error(), true)), nil //nolint:nilerr // a refusal is a result
 	}
+	connector.SetTraceparent(r.header, t.Traceparent)
 	for redirects := 0; ; redirects++ {
 		response, err := r.send(ctx, t.Transport, redirects > 0)
 		if err != nil {
