@@ -29,6 +29,7 @@ type commands struct {
 	List    listCommand    `cmd:"" help:"The time of a long tools/list, against the proxy's."`
 	Scale   scaleCommand   `cmd:"" help:"The cost of a call in a small workspace and in a large one."`
 	Soak    soakCommand    `cmd:"" help:"Memory under a long load, then the cost of a call on that trail and on an empty one."`
+	Otel    otelCommand    `cmd:"" help:"What traces, and sending the trail, add to the cost of a call."`
 	Echo    echoCommand    `cmd:"" hidden:""`
 	Proxy   proxyCommand   `cmd:"" hidden:""`
 }

@@ -1,7 +1,7 @@
 // Package telemetry sends calls' traces and the trail's rows to an OpenTelemetry collector, as OTLP over HTTP.
 //
 // Spans are best effort, and wait in memory. Rows wait in the database until the collector has accepted them.
-// Neither holds a payload, and no error or log line of this package quotes a header, an address or a collector's words.
+// Neither holds a payload, and no error or log line of this package quotes a header, a URL or a collector's words.
 package telemetry
 
 import (
