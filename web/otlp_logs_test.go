@@ -31,12 +31,15 @@ func logsTo(collector *Collector, variables ...string) func(*web.Config) {
 
 func awaitNoBacklog(app *App) {
 	app.T.Helper()
-	Eventually(app.T, "no row waits", func() bool { return strings.Contains(metricsOf(app), "behalf_otlp_unsent_rows 0\n") })
+	Eventually(app.T, "no row waits", func() bool {
+		return strings.Contains(metricsOf(app), "behalf_otlp_unsent_rows 0\n")
+	})
 }
 
 // refsInTrail lists the rows of all three logs, in every workspace.
 func refsInTrail(app *App) (refs []string) {
-	const all = "SELECT ref FROM ai_actions UNION ALL SELECT ref FROM mcp_request_events UNION ALL SELECT ref FROM admin_events"
+	const all = `SELECT ref FROM ai_actions UNION ALL SELECT ref FROM mcp_request_events
+		UNION ALL SELECT ref FROM admin_events`
 	Must(app.T, app.DB.NewRaw(all).Scan(app.T.Context(), &refs))
 	return refs
 }
@@ -89,7 +92,8 @@ func TestEveryLogOfEveryWorkspaceReachesTheCollectorOnce(t *testing.T) {
 		for _, log := range []audit.Log{audit.LogActions, audit.LogReaders, audit.LogAdmin} {
 			var bodies strings.Builder
 			for _, record := range collector.Records() {
-				if record.Values["behalf.workspace.id"] == workspace.WorkspaceID && record.EventName == "behalf."+string(log) {
+				isOwn := record.Values["behalf.workspace.id"] == workspace.WorkspaceID
+				if isOwn && record.EventName == "behalf."+string(log) {
 					bodies.WriteString(record.Body.GetStringValue() + "\n")
 				}
 			}
@@ -99,8 +103,9 @@ func TestEveryLogOfEveryWorkspaceReachesTheCollectorOnce(t *testing.T) {
 	}
 	row := other.LastAction()
 	record := collector.Record(row.Ref)
-	Equal(t, "a record", fmt.Sprint(record.Values["log.record.uid"], record.Values["behalf.workspace.name"], record.TimeUnixNano),
-		fmt.Sprint("actions:"+row.Ref, "other", row.CreatedAt.UnixNano()))
+	Equal(t, "a record", record.Values["log.record.uid"]+record.Values["behalf.workspace.name"],
+		"actions:"+row.Ref+"other")
+	Equal(t, "its time", int64(record.TimeUnixNano), row.CreatedAt.UnixNano())
 	Equal(t, "the header", collector.Header().Get("X-Key"), collectorKey)
 	Lacks(t, collector.Raw.String(), "private words", sharedSecret)
 	Equal(t, "spans, which are off", len(collector.Spans()), 0)
@@ -136,7 +141,8 @@ func TestAnAnswerThatAcceptsNothingMovesNoCursor(t *testing.T) {
 		collector := NewCollector(t)
 		collector.Use(hook)
 		endpoint := collector.URL + "/v1/logs?key=" + collectorKey
-		app := New(t, logsTo(collector, "OTEL_EXPORTER_OTLP_LOGS_ENDPOINT", endpoint, "OTEL_EXPORTER_OTLP_TIMEOUT", "1000"))
+		app := New(t, logsTo(collector, "OTEL_EXPORTER_OTLP_LOGS_ENDPOINT", endpoint, "OTEL_EXPORTER_OTLP_TIMEOUT",
+			"1000"))
 		Equal(t, "a call's error", app.Client("editor").Call("whoami", `{}`).Code(), "ok")
 		apps[cause], collectors[cause] = app, collector
 	}
@@ -243,7 +249,8 @@ func TestAPurgeKeepsTheRowsThatWaitForTheCollector(t *testing.T) {
 	editor.Call("made_up", `{"note":"private words"}`)
 	unsent := app.LastAction().Ref
 	purge()
-	Equal(t, "what is left", fmt.Sprint(len(app.Actions()), app.LastAction().Ref, app.LastAction().InputsJSON), fmt.Sprint(1, unsent, ""))
+	Equal(t, "what is left", fmt.Sprint(len(app.Actions()), app.LastAction().Ref, app.LastAction().InputsJSON),
+		fmt.Sprint(1, unsent, ""))
 	collector.Use(nil)
 	collector.Record(unsent)
 	awaitNoBacklog(app)
@@ -268,7 +275,9 @@ func TestOnlyTheReplicaWithTheTurnSends(t *testing.T) {
 	app.Exec("INSERT INTO replicas (id, seen_at) SELECT 'other', MAX(seen_at) FROM replicas")
 	app.Exec("UPDATE log_sender SET replica_id = 'other'")
 	app.Client("editor").Call("whoami", `{}`)
-	Eventually(t, "a row has waited for two rounds", func() bool { return !strings.Contains(metricsOf(app), "behalf_otlp_lag_seconds 0\n") })
+	Eventually(t, "a row has waited for two rounds", func() bool {
+		return !strings.Contains(metricsOf(app), "behalf_otlp_lag_seconds 0\n")
+	})
 	Equal(t, "copies of it", collector.Copies()[app.LastAction().Ref], 0)
 	app.Exec("DELETE FROM replicas WHERE id = 'other'") // as a heartbeat does after its silence
 	awaitEachOnce(app, collector)

@@ -29,11 +29,11 @@ func (a *App) buildTelemetry(counts *metrics.Metrics) {
 func (a *App) monitorLogSender(m *metrics.Metrics) {
 	m.Total("behalf_otlp_incomplete_rows_total", "Rows that the collector rejected, or got without their bodies.",
 		a.logSender.Incomplete)
-	m.Count("behalf_otlp_unsent_rows", "Finished rows that wait for the collector.", func(ctx context.Context) (int64, error) {
+	m.Count("behalf_otlp_unsent_rows", "Rows that wait for the collector.", func(ctx context.Context) (int64, error) {
 		backlog, err := a.logSender.Cursors.Backlog(ctx)
 		return backlog.Rows, err
 	})
-	m.Count("behalf_otlp_lag_seconds", "The age of the oldest of them.", func(ctx context.Context) (int64, error) {
+	m.Count("behalf_otlp_lag_seconds", "Age of the oldest row that waits.", func(ctx context.Context) (int64, error) {
 		backlog, err := a.logSender.Cursors.Backlog(ctx)
 		return int64(backlog.Lag.Seconds()), err
 	})

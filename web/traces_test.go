@@ -81,14 +81,17 @@ func TestATraceGoesFromTheClientToEveryKindOfUpstream(t *testing.T) {
 		"stdio":  app.ConnectStdio("stdio", upstreamtest.Options{}).Calls,
 	}
 	editor := app.Client("editor")
-	editor.Header = http.Header{"Traceparent": {clientTraceparent}, "Tracestate": {"a=smuggled"}, "Baggage": {"b=smuggled"}}
+	editor.Header = http.Header{"Traceparent": {clientTraceparent}, "Tracestate": {"a=smuggled"},
+		"Baggage": {"b=smuggled"}}
 	for name, received := range upstreams {
 		Equal(t, "the result", editor.Call(name+"_echo", `{"a":1}`).Text(), `{"a":1}`)
 		ref := app.LastAction().Ref
 		call, stages := collector.Call(ref)
 		Equal(t, "the parent", call.Trace+call.Parent, clientTrace+clientSpan)
-		Equal(t, "its kind and status", fmt.Sprint(call.Kind, call.Status.GetCode()), "SPAN_KIND_SERVER STATUS_CODE_UNSET")
-		Equal(t, "the call", describeSpan(call, "behalf.connection", "behalf.step", "behalf.status", "service.name", "team"),
+		Equal(t, "its kind and status", fmt.Sprint(call.Kind, call.Status.GetCode()),
+			"SPAN_KIND_SERVER STATUS_CODE_UNSET")
+		Equal(t, "the call", describeSpan(call, "behalf.connection", "behalf.step", "behalf.status", "service.name",
+			"team"),
 			"tools/call "+name+"_echo|"+name+"|run|auto_run|gate|a b")
 		Equal(t, "its stages", stagesOf(stages), everyStage)
 		for _, stage := range stages {
@@ -171,31 +174,38 @@ func TestSpansSayHowACallEndedAndHoldNoPayload(t *testing.T) {
 	t.Parallel()
 	app, collector := traced(t)
 	app.ConnectHTTP("up", upstreamtest.Options{}, "headers: {X-Key: "+sharedSecret+"}")
-	app.ConnectHTTP("sad", upstreamtest.Options{Result: `{"isError":true,"content":[{"type":"text","text":"private reason"}]}`})
+	app.ConnectHTTP("sad",
+		upstreamtest.Options{Result: `{"isError":true,"content":[{"type":"text","text":"private reason"}]}`})
 	connectLibrary(app, "lib", Legacy)
 	editor := app.Client("editor")
 	for _, c := range []struct{ method, params, want, stages string }{
 		{"tools/call", `"name":"up_env"`, "tools/call up_env|run|auto_run||", everyStage},
-		{"tools/call", `"name":"sad_echo","arguments":{"a":"private"}`, "tools/call sad_echo|run|errored|tool_error|", everyStage},
+		{"tools/call", `"name":"sad_echo","arguments":{"a":"private"}`, "tools/call sad_echo|run|errored|tool_error|",
+			everyStage},
 		{"tools/call", `"name":"up_crash"`, "tools/call up_crash|run|unknown|upstream_error|", everyStage},
 		{"tools/call", `"name":"private name"`, "tools/call|refuse|errored|unknown_tool|5", noRunStages},
-		{"tools/call", `"name":"whoami","arguments":{"private":1}`, "tools/call whoami|refuse|errored|invalid_arguments|8", noRunStages},
-		{"tools/call", `"name":"schedule_pages","arguments":` + schedule, "tools/call schedule_pages|preview|auto_run||", everyStage},
+		{"tools/call", `"name":"whoami","arguments":{"private":1}`,
+			"tools/call whoami|refuse|errored|invalid_arguments|8", noRunStages},
+		{"tools/call", `"name":"schedule_pages","arguments":` + schedule,
+			"tools/call schedule_pages|preview|auto_run||", everyStage},
 		{"resources/read", `"uri":"doc://shelf/private"`, "resources/read|run|auto_run||", everyStage},
-		{"prompts/get", `"name":"lib_review","arguments":{"topic":"private"}`, "prompts/get lib_review|run|auto_run||", everyStage},
+		{"prompts/get", `"name":"lib_review","arguments":{"topic":"private"}`, "prompts/get lib_review|run|auto_run||",
+			everyStage},
 	} {
 		_, err := editor.Request(t.Context(), c.method, "", c.params)
 		Must(t, err)
 		call, stages := collector.Call(app.LastAction().Ref)
 		Equal(t, c.params, describeSpan(call, "behalf.step", "behalf.status", "error.type", "behalf.gate"), c.want)
 		Equal(t, "its stages", stagesOf(stages), c.stages)
-		Equal(t, "it failed", call.Status.GetCode() == tracepb.Status_STATUS_CODE_ERROR, call.Values["error.type"] != "")
+		Equal(t, "it failed", call.Status.GetCode() == tracepb.Status_STATUS_CODE_ERROR,
+			call.Values["error.type"] != "")
 	}
 
 	restore := app.FailWrites("INSERT", "ai_actions")
 	call, stages := collector.Call(editor.Call("up_echo", `{}`).Refusal().Text("ref"))
 	restore()
-	Equal(t, "an unrecorded call", call.Values["error.type"]+": "+stagesOf(stages), "audit_unavailable: decide, record intent")
+	Equal(t, "an unrecorded call", call.Values["error.type"]+": "+stagesOf(stages),
+		"audit_unavailable: decide, record intent")
 	Lacks(t, collector.Raw.String(), "private", sharedSecret, editor.Token, "editor@", "the disk is full")
 }
 
@@ -220,7 +230,8 @@ func TestACardsReadsAndRunAreInTheTraceOfItsCall(t *testing.T) {
 		}
 	}
 	read := "tools/call up_echo|auto_run|" + p.ref
-	Equal(t, "its children", fmt.Sprint(children), fmt.Sprint([]string{read, read, "tools/call up_write|approved|" + p.ref}))
+	Equal(t, "its children", fmt.Sprint(children),
+		fmt.Sprint([]string{read, read, "tools/call up_write|approved|" + p.ref}))
 	Contains(t, p.up.Calls()[2].Traceparent, clientTrace)
 }
 
@@ -231,13 +242,15 @@ func TestTheAssistantAndReadersAreTraced(t *testing.T) {
 	app.Apply(c.model.Settings() + "\nsite: {access: public}")
 	c.say("hello", Calls("up_echo", `{}`), Says("Done."))
 	call, stages := collector.Call(app.LastAction().Ref)
-	Equal(t, "the assistant's", describeSpan(call, "behalf.surface")+" "+stagesOf(stages), "tools/call up_echo|assistant "+everyStage)
+	Equal(t, "the assistant's", describeSpan(call, "behalf.surface")+" "+stagesOf(stages),
+		"tools/call up_echo|assistant "+everyStage)
 
 	callWithMeta(docsClient(app, ""), "list_docs", `{"traceparent":"`+clientTraceparent+`"}`)
 	var ref string
 	Must(t, app.DB.NewRaw("SELECT ref FROM mcp_request_events").Scan(t.Context(), &ref))
 	call, stages = collector.Call(ref)
-	Equal(t, "a reader's", describeSpan(call, "behalf.surface")+" "+stagesOf(stages), "tools/call list_docs|reader "+everyStage)
+	Equal(t, "a reader's", describeSpan(call, "behalf.surface")+" "+stagesOf(stages),
+		"tools/call list_docs|reader "+everyStage)
 	Equal(t, "its trace", call.Trace, clientTrace)
 }
 

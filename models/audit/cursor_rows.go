@@ -92,7 +92,9 @@ func (cs *Cursors) endedAmong(ctx context.Context, c Cursor) ([]int64, error) {
 	}), err
 }
 
-func (cs *Cursors) load(ctx context.Context, c Cursor, limit int, where bunschema.QueryWithArgs) (rows []Row, err error) {
+func (cs *Cursors) load(
+	ctx context.Context, c Cursor, limit int, where bunschema.QueryWithArgs,
+) (rows []Row, err error) {
 	if limit == 0 {
 		return nil, nil
 	}
@@ -119,7 +121,8 @@ func actionRows(ctx context.Context, q models.Querier, query *bun.SelectQuery) (
 	entries, err := entriesOf(ctx, q, actions, false)
 	for _, e := range entries {
 		record, _ := actionRecord(e) // a trace that was tampered with must not stop the rest, and verify reports it
-		rows = append(rows, Row{ID: e.row.ID, Ref: e.row.Ref, At: e.row.CreatedAt, Status: e.row.Status, Line: rawjson.Must(record)})
+		a := e.row
+		rows = append(rows, Row{ID: a.ID, Ref: a.Ref, At: a.CreatedAt, Status: a.Status, Line: rawjson.Must(record)})
 	}
 	return rows, err
 }

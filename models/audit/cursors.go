@@ -96,7 +96,8 @@ func (cs *Cursors) Advance(ctx context.Context, batch Batch) (hasTurn bool, err 
 			values[i] = bun.Tuple([]any{c.WorkspaceID, c.Log, c.SentID, string(rawjson.Must(c.Running))})
 		}
 		_, err = tx.ExecContext(ctx, `INSERT INTO log_cursors (workspace_id, log, sent_id, running) VALUES ?
-			ON CONFLICT (workspace_id, log) DO UPDATE SET sent_id = excluded.sent_id, running = excluded.running`, bun.List(values))
+			ON CONFLICT (workspace_id, log) DO UPDATE SET sent_id = excluded.sent_id, running = excluded.running`,
+			bun.List(values))
 		return err
 	})
 	return hasTurn, err

@@ -89,11 +89,14 @@ func (k *Keeper) announce(ctx context.Context, w *models.Workspace, p place, now
 		if err != nil {
 			return err
 		}
-		if s.RemovedID, err = k.extend(ctx, p, removable, running, s.RemovedID, w.KeepRows.Cutoff(now), "rows", fields); err != nil {
+		s.RemovedID, err = k.extend(ctx, p, removable, running, s.RemovedID, w.KeepRows.Cutoff(now), "rows", fields)
+		if err != nil {
 			return err
 		}
 		if p.payloads != "" {
-			if s.BlankedID, err = k.extend(ctx, p, s.ThroughID, running, max(s.BlankedID, s.RemovedID), w.KeepPayloads.Cutoff(now), "payloads", fields); err != nil {
+			blanked, cutoff := max(s.BlankedID, s.RemovedID), w.KeepPayloads.Cutoff(now)
+			s.BlankedID, err = k.extend(ctx, p, s.ThroughID, running, blanked, cutoff, "payloads", fields)
+			if err != nil {
 				return err
 			}
 		}
@@ -131,8 +134,12 @@ func (k *Keeper) record(ctx context.Context, w *models.Workspace, target string,
 	})
 }
 
-// extend moves a mark over the finished rows from there through an id, up to the first that is not older than the cutoff, and notes what it passed.
-func (k *Keeper) extend(ctx context.Context, p place, through int64, running []entry, mark int64, cutoff time.Time, what string, fields models.Fields) (int64, error) {
+// extend moves a mark over the finished rows after it, no further than through or the first that is not older than
+// the cutoff, and notes what it passed.
+func (k *Keeper) extend(
+	ctx context.Context, p place, through int64, running []entry,
+	mark int64, cutoff time.Time, what string, fields models.Fields,
+) (int64, error) {
 	held := bun.SafeQuery("id > ? OR id IN (?)", through, idsOf(append([]entry{{}}, running...)))
 	count, last, err := p.due(ctx, k.db, mark, held, cutoff)
 	if err != nil || count == 0 {

@@ -49,7 +49,8 @@ func (c *call) preparePark(ctx context.Context) (task, error) {
 		Risk: a.RiskTier, Digest: digest, Needs: c.ruling.Needs, UntrustedRef: untrusted, CreatedAt: models.Now(),
 		ArgumentsDigest: rawjson.Digest(c.ruling.call.Arguments), RejectedBefore: rejected,
 		PreviewStamp: c.preview.stamp, SealedPreview: g.Cards.sealPreview(c.ref, c.preview),
-		SealedArguments: g.config.Key.Seal(c.ruling.Arguments, argumentsPlace(c.ref)), Traceparent: c.span.CallTraceparent(),
+		SealedArguments: g.config.Key.Seal(c.ruling.Arguments, argumentsPlace(c.ref)),
+		Traceparent:     c.span.CallTraceparent(),
 	}
 	park := func(ctx context.Context, tx bun.Tx) error {
 		if twin, err := approval.Pending(ctx, tx, card.Holder, card.Digest); err != nil || twin != "" {

@@ -35,8 +35,9 @@ func (c *call) endSpan(status models.Status, code policy.Code) {
 	}
 	caller := c.request.Caller
 	call := telemetry.Call{
-		Ref: c.ref, WorkspaceID: caller.WorkspaceID, Surface: caller.Surface, Method: cmp.Or(c.request.Method, models.MethodCall),
-		Step: string(c.step), Status: status, Code: string(code),
+		Ref: c.ref, WorkspaceID: caller.WorkspaceID, Surface: caller.Surface,
+		Method: cmp.Or(c.request.Method, models.MethodCall),
+		Step:   string(c.step), Status: status, Code: string(code),
 	}
 	if c.action != nil {
 		call.Connection, call.Gate, call.Card = c.action.Connection, c.action.Gate, c.action.ApprovalRef

@@ -28,8 +28,8 @@ const (
 	maxRetryAfter = 5 * time.Minute
 )
 
-// collector is where one signal goes. The SDK's HTTP exporters would not do: a cursor needs to know an answer's status
-// and what it rejected, and they tell only in text that quotes the collector. They also follow redirects, and link gRPC.
+// collector is where one signal goes. The SDK's HTTP exporters would not do: a cursor needs an answer's status and
+// what it rejected, which they tell only in text that quotes the collector. They also follow redirects, and link gRPC.
 type collector struct {
 	url     string
 	header  http.Header

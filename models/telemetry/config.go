@@ -76,13 +76,15 @@ func (v *variables) resource(version string) *resource.Resource {
 	for key, value := range values {
 		attributes = append(attributes, attribute.String(models.Storable(key), models.Storable(value)))
 	}
-	described, err := resource.New(context.Background(), resource.WithTelemetrySDK(), resource.WithAttributes(attributes...))
+	described, err := resource.New(context.Background(), resource.WithTelemetrySDK(),
+		resource.WithAttributes(attributes...))
 	v.problems = append(v.problems, err)
 	return described
 }
 
 func (v *variables) sampler() sdktrace.Sampler {
-	switch v.choice("OTEL_TRACES_SAMPLER", "parentbased_always_on", "parentbased_always_off", "parentbased_traceidratio",
+	switch v.choice("OTEL_TRACES_SAMPLER", "parentbased_always_on", "parentbased_always_off",
+		"parentbased_traceidratio",
 		"always_on", "always_off", "traceidratio") {
 	case "always_on":
 		return sdktrace.AlwaysSample()

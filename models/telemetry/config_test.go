@@ -39,15 +39,16 @@ func urlOf(c *collector) string {
 func TestWhereEachSignalGoes(t *testing.T) {
 	for variables, want := range map[string]string{
 		"": "off off",
-		"SERVICE_NAME=a ~HEADERS=a=b ~PROTOCOL=grpc ~ENDPOINT=":               "off off",
-		"~METRICS_ENDPOINT=http://c METRICS_EXPORTER=otlp":                    "off off",
-		"~ENDPOINT=http://c SDK_DISABLED=TRUE ~PROTOCOL=grpc":                 "off off",
-		"~ENDPOINT=http://c:4318":                                             "http://c:4318/v1/traces http://c:4318/v1/logs",
-		"~ENDPOINT=https://c/base/ SDK_DISABLED=false":                        "https://c/base/v1/traces https://c/base/v1/logs",
-		"~ENDPOINT=http://c ~LOGS_ENDPOINT=http://siem/in/":                   "http://c/v1/traces http://siem/in/",
-		"~TRACES_ENDPOINT=http://c ~LOGS_PROTOCOL=grpc":                       "http://c/ off",
-		"~ENDPOINT=http://c TRACES_EXPORTER=none":                             "off http://c/v1/logs",
-		"LOGS_EXPORTER=OTLP":                                                  "off http://localhost:4318/v1/logs",
+		"SERVICE_NAME=a ~HEADERS=a=b ~PROTOCOL=grpc ~ENDPOINT=": "off off",
+		"~METRICS_ENDPOINT=http://c METRICS_EXPORTER=otlp":      "off off",
+		"~ENDPOINT=http://c SDK_DISABLED=TRUE ~PROTOCOL=grpc":   "off off",
+		"~ENDPOINT=http://c:4318":                               "http://c:4318/v1/traces http://c:4318/v1/logs",
+		"~ENDPOINT=https://c/base/ SDK_DISABLED=false":          "https://c/base/v1/traces https://c/base/v1/logs",
+		"~ENDPOINT=http://c ~LOGS_ENDPOINT=http://siem/in/":     "http://c/v1/traces http://siem/in/",
+		"~TRACES_ENDPOINT=http://c ~LOGS_PROTOCOL=grpc":         "http://c/ off",
+		"~ENDPOINT=http://c TRACES_EXPORTER=none":               "off http://c/v1/logs",
+		"LOGS_EXPORTER=OTLP":                                    "off http://localhost:4318/v1/logs",
+
 		"~LOGS_ENDPOINT=http://c ~PROTOCOL=grpc ~LOGS_PROTOCOL=http/protobuf": "off http://c/",
 	} {
 		config, err := read(variables)
@@ -74,30 +75,32 @@ func TestASignalsOwnSettingsComeFirst(t *testing.T) {
 
 func TestAValueThatCannotBeHonouredIsAnError(t *testing.T) {
 	for variables, want := range map[string]string{
-		"~PROTOCOL=grpc":                                     `OTEL_EXPORTER_OTLP_PROTOCOL is "grpc", which is not supported: use http/protobuf`,
-		"~LOGS_PROTOCOL=http/json":                           `OTEL_EXPORTER_OTLP_LOGS_PROTOCOL is "http/json"`,
-		"~TRACES_ENDPOINT=hush:4318":                         "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT must be a URL",
-		"~ENDPOINT=http://u:hush@%zz":                        "OTEL_EXPORTER_OTLP_ENDPOINT must be a URL",
-		"~HEADERS=a=b,hush":                                  "OTEL_EXPORTER_OTLP_HEADERS must be key=value pairs",
-		"~HEADERS=a=hush%zz":                                 "and number 1 is not",
-		"~HEADERS=a=hush%0Ab":                                "that no HTTP header may have",
-		"~HEADERS=Authorization:hush==":                      "that no HTTP header may have",
-		"~TIMEOUT=10s":                                       "OTEL_EXPORTER_OTLP_TIMEOUT must be a whole number",
-		"~COMPRESSION=zstd":                                  "use none or gzip",
-		"~CERTIFICATE=/absent/hush":                          "OTEL_EXPORTER_OTLP_CERTIFICATE cannot be read",
-		"~CERTIFICATE=config_test.go":                        "holds no PEM certificate",
-		"~CLIENT_KEY=hush":                                   "must name a PEM certificate and its key",
-		"SDK_DISABLED=1":                                     "use false or true",
-		"TRACES_EXPORTER=otlp,zipkin":                        `OTEL_TRACES_EXPORTER is "zipkin"`,
-		"PROPAGATORS=tracecontext,b3":                        `OTEL_PROPAGATORS is "b3"`,
-		"TRACES_SAMPLER=xray":                                `OTEL_TRACES_SAMPLER is "xray"`,
-		"RESOURCE_ATTRIBUTES=team":                           "OTEL_RESOURCE_ATTRIBUTES must be key=value pairs",
-		"BSP_MAX_QUEUE_SIZE=-1":                              "OTEL_BSP_MAX_QUEUE_SIZE must be a whole number",
-		"CONFIG_FILE=otel.yaml":                              "OTEL_CONFIG_FILE names a file, which is not read",
+		"~PROTOCOL=grpc":                `_OTLP_PROTOCOL is "grpc", which is not supported: use http/protobuf`,
+		"~LOGS_PROTOCOL=http/json":      `OTEL_EXPORTER_OTLP_LOGS_PROTOCOL is "http/json"`,
+		"~TRACES_ENDPOINT=hush:4318":    "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT must be a URL",
+		"~ENDPOINT=http://u:hush@%zz":   "OTEL_EXPORTER_OTLP_ENDPOINT must be a URL",
+		"~HEADERS=a=b,hush":             "OTEL_EXPORTER_OTLP_HEADERS must be key=value pairs",
+		"~HEADERS=a=hush%zz":            "and number 1 is not",
+		"~HEADERS=a=hush%0Ab":           "that no HTTP header may have",
+		"~HEADERS=Authorization:hush==": "that no HTTP header may have",
+		"~TIMEOUT=10s":                  "OTEL_EXPORTER_OTLP_TIMEOUT must be a whole number",
+		"~COMPRESSION=zstd":             "use none or gzip",
+		"~CERTIFICATE=/absent/hush":     "OTEL_EXPORTER_OTLP_CERTIFICATE cannot be read",
+		"~CERTIFICATE=config_test.go":   "holds no PEM certificate",
+		"~CLIENT_KEY=hush":              "must name a PEM certificate and its key",
+		"SDK_DISABLED=1":                "use false or true",
+		"TRACES_EXPORTER=otlp,zipkin":   `OTEL_TRACES_EXPORTER is "zipkin"`,
+		"PROPAGATORS=tracecontext,b3":   `OTEL_PROPAGATORS is "b3"`,
+		"TRACES_SAMPLER=xray":           `OTEL_TRACES_SAMPLER is "xray"`,
+		"RESOURCE_ATTRIBUTES=team":      "OTEL_RESOURCE_ATTRIBUTES must be key=value pairs",
+		"BSP_MAX_QUEUE_SIZE=-1":         "OTEL_BSP_MAX_QUEUE_SIZE must be a whole number",
+		"CONFIG_FILE=otel.yaml":         "OTEL_CONFIG_FILE names a file, which is not read",
+
 		"TRACES_SAMPLER=traceidratio TRACES_SAMPLER_ARG=NaN": "OTEL_TRACES_SAMPLER_ARG must be a number from 0 to 1",
 	} {
 		_, err := read("~ENDPOINT=http://c " + variables)
-		if got := fmt.Sprint(err); !strings.Contains(got, want) || strings.Contains(got, "hush") || strings.Contains(got, "\n") {
+		got := fmt.Sprint(err)
+		if !strings.Contains(got, want) || strings.Contains(got, "hush") || strings.Contains(got, "\n") {
 			t.Errorf("%s: want one line with %q and no secret, got %q", variables, want, got)
 		}
 	}
@@ -129,7 +132,8 @@ func TestACollectorWithItsOwnAuthorityAndClientCertificates(t *testing.T) {
 func TestTracesThatAreOffAllocateNothing(t *testing.T) {
 	tracer := NewTracer(Config{}, nil)
 	request := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/mcp", nil)
-	meta := rawjson.Object{{Key: Traceparent, Value: rawjson.String("00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01")}}
+	sent := rawjson.String("00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01")
+	meta := rawjson.Object{{Key: Traceparent, Value: sent}}
 	Equal(t, "allocations", testing.AllocsPerRun(10, func() {
 		_, span := tracer.Begin(tracer.JoinMessage(request, meta).Context(), true)
 		span.Enter(Run, "ref")

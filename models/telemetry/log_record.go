@@ -21,7 +21,8 @@ func logsOf(service *resource.Resource, rows []audit.Row) *logspb.LogsData {
 	for _, row := range rows {
 		scope.LogRecords = append(scope.LogRecords, recordOf(row, now))
 	}
-	return &logspb.LogsData{ResourceLogs: []*logspb.ResourceLogs{{Resource: described, ScopeLogs: []*logspb.ScopeLogs{scope}}}}
+	logs := &logspb.ResourceLogs{Resource: described, ScopeLogs: []*logspb.ScopeLogs{scope}}
+	return &logspb.LogsData{ResourceLogs: []*logspb.ResourceLogs{logs}}
 }
 
 // recordOf has the row's exported line as its body. A row without one was too large to send.
@@ -32,7 +33,8 @@ func recordOf(row audit.Row, now time.Time) *logspb.LogRecord {
 		EventName: "behalf." + string(row.Log),
 		Attributes: []*commonpb.KeyValue{
 			textPair("log.record.uid", string(row.Log)+":"+row.Ref), textPair("behalf.log", string(row.Log)),
-			textPair(refKey, row.Ref), textPair(workspaceKey, row.WorkspaceID), textPair("behalf.workspace.name", row.Workspace),
+			textPair(refKey, row.Ref), textPair(workspaceKey, row.WorkspaceID),
+			textPair("behalf.workspace.name", row.Workspace),
 		},
 	}
 	if row.Status != "" {

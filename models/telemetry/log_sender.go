@@ -20,7 +20,7 @@ const (
 	LagLimit     = time.Minute
 
 	maxBatchRows = 500
-	// smallRow is a size that no collector refuses. If one refuses such a row, leaving out its body would not be the cure.
+	// smallRow is a size that no collector refuses. If such a row is refused, its size is not the cause.
 	smallRow = 8 << 10
 )
 

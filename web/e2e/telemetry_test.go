@@ -19,11 +19,12 @@ func TestAKilledServerMissesNoRowAtTheCollector(t *testing.T) {
 	i := install(t).with("OTEL_EXPORTER_OTLP_ENDPOINT="+collector.URL, "OTEL_EXPORTER_OTLP_HEADERS=x-key=collector-key")
 	Contains(t, i.with("OTEL_EXPORTER_OTLP_PROTOCOL=grpc").fail("", "serve", "--listen", "127.0.0.1:0"),
 		`OTEL_EXPORTER_OTLP_PROTOCOL is "grpc", which is not supported: use http/protobuf`)
+	command := rawjson.Must(upstreamtest.NewStdio(t, upstreamtest.Options{}).Command)
 	const access = "environment: staging, accept_tools: true, access: {'role:editor': edit}"
 	i.feed(`members: [{email: admin@example.com, roles: [admin]}, {email: editor@example.com, roles: [editor]}]
 connections:
   - {name: up, url: "`+held.URL+`", `+access+`}
-  - {name: local, command: `+string(rawjson.Must(upstreamtest.NewStdio(t, upstreamtest.Options{}).Command))+`, `+access+`}
+  - {name: local, command: `+string(command)+`, `+access+`}
 `, "apply", "-")
 	token, first := i.token("editor", "test"), i.start("serve")
 	editor := first.client(token)

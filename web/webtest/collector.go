@@ -131,7 +131,8 @@ func (c *Collector) takeSpans(body []byte) error {
 			for _, s := range scope.Spans {
 				c.spans = append(c.spans, Span{
 					Span: s, Values: valuesOf(resource.Resource.Attributes, s.Attributes),
-					Trace: hex.EncodeToString(s.TraceId), ID: hex.EncodeToString(s.SpanId), Parent: hex.EncodeToString(s.ParentSpanId),
+					Trace: hex.EncodeToString(s.TraceId), ID: hex.EncodeToString(s.SpanId),
+					Parent: hex.EncodeToString(s.ParentSpanId),
 				})
 			}
 		}

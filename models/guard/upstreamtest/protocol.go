@@ -113,7 +113,8 @@ func (s *server) answer(ctx context.Context, r *request, p peer) string {
 		return s.list(r)
 	case r.Method == "tools/call":
 		p.record(Received{
-			Tool: r.Params.Name, Arguments: string(r.Params.Arguments), Header: r.header, Traceparent: r.Params.Meta.Traceparent,
+			Tool: r.Params.Name, Arguments: string(r.Params.Arguments), Header: r.header,
+			Traceparent: r.Params.Meta.Traceparent,
 		})
 		if result := s.options.Result; result != "" {
 			return r.result(result[1 : len(result)-1])
