@@ -22,8 +22,10 @@ type target struct {
 	pid       int // 0 if it is not known
 	tokens    []string
 	tools     int
-	prefix    string // of its tools' names
-	store     *store // nil unless it is Behalf
+	prefix    string    // of its tools' names
+	store     *store    // nil unless it is Behalf
+	replicas  []*target // further ones, whose calls and CPU count as this one's
+	distance  float64   // to its PostgreSQL, in milliseconds a round trip
 
 	clients  []*client
 	answered atomic.Int64
@@ -54,6 +56,12 @@ func (t *target) connect(ctx context.Context, clients int) error {
 			return err
 		}
 		t.clients = append(t.clients, c)
+	}
+	for _, replica := range t.replicas {
+		if err := replica.connect(ctx, clients); err != nil {
+			return err
+		}
+		t.clients = append(t.clients, replica.clients...)
 	}
 	return nil
 }

@@ -45,26 +45,34 @@ func (s setup) file() []byte {
 
 // behalf starts the real server. Each client is a member, as far as there are any.
 func (l *lab) behalf(ctx context.Context, s setup) (*target, error) {
-	if err := l.prepare(ctx); err != nil {
-		return nil, err
-	}
-	data, err := os.MkdirTemp(l.folder, "data")
+	store, tokens, err := l.fill(ctx, s)
 	if err != nil {
 		return nil, err
 	}
+	return l.serve(ctx, s, store, tokens)
+}
+
+// fill makes a store with the workspace, and a token for each client.
+func (l *lab) fill(ctx context.Context, s setup) (_ *store, tokens []string, err error) {
+	if err := l.prepare(ctx); err != nil {
+		return nil, nil, err
+	}
+	data, err := os.MkdirTemp(l.folder, "data")
+	if err != nil {
+		return nil, nil, err
+	}
 	store := &store{binary: cmp.Or(s.binary, l.Binary), data: data, database: s.database}
 	if _, err := store.run(ctx, s.file(), "apply", "-", "--workspace", "bench"); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	var tokens []string
 	for i := range l.Clients {
 		token, err := store.run(ctx, nil, "token", "create", "--user", email(i%cmp.Or(s.members, small)), "--client", "bench")
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		tokens = append(tokens, strings.TrimSpace(token))
 	}
-	return l.serve(ctx, s, store, tokens)
+	return store, tokens, nil
 }
 
 // serve starts one server on a store that has been filled.
@@ -101,7 +109,11 @@ func (t *target) checkTrail(ctx context.Context) error {
 	if err := export.Run(); err != nil {
 		return err
 	}
-	if answered := t.answered.Load(); int64(rows) != answered {
+	answered := t.answered.Load()
+	for _, replica := range t.replicas {
+		answered += replica.answered.Load()
+	}
+	if int64(rows) != answered {
 		return fmt.Errorf("%s answered %d calls, but its trail has %d", t.name, answered, rows)
 	}
 	fmt.Printf("%s: %d replies checked, and as many rows in the trail\n", t.name, rows)

@@ -4,11 +4,13 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -20,6 +22,7 @@ type lab struct {
 	options
 	folder    string
 	processes []*exec.Cmd
+	databases []string
 }
 
 var servedAt = regexp.MustCompile(`http://[^\s/]+`)
@@ -82,9 +85,9 @@ func run(ctx context.Context, input []byte, program string, args ...string) (str
 }
 
 func (l *lab) close() error {
-	for _, process := range l.processes {
+	for _, process := range slices.Backward(l.processes) {
 		_ = process.Process.Kill() // it may have ended, and its data is thrown away
 		_ = process.Wait()
 	}
-	return os.RemoveAll(l.folder)
+	return errors.Join(l.dropDatabases(), os.RemoveAll(l.folder))
 }

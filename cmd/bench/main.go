@@ -14,23 +14,28 @@ import (
 )
 
 type options struct {
-	Clients int           `default:"16" help:"Clients that call at once."`
-	Rounds  int           `default:"7" help:"Turns that each target gets. Figures are medians over them."`
-	Turn    time.Duration `default:"3s" help:"Length of one turn."`
-	Binary  string        `type:"existingfile" help:"The behalf to measure. Default: one built from this clone."`
-	Dir     string        `type:"existingdir" help:"Where its data goes. Choose a real disk. Default: the temporary folder."`
+	Clients  int           `default:"16" help:"Clients that call at once."`
+	Rounds   int           `default:"7" help:"Turns that each target gets. Figures are medians over them."`
+	Turn     time.Duration `default:"3s" help:"Length of one turn."`
+	Binary   string        `type:"existingfile" help:"The behalf to measure. Default: one built from this clone."`
+	Dir      string        `type:"existingdir" help:"Where its data goes. Choose a real disk. Default: the temporary folder."`
+	Postgres string        `placeholder:"URL" env:"BEHALF_TEST_DATABASE_URL" help:"A PostgreSQL server on which databases may be created."`
 }
 
 type commands struct {
 	options `embed:""`
 
-	Calls   callsCommand   `cmd:"" default:"withargs" help:"Calls a second and CPU a call, against the proxy's."`
-	Against againstCommand `cmd:"" help:"The same, against another build of Behalf."`
-	List    listCommand    `cmd:"" help:"The time of a long tools/list, against the proxy's."`
-	Scale   scaleCommand   `cmd:"" help:"The cost of a call in a small workspace and in a large one."`
-	Soak    soakCommand    `cmd:"" help:"Memory under a long load, then the cost of a call on that trail and on an empty one."`
-	Echo    echoCommand    `cmd:"" hidden:""`
-	Proxy   proxyCommand   `cmd:"" hidden:""`
+	Calls    callsCommand    `cmd:"" default:"withargs" help:"Calls a second and CPU a call, against the proxy's."`
+	Against  againstCommand  `cmd:"" help:"The same, against another build of Behalf."`
+	List     listCommand     `cmd:"" help:"The time of a long tools/list, against the proxy's."`
+	Scale    scaleCommand    `cmd:"" help:"The cost of a call in a small workspace and in a large one."`
+	Soak     soakCommand     `cmd:"" help:"Memory under a long load, then the cost of a call on that trail and on an empty one."`
+	Distance distanceCommand `cmd:"" help:"Calls a second with PostgreSQL across a network, against the same nearby."`
+	Trips    tripsCommand    `cmd:"" help:"Round trips to PostgreSQL for one call."`
+	Replicas replicasCommand `cmd:"" help:"Calls a second of two replicas, each with all the clients, against one."`
+	Delay    delayCommand    `cmd:"" hidden:""`
+	Echo     echoCommand     `cmd:"" hidden:""`
+	Proxy    proxyCommand    `cmd:"" hidden:""`
 }
 
 func main() {

@@ -122,6 +122,9 @@ func (t *target) cpuTime() (total time.Duration) {
 			total += time.Duration(ticks) * tick
 		}
 	}
+	for _, replica := range t.replicas {
+		total += replica.cpuTime()
+	}
 	return total
 }
 
