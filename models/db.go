@@ -8,15 +8,11 @@ import (
 	"fmt"
 	"net/url"
 	"path/filepath"
-	"regexp"
 	"sync/atomic"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/uptrace/bun"
 	"github.com/uptrace/bun/dialect"
-	"github.com/uptrace/bun/dialect/pgdialect"
 	"github.com/uptrace/bun/dialect/sqlitedialect"
 	"github.com/uptrace/bun/schema"
 	_ "modernc.org/sqlite" // registers the "sqlite" driver
@@ -82,26 +78,6 @@ func openSQLite(path, options string) (*DB, error) {
 	return db, nil
 }
 
-// OpenPostgres connects to the database at address.
-func OpenPostgres(address string) (*DB, error) {
-	config, err := pgx.ParseConfig(address)
-	if err != nil {
-		// The parser's own message may quote the password.
-		return nil, errors.New("the database URL is not of the form postgres://user:password@host/database")
-	}
-	config.DefaultQueryExecMode = pgx.QueryExecModeSimpleProtocol
-	config.RuntimeParams["client_encoding"] = "UTF8"
-	pool := pooled(stdlib.OpenDB(*config, stdlib.OptionAfterConnect(limitSilence)), maxOpenConnections, pgdialect.New())
-	return &DB{DB: pool, writes: pool}, nil
-}
-
-// limitSilence has PostgreSQL end a transaction whose replica has frozen or lost power. Its locks would
-// otherwise stop every other replica until TCP gives up, hours later. So a write must not wait on the network.
-func limitSilence(ctx context.Context, connection *pgx.Conn) error {
-	_, err := connection.Exec(ctx, "SET idle_in_transaction_session_timeout = '15s'")
-	return err
-}
-
 func pooled(pool *sql.DB, connections int, dialect schema.Dialect) *bun.DB {
 	pool.SetMaxOpenConns(connections)
 	pool.SetMaxIdleConns(connections)
@@ -111,15 +87,10 @@ func pooled(pool *sql.DB, connections int, dialect schema.Dialect) *bun.DB {
 // Close closes every connection.
 func (db *DB) Close() error { return errors.Join(db.writes.Close(), db.DB.Close()) }
 
-// PrepareWrite prepares a statement for write transactions. Its parameters are $1, $2 and so on, each once and in order.
+// PrepareWrite prepares a statement for SQLite's write transactions.
 func (db *DB) PrepareWrite(ctx context.Context, statement string) (*sql.Stmt, error) {
-	if !IsPostgres(db) {
-		statement = numbered.ReplaceAllString(statement, "?") // SQLite's driver looks up each numbered one by name
-	}
 	return db.writes.DB.PrepareContext(ctx, statement)
 }
-
-var numbered = regexp.MustCompile(`\$\d+`)
 
 // IsPostgres reports which database q talks to.
 func IsPostgres(q Querier) bool { return q.Dialect().Name() == dialect.PG }
@@ -144,7 +115,11 @@ func (db *DB) WriteUnchecked(ctx context.Context, fn func(context.Context, bun.T
 			return ctx.Err()
 		}
 	}
-	err := db.writes.RunInTx(ctx, nil, fn)
+	return db.noteUnwritable(db.writes.RunInTx(ctx, nil, fn))
+}
+
+// noteUnwritable remembers and explains a write's failure, if that is because nothing can be stored.
+func (db *DB) noteUnwritable(err error) error {
 	if IsUnwritable(err) {
 		db.refusedAt.Store(new(time.Now()))
 		return fmt.Errorf("nothing can be stored, as on a full disk: %w", cmp.Or(db.readOnlyCause, err))
@@ -163,14 +138,7 @@ func (db *DB) WriteOne(ctx context.Context, query string, args ...any) (changed 
 
 // Read runs fn against one consistent view of the database.
 func (db *DB) Read(ctx context.Context, fn func(context.Context, bun.Tx) error) error {
-	return db.RunInTx(ctx, &sql.TxOptions{ReadOnly: true, Isolation: sql.LevelRepeatableRead}, func(ctx context.Context, tx bun.Tx) error {
-		if IsPostgres(tx) { // a reader holds up no call, so it may take its time
-			if _, err := tx.ExecContext(ctx, "SET LOCAL idle_in_transaction_session_timeout = 0"); err != nil {
-				return err
-			}
-		}
-		return fn(ctx, tx)
-	})
+	return db.RunInTx(ctx, &sql.TxOptions{ReadOnly: true, Isolation: sql.LevelRepeatableRead}, fn)
 }
 
 // Lock names a server-wide critical section.
@@ -184,6 +152,7 @@ const (
 	LockReaderLinks
 	LockWorkspaceNames
 	LockDigests
+	LockConditions
 )
 
 // Acquire holds the lock until tx ends. On SQLite a write transaction is already exclusive.

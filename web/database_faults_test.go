@@ -133,7 +133,9 @@ func wired(t *testing.T) (p *parked, wire *Wire) {
 		wire = NewWire(t, c.Storage.DatabaseURL)
 		c.Storage.DatabaseURL = wire.URL
 	})
-	return &parked{App: app, up: app.ConnectHTTP("up", upstreamtest.Options{}), client: app.Client("editor")}, wire
+	p = &parked{App: app, up: app.ConnectHTTP("up", upstreamtest.Options{}), client: app.Client("editor")}
+	p.client.List() // loads the state, or a call's first commit would be of a stale refusal
+	return p, wire
 }
 
 func TestABrokenCommitLeavesNoRowRunning(t *testing.T) {
@@ -143,15 +145,18 @@ func TestABrokenCommitLeavesNoRowRunning(t *testing.T) {
 		t.Helper()
 		Eventually(t, "no row is running", func() bool { return countRows(p.App, "ai_actions WHERE status = 'running'") == 0 })
 	}
-	wire.Break("up_write", LoseCommit)
-	Contains(t, p.client.Call("up_write", `{}`).Text(), "nothing ran")
-	Equal(t, "rows of an intent that did not commit", len(p.Actions()), 0)
-
-	wire.Break("up_write", LoseAnswer)
-	Contains(t, p.client.Call("up_write", `{}`).Text(), "nothing ran")
-	settled()
-	Equal(t, "an intent that committed unheard", fmt.Sprint(p.LastAction().Status, " ", p.LastAction().Error), "errored audit_unavailable")
-	Equal(t, "effects", len(p.up.Calls()), 0)
+	for n, how := range []Break{LoseCommit, LoseAnswer, Delay} {
+		wire.Break("up_write", how)
+		Contains(t, p.client.Call("up_write", `{}`).Text(), "nothing ran")
+		Eventually(t, "the intent has its row", func() bool { return len(p.Actions()) == n+1 })
+		settled()
+		if how == Delay {
+			wire.Deliver()
+		}
+		Equal(t, "its row", fmt.Sprint(p.LastAction().Status, " ", p.LastAction().Error), "errored audit_unavailable")
+		Equal(t, "rows", len(p.Actions()), n+1)
+		Equal(t, "effects", len(p.up.Calls()), 0)
+	}
 
 	for n, how := range []Break{LoseCommit, LoseAnswer} {
 		wire.Break(string(models.StatusAutoRun), how)
@@ -174,8 +179,18 @@ func TestABrokenCommitLeavesNoRowRunning(t *testing.T) {
 func TestAReplicaThatVanishesInACommitDoesNotHoldTheTrail(t *testing.T) {
 	t.Parallel()
 	p, wire := wired(t)
-	wire.Break("up_write", Vanish)
-	Equal(t, "the call that was cut off", p.client.Call("up_write", `{}`).Code(), "audit_unavailable")
+	wire.Break("up_wipe", Vanish) // a preview's permit and row are a transaction of several round trips
+	Equal(t, "the call that was cut off", p.client.Call("up_wipe", `{}`).Code(), "audit_unavailable")
 	Eventually(t, "calls run again", func() bool { return p.client.Call("up_echo", `{}`).Code() == "ok" })
 	Equal(t, "effects", len(p.up.Calls()), 1)
+}
+
+// The statement's answer is on its way before its commit fails.
+func TestAnIntentThatFailsAtItsCommitRunsNothing(t *testing.T) {
+	t.Parallel()
+	p, _ := wired(t)
+	p.Exec("CREATE FUNCTION late() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE EXCEPTION ''too late''; END'")
+	p.Exec("CREATE CONSTRAINT TRIGGER late AFTER INSERT ON ai_actions INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION late()")
+	Equal(t, "the call", p.client.Call("up_write", `{}`).Code(), "audit_unavailable")
+	Equal(t, "effects and rows", len(p.up.Calls())+len(p.Actions()), 0)
 }

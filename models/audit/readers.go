@@ -19,20 +19,6 @@ import (
 // DomainNotListed is the error of a refused sign-in.
 const DomainNotListed = "domain_not_listed"
 
-func (w *Writer) executeReader(ctx context.Context, tx bun.Tx, item *write) (err error) {
-	a := item.action
-	event := &models.ReaderEvent{
-		Ref: a.Ref, WorkspaceID: a.WorkspaceID, ReplicaID: w.replicaID, CreatedAt: a.CreatedAt, Source: a.Via, ToolName: a.ToolName, Visitor: a.UserEmail,
-		Client: a.Client, Status: a.Status, Error: a.Error, RecordCount: a.RecordCount, DurationMS: a.DurationMS, InputsJSON: a.InputsJSON,
-	}
-	if item.finishes {
-		_, err = tx.NewUpdate().Model(event).Column("status", "error", "record_count", "duration_ms").Where("ref = ? AND status = 'running'", a.Ref).Exec(ctx)
-	} else {
-		_, err = tx.NewInsert().Model(event).Exec(ctx)
-	}
-	return err
-}
-
 // RecordDenial logs a sign-in that a site refused, and returns its ref.
 func RecordDenial(ctx context.Context, db *models.DB, workspaceID string, source models.ReaderSource, email string) (string, error) {
 	event := &models.ReaderEvent{

@@ -39,14 +39,25 @@ func (c *call) recordIntent(t task) error {
 	c.action.Status = models.StatusRunning
 	c.action.Untrusted = c.ruling.Tool.IsUntrusted() && c.parent == nil
 	c.action.Trace = c.traceWith(policy.Passed, t.detail)
-	err := c.guard.config.Trail.Insert(c.action, c.version, c.withLimitNotices(t.withRow), t.counts...)
-	if errors.Is(err, audit.ErrUnconfirmed) {
-		// If the row is there, nothing else would end it while this replica lives.
-		c.action.Untrusted = false
-		c.settle(errored(c.failure(policy.CodeAuditUnavailable, "The database did not confirm the call's record, so nothing ran.")))
-		c.finishLater(nil)
+	condition := c.withLimitNotices(t.withRow)
+	err := c.guard.config.Trail.Insert(c.action, c.version, condition, t.counts...)
+	if errors.Is(err, models.ErrUnconfirmed) {
+		c.endUnconfirmed(condition != nil)
 	}
 	return err
+}
+
+// endUnconfirmed ends an intent that may be there. Nothing else would, while this replica lives.
+func (c *call) endUnconfirmed(hadCondition bool) {
+	const message = "The database did not confirm the call's record, so nothing ran."
+	c.action.Untrusted = false
+	c.settle(errored(c.failure(policy.CodeAuditUnavailable, message)))
+	if hadCondition {
+		c.finishLater(nil) // which waits for that commit, since it holds the trail's lock
+		return
+	}
+	g, action := c.guard, c.action
+	g.writeLater(func() error { return g.config.Trail.Supply(g.life, action) })
 }
 
 // recordOutcome finishes that row. The reply leaves only if it could.
@@ -124,9 +135,13 @@ func (c *call) wasApproved() bool {
 // finishLater keeps offering the call's outcome to the trail. If the server stops first, the row becomes unknown.
 func (c *call) finishLater(with audit.Condition) {
 	g, action := c.guard, c.action
+	g.writeLater(func() error { return g.config.Trail.Finish(action, with) })
+}
+
+func (g *Guard) writeLater(write func() error) {
 	g.unwritten.Go(func() {
 		for jobs.Sleep(g.life, time.Second) {
-			if g.config.Trail.Finish(action, with) == nil {
+			if write() == nil {
 				return
 			}
 		}

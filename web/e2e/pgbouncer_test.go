@@ -1,7 +1,9 @@
 package e2e
 
 import (
+	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -10,12 +12,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/jackc/pgx/v5/pgconn"
+
 	"github.com/behalf-gateway/behalf/models/rawjson"
 	"github.com/behalf-gateway/behalf/web"
 	. "github.com/behalf-gateway/behalf/web/webtest"
 )
 
-// With one connection to the server, each call gets the session that the last one left, if it left one.
 const poolerSettings = `[databases]
 * = host=%[1]s connect_query='SET work_mem = 7777'
 [pgbouncer]
@@ -24,17 +27,17 @@ listen_port = 6432
 auth_type = trust
 auth_file = %[1]s/users
 pool_mode = transaction
-default_pool_size = 1
+default_pool_size = %[2]d
 `
 
 // startPooler puts PgBouncer, in transaction mode, before the cluster, and returns the user's DSN through it.
-func (c *cluster) startPooler(user string) string {
+func (c *cluster) startPooler(user string, sessions int) string {
 	program, err := exec.LookPath("pgbouncer")
 	if err != nil {
 		Missing(c.t, "pgbouncer")
 	}
 	settings := filepath.Join(c.dir, "pooler.ini")
-	Must(c.t, os.WriteFile(settings, fmt.Appendf(nil, poolerSettings, c.dir), 0o644))
+	Must(c.t, os.WriteFile(settings, fmt.Appendf(nil, poolerSettings, c.dir, sessions), 0o644))
 	Must(c.t, os.WriteFile(filepath.Join(c.dir, "users"), fmt.Appendf(nil, "%q \"\"\n", user), 0o644))
 	pooler := exec.CommandContext(c.t.Context(), program, settings)
 	if os.Geteuid() == 0 { // it refuses to run as root
@@ -72,7 +75,8 @@ func TestACallThroughPgBouncerLeavesNothingBehind(t *testing.T) {
 	_, err = direct.ExecContext(t.Context(), pooledSchema)
 	Must(t, err)
 	app := New(t, func(c *web.Config) { c.Limits.SQLRows = 10 })
-	app.Connect("db", "kind: sql", fmt.Sprintf("dsn: %q", database.startPooler("agent")))
+	// With one session, each call gets what the last one left, if it left anything.
+	app.Connect("db", "kind: sql", fmt.Sprintf("dsn: %q", database.startPooler("agent", 1)))
 	editor := app.Client("editor")
 	call := func(tool, text string) string {
 		arguments := `"sql":` + string(rawjson.String(text)) + "}"
@@ -128,4 +132,38 @@ func TestApplyPrintsTheSQLThatReplacesASuperuser(t *testing.T) {
 	Contains(t, stderr, "The account is a superuser", "allow_superuser: true")
 	printed := strings.Join(regexp.MustCompile(`(?m)^[A-Z]+ .*;$`).FindAllString(stderr, -1), "\n")
 	Contains(t, printed, "CREATE ROLE behalf_reader_", "GRANT SELECT ON ALL TABLES IN SCHEMA public TO behalf_reader_")
+}
+
+func TestReplicasWorkThroughPgBouncerAndLeaveNothingInItsSessions(t *testing.T) {
+	t.Parallel()
+	const sessions = 3
+	pooled, i := newCluster(t).startPooler("postgres", sessions), install(t)
+	i.storage.DatabaseURL = pooled
+	i.env = append(i.env, "BEHALF_DATABASE_URL="+pooled)
+	p := startPair(i)
+	p.feed(`rules: [{name: few, when: 'tool.name == "up_echo"', over: {calls: 5, per: 1h}, then: deny}]`, "apply", "-")
+	token := p.token("editor", "agent")
+	writers := newWriters(t, token, p.proxy.signIn("approver"))
+	write(t, writers, p.proxy.url, 300, func() {})
+	Equal(t, "runs with no outcome", reconcile(i, writers, p.up.Calls())["unknown"], 0)
+
+	var codes []string
+	for range 7 {
+		codes = append(codes, p.proxy.client(token).Call("up_echo", `{}`).Code())
+	}
+	Equal(t, "calls under a limit", strings.Join(codes, " "), "ok ok ok ok ok denied_by_rule denied_by_rule")
+	p.run("ban", "editor@example.com")
+	Equal(t, "after a ban", p.proxy.client(token).Call("whoami", `{}`).Code(), "user_banned")
+	Must(t, errors.Join(p.a.stop(os.Interrupt), p.b.stop(os.Interrupt)))
+
+	for range sessions { // each transaction keeps its session, so that the next gets another
+		connection, err := pgconn.Connect(t.Context(), pooled)
+		Must(t, err)
+		t.Cleanup(func() { Must(t, connection.Close(context.Background())) })
+		results, err := connection.Exec(t.Context(), `BEGIN; SELECT (SELECT count(*) FROM pg_prepared_statements),
+			(SELECT count(*) FROM pg_settings WHERE source = 'session' AND name NOT IN ('work_mem', 'client_encoding')),
+			(SELECT count(*) FROM pg_locks WHERE locktype = 'advisory')`).ReadAll()
+		Must(t, err)
+		Equal(t, "statements, settings and locks that were left", fmt.Sprintf("%s", results[1].Rows[0]), "[0 0 0]")
+	}
 }

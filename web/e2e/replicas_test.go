@@ -29,11 +29,17 @@ type pair struct {
 	up    *Held
 }
 
-// newPair starts both replicas at once on an empty database, so that they race to migrate it.
 func newPair(t *testing.T) *pair {
 	t.Helper()
 	NeedPostgres(t)
-	p := &pair{installation: install(t), up: NewHeld(t)}
+	return startPair(install(t))
+}
+
+// startPair starts both replicas at once on an empty database, so that they race to migrate it.
+func startPair(i *installation) *pair {
+	t := i.t
+	t.Helper()
+	p := &pair{installation: i, up: NewHeld(t)}
 	var turn atomic.Int64
 	proxy := httptest.NewUnstartedServer(upstreamtest.Proxy(func(r *httputil.ProxyRequest) {
 		target, _ := url.Parse([]*server{p.a, p.b}[turn.Add(1)%2].url) // it has answered already

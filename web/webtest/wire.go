@@ -6,7 +6,6 @@ import (
 	"net"
 	"net/url"
 	"os"
-	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -31,6 +30,8 @@ const (
 	LoseAnswer
 	// Vanish withholds the commit and leaves the server waiting, as when the client's machine loses power.
 	Vanish
+	// Delay drops the connection, and hands the server the commit only on Deliver, as a network that heals may.
+	Delay
 )
 
 // Wire stands between a client and the tests' PostgreSQL.
@@ -38,7 +39,8 @@ type Wire struct {
 	// URL is the database's address through the wire.
 	URL string
 
-	armed atomic.Pointer[trap]
+	armed     atomic.Pointer[trap]
+	delivered chan struct{}
 }
 
 type trap struct {
@@ -56,7 +58,7 @@ func NewWire(t testing.TB, address string) *Wire {
 	Must(t, err)
 	t.Cleanup(func() { end(); _ = listener.Close() })
 	through := url.URL{Scheme: "postgres", User: url.UserPassword(config.User, config.Password), Host: listener.Addr().String(), Path: config.Database, RawQuery: "sslmode=disable"}
-	w := &Wire{URL: through.String()}
+	w := &Wire{URL: through.String(), delivered: make(chan struct{})}
 	go func() {
 		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
 			if server, err := new(net.Dialer).DialContext(life, network, target); err == nil {
@@ -72,29 +74,51 @@ func NewWire(t testing.TB, address string) *Wire {
 // Break breaks the commit of the next transaction that sends this text.
 func (w *Wire) Break(text string, how Break) { w.armed.Store(&trap{[]byte(text), how}) }
 
+// Deliver sends the delayed commit on, and returns once the server has answered it.
+func (w *Wire) Deliver() {
+	w.delivered <- struct{}{}
+	<-w.delivered
+}
+
 func (w *Wire) carry(life context.Context, client, server net.Conn) {
-	drop := sync.OnceFunc(func() { _, _ = client.Close(), server.Close() })
-	defer drop()
+	defer func() { _, _ = client.Close(), server.Close() }()
 	var deaf atomic.Bool
+	answered := make(chan struct{})
 	go func() {
-		defer drop()
 		pump(server, client, func([]byte) bool { return !deaf.Load() })
+		close(answered)
+		_ = client.Close()
 	}()
 	var caught *trap
+	isInTransaction := false
 	pump(client, server, func(data []byte) bool {
-		if bytes.HasSuffix(data, []byte("begin\x00")) {
-			caught = nil // a read that sent the text earlier was no part of this transaction
+		if bytes.Contains(data, []byte("BEGIN")) {
+			caught, isInTransaction = nil, true // a read that sent the text earlier was no part of this transaction
+		}
+		isCommit := bytes.HasSuffix(data, []byte("commit\x00"))
+		if !isInTransaction {
+			caught, isCommit = nil, bytes.Contains(data, []byte("write_trail("))
+		}
+		if isCommit || bytes.HasSuffix(data, []byte("rollback\x00")) {
+			isInTransaction = false
 		}
 		if armed := w.armed.Load(); armed != nil && bytes.Contains(data, armed.text) {
 			caught = armed
 		}
-		if caught == nil || !bytes.HasSuffix(data, []byte("commit\x00")) || !w.armed.CompareAndSwap(caught, nil) {
+		if caught == nil || !isCommit || !w.armed.CompareAndSwap(caught, nil) {
 			return true
 		}
 		deaf.Store(true)
-		if caught.how == Vanish {
+		switch caught.how {
+		case Vanish:
 			_ = client.Close()
 			<-life.Done()
+		case Delay:
+			_ = client.Close()
+			<-w.delivered
+			_, _ = server.Write(data) // the test looks at what became of it
+			<-answered
+			w.delivered <- struct{}{}
 		}
 		return caught.how == LoseAnswer
 	})

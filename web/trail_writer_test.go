@@ -1,0 +1,131 @@
+package web_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/uptrace/bun"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/audit"
+	. "github.com/behalf-gateway/behalf/web/webtest"
+)
+
+// Each database has a writer of its own, and these tests hold both to one behaviour.
+
+func newTrailWriter(app *App) *audit.Writer {
+	trail, err := audit.NewWriter(context.Background(), app.DB, nil)
+	Must(app.T, err)
+	app.T.Cleanup(func() { Must(app.T, trail.Close()) })
+	return trail
+}
+
+func bareRow(app *App) *models.Action {
+	return &models.Action{Ref: models.NewRef(), WorkspaceID: app.WorkspaceID, CreatedAt: models.Now(), Status: models.StatusAutoRun}
+}
+
+// A column that is added to Action must be added to both writers.
+func TestTheTrailKeepsEveryFieldOfARow(t *testing.T) {
+	t.Parallel()
+	app := New(t)
+	trail, row := newTrailWriter(app), new(models.Action)
+	for field, value := range reflect.ValueOf(row).Elem().Fields() {
+		switch {
+		case value.Kind() == reflect.String:
+			value.SetString(field.Name + ` '); -- "\u0000" \ $1 ? ` + "\n\t\x01é😀\u2028")
+		case value.CanInt():
+			value.SetInt(int64(field.Index[0]))
+		case value.Kind() == reflect.Bool:
+			value.SetBool(true)
+		}
+	}
+	row.WorkspaceID, row.CreatedAt, row.Via = app.WorkspaceID, models.Now(), ""
+	Must(t, trail.Insert(row, audit.AnyVersion, nil))
+	stored := app.LastAction()
+	Equal(t, "its time", stored.CreatedAt.Equal(row.CreatedAt), true)
+	stored.ID, stored.ReplicaID, stored.CreatedAt = row.ID, row.ReplicaID, row.CreatedAt
+	Equal(t, "the row", *stored, *row)
+}
+
+func TestOfManyWritesAtOnceOnlyTheBadOnesFail(t *testing.T) {
+	t.Parallel()
+	app := New(t)
+	trail, taken := newTrailWriter(app), bareRow(app)
+	Must(t, trail.Insert(taken, audit.AnyVersion, nil))
+	workspace, err := models.GetWorkspace(t.Context(), app.DB, app.WorkspaceID)
+	Must(t, err)
+	var group sync.WaitGroup
+	for i := range 120 {
+		group.Go(func() {
+			switch row := bareRow(app); i % 4 {
+			case 0:
+				row.Ref = taken.Ref
+				Equal(t, "a ref that is taken fails", trail.Insert(row, workspace.Version, nil) != nil, true)
+			case 1:
+				Equal(t, "an old version is stale", errors.Is(trail.Insert(row, workspace.Version-1, nil), audit.ErrStale), true)
+			default:
+				Equal(t, "a sound row", trail.Insert(row, workspace.Version, nil), nil)
+			}
+		})
+	}
+	group.Wait()
+	Equal(t, "rows", len(app.Actions()), 61)
+}
+
+func TestARowThatIsLeftOutLeavesNothingOfItsCondition(t *testing.T) {
+	t.Parallel()
+	app := New(t)
+	trail := newTrailWriter(app)
+	mark := func(ctx context.Context, tx bun.Tx) error { return models.Setting("mark").SetIn(ctx, tx, "set") }
+	once := audit.Count{Counter: "once", Over: models.Over{Calls: 1, Per: time.Hour}}
+	Must(t, trail.Insert(bareRow(app), audit.AnyVersion, nil, once))
+	before := app.Domain()
+
+	Equal(t, "stale", errors.Is(trail.Insert(bareRow(app), 1<<40, mark), audit.ErrStale), true)
+	roomy := audit.Count{Counter: "roomy", Over: models.Over{Calls: 9, Per: time.Hour}}
+	full, isFull := errors.AsType[*audit.FullError](trail.Insert(bareRow(app), audit.AnyVersion, mark, roomy, once))
+	Equal(t, "full", isFull && len(full.Until) == 1, true)
+	Equal(t, "minutes until there is room", time.Until(full.Until["once"]).Round(10*time.Minute), time.Hour)
+	Equal(t, "what is stored", app.Domain(), before)
+	Equal(t, "rows", len(app.Actions()), 1)
+
+	once.Waived = true
+	Must(t, trail.Insert(bareRow(app), audit.AnyVersion, mark, roomy, once))
+	Equal(t, "counted calls, and the mark", fmt.Sprint(countRows(app, "counted_calls"), countRows(app, "settings WHERE name = 'mark'")), "3 1")
+}
+
+// A reader that has seen an id never finds a lower one later, whichever replica and kind of commit wrote it.
+func TestRowsOfSeveralWritersAppearInTheOrderOfTheirIDs(t *testing.T) {
+	t.Parallel()
+	app := New(t)
+	trails := []*audit.Writer{newTrailWriter(app), newTrailWriter(app)}
+	conditions := []audit.Condition{nil, nil, func(context.Context, bun.Tx) error { return nil }}
+	const writers, each = 12, 40
+	var group sync.WaitGroup
+	var finished atomic.Int64
+	for i := range writers {
+		group.Go(func() {
+			defer finished.Add(1)
+			for range each {
+				Equal(t, "a write", trails[i%2].Insert(bareRow(app), audit.AnyVersion, conditions[i%3]), nil)
+			}
+		})
+	}
+	var seen int
+	for cursor, isLast := int64(0), false; !isLast; {
+		isLast = finished.Load() == writers
+		var ids []int64
+		Must(t, app.DB.NewRaw("SELECT id FROM ai_actions WHERE id > ? ORDER BY id", cursor).Scan(t.Context(), &ids))
+		if seen += len(ids); len(ids) > 0 {
+			cursor = ids[len(ids)-1]
+		}
+	}
+	group.Wait()
+	Equal(t, "rows that the cursor met", seen, writers*each)
+}
