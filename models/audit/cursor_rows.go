@@ -84,7 +84,8 @@ func (cs *Cursors) endedAmong(ctx context.Context, c Cursor) ([]int64, error) {
 		return nil, nil
 	}
 	var still []int64
-	const statement = "SELECT id FROM ? WHERE status = 'running' AND id IN (?) ORDER BY id"
+	// The concatenation has the database go by the ids, and not by the index of running rows.
+	const statement = "SELECT id FROM ? WHERE status || '' = 'running' AND id IN (?) ORDER BY id"
 	err := cs.db.NewRaw(statement, tables[c.Log], bun.List(c.Running)).Scan(ctx, &still)
 	return slices.DeleteFunc(slices.Clone(c.Running), func(id int64) bool {
 		_, isRunning := slices.BinarySearch(still, id)
