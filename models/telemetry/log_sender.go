@@ -15,9 +15,10 @@ import (
 )
 
 const (
-	// SendInterval is how often to call Send, and LagLimit how often to call WarnOfLag.
+	// SendInterval is how often to call Send.
 	SendInterval = 500 * time.Millisecond
-	LagLimit     = time.Minute
+	// LagLimit is how long a row may wait without a warning, and how often to call WarnOfLag.
+	LagLimit = time.Minute
 
 	maxBatchRows = 500
 	// smallRow is a size that no collector refuses. If such a row is refused, its size is not the cause.
