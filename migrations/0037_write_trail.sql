@@ -1,3 +1,13 @@
+-- Each grant's rows of ai_actions before action_progress.next_id. The indexer adds them many at a time. An index on
+-- the trail itself cost each commit a page for each of its grants.
+CREATE TABLE grant_rows (
+    grant_id TEXT NOT NULL,
+    id       BIGINT NOT NULL,
+    PRIMARY KEY (grant_id, id)
+) {clustered};
+INSERT INTO grant_rows SELECT grant_id, id FROM ai_actions WHERE id < (SELECT next_id FROM action_progress);
+DROP INDEX ai_actions_grant;
+
 {postgres}
 -- write_trail makes a batch of writes in one round trip, so that no replica holds the trail's lock across the network.
 -- As a function it keeps its plans in the server's session, which also works behind a pooler.

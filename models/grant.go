@@ -92,15 +92,25 @@ func liveGrants(q Querier, workspaceID string, filter GrantFilter) *bun.SelectQu
 	return query
 }
 
-// withLastUse leaves out the rows that the gateway writes for a card: its reads, its run and its end.
-const withLastUse = `(SELECT created_at FROM ai_actions a WHERE a.grant_id = g.id
-	AND NOT (a.approval_ref <> '' AND (a.preview OR a.status IN ('rejected', 'expired', 'cancelled')))
-	AND NOT EXISTS (SELECT 1 FROM approvals card WHERE card.ref = a.approval_ref AND card.run_ref = a.ref)
-	ORDER BY a.id DESC LIMIT 1) AS last_used_at`
+// isUse leaves out the rows that the gateway writes for a card: its reads, its run and its end.
+const isUse = `NOT (a.approval_ref <> '' AND (a.preview OR a.status IN ('rejected', 'expired', 'cancelled')))
+	AND NOT EXISTS (SELECT 1 FROM approvals card WHERE card.ref = a.approval_ref AND card.run_ref = a.ref)`
+
+// withLastUse looks among the trail's newest rows, once for all grants, and then among those that are indexed.
+func withLastUse(query *bun.SelectQuery) *bun.SelectQuery {
+	// Without the upper bound, PostgreSQL would expect a third of the trail, and read all of it.
+	const newest = `LEFT JOIN (SELECT a.grant_id, MAX(a.id) AS id FROM ai_actions a
+		WHERE a.id BETWEEN (SELECT next_id FROM action_progress) AND (SELECT MAX(id) FROM ai_actions) AND ` + isUse + `
+		GROUP BY a.grant_id) AS newest ON newest.grant_id = g.id`
+	const indexed = `SELECT r.id FROM grant_rows r JOIN ai_actions a ON a.id = r.id
+		WHERE r.grant_id = g.id AND ` + isUse + ` ORDER BY r.id DESC LIMIT 1`
+	const lastUse = "(SELECT created_at FROM ai_actions WHERE id = COALESCE(newest.id, (" + indexed + "))) AS last_used_at"
+	return query.Join(newest).ColumnExpr(lastUse)
+}
 
 // LiveGrants returns the grants that are neither revoked nor expired, by user and client.
 func LiveGrants(ctx context.Context, q Querier, workspaceID string, filter GrantFilter) (grants []*Grant, err error) {
-	err = liveGrants(q, workspaceID, filter).ColumnExpr(withLastUse).Scan(ctx, &grants)
+	err = liveGrants(q, workspaceID, filter).Apply(withLastUse).Scan(ctx, &grants)
 	return grants, err
 }
 
@@ -117,7 +127,7 @@ func PageOfGrants(ctx context.Context, q Querier, workspaceID string, filter Gra
 	if err != nil {
 		return nil, 0, err
 	}
-	err = q.NewSelect().TableExpr("(?) AS g", query.Offset(int64(offset)).Limit(int64(limit))).ColumnExpr("g.*").ColumnExpr(withLastUse).
+	err = q.NewSelect().TableExpr("(?) AS g", query.Offset(int64(offset)).Limit(int64(limit))).ColumnExpr("g.*").Apply(withLastUse).
 		OrderExpr("g.email, g.client, g.created_at").Scan(ctx, &grants)
 	return grants, int(count), err
 }

@@ -160,7 +160,7 @@ func TestCountsAgreeWithTheRowsAfterAPurge(t *testing.T) {
 	Equal(t, "found by the index", len(search(app, "source:mcp source:assistant")), left)
 
 	Must(t, purgeIn(app, 3))
-	for _, table := range []string{"ai_actions", "call_index", "call_labels", "call_counts", "call_words", "call_pending"} {
+	for _, table := range []string{"ai_actions", "call_index", "call_labels", "call_counts", "call_words", "call_pending", "grant_rows"} {
 		Equal(t, "rows of "+table, countRows(app, table), 0)
 	}
 	Equal(t, "the chain", verdict(app, nil), "intact")

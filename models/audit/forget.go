@@ -42,6 +42,10 @@ func ForgetCalls(ctx context.Context, tx bun.Tx, workspaceID string, after, thro
 	if _, err := tx.ExecContext(ctx, "DELETE FROM call_pending WHERE id IN (?)", bun.List(ids)); err != nil {
 		return err
 	}
+	const byGrant = "DELETE FROM grant_rows WHERE (grant_id, id) IN (SELECT grant_id, id FROM ai_actions WHERE id IN (?))"
+	if _, err := tx.ExecContext(ctx, byGrant, bun.List(ids)); err != nil {
+		return err
+	}
 	var rows []indexRow
 	err = tx.NewRaw("DELETE FROM call_index WHERE call_id IN (?) RETURNING *", bun.List(callIDs)).Scan(ctx, &rows)
 	if err != nil || len(rows) == 0 {
@@ -69,7 +73,7 @@ func ForgetCalls(ctx context.Context, tx bun.Tx, workspaceID string, after, thro
 // ForgetAll empties the index of a SQLite snapshot, whichever schema that has. A server fills it again.
 func ForgetAll(ctx context.Context, tx bun.Tx) error {
 	indexTables := []string{
-		"call_index", "call_labels", "call_counts", "call_words", "call_pending",
+		"call_index", "call_labels", "call_counts", "call_words", "call_pending", "grant_rows",
 		"action_index", "action_values", "action_counts", "action_groups", // before schema 20
 	}
 	var tables []string

@@ -80,6 +80,10 @@ func (b *batch) write(ctx context.Context, tx bun.Tx) error {
 	if err != nil || claimed == 0 { // another replica, or a purge, came first
 		return err
 	}
+	const byGrant = "INSERT INTO grant_rows SELECT grant_id, id FROM ai_actions WHERE id >= ? AND id < ?"
+	if _, err := tx.ExecContext(ctx, byGrant, b.from.NextID, next); err != nil {
+		return err
+	}
 	var final []entry
 	var ended, unended []int64
 	for _, e := range b.pending {

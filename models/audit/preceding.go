@@ -13,6 +13,15 @@ import (
 // precedingPage is how many rows are read at a time. Most may be steps of cards, and no calls.
 const precedingPage = 100
 
+// earlierRows selects a page of a grant's or a chat's rows before an id: those that are indexed, and the newest.
+const earlierRows = `id IN (
+	SELECT id FROM (SELECT r.id FROM grant_rows r WHERE r.grant_id = ?0 AND r.id < ?2
+		AND (?0 <> '' OR (SELECT session_id FROM ai_actions WHERE id = r.id) = ?1) ORDER BY r.id DESC LIMIT ?3) AS older
+	UNION ALL
+	SELECT id FROM ai_actions WHERE id >= (SELECT next_id FROM action_progress) AND id < ?2
+		AND grant_id = ?0 AND (?0 <> '' OR session_id = ?1)
+) ORDER BY id DESC LIMIT ?3`
+
 // Preceding returns the last calls that the same grant or chat made before a call, oldest first, without payloads.
 // One that had a card has that card's outcome. The row with the ref "also" is always among them.
 func Preceding(
@@ -20,8 +29,7 @@ func Preceding(
 ) (rows []*models.Action, err error) {
 	calls := map[string]*Call{}
 	for before := call.ID; len(calls) < limit; {
-		const earlier = "grant_id = ?0 AND (?0 <> '' OR session_id = ?1) AND id < ?2 ORDER BY id DESC LIMIT ?3"
-		entries, err := readEntries(ctx, q, false, earlier, call.GrantID, call.SessionID, before, precedingPage)
+		entries, err := readEntries(ctx, q, false, earlierRows, call.GrantID, call.SessionID, before, precedingPage)
 		if err != nil {
 			return nil, err
 		}

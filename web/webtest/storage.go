@@ -63,7 +63,7 @@ func (a *App) Domain() string {
 	a.T.Helper()
 	return a.Dump("ai_actions", "mcp_request_events", "replicas", "browser_sessions", "form_submissions", "unsent_forms",
 		"connection_health", "notifications", "previews", "seals", "passkey_challenges",
-		"action_progress", "call_labels", "call_index", "call_counts", "call_words", "call_pending")
+		"action_progress", "call_labels", "call_index", "call_counts", "call_words", "call_pending", "grant_rows")
 }
 
 // FailWrites makes every INSERT or UPDATE of a table fail, until the returned function is called.
