@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/jackc/pgx/v5"
 	"github.com/uptrace/bun"
 
 	"github.com/behalf-gateway/behalf/models"
@@ -96,8 +97,9 @@ func (c *postgresCommitter) send(ctx context.Context, batch []*write, query quer
 	if err := cmp.Or(rowsErr, err); err != nil {
 		return err
 	}
-	now := time.Now().UnixMicro()
-	answer, err := query(ctx, writeTrail, int64(models.LockTrail), c.replicaID, now, string(rowsText), string(outcomesText))
+	// As parameters, the payloads stay out of the statement's text, which PostgreSQL logs if it fails.
+	answer, err := query(ctx, writeTrail, pgx.QueryExecModeExec,
+		int64(models.LockTrail), c.replicaID, time.Now().UnixMicro(), string(rowsText), string(outcomesText))
 	if err != nil {
 		return err
 	}
