@@ -2,6 +2,7 @@ package rawjson
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -24,29 +25,61 @@ func ParseObject(value jsontext.Value) (Object, error) {
 	if value.Kind() != '{' {
 		return nil, errNotObject
 	}
-	decoder := read(value, Lenient)
-	defer decoder.release()
-	if _, err := decoder.ReadToken(); err != nil {
-		return nil, Explain(err)
+	object, end := objectAt(value, skipSpace(value, 0), 0, func(_ string, at int) int { return valueEnd(value, at, 1) })
+	if end == malformed {
+		return object, faultIn(value)
 	}
-	var object Object
-	for decoder.PeekKind() != '}' {
-		token, err := decoder.ReadToken()
-		if err != nil {
-			return object, Explain(err)
+	return object, nil
+}
+
+// ParseEnvelope is ParseObject for a text that must hold nothing more. In the same pass, it splits the last member
+// with this key, if that is an object.
+func ParseEnvelope(text jsontext.Value, key string) (envelope, inner Object, err error) {
+	if text.Kind() != '{' {
+		return nil, nil, errNotObject
+	}
+	envelope, end := objectAt(text, skipSpace(text, 0), 0, func(name string, at int) (end int) {
+		switch {
+		case name != key:
+		case byteAt(text, at) == '{':
+			inner, end = objectAt(text, at, 1, func(_ string, at int) int { return valueEnd(text, at, 2) })
+			return end
+		default:
+			inner = nil
 		}
-		key := token.String()
-		member, err := decoder.ReadValue()
-		if err != nil {
-			return object, Explain(err)
+		return valueEnd(text, at, 1)
+	})
+	if end == malformed {
+		return nil, nil, faultIn(text)
+	}
+	if skipSpace(text, end) < len(text) {
+		return nil, nil, fmt.Errorf("malformed JSON: more text follows the value at byte %d", end)
+	}
+	return envelope, inner, nil
+}
+
+func objectAt(text jsontext.Value, at, depth int, memberEnd func(key string, at int) int) (object Object, end int) {
+	end = containerEnd(text, at, depth, nil, func(quoted []byte, at int) int {
+		key := nameOf(quoted)
+		end := memberEnd(key, at)
+		if end == malformed {
+			return malformed
 		}
-		end := int(decoder.InputOffset())
 		if object == nil {
 			object = make(Object, 0, 4)
 		}
-		object = append(object, Member{key, value[end-len(member) : end : end]})
-	}
-	return object, nil
+		object = append(object, Member{key, text[at:end:end]})
+		return end
+	})
+	return object, end
+}
+
+// faultIn has a decoder say what is wrong with a malformed value.
+func faultIn(value jsontext.Value) error {
+	decoder := read(value, Lenient)
+	defer decoder.release()
+	_, err := decoder.ReadValue()
+	return Explain(err)
 }
 
 // Get returns the value of the first member with this key, or nil.
@@ -122,9 +155,23 @@ func (o Object) JSON() jsontext.Value {
 	return append(text, '}')
 }
 
+// Pieces is JSON in parts, of which the values are the object's own, so that a large one can be sent without a copy.
+func (o Object) Pieces() [][]byte {
+	pieces := append(make([][]byte, 0, 2*len(o)+2), []byte("{"))
+	for i, member := range o {
+		key := make([]byte, 0, len(member.Key)+4)
+		if i > 0 {
+			key = append(key, ',')
+		}
+		key, _ = jsontext.AppendQuote(key, member.Key) // parsed keys are valid UTF-8
+		pieces = append(pieces, append(key, ':'), member.Value)
+	}
+	return append(pieces, []byte("}"))
+}
+
 // Elements splits an array into its values, which share its text. It returns nil for anything else.
 func Elements(array jsontext.Value) []jsontext.Value {
-	if array.Kind() != '[' || !array.IsValid(Lenient) {
+	if array.Kind() != '[' || !isValid(array) {
 		return nil
 	}
 	elements := make([]jsontext.Value, 0, Length(array))
@@ -132,6 +179,11 @@ func Elements(array jsontext.Value) []jsontext.Value {
 		elements = append(elements, element)
 	}
 	return elements
+}
+
+func isValid(value jsontext.Value) bool {
+	end := valueEnd(value, skipSpace(value, 0), 0)
+	return end != malformed && skipSpace(value, end) == len(value)
 }
 
 // Array joins values into an array.

@@ -2,52 +2,63 @@ package rawjson
 
 import "github.com/go-json-experiment/json/jsontext"
 
-// Replace offers every key and value in well-formed JSON to fn, outermost first, and puts
+// Replace offers every key and value in JSON to fn, outermost first and up to any fault, and puts
 // fn's answer in its place unless that is nil. A member's value comes with its key.
 // An object or array is offered as its opening bracket alone. Untouched text keeps its bytes.
 func Replace(value jsontext.Value, fn func(key string, token jsontext.Value) jsontext.Value) jsontext.Value {
-	decoder := read(value, Lenient)
-	defer decoder.release()
-	var out []byte
-	copied, key := 0, ""
-	for {
-		container, length := decoder.StackIndex(decoder.StackDepth())
-		token, replacement, err := offerNext(&decoder.Decoder, key, fn)
-		if err != nil {
-			break
-		}
-		key = ""
-		if container == '{' && length%2 == 0 && token.Kind() == '"' {
-			name, _ := jsontext.AppendUnquote(nil, token) // bytes that are not UTF-8 become U+FFFD
-			key = string(name)
-		}
-		if replacement != nil {
-			end := int(decoder.InputOffset())
-			out = append(append(out, value[copied:end-len(token)]...), replacement...)
-			copied = end
-		}
+	r := replacer{text: value, fn: fn}
+	// A text may hold one value after another, as JSON Lines does.
+	for at := 0; at != malformed; {
+		at = r.value("", skipSpace(value, at), 0)
 	}
-	if out == nil {
+	if r.out == nil {
 		return value
 	}
-	return append(out, value[copied:]...)
+	return append(r.out, value[r.copied:]...)
 }
 
-// offerNext reads one token, or a whole object or array if fn replaces it.
-func offerNext(decoder *jsontext.Decoder, key string, fn func(string, jsontext.Value) jsontext.Value) (token, replacement jsontext.Value, err error) {
-	switch kind := decoder.PeekKind(); kind {
-	case '{', '[':
-		if replacement = fn(key, jsontext.Value{byte(kind)}); replacement != nil {
-			token, err = decoder.ReadValue()
-			return token, replacement, err
+type replacer struct {
+	text   jsontext.Value
+	fn     func(string, jsontext.Value) jsontext.Value
+	names  keyNames
+	out    []byte
+	copied int
+}
+
+// value offers the value at a place, and all that is inside it, and returns its end.
+func (r *replacer) value(key string, at, depth int) int {
+	if c := byteAt(r.text, at); c != '{' && c != '[' {
+		return r.offer(key, at, valueEnd(r.text, at, depth))
+	}
+	if replacement := r.fn(key, r.text[at:at+1:at+1]); replacement != nil {
+		end := valueEnd(r.text, at, depth)
+		if end != malformed {
+			r.put(at, end, replacement)
 		}
-		fallthrough
-	case '}', ']':
-		_, err = decoder.ReadToken()
-		return nil, nil, err
+		return end
 	}
-	if token, err = decoder.ReadValue(); err != nil {
-		return nil, nil, err
+	return containerEnd(r.text, at, depth, func(at, end int) { r.offer("", at, end) }, func(key []byte, at int) int {
+		if key == nil {
+			return r.value("", at, depth+1)
+		}
+		return r.value(r.names.of(key), at, depth+1)
+	})
+}
+
+func (r *replacer) offer(key string, at, end int) int {
+	if end == malformed {
+		return malformed
 	}
-	return token, fn(key, token), nil
+	if replacement := r.fn(key, r.text[at:end:end]); replacement != nil {
+		r.put(at, end, replacement)
+	}
+	return end
+}
+
+func (r *replacer) put(at, end int, replacement jsontext.Value) {
+	if r.out == nil {
+		r.out = make([]byte, 0, len(r.text)-(end-at)+len(replacement))
+	}
+	r.out = append(append(r.out, r.text[r.copied:at]...), replacement...)
+	r.copied = end
 }

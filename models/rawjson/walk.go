@@ -19,26 +19,17 @@ func Spans(container jsontext.Value) iter.Seq2[string, Span] {
 		if kind != '{' && kind != '[' {
 			return
 		}
-		decoder := read(container, Lenient)
-		defer decoder.release()
-		if _, err := decoder.ReadToken(); err != nil {
-			return
-		}
-		for decoder.PeekKind() != '}' && decoder.PeekKind() != ']' {
+		containerEnd(container, skipSpace(container, 0), 0, nil, func(quoted []byte, at int) int {
 			var key string
-			if kind == '{' {
-				token, err := decoder.ReadToken()
-				if err != nil {
-					return
-				}
-				key = token.String()
+			if quoted != nil {
+				key = nameOf(quoted)
 			}
-			value, err := decoder.ReadValue()
-			end := uint32(decoder.InputOffset())
-			if err != nil || !yield(key, Span{end - uint32(len(value)), end}) {
-				return
+			end := valueEnd(container, at, 1)
+			if end == malformed || !yield(key, Span{uint32(at), uint32(end)}) {
+				return malformed
 			}
-		}
+			return end
+		})
 	}
 }
 
@@ -59,6 +50,31 @@ func Length(container jsontext.Value) (length int) {
 		length++
 	}
 	return length
+}
+
+// ListLengths returns the length of an array, or of each array among an object's members, in one pass.
+// It returns nil for anything else, and for what is malformed.
+func ListLengths(value jsontext.Value) (lengths []int) {
+	listEnd := func(at, depth int) int {
+		if byteAt(value, at) != '[' {
+			return valueEnd(value, at, depth)
+		}
+		lengths = append(lengths, 0)
+		return containerEnd(value, at, depth, nil, func(_ []byte, at int) int {
+			lengths[len(lengths)-1]++
+			return valueEnd(value, at, depth+1)
+		})
+	}
+	var end int
+	if start := skipSpace(value, 0); byteAt(value, start) == '{' {
+		end = containerEnd(value, start, 0, nil, func(_ []byte, at int) int { return listEnd(at, 1) })
+	} else {
+		end = listEnd(start, 0)
+	}
+	if end == malformed {
+		return nil
+	}
+	return lengths
 }
 
 // CountValues counts a value and all those inside it, up to any fault.
