@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -22,6 +23,8 @@ type Redactor struct {
 	Record models.Recording // empty keeps everything
 	// Echoes is the values that were masked by their key, to be masked wherever the call repeats them.
 	Echoes secrets.Masker
+	// Searched is what has been searched for some of Masker's secrets already.
+	Searched secrets.Searched
 }
 
 // KeepsResults reports whether what the tool answers is recorded.
@@ -120,7 +123,7 @@ func (r Redactor) MaskResult(body jsontext.Value) jsontext.Value {
 }
 
 func (r Redactor) maskByValue(payload jsontext.Value) jsontext.Value {
-	return secrets.MaskKnown(r.Echoes.JSON(r.Masker.JSON(payload)))
+	return secrets.MaskKnown(r.Echoes.JSON(r.Masker.JSONAfter(r.Searched, payload)))
 }
 
 // MaskEvent masks the credentials in the addresses of a connection's event. An earlier release wrote some of them
@@ -144,10 +147,14 @@ func (r Redactor) bound(payload jsontext.Value) jsontext.Value {
 		return jsontext.Value(models.Storable(string(payload)))
 	}
 	sum := sha256.Sum256(payload)
-	return rawjson.Must(struct {
-		Truncated bool   `json:"truncated"`
-		Bytes     int    `json:"bytes"`
-		SHA256    string `json:"sha256"`
-		Start     string `json:"start"`
-	}{true, len(payload), hex.EncodeToString(sum[:]), string(bytes.ToValidUTF8(payload[:r.Limit], nil))})
+	start := payload[:r.Limit]
+	if !utf8.Valid(start) {
+		start = bytes.ToValidUTF8(start, nil)
+	}
+	return rawjson.Object{
+		{Key: "truncated", Value: jsontext.Value("true")},
+		{Key: "bytes", Value: rawjson.Must(len(payload))},
+		{Key: "sha256", Value: rawjson.String(hex.EncodeToString(sum[:]))},
+		{Key: "start", Value: secrets.Quote(start)},
+	}.JSON()
 }

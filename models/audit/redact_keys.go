@@ -39,6 +39,13 @@ func maskByKey(payload jsontext.Value, names rawjson.Names) jsontext.Value {
 }
 
 func (k *keyMasker) mask(value jsontext.Value) jsontext.Value {
+	if len(k.names) == 0 && !mayHoldSecretKey(value) {
+		return value
+	}
+	return k.maskTokens(value)
+}
+
+func (k *keyMasker) maskTokens(value jsontext.Value) jsontext.Value {
 	hidAny := false
 	masked := rawjson.Replace(value, func(key string, token jsontext.Value) jsontext.Value {
 		switch {
@@ -62,9 +69,9 @@ func (k *keyMasker) maskInside(token jsontext.Value) jsontext.Value {
 		return maskedValue
 	}
 	k.bytesLeft -= len(token)
-	text, _ := jsontext.AppendUnquote(nil, token) // bytes that are not UTF-8 become U+FFFD
+	text := secrets.Unquote(token)
 	k.depth++
-	inner := k.mask(text)
+	inner := k.maskTokens(text)
 	k.depth--
 	if bytes.Equal(inner, text) {
 		return nil

@@ -104,19 +104,17 @@ func sealCredentials(key *secrets.Key, connection *models.Connection, credential
 	}
 	credentials.Real = hideAddresses(connection)
 	reseal(key, &connection.SealedSecrets, rawjson.Must(credentials), secretsPlace(connection))
-	return reseal(key, &connection.SealedMasks, rawjson.Must(secrets.NewMasker(values...)), masksPlace(connection))
+	before, err := OpenMasker(key, connection)
+	masker := secrets.NewMasker(values...)
+	reseal(key, &connection.SealedMasks, rawjson.Must(masker), masksPlace(connection))
+	return err != nil || !masker.Same(before)
 }
 
 // reseal replaces a sealed value unless it holds this JSON. An empty object or list is not stored.
-func reseal(key *secrets.Key, sealed *[]byte, plain []byte, place string) (changed bool) {
+func reseal(key *secrets.Key, sealed *[]byte, plain []byte, place string) {
 	if len(plain) == len("{}") {
-		changed = len(*sealed) > 0
 		*sealed = nil
-		return changed
+	} else if stored, err := key.Open(*sealed, place); err != nil || !bytes.Equal(stored, plain) {
+		*sealed = key.Seal(plain, place)
 	}
-	if stored, err := key.Open(*sealed, place); err == nil && bytes.Equal(stored, plain) {
-		return false
-	}
-	*sealed = key.Seal(plain, place)
-	return true
 }

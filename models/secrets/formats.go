@@ -2,8 +2,10 @@ package secrets
 
 import (
 	"bytes"
+	"cmp"
 	"hash/crc32"
 	"iter"
+	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -50,12 +52,10 @@ type prefixed struct {
 	find   finder
 }
 
-// finders is indexed by the first two bytes of a prefix, so that nearly every position costs one look-up.
-var finders, startsPrefix = indexFinders()
+// finders is indexed by the first byte of a prefix.
+var finders = indexFinders()
 
-func pairOf(first, second byte) uint16 { return uint16(first)<<8 | uint16(second) }
-
-func indexFinders() (map[uint16][]prefixed, *[1 << 16]bool) {
+func indexFinders() *[256][]prefixed {
 	all := []prefixed{{".eyJ", findWebToken}, {"PRIVATE KEY", findPrivateKey}, {"://", findURLPassword}}
 	for _, name := range []string{"secret_access_key", "SECRET_ACCESS_KEY", "SecretAccessKey"} {
 		all = append(all, prefixed{name, findAWSSecret})
@@ -65,14 +65,32 @@ func indexFinders() (map[uint16][]prefixed, *[1 << 16]bool) {
 			all = append(all, prefixed{prefix, f.find})
 		}
 	}
-	index := map[uint16][]prefixed{}
-	starts := new([1 << 16]bool)
+	index := new([256][]prefixed)
 	for _, entry := range all {
-		pair := pairOf(entry.prefix[0], entry.prefix[1])
-		index[pair] = append(index[pair], entry)
-		starts[pair] = true
+		index[entry.prefix[0]] = append(index[entry.prefix[0]], entry)
 	}
-	return index, starts
+	return index
+}
+
+// What may hold a secret that the text of JSON does not show: escapes, and a file in base64.
+var disguises = []string{`\u00`, `\/`, `"blob"`}
+
+// These rule out nearly every position with one look-up.
+var knownStarts, knownOrDisguised = newStarts(knownWords()), newStarts(append(knownWords(), disguises...))
+
+// knownWords is every prefix, and how every card's number begins.
+func knownWords() (words []string) {
+	for _, issuer := range issuers {
+		for hundreds := issuer.first / 100; hundreds <= issuer.last/100; hundreds++ {
+			words = append(words, strconv.Itoa(hundreds)+string(anyDigit)+string(anyDigit))
+		}
+	}
+	for _, entries := range finders {
+		for _, entry := range entries {
+			words = append(words, entry.prefix)
+		}
+	}
+	return words
 }
 
 func (f format) find(text []byte, prefix span) span {
@@ -158,25 +176,33 @@ func knownSpans(text []byte) iter.Seq[span] { return scanKnown(text, true, stand
 // scanKnown finds no card numbers if cards is nil.
 func scanKnown(text []byte, credentials bool, cards cardTest) iter.Seq[span] {
 	return func(yield func(span) bool) {
-		for at := 0; at+1 < len(text); at++ {
-			var found span
-			switch pair := pairOf(text[at], text[at+1]); {
-			case cards != nil && isDigit(text[at]):
-				end := runEnd(text, at, isDigit)
-				found = findCard(text, span{at, end}, cards)
-				at = end - 1
-			case credentials && startsPrefix[pair]:
-				found = findPrefixed(text, at, finders[pair])
-			}
-			if found.end == 0 {
-				continue
-			}
-			if !yield(found) {
+		for from := 0; ; {
+			at := knownStarts.next(text, from)
+			if at < 0 {
 				return
 			}
-			at = found.end - 1
+			var found span
+			found, from = knownAt(text, from, at, credentials, cards)
+			if found.end > 0 && !yield(found) {
+				return
+			}
 		}
 	}
+}
+
+// knownAt looks at a place where something known may start, in a search that began at from. It says where to go on.
+func knownAt(text []byte, from, at int, credentials bool, cards cardTest) (found span, next int) {
+	next = at + 1
+	switch {
+	case cards != nil && isDigit(text[at]):
+		next = runEnd(text, at, isDigit)
+		if startsRun := at == from || !isDigit(text[at-1]); startsRun {
+			found = findCard(text, span{at, next}, cards)
+		}
+	case credentials:
+		found = findPrefixed(text, at, finders[text[at]])
+	}
+	return found, cmp.Or(found.end, next)
 }
 
 func findPrefixed(text []byte, at int, candidates []prefixed) span {
@@ -192,11 +218,23 @@ func findPrefixed(text []byte, at int, candidates []prefixed) span {
 	return span{}
 }
 
-func holdsKnown(text []byte) bool {
-	for range knownSpans(text) {
-		return true
+// mayHoldKnown spares most JSON the reading of its strings.
+func mayHoldKnown(value jsontext.Value) bool {
+	for from := 0; ; {
+		at := knownOrDisguised.next(value, from)
+		if at < 0 {
+			return false
+		}
+		for _, disguise := range disguises {
+			if value[at] == disguise[0] && bytes.HasPrefix(value[at:], []byte(disguise)) {
+				return true
+			}
+		}
+		var found span
+		if found, from = knownAt(value, from, at, true, standsAlone); found.end > 0 {
+			return true
+		}
 	}
-	return false
 }
 
 func maskKnown(text []byte) []byte { return replaceSpans(text, knownSpans(text), Masked) }
@@ -211,10 +249,10 @@ func MaskKnownText(text string) string {
 
 // MaskKnown is MaskKnownText for a JSON value's strings, keys and numbers. Everything else keeps its bytes.
 func MaskKnown(value jsontext.Value) jsontext.Value {
-	mayBeHidden := bytes.Contains(value, []byte(`\u00`)) || bytes.Contains(value, []byte(`\/`)) || bytes.Contains(value, []byte(`"blob"`))
-	if !mayBeHidden && !holdsKnown(value) {
+	if !mayHoldKnown(value) {
 		return value
 	}
+	var unquoter rawjson.Unquoter
 	var label string // of a list, for its elements
 	return rawjson.Replace(value, func(key string, token jsontext.Value) jsontext.Value {
 		if key != "" {
@@ -223,7 +261,7 @@ func MaskKnown(value jsontext.Value) jsontext.Value {
 		if namesID(label) && len(bytes.Trim(token, `"0123456789`)) == 0 {
 			return nil
 		}
-		if masked := maskToken(token, maskKnown); masked != nil || key != "blob" {
+		if masked := maskToken(token, &unquoter, maskKnown); masked != nil || key != "blob" {
 			return masked
 		}
 		return maskFile(key, token, maskKnown)

@@ -1,6 +1,7 @@
 package secrets
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 
@@ -21,11 +22,38 @@ var (
 
 // IsSecretKey reports whether a key's ending says that its value is a secret.
 func IsSecretKey(key string) bool {
+	if !mayNameSecret([]byte(key[max(0, len(key)-3):])) {
+		return false
+	}
 	name, endings := rawjson.Fold(key), keyEndings
 	if kind, isKey := strings.CutSuffix(name, "key"); isKey {
 		name, endings = strings.TrimRight(kind, "-_ "), keyKinds
 	}
 	return slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(name, ending) })
+}
+
+// EndsInSecretKey is IsSecretKey for what follows the last quote of a text.
+func EndsInSecretKey(text []byte) bool {
+	return mayNameSecret(text) && IsSecretKey(string(text[bytes.LastIndexByte(text, '"')+1:]))
+}
+
+// secretKeyTails is the last three letters of each key that names a secret.
+var secretKeyTails = func() *trigrams {
+	tails := new(trigrams)
+	for _, ending := range append([]string{"key"}, keyEndings...) {
+		tails.add([]byte(ending[len(ending)-3:]))
+	}
+	return tails
+}()
+
+// mayNameSecret rules out most keys without folding their case. The rows of a result have many.
+func mayNameSecret(key []byte) bool {
+	const notASCII, lowerCase = 0x808080, 0x202020
+	if len(key) < 3 {
+		return false
+	}
+	tail := trigramAt(key, len(key)-3)
+	return tail&notASCII != 0 || secretKeyTails.holds(tail|lowerCase)
 }
 
 // NamesCredential is IsSecretKey for what an agent gets. It adds variables such as STRIPE_KEY, and leaves out

@@ -2,9 +2,7 @@ package secrets
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"encoding/base64"
-	"iter"
 	"math"
 	"net/url"
 	"slices"
@@ -37,14 +35,6 @@ var protocolWords = []string{"content", "structuredContent", "isError", "resourc
 // call, for which no credential is decrypted, is masked before it is stored.
 type Masker []Fingerprint
 
-// Fingerprint identifies one spelling of a secret.
-type Fingerprint struct {
-	Length int `json:"length"`
-	// Tail is its last bytes, which rule out nearly every position before a hash is needed.
-	Tail []byte            `json:"tail"`
-	Sum  [sha256.Size]byte `json:"sum"`
-}
-
 // NewMasker fingerprints each value as it is, as JSON and URLs escape it, and without a scheme such as "Bearer".
 func NewMasker(values ...string) Masker { return newMasker(values, tailLength) }
 
@@ -75,7 +65,7 @@ func (m Masker) withSpellings(secret string, keep int) Masker {
 		spellings = append(spellings, []byte(url.QueryEscape(secret)))
 	}
 	for _, spelling := range slices.CompactFunc(spellings, bytes.Equal) {
-		m = append(m, Fingerprint{len(spelling), spelling[max(0, len(spelling)-keep):], sha256.Sum256(spelling)})
+		m = append(m, newFingerprint(spelling, keep))
 	}
 	return m
 }
@@ -88,6 +78,11 @@ func (m Masker) With(other Masker) Masker {
 	return both
 }
 
+// Same reports whether both recognise the same secrets, although one may be an earlier release's.
+func (m Masker) Same(other Masker) bool {
+	return slices.EqualFunc(m, other, func(a, b Fingerprint) bool { return a.Sum == b.Sum })
+}
+
 // Unguessable keeps only long secrets. Masking tells whoever sees it that their
 // guess was right, so only these may be masked for people with no access to them.
 func (m Masker) Unguessable() Masker {
@@ -96,58 +91,10 @@ func (m Masker) Unguessable() Masker {
 
 // Text masks the secrets in text.
 func (m Masker) Text(text string) string {
-	if masked := m.mask([]byte(text)); masked != nil {
+	if masked := newSieve(m, len(text)).mask([]byte(text)); masked != nil {
 		return string(masked)
 	}
 	return text
-}
-
-// mask returns nil if the text holds no secret.
-func (m Masker) mask(text []byte) (masked []byte) {
-	for _, fingerprint := range m {
-		if out := replaceSpans(text, fingerprint.spans(text), Masked); out != nil {
-			masked = out
-			text = out
-		}
-	}
-	return masked
-}
-
-// overwrite masks a binary file in place, so that its offsets hold.
-func (m Masker) overwrite(data []byte) (changed bool) {
-	for _, fingerprint := range m {
-		for found := range fingerprint.spans(data) {
-			copy(data[found.start:], bytes.Repeat([]byte("*"), fingerprint.Length))
-			changed = true
-		}
-	}
-	return changed
-}
-
-func (f Fingerprint) spans(text []byte) iter.Seq[span] {
-	return func(yield func(span) bool) {
-		for from := 0; ; {
-			at := f.index(text[from:])
-			if at < 0 || !yield(span{from + at, from + at + f.Length}) {
-				return
-			}
-			from += at + f.Length
-		}
-	}
-}
-
-func (f Fingerprint) index(text []byte) int {
-	head := f.Length - len(f.Tail)
-	for at := 0; at+f.Length <= len(text); at++ {
-		skip := bytes.Index(text[at+head:], f.Tail)
-		if skip < 0 {
-			break
-		}
-		if at += skip; head == 0 || sha256.Sum256(text[at:at+f.Length]) == f.Sum {
-			return at
-		}
-	}
-	return -1
 }
 
 // JSON masks the secrets in a value's strings and keys, however they are escaped, in the files that
@@ -156,17 +103,17 @@ func (m Masker) JSON(value jsontext.Value) jsontext.Value {
 	if len(m) == 0 {
 		return value
 	}
+	s := newSieve(m, len(value))
+	var unquoter rawjson.Unquoter
 	return rawjson.Replace(value, func(key string, token jsontext.Value) jsontext.Value {
-		if masked := maskToken(token, m.mask); masked != nil {
+		if masked := maskToken(token, &unquoter, s.mask); masked != nil {
 			return masked
 		}
 		return maskFile(key, token, func(data []byte) []byte {
 			if isText(data) {
-				return m.mask(data)
-			} else if m.overwrite(data) {
-				return data
+				return s.mask(data)
 			}
-			return nil
+			return s.overwrite(data)
 		})
 	})
 }
@@ -174,10 +121,10 @@ func (m Masker) JSON(value jsontext.Value) jsontext.Value {
 func isText(data []byte) bool { return utf8.Valid(data) && bytes.IndexByte(data, 0) < 0 }
 
 // maskToken masks a string, or a number as a whole. Like mask, it returns nil if nothing changes.
-func maskToken(token jsontext.Value, mask func([]byte) []byte) jsontext.Value {
+func maskToken(token jsontext.Value, unquoter *rawjson.Unquoter, mask func([]byte) []byte) jsontext.Value {
 	switch token.Kind() {
 	case '"':
-		if masked := mask(Unquote(token)); masked != nil {
+		if masked := mask(unquoter.Text(token)); masked != nil {
 			return Quote(masked)
 		}
 	case '0':
@@ -204,17 +151,10 @@ func maskFile(key string, token jsontext.Value, mask func([]byte) []byte) jsonte
 }
 
 // Unquote is a JSON string's text, which may share its bytes.
-func Unquote(token jsontext.Value) []byte {
-	if bytes.IndexByte(token, '\\') < 0 && utf8.Valid(token) {
-		return token[1 : len(token)-1]
-	}
-	text, _ := jsontext.AppendUnquote(nil, token) // bytes that are not UTF-8 become U+FFFD
-	return text
-}
+func Unquote(token jsontext.Value) []byte { return new(rawjson.Unquoter).Text(token) }
 
 // Quote writes text as a JSON string, and for a long text allocates only once.
 func Quote(text []byte) jsontext.Value {
 	escapes := bytes.Count(text, []byte(`"`)) + bytes.Count(text, []byte(`\`)) + bytes.Count(text, []byte("\n"))
-	quoted, _ := jsontext.AppendQuote(make([]byte, 0, len(text)+escapes+2), text) // bytes that are not UTF-8 become U+FFFD
-	return quoted
+	return rawjson.AppendQuote(make([]byte, 0, len(text)+escapes+2), text)
 }
