@@ -13,6 +13,7 @@ type Limits struct {
 	BodyTimeout        time.Duration // for a request's body to arrive, besides the time that its size earns
 	JSONDepth          int
 	ResultBytes        int
+	InFlightBytes      int           // of all large requests and results at once
 	CallTimeout        time.Duration // without progress
 	KeepAlive          time.Duration // between the bytes that keep a quiet response open
 	TrailPayloadBytes  int
@@ -33,6 +34,7 @@ func DefaultLimits() Limits {
 		BodyTimeout:        30 * time.Second,
 		JSONDepth:          64,
 		ResultBytes:        16 << 20,
+		InFlightBytes:      256 << 20,
 		CallTimeout:        120 * time.Second,
 		KeepAlive:          10 * time.Second,
 		TrailPayloadBytes:  64 << 10,
@@ -53,7 +55,7 @@ type ByteSize int
 var byteUnits = []struct {
 	suffix string
 	size   ByteSize
-}{{"MiB", 1 << 20}, {"KiB", 1 << 10}}
+}{{"GiB", 1 << 30}, {"MiB", 1 << 20}, {"KiB", 1 << 10}}
 
 // String writes the size in the largest unit that divides it.
 func (b ByteSize) String() string {

@@ -139,6 +139,7 @@ func (a *App) build(ctx context.Context) (err error) {
 	})
 	a.Guard = guard.New(guard.Config{
 		OwnDatabase: filepath.Join(a.config.Storage.Dir, DatabaseFile),
+		SpoolFolder: a.config.Storage.spoolFolder(),
 		ServerHomes: a.config.Storage.serverHomes(), PrivatePaths: a.config.privatePaths(), Tracer: a.tracer,
 		Personal: a.Personal, Passkeys: a.Passkeys, AllowPrivate: a.config.AllowPrivate, Metrics: counts,
 		DB: a.DB, Key: a.Key, Trail: a.trail, Registry: a.Registry, Limits: a.config.Limits, BaseURL: a.BaseURL(), Log: a.config.Log,

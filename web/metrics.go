@@ -28,6 +28,10 @@ func (a *App) monitor(m *metrics.Metrics) http.Handler {
 	m.Count("behalf_running_calls", "Calls of this process between intent and outcome.", func(context.Context) (int64, error) {
 		return int64(a.Guard.Running()), nil
 	})
+	m.Gauge("behalf_in_flight_bytes", "Large requests and results, by where they are.", []string{"place"}, a.inFlight)
+	m.Count("behalf_in_flight_waiting", "Calls that wait for memory.", func(context.Context) (int64, error) {
+		return a.Guard.InFlight.Usage().Waiting, nil
+	})
 	m.Count("behalf_open_cards", "Cards that wait for a decision.", func(ctx context.Context) (int64, error) { return approval.CountAllOpen(ctx, a.DB) })
 	m.Gauge("behalf_connections", "Enabled connections, by how their last contact went.", []string{"health"}, a.counted(models.CountByHealth))
 	m.Gauge("behalf_unsealed_rows", "Rows of the trail that are newer than the chain.", []string{"log"}, a.counted(chain.Unsealed))
@@ -39,6 +43,13 @@ func (a *App) monitor(m *metrics.Metrics) http.Handler {
 		ErrorHandling: promhttp.ContinueOnError, ErrorLog: slog.NewLogLogger(a.config.Log.Handler(), slog.LevelWarn), MaxRequestsInFlight: 4,
 	}))
 	return routes
+}
+
+func (a *App) inFlight(_ context.Context, report metrics.Report) error {
+	usage := a.Guard.InFlight.Usage()
+	report(usage.InMemory, "memory")
+	report(usage.OnDisk, "disk")
+	return nil
 }
 
 func (a *App) counted(count func(context.Context, models.Querier) (map[string]int64, error)) func(context.Context, metrics.Report) error {

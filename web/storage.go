@@ -124,6 +124,14 @@ func (s Storage) requireDatabase() error {
 	return err
 }
 
+// spoolFolder prefers the data folder, since the temporary one is often memory too. PostgreSQL needs none.
+func (s Storage) spoolFolder() string {
+	if s.DatabaseURL != "" {
+		return ""
+	}
+	return s.Dir
+}
+
 func (s Storage) makeFolder() error {
 	if err := os.MkdirAll(s.Dir, 0o700); err != nil {
 		return fmt.Errorf("make the data folder: %w", err)

@@ -23,6 +23,7 @@ type limitFlags struct {
 	MaxRequest      models.ByteSize `default:"${request}" help:"Largest request."`
 	MaxJSONDepth    int             `name:"max-json-depth" default:"${depth}" help:"Deepest nesting of a request."`
 	MaxResult       models.ByteSize `default:"${result}" help:"Largest result of a tool."`
+	MaxInFlight     models.ByteSize `default:"${flight}" help:"Memory for all large requests and results at once."`
 	MaxTrailPayload models.ByteSize `default:"${payload}" help:"How much of each payload the trail keeps."`
 	MaxTools        int             `default:"${tools}" help:"Most tools of one connection."`
 	MaxDocument     models.ByteSize `default:"${document}" help:"Largest OpenAPI document."`
@@ -43,6 +44,7 @@ func limitDefaults() kong.Vars {
 		"tools": strconv.Itoa(limits.ToolsPerConnection), "call": limits.CallTimeout.String(), "idle": limits.IdleTimeout.String(),
 		"document": models.ByteSize(limits.DocumentBytes).String(), "rows": strconv.Itoa(limits.SQLRows), "processes": strconv.Itoa(limits.PersonalProcesses),
 		"cards": strconv.Itoa(limits.OpenCards), "grant": models.FormatDuration(limits.GrantAge), "site": strconv.Itoa(limits.SiteRequests),
+		"flight": models.ByteSize(limits.InFlightBytes).String(),
 	}
 }
 
@@ -60,5 +62,6 @@ func (f limitFlags) limits() models.Limits {
 		DocumentBytes: int(f.MaxDocument), SQLRows: f.MaxSQLRows, PersonalProcesses: f.MaxProcesses, SiteRequests: f.MaxSiteRequests,
 		ToolsPerConnection: f.MaxTools, OpenCards: f.MaxOpenCards, GrantAge: time.Duration(f.MaxGrantAge), CallTimeout: time.Duration(f.CallTimeout), IdleTimeout: time.Duration(f.IdleTimeout),
 		BodyTimeout: models.DefaultLimits().BodyTimeout, KeepAlive: models.DefaultLimits().KeepAlive,
+		InFlightBytes: int(f.MaxInFlight),
 	}
 }

@@ -12,16 +12,39 @@ import (
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/guard"
+	"github.com/behalf-gateway/behalf/models/inflight"
 )
 
 const (
 	// smallBody is the size up to which a request never waits.
-	smallBody = 64 << 10
+	smallBody = inflight.Small
 	// largestAtOnce is how many requests of the largest size one user may have in memory. Of smaller ones, more fit.
 	largestAtOnce = 4
 )
 
-var errNoRoom = errors.New("your user has too many large requests running: send this one again when they have ended")
+var (
+	errNoRoom = errors.New("your user has too many large requests running: send this one again when they have ended")
+	errFull   = errors.New("the gateway has too many large requests running: send this one again shortly")
+)
+
+// waitForRoom takes a large request's part of its user's share, and of the process's memory.
+func (h *Handler) waitForRoom(ctx context.Context, userID string, size int64) (release func(), err error) {
+	patience, cancel := context.WithTimeout(ctx, h.Limits.BodyTimeout)
+	defer cancel()
+	releaseShare, err := h.room.Take(patience, userID, size)
+	if err != nil {
+		return nil, errNoRoom
+	}
+	releaseMemory, err := h.Guard.InFlight.TakeForRequest(patience, userID, size)
+	if err != nil {
+		releaseShare()
+		return nil, errFull
+	}
+	return func() {
+		releaseMemory()
+		releaseShare()
+	}, nil
+}
 
 // read reads the request's message. Call release once it is answered.
 func (h *Handler) read(w http.ResponseWriter, r *http.Request, caller guard.Caller) (m message, release func()) {
@@ -34,11 +57,9 @@ func (h *Handler) read(w http.ResponseWriter, r *http.Request, caller guard.Call
 		if r.ContentLength > 0 {
 			size = min(r.ContentLength, limit)
 		}
-		patience, cancel := context.WithTimeout(r.Context(), h.Limits.BodyTimeout)
-		defer cancel()
-		taken, waitErr := h.room.Take(patience, caller.UserID, size)
+		taken, waitErr := h.waitForRoom(r.Context(), caller.UserID, size)
 		if waitErr != nil {
-			return unreadable(body, http.StatusTooManyRequests, jsonrpc.CodeInvalidRequest, errNoRoom), release
+			return unreadable(body, http.StatusTooManyRequests, jsonrpc.CodeInvalidRequest, waitErr), release
 		}
 		release = taken
 		body, err = io.ReadAll(io.MultiReader(bytes.NewReader(body), source))

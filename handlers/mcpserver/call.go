@@ -9,6 +9,7 @@ import (
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/guard"
+	"github.com/behalf-gateway/behalf/models/inflight"
 )
 
 // serveCall answers a request that the gates decide.
@@ -17,7 +18,13 @@ func (h *Handler) serveCall(e *exchange) {
 		h.refuseCall(e, fault)
 		return
 	}
-	h.writeReply(e, h.call(e))
+	room := h.Guard.RoomFor(e.caller)
+	defer room.Release()
+	reply := h.call(e, room)
+	if room.Size() > 0 {
+		e.pace = &pace{left: h.Limits.BodyTimeout, most: h.Limits.BodyTimeout}
+	}
+	h.writeReply(e, reply)
 }
 
 // refuseCall puts a call that breaks the protocol on the record, and answers it.
@@ -32,10 +39,11 @@ func (h *Handler) refuseCall(e *exchange, fault *rpcError) {
 	e.fail(fault)
 }
 
-func (h *Handler) call(e *exchange) guard.Reply {
+func (h *Handler) call(e *exchange, room *inflight.Room) guard.Reply {
 	ctx, done := h.cancellable.track(e.context(), callKey(e.request, e.caller, e.message.id))
 	defer done()
 	request := e.message.request(e.caller)
+	request.Room = room
 	if !isReader(e.caller) {
 		request.Relay = h.relay(e)
 		request.OnProgress = progressSender(e)

@@ -1,7 +1,6 @@
 package mcpserver
 
 import (
-	"bytes"
 	"net/http"
 	"slices"
 	"strings"
@@ -39,10 +38,11 @@ func begin(w http.ResponseWriter, as format) {
 	w.WriteHeader(http.StatusOK)
 }
 
-// event frames a message. In JSON a raw line break is only whitespace, but here it would end the data.
+// What stands around the message of an event.
+const eventStart, eventEnd = "event: message\ndata: ", "\n\n"
+
 func event(message []byte) []byte {
-	message = bytes.ReplaceAll(bytes.ReplaceAll(message, []byte("\n"), nil), []byte("\r"), nil)
-	return slices.Concat([]byte("event: message\ndata: "), message, []byte("\n\n"))
+	return slices.Concat([]byte(eventStart), oneLine(message), []byte(eventEnd))
 }
 
 func push(w http.ResponseWriter, frame []byte) error {

@@ -3,10 +3,10 @@ package mcpserver
 import (
 	"context"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -23,6 +23,7 @@ type exchange struct {
 	message     message
 	modern      bool
 	takesEvents bool
+	pace        *pace // nil unless the answer is large
 
 	writing     sync.Mutex
 	begunAs     format      // empty until the status has been sent
@@ -49,18 +50,6 @@ func (e *exchange) context() context.Context {
 	return context.WithoutCancel(e.request.Context())
 }
 
-// answer writes the last message. If the response has begun, its status stays 200.
-func (e *exchange) answer(status int, message jsontext.Value) {
-	if !e.endEvents() {
-		writeJSON(e.response, status, message)
-		return
-	}
-	if e.begunAs == eventStream {
-		message = event(message)
-	}
-	_, _ = e.response.Write(message) // the client may have left
-}
-
 func (e *exchange) fail(fault *rpcError) { e.answer(fault.status, fault.responseTo(e.message.id)) }
 
 // resultType tells a modern client whether a result is the last.
@@ -83,5 +72,6 @@ func (h *Handler) writeResult(e *exchange, kind resultType, members rawjson.Obje
 	if len(meta) > 0 {
 		result = append(result, rawjson.Member{Key: "_meta", Value: meta.JSON()})
 	}
-	e.answer(http.StatusOK, response(e.message.id, "result", result.JSON()))
+	start := slices.Concat([]byte(`{"jsonrpc":"2.0","id":`), idOrNull(e.message.id), []byte(`,"result":`))
+	e.answer(http.StatusOK, slices.Concat([][]byte{start}, result.Pieces(), [][]byte{[]byte("}")})...)
 }

@@ -73,14 +73,18 @@ func (e *rpcError) responseTo(id jsontext.Value) jsontext.Value {
 
 // response is the JSON-RPC message that holds a result or an error under this key.
 func response(id jsontext.Value, key string, value jsontext.Value) jsontext.Value {
-	if id == nil {
-		id = jsontext.Value("null")
-	}
 	return rawjson.Object{
 		{Key: "jsonrpc", Value: jsontext.Value(`"2.0"`)},
-		{Key: "id", Value: id},
+		{Key: "id", Value: idOrNull(id)},
 		{Key: key, Value: value},
 	}.JSON()
+}
+
+func idOrNull(id jsontext.Value) jsontext.Value {
+	if id == nil {
+		return jsontext.Value("null")
+	}
+	return id
 }
 
 func writeRPCError(

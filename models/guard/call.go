@@ -18,6 +18,7 @@ func (g *Guard) Call(ctx context.Context, request Request) Reply {
 
 // attempt is the whole order of a call. It returns an error only if nothing took effect.
 func (c *call) attempt(ctx context.Context) (Reply, error) {
+	defer c.ownRoom()()
 	if err := c.decide(ctx); err != nil {
 		return Reply{}, err
 	}
@@ -37,7 +38,7 @@ func (c *call) attempt(ctx context.Context) (Reply, error) {
 	ended := c.contained(ctx, func() outcome {
 		answered := c.run(ctx, task)
 		c.enterFilter(answered)
-		answered.JSON = c.withoutWithheld(answered.JSON)
+		answered.Replace(c.withoutWithheld(answered.JSON))
 		answered = c.filter.answer(answered)
 		return c.conclude(ctx, task, answered)
 	})
@@ -70,7 +71,7 @@ func (c *call) complete(ctx context.Context) Reply {
 // The reasons to decide again, besides the trail's ErrStale and ErrUnmet.
 var (
 	errUnverified   = errors.New("the refusal has no row, whose commit would have checked the cached state")
-	errWaited       = errors.New("the call has waited for its first run, and the gates must still hold")
+	errWaited       = errors.New("the call has waited for its first run or for room, and the gates must still hold")
 	errPreviewVoid  = errors.New("the confirmed preview no longer holds, so a new one is due")
 	reasonsToDecide = []error{audit.ErrStale, audit.ErrUnmet, errUnverified, errWaited, errPreviewVoid}
 )

@@ -65,6 +65,7 @@ type CardPreview struct {
 
 // sendForCard makes a call of its own for this call's card, under the same grant. It is gated and recorded.
 func (c *call) sendForCard(ctx context.Context, why purpose, tool string, arguments jsontext.Value) (Reply, *call) {
+	c.request.Room.Release() // or the read might wait for its own parent
 	sent := newCall(c.guard, Request{Caller: c.request.Caller, Tool: tool, Arguments: arguments}, why)
 	sent.parent = c
 	return sent.complete(ctx), sent

@@ -20,6 +20,8 @@ type filter struct {
 	// redact is what an admin has asked to hide, or nil. hidden counts what it found.
 	redact *redact.Set
 	hidden redact.Tally
+	// searched spares the trail a second search of the same result.
+	searched secrets.Searched
 }
 
 // newFilter takes the tool that will speak, which may be nil.
@@ -34,7 +36,8 @@ func newFilter(tool *policy.Tool) *filter {
 func (f *filter) text(text string) string { return f.redact.Text(f.secrets().Text(text), &f.hidden) }
 
 func (f *filter) result(result jsontext.Value) jsontext.Value {
-	return f.redact.Result(f.secrets().JSON(result), &f.hidden)
+	result, f.searched = f.secrets().Search(result)
+	return f.redact.Result(result, &f.hidden)
 }
 
 func (f *filter) params(params jsontext.Value) jsontext.Value {
@@ -53,7 +56,7 @@ func (f *filter) answer(answered toolAnswer) toolAnswer {
 		}
 		return toolAnswer{failure: &failure, reset: answered.reset}
 	}
-	answered.JSON = f.result(answered.JSON)
+	answered.Replace(f.result(answered.JSON))
 	preview := models.Preview{Summary: f.text(answered.Effect.Summary)}
 	for _, effect := range answered.Effect.Effects {
 		preview.Effects = append(preview.Effects, f.text(effect))

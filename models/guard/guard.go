@@ -21,6 +21,7 @@ import (
 	"github.com/behalf-gateway/behalf/models/guard/internal/connector/builtin"
 	"github.com/behalf-gateway/behalf/models/guard/internal/fleet"
 	"github.com/behalf-gateway/behalf/models/guard/internal/snapshot"
+	"github.com/behalf-gateway/behalf/models/inflight"
 	"github.com/behalf-gateway/behalf/models/jobs"
 	"github.com/behalf-gateway/behalf/models/metrics"
 	"github.com/behalf-gateway/behalf/models/passkey"
@@ -47,6 +48,8 @@ type Config struct {
 	OwnDatabase string
 	// ServerHomes is where local servers' own folders may be kept, best first. No such server reaches a PrivatePath.
 	ServerHomes, PrivatePaths []string
+	// SpoolFolder is where results wait when memory is short. Empty stands for the temporary folder.
+	SpoolFolder string
 	// BaseURL is where the dashboard is, for the links in refusals.
 	BaseURL string
 	Log     *slog.Logger
@@ -60,6 +63,7 @@ type Config struct {
 type Guard struct {
 	Cards       *Cards
 	Connections *Connections
+	InFlight    *inflight.Budget
 
 	config  Config
 	states  *snapshot.Cache
@@ -112,10 +116,11 @@ func New(config Config) *Guard {
 		builtIn:          &builtin.Connector{Registry: config.Registry, MaxResultBytes: config.Limits.ResultBytes},
 	}
 	g.life, g.stop = context.WithCancelCause(context.Background())
+	g.InFlight = inflight.New(config.Limits.InFlightBytes, config.SpoolFolder, config.Log)
 	g.fleet = fleet.New(fleet.Config{
 		DB: config.DB, Key: config.Key, States: g.states, BuiltIn: g.builtIn, Personal: config.Personal,
 		Limits: config.Limits, Log: config.Log, AllowPrivate: config.AllowPrivate, OwnDatabase: config.OwnDatabase,
-		ServerHomes: config.ServerHomes, PrivatePaths: config.PrivatePaths,
+		ServerHomes: config.ServerHomes, PrivatePaths: config.PrivatePaths, InFlight: g.InFlight,
 	})
 	g.Cards = &Cards{guard: g, db: config.DB, key: config.Key}
 	g.Connections = g.fleet.Upkeep

@@ -66,8 +66,11 @@ func (c *call) preparePark(ctx context.Context) (task, error) {
 }
 
 // prepareJoin answers a repeat of a parked call: it is still waiting, or it collects the outcome.
-func (c *call) prepareJoin() (task, error) {
+func (c *call) prepareJoin(ctx context.Context) (task, error) {
 	card := c.ruling.card
+	if err := c.awaitRoomForKept(ctx, card.SealedReply); err != nil {
+		return task{}, err
+	}
 	ended, err := c.guard.Cards.outcomeOf(c.snap.State, card, c.filter)
 	c.action.ApprovalRef = card.Ref
 	c.noteNotRun(policy.Skipped, "Not run: a repeat of the call on card "+card.Ref)

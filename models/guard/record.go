@@ -86,7 +86,7 @@ func (c *call) recordOutcome(ctx context.Context, t task, ended outcome) (Reply,
 		c.ref = models.NewCallRef() // this attempt has its row, and the new preview gets another
 		return Reply{}, errPreviewVoid
 	}
-	return ended.reply(), nil
+	return c.ifRoomToSend(ended.reply()), nil
 }
 
 // endTrace says in the run's step what was redacted and what went wrong, for people who may not see the result.
@@ -128,6 +128,7 @@ func (c *call) settle(ended outcome) {
 	} else if ended.status == models.StatusAutoRun && c.wasApproved() {
 		c.action.Status = models.StatusApproved
 	}
+	c.redactor.Searched = c.filter.searched
 	c.action.ResultJSON = c.redactor.Result(result)
 	c.action.DurationMS = time.Since(c.started).Milliseconds()
 }

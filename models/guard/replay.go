@@ -37,6 +37,9 @@ func (c *call) prepareReplay(ctx context.Context) (task, error) {
 		RanAt   time.Time `json:"ranAt"`
 		Message string    `json:"message"`
 	}{true, permit.RunRef, permit.RunAt.UTC(), replayMessage})
+	if err := c.awaitRoomForKept(ctx, permit.SealedReply); err != nil {
+		return task{}, err
+	}
 	result, err := keptResult(c.guard.config, permit.RunRef, permit.SealedReply, c.filter)
 	if err != nil {
 		return task{}, err

@@ -11,6 +11,7 @@ import (
 	"github.com/behalf-gateway/behalf/models/audit"
 	"github.com/behalf-gateway/behalf/models/guard/internal/connector"
 	"github.com/behalf-gateway/behalf/models/guard/internal/snapshot"
+	"github.com/behalf-gateway/behalf/models/inflight"
 	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/models/telemetry"
 )
@@ -31,6 +32,8 @@ type Request struct {
 	Malformed  string
 	OnProgress func(Progress) // may be nil
 	Relay
+	// Room is for a caller that still has to send the reply, and releases it then. It may be nil.
+	Room *inflight.Room
 }
 
 // call is a request on its way through the pipeline.
@@ -55,6 +58,8 @@ type call struct {
 	relayed    relayed
 	subscriber connector.Subscriber
 	cause      string // why the upstream failed, filtered, for the log
+
+	waitedForRoom bool // to send a reply that was kept
 
 	// These belong to the latest decision.
 	snap     *snapshot.Snapshot

@@ -24,8 +24,8 @@ type toolAnswer struct {
 	failure *connector.Error
 	// reset is why the member's earlier process or session is gone, if it is.
 	reset string
-	// state is an input_required result's requestState, which must go back whole.
-	state jsontext.Value
+	// unfiltered is only for an input_required result's requestState, which must go back whole.
+	unfiltered jsontext.Value
 }
 
 // outcome is how a call ended.
@@ -80,7 +80,7 @@ func (c *call) run(ctx context.Context, t task) (answered toolAnswer) {
 			Ref: c.ref, WorkspaceID: caller.WorkspaceID, UserID: caller.UserID, Email: c.action.UserEmail, Reader: c.reader(),
 			Surface: caller.Surface, Client: c.action.Client, GrantID: caller.GrantID, SessionID: caller.SessionID,
 		},
-		OnProgress: c.request.OnProgress, Relay: c.relay(), Traceparent: c.span.Traceparent(),
+		OnProgress: c.request.OnProgress, Relay: c.relay(), Traceparent: c.span.Traceparent(), Memory: c.memory(ctx),
 	}
 	// An agent does not see the reads that are made for a card, and only a tool's result has room for a notice.
 	if c.parent == nil && request.Method == models.MethodCall {
@@ -89,9 +89,8 @@ func (c *call) run(ctx context.Context, t task) (answered toolAnswer) {
 	result, err := t.send(lease, ctx, c.filter.listening(request))
 	answered.Result, answered.failure = result, connector.AsError(err)
 	c.effect, c.status = result.Effect, result.Status
-	if c.request.Rounds {
-		answered.state = requestStateOf(result.JSON)
-	}
+	answered.unfiltered = result.JSON
+	c.makeRoom(ctx, len(result.JSON))
 	return answered
 }
 
@@ -114,13 +113,13 @@ func (c *call) outcomeOf(ctx context.Context, answered toolAnswer) outcome {
 	if answered.failure != nil {
 		return c.outcomeOfFailure(ctx, answered.failure)
 	}
-	result, err := rawjson.ParseObject(answered.JSON)
+	result, err := answered.Members()
 	data := result.Get("structuredContent")
 	switch {
 	case err != nil || result.CheckKeys() != nil:
 		return c.failed(ctx, "The tool's answer is not a valid result.", true)
 	case asksForInput(result):
-		return c.endRound(ctx, result, answered.state)
+		return c.endRound(ctx, result, requestStateOf(answered.unfiltered))
 	case result.IsTrue("isError"):
 		cause := strings.TrimSuffix("The tool answered with an error: "+answered.Status, ": ")
 		return outcome{status: models.StatusErrored, result: result, body: answered.JSON, code: policy.CodeToolError, cause: cause}

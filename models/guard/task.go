@@ -68,7 +68,7 @@ func (c *call) prepare(ctx context.Context, planned next) (task, error) {
 	case stepPark:
 		return c.preparePark(ctx)
 	case stepJoin:
-		return c.prepareJoin()
+		return c.prepareJoin(ctx)
 	case stepReplay:
 		return c.prepareReplay(ctx)
 	case stepContinue:

@@ -30,6 +30,7 @@ type Request struct {
 	// OnReset hears why the member's earlier process or session is gone. If it is nil, their next call hears instead.
 	OnReset func(why string)
 	Relay   Relay
+	Memory  Memory
 }
 
 // SetTraceparent adds the header, unless the connection or an argument that the gates have passed sets it.

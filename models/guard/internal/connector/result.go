@@ -1,6 +1,7 @@
 package connector
 
 import (
+	"bytes"
 	"errors"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -14,6 +15,8 @@ import (
 type Result struct {
 	// JSON is an MCP tool result.
 	JSON jsontext.Value
+	// Parsed is the members of JSON, if the connector has them at hand. It spares a large result a pass.
+	Parsed rawjson.Object
 	// IsData is true if its text only repeats its structuredContent, which holds Records things.
 	IsData  bool
 	Records int64
@@ -23,9 +26,24 @@ type Result struct {
 	Effect Effect
 }
 
+// Members splits the result.
+func (r Result) Members() (rawjson.Object, error) {
+	if r.Parsed != nil {
+		return r.Parsed, nil
+	}
+	return rawjson.ParseObject(r.JSON)
+}
+
+// Replace puts other JSON in place of the result's, which it may also be.
+func (r *Result) Replace(changed jsontext.Value) {
+	if !bytes.Equal(changed, r.JSON) { // at once, if they are the same slice
+		r.JSON, r.Parsed = changed, nil
+	}
+}
+
 // IsError reports whether the tool answered with an error.
 func (r Result) IsError() bool {
-	members, _ := rawjson.ParseObject(r.JSON) // anything else is no error of the tool's
+	members, _ := r.Members() // anything else is no error of the tool's
 	return members.IsTrue("isError")
 }
 
@@ -66,19 +84,10 @@ func ErrorText(result jsontext.Value) string {
 
 // CountRecords estimates how many things a result's data holds: the length of its one list, or else 1.
 func CountRecords(data jsontext.Value) int64 {
-	lists := []jsontext.Value{data}
-	if object, err := rawjson.ParseObject(data); err == nil {
-		lists = nil
-		for _, member := range object {
-			if member.Value.Kind() == '[' {
-				lists = append(lists, member.Value)
-			}
-		}
+	if lengths := rawjson.ListLengths(data); len(lengths) == 1 {
+		return int64(lengths[0])
 	}
-	if len(lists) != 1 || lists[0].Kind() != '[' {
-		return 1
-	}
-	return int64(len(rawjson.Elements(lists[0])))
+	return 1
 }
 
 // Error is why a call or a listing got no result.

@@ -15,6 +15,7 @@ import (
 	"github.com/behalf-gateway/behalf/models/guard/internal/connector/sql"
 	"github.com/behalf-gateway/behalf/models/guard/internal/sandbox"
 	"github.com/behalf-gateway/behalf/models/guard/internal/snapshot"
+	"github.com/behalf-gateway/behalf/models/inflight"
 	"github.com/behalf-gateway/behalf/models/personal"
 	"github.com/behalf-gateway/behalf/models/policy"
 	"github.com/behalf-gateway/behalf/models/secrets"
@@ -29,6 +30,7 @@ type Config struct {
 	Personal *personal.Keeper
 	Limits   models.Limits
 	Log      *slog.Logger
+	InFlight *inflight.Budget
 
 	AllowPrivate              []netip.Prefix
 	OwnDatabase               string
@@ -55,7 +57,7 @@ func New(config Config) *Fleet {
 	f.Upkeep.pool = mcp.NewPool(mcp.Options{
 		IdleTimeout: limits.IdleTimeout, CallTimeout: limits.CallTimeout, MaxResultBytes: limits.ResultBytes,
 		MaxTools: limits.ToolsPerConnection, MaxProcesses: limits.PersonalProcesses, Host: f.Upkeep.host,
-		OnHealth: f.health.save, OnToolsChanged: f.Upkeep.announced.add,
+		OnHealth: f.health.save, OnToolsChanged: f.Upkeep.announced.add, InFlight: config.InFlight,
 	})
 	f.connectors = map[models.Kind]connector.Connector{
 		models.KindMCP:     mcp.Connector{Pool: f.Upkeep.pool},

@@ -115,7 +115,9 @@ func (l *Lease) observe(ctx context.Context, result connector.Result, err error)
 	if used.Connection == nil {
 		return err
 	}
-	l.fleet.noteAccount(used, failure == nil && !result.IsError(), failure)
+	if used.account != nil { // or a large result would be read for nothing
+		l.fleet.noteAccount(used, failure == nil && !result.IsError(), failure)
+	}
 	if used.account != nil && isRefused(failure) {
 		failure = explainRefusal(used, failure)
 		err = failure

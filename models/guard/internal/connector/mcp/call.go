@@ -9,6 +9,7 @@ import (
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/guard/internal/connector"
+	"github.com/behalf-gateway/behalf/models/inflight"
 	"github.com/behalf-gateway/behalf/models/rawjson"
 )
 
@@ -37,36 +38,39 @@ type Call struct {
 	// If it is nil, their next call hears instead.
 	OnReset func(Reset)
 	connector.Relay
+	Memory connector.Memory
 }
 
 // Call runs a tool and returns the raw result object. The error, if any, is a *connector.Error.
-func (p *Pool) Call(ctx context.Context, t Target, c Call) (jsontext.Value, error) {
+func (p *Pool) Call(ctx context.Context, t Target, c Call) (connector.Result, error) {
 	for range maxRounds {
-		result, f := p.round(ctx, t, &c)
+		answer, f := p.round(ctx, t, &c)
 		var asked *inputRequired
 		if f == nil && !c.Rounds {
-			asked, f = askedFor(result)
+			asked, f = askedFor(answer.result)
 		}
 		if asked != nil {
+			_ = c.Memory.Take(0) // which never waits. The room is not kept while a person thinks.
 			f = p.fulfil(ctx, &c, asked)
 		}
 		if f != nil {
 			if f.lacking != nil && c.OnLacking != nil {
 				c.OnLacking(f.lacking)
 			}
-			return nil, t.present(f)
+			return connector.Result{}, t.present(f)
 		}
 		if asked == nil {
-			return result, nil
+			return connector.Result{JSON: answer.result, Parsed: answer.parsed}, nil
 		}
 	}
-	return nil, t.present(&failure{summary: fmt.Sprintf("the tool still asked for input after the limit of %d rounds", maxRounds)})
+	endless := &failure{summary: fmt.Sprintf("the tool still asked for input after the limit of %d rounds", maxRounds)}
+	return connector.Result{}, t.present(endless)
 }
 
-func (p *Pool) round(ctx context.Context, t Target, c *Call) (result jsontext.Value, _ *failure) {
+func (p *Pool) round(ctx context.Context, t Target, c *Call) (answer reply, _ *failure) {
 	params, err := callParams(c)
 	if err != nil {
-		return nil, &failure{summary: "the tool's name or arguments cannot be sent as JSON", detail: err.Error()}
+		return reply{}, &failure{summary: "the tool's name or arguments cannot be sent as JSON", detail: err.Error()}
 	}
 	f := p.do(ctx, t, c.ReadOnly, func(ctx context.Context, in *instance, timeout *time.Timer) *failure {
 		l := in.link
@@ -78,6 +82,12 @@ func (p *Pool) round(ctx context.Context, t Target, c *Call) (result jsontext.Va
 			}
 			timeout.Reset(p.options.CallTimeout)
 		}}
+		r.memory = connector.Memory{Budget: c.Memory.Budget, Wait: func(size int) error {
+			if size > inflight.Small && timeout.Stop() { // waiting for room is no silence of the upstream's
+				defer timeout.Reset(p.options.CallTimeout)
+			}
+			return c.Memory.Take(size)
+		}}
 		if c.OnLog != nil {
 			l.wantLogs(ctx)
 		}
@@ -88,14 +98,14 @@ func (p *Pool) round(ctx context.Context, t Target, c *Call) (result jsontext.Va
 			defer stop()
 		}
 		var f *failure
-		result, f = p.perform(ctx, in, r)
-		p.endCall(in, result, f, ctx.Err() == nil)
+		answer, f = p.perform(ctx, in, r)
+		p.endCall(in, answer.result, f, ctx.Err() == nil)
 		return f
 	})
-	if f == nil && len(result) > p.options.MaxResultBytes {
+	if f == nil && len(answer.result) > p.options.MaxResultBytes {
 		f = tooLarge(p.options.MaxResultBytes)
 	}
-	return result, f
+	return answer, f
 }
 
 // endCall notes that an instance was used, and any denied path that its answer complains of.
@@ -113,23 +123,23 @@ func (p *Pool) endCall(in *instance, result jsontext.Value, f *failure, answered
 }
 
 // perform does what a call asks for. Only some of the methods are one request and its answer.
-func (p *Pool) perform(ctx context.Context, in *instance, r *request) (jsontext.Value, *failure) {
+func (p *Pool) perform(ctx context.Context, in *instance, r *request) (reply, *failure) {
 	l := in.link
 	switch method := r.call.method(); {
 	case method == models.MethodSubscribe:
-		return jsontext.Value("{}"), p.subscribe(ctx, in, r, r.call.Subscriber)
+		return reply{result: jsontext.Value("{}")}, p.subscribe(ctx, in, r, r.call.Subscriber)
 	case method == models.MethodComplete && !l.dialect.completes:
-		return jsontext.Value(`{"completion":{"values":[]}}`), nil
+		return reply{result: jsontext.Value(`{"completion":{"values":[]}}`)}, nil
 	case method == models.MethodOwnResources:
 		resources, f := resourceList.read(ctx, l, p.options.MaxTools)
 		resources = resources[:min(len(resources), p.options.MaxTools)]
-		return rawjson.Object{{Key: resourceList.key, Value: rawjson.Array(resources)}}.JSON(), f
+		return reply{result: rawjson.Object{{Key: resourceList.key, Value: rawjson.Array(resources)}}.JSON()}, f
 	}
 	answer, f := l.send(ctx, r)
 	if f != nil && r.call.method() == models.MethodRead {
 		own := *f // it may be shared
 		own.askedURI = r.call.Tool
-		return nil, &own
+		return reply{}, &own
 	}
-	return answer.result, f
+	return answer, f
 }

@@ -22,7 +22,7 @@ func (c Connector) Call(ctx context.Context, target connector.Target, request co
 	call := Call{
 		Tool: tool.UpstreamName, Arguments: request.Arguments, InputSchema: tool.Schema.JSON,
 		ReadOnly: tool.Effect == models.EffectRead, OnProgress: request.OnProgress, Relay: request.Relay,
-		Traceparent: request.Traceparent,
+		Traceparent: request.Traceparent, Memory: request.Memory,
 	}
 	if tool.Kind != models.OfferTool {
 		call.Method, call.Tool, call.InputSchema = request.Method, tool.Key, nil
@@ -35,8 +35,7 @@ func (c Connector) Call(ctx context.Context, target connector.Target, request co
 	if request.OnReset != nil {
 		call.OnReset = func(why Reset) { request.OnReset(string(why)) }
 	}
-	result, err := c.Pool.Call(ctx, targetOf(target), call)
-	return connector.Result{JSON: result}, err
+	return c.Pool.Call(ctx, targetOf(target), call)
 }
 
 // WatchesHealth marks that the pool reports through Options.OnHealth.

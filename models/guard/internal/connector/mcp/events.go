@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/net/http/httpguts"
+
+	"github.com/behalf-gateway/behalf/models/inflight"
 )
 
 // position is what a stream of server-sent events has said about resuming it.
@@ -20,49 +22,58 @@ type position struct {
 
 type event struct {
 	name string
-	data []byte
-	// overflow stands for the data if that is over the limit.
-	overflow *outline
+	data frame
 }
+
+// eventBuffer is how much of a stream is read at once. Every open stream holds as much.
+const eventBuffer = 16 << 10
 
 // eventReader reads server-sent events.
 type eventReader struct {
 	lines    *bufio.Reader
 	limit    int
 	position *position
-	// outlines has an event over the limit read to its end, so that its request can be told and the stream can go on.
-	outlines bool
+	budget   *inflight.Budget
+	outlines bool // as a frame's
 }
 
-func newEventReader(stream io.Reader, limit int, at *position) *eventReader {
-	return &eventReader{lines: bufio.NewReader(stream), limit: limit, position: at}
+func newEventReader(stream io.Reader, limit int, at *position, budget *inflight.Budget) *eventReader {
+	return &eventReader{lines: bufio.NewReaderSize(stream, eventBuffer), limit: limit, position: at, budget: budget}
 }
 
-// next returns the next event that has any data.
+// next returns the next event that has any data, which the caller must close.
 func (r *eventReader) next() (event, error) {
-	var e event
+	e := event{data: frame{Spool: r.budget.NewSpool(), limit: r.limit, outlines: r.outlines}}
+	if err := r.read(&e); err != nil {
+		e.data.Close()
+		return event{}, err
+	}
+	return e, nil
+}
+
+func (r *eventReader) read(e *event) error {
 	id := r.position.lastID
 	for {
 		if r.skip("data:") {
-			if err := r.readData(&e); err != nil {
-				return event{}, err
+			if err := r.readData(e); err != nil {
+				return err
 			}
 			continue
 		}
-		line, err := readLine(r.lines, r.limit, nil)
-		if errors.Is(err, io.EOF) && e.hasData() {
-			return e, nil // without its id: if it was cut short, it must come again
+		line, err := readLine(r.lines, r.limit)
+		if errors.Is(err, io.EOF) && !e.data.isEmpty() {
+			return nil // without its id: if it was cut short, it must come again
 		}
 		if err != nil {
-			return event{}, err
+			return err
 		}
 		line = bytes.TrimRight(line, "\r\n")
 		if len(line) == 0 {
 			r.position.lastID = id
-			if e.hasData() {
-				return e, nil
+			if !e.data.isEmpty() {
+				return nil
 			}
-			e = event{}
+			e.name = ""
 		}
 		field, value, _ := strings.Cut(string(line), ":")
 		value = strings.TrimPrefix(value, " ")
@@ -81,8 +92,6 @@ func (r *eventReader) next() (event, error) {
 	}
 }
 
-func (e event) hasData() bool { return len(e.data) > 0 || e.overflow != nil }
-
 // skip passes over a prefix, if it comes next. It waits for no byte beyond the first that differs.
 func (r *eventReader) skip(prefix string) bool {
 	for n := 1; n <= len(prefix); n++ {
@@ -96,22 +105,10 @@ func (r *eventReader) skip(prefix string) bool {
 
 // readData adds the rest of a line to an event's data. It keeps the space after the field's name, which JSON ignores.
 func (r *eventReader) readData(e *event) error {
-	room := r.limit - len(e.data)
-	overflow := e.overflow
-	if overflow != nil {
-		room = -1
-	} else if r.outlines {
-		overflow = &outline{pending: e.data}
+	if !e.data.isEmpty() {
+		if err := e.data.add([]byte("\n")); err != nil {
+			return err
+		}
 	}
-	line, err := readLine(r.lines, room, overflow)
-	if errors.Is(err, errTooLarge) && r.outlines {
-		e.data = nil
-		e.overflow = overflow
-		return nil
-	}
-	if len(e.data) > 0 {
-		e.data = append(e.data, '\n')
-	}
-	e.data = append(e.data, bytes.TrimRight(line, "\r\n")...)
-	return err
+	return e.data.addLine(r.lines)
 }

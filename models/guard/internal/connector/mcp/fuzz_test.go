@@ -42,14 +42,17 @@ func FuzzEventsAreWholeOrOverTheLimit(f *testing.F) {
 		if crlf {
 			event = strings.ReplaceAll(event, "\n", "\r\n")
 		}
-		stream := newEventReader(nil, int(limit), new(position))
+		stream := newEventReader(nil, int(limit), new(position), nil)
 		stream.lines = bufio.NewReaderSize(strings.NewReader(event+event), 16)
 		for range 2 {
 			next, err := stream.next()
-			got := next.data
 			if errors.Is(err, errTooLarge) && len(event) > int(limit) {
 				return
 			}
+			if err != nil {
+				t.Fatalf("%q was not read: %v", event, err)
+			}
+			got, err := next.data.Take()
 			// The space after "data:" is left in, as JSON ignores it.
 			if err != nil || len(got) > int(limit) || !bytes.Equal(got, []byte(" "+strings.ReplaceAll(data, "\n", "\n "))) {
 				t.Fatalf("%q was read as %q (%v)", event, got, err)

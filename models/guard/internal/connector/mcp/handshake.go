@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/behalf-gateway/behalf/models/guard/internal/sandbox"
+	"github.com/behalf-gateway/behalf/models/inflight"
 	"github.com/behalf-gateway/behalf/models/jobs"
 )
 
@@ -65,6 +66,7 @@ type hooks struct {
 	prepare func() (*sandbox.Run, error)
 	// announced hears a notification that belongs to no call. It does not block.
 	announced func(*message)
+	budget    *inflight.Budget
 }
 
 func connect(ctx context.Context, t Target, maxResult int, stderr *stderrTail, pool hooks) (*link, *failure) {
@@ -134,7 +136,7 @@ func connectURL(ctx context.Context, t Target, maxResult int, pool hooks) (*link
 		}
 		return l, f
 	}
-	s, f := openSSE(ctx, client, newMultiplexer(t, pool.announced), maxResult, f)
+	s, f := openSSE(ctx, client, newMultiplexer(t, pool), maxResult, f)
 	if f != nil {
 		client.close()
 		return nil, f

@@ -69,7 +69,8 @@ func newClient(t *testing.T, target mcp.Target, o mcp.Options) *client {
 }
 
 func (c *client) call(ctx context.Context, tool, arguments string) (jsontext.Value, error) {
-	return c.Call(ctx, c.target, mcp.Call{Tool: tool, Arguments: jsontext.Value(arguments)})
+	result, err := c.Call(ctx, c.target, mcp.Call{Tool: tool, Arguments: jsontext.Value(arguments)})
+	return result.JSON, err
 }
 
 // targets returns the target of everything that is starting or running.

@@ -51,9 +51,9 @@ func (e *exchange) receive(ctx context.Context, post httpRequest, response *http
 
 func (e *exchange) readJSON(response *http.Response) (*message, *failure) {
 	defer func() { _ = response.Body.Close() }()
-	body, err := readBody(response, e.maxResult+envelopeBytes)
-	if err != nil {
-		return nil, e.readFailure(err)
+	body, f := e.readWhole(response)
+	if f != nil {
+		return nil, f
 	}
 	m, err := parseMessage(body)
 	if err != nil {
@@ -65,6 +65,21 @@ func (e *exchange) readJSON(response *http.Response) (*message, *failure) {
 	return m, nil
 }
 
+func (e *exchange) readWhole(response *http.Response) ([]byte, *failure) {
+	limit := int64(e.maxResult + envelopeBytes)
+	if response.ContentLength > limit {
+		return nil, tooLarge(e.maxResult)
+	}
+	spool := e.request.memory.Budget.NewSpool()
+	defer spool.Close()
+	if size, err := spool.ReadFrom(io.LimitReader(response.Body, limit+1)); size > limit {
+		return nil, tooLarge(e.maxResult)
+	} else if err != nil {
+		return nil, e.client.broken(err)
+	}
+	return e.request.load(spool)
+}
+
 // answers also accepts an error without an id: on HTTP it can only concern the one request.
 func (m *message) answers(id int64) bool {
 	got := parseID(m.ID)
@@ -74,20 +89,26 @@ func (m *message) answers(id int64) bool {
 // readEvents relays what one stream carries, until the answer comes or the stream ends.
 func (e *exchange) readEvents(response *http.Response) (*message, *failure) {
 	r := e.request
-	events := newEventReader(response.Body, e.maxResult+envelopeBytes, &e.position)
+	events := newEventReader(response.Body, e.maxResult+envelopeBytes, &e.position, r.memory.Budget)
 	for {
 		next, err := events.next()
 		if err != nil {
 			return nil, e.readFailure(err)
 		}
+		data, f := r.load(next.data.Spool)
+		if f != nil {
+			return nil, f
+		}
 		if next.name == eventEndpoint && r.isOpening() {
 			return nil, &failure{summary: "the upstream opened an HTTP+SSE stream in answer to a POST", maySpeakSSE: true}
 		}
-		m, err := parseMessage(next.data)
+		m, err := parseMessage(data)
+		if err == nil && m.answers(e.id) {
+			return m, nil
+		}
+		_ = r.memory.Take(0) // which never waits. The room is not kept for an answer that may be long in coming.
 		switch {
 		case err != nil: // a keep-alive or some other event
-		case m.answers(e.id):
-			return m, nil
 		case m.isAnnouncement():
 			e.announced(m)
 		case m.isRequest() || m.Method == methodLog:
@@ -107,14 +128,10 @@ func (e *exchange) readFailure(err error) *failure {
 	return e.client.broken(err)
 }
 
+// readBody is for a body that must be short.
 func readBody(response *http.Response, limit int) ([]byte, error) {
 	if response.ContentLength > int64(limit) {
 		return nil, errTooLarge
-	}
-	if response.ContentLength >= 0 {
-		body := make([]byte, response.ContentLength)
-		_, err := io.ReadFull(response.Body, body)
-		return body, err
 	}
 	body, err := io.ReadAll(io.LimitReader(response.Body, int64(limit)+1))
 	if len(body) > limit {

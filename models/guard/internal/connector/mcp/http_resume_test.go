@@ -34,7 +34,7 @@ func TestAStreamThatTheSDKClosesIsResumed(t *testing.T) {
 		call := mcp.Call{Tool: "work", ReadOnly: readOnly, OnProgress: func(connector.Progress) { updates++ }}
 		result, err := c.Call(t.Context(), c.target, call)
 		equal(t, "error", err, nil)
-		contains(t, string(result), "done")
+		contains(t, string(result.JSON), "done")
 		equal(t, "updates", updates, 1)
 		equal(t, "runs", runs.Swap(0), 1)
 	}

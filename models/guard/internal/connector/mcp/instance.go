@@ -134,6 +134,7 @@ func (p *Pool) connect(in *instance, stderr *stderrTail) (*link, *failure) {
 	ctx, cancel := context.WithTimeoutCause(in.ctx, limit, timeoutError{"start", limit})
 	defer cancel()
 	return connect(ctx, in.target, p.options.MaxResultBytes, stderr, hooks{
+		budget:    p.options.InFlight,
 		prepare:   func() (*sandbox.Run, error) { return p.prepare(in) },
 		announced: func(m *message) { p.hearAnnouncement(in, m) },
 	})

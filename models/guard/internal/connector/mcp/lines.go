@@ -12,23 +12,13 @@ const envelopeBytes = 16 << 10
 
 var errTooLarge = errors.New("message too large")
 
-// readLine returns the next line, valid until the next read. A line over limit is not kept:
-// it is copied to overflow, or abandoned if that is nil, and the error is errTooLarge.
-func readLine(r *bufio.Reader, limit int, overflow *outline) ([]byte, error) {
+// readLine returns the next line, valid until the next read. One over limit is abandoned.
+func readLine(r *bufio.Reader, limit int) ([]byte, error) {
 	var line []byte
 	for {
 		chunk, err := r.ReadSlice('\n')
 		more := errors.Is(err, bufio.ErrBufferFull)
 		if len(line)+len(chunk) > limit {
-			if overflow != nil {
-				overflow.add(line)
-				overflow.add(chunk)
-				for more {
-					chunk, err = r.ReadSlice('\n')
-					more = errors.Is(err, bufio.ErrBufferFull)
-					overflow.add(chunk)
-				}
-			}
 			return nil, errTooLarge
 		}
 		if err == nil && line == nil {
@@ -52,7 +42,6 @@ const (
 // outline reduces a JSON object of any size to its top level, with nested values and long strings
 // emptied. That is enough to tell whose answer it was, wherever the id stands.
 type outline struct {
-	pending     []byte // what comes before the first chunk; it is outlined only if one is added
 	text        []byte
 	depth       int
 	inString    bool
@@ -60,11 +49,13 @@ type outline struct {
 	stringStart int
 }
 
+// Write is add.
+func (o *outline) Write(chunk []byte) (int, error) {
+	o.add(chunk)
+	return len(chunk), nil
+}
+
 func (o *outline) add(chunk []byte) {
-	if pending := o.pending; pending != nil {
-		o.pending = nil
-		o.add(pending)
-	}
 	for _, c := range chunk {
 		if o.inString {
 			o.addToString(c)

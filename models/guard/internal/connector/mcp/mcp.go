@@ -15,6 +15,7 @@ import (
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/guard/internal/connector"
 	"github.com/behalf-gateway/behalf/models/guard/internal/sandbox"
+	"github.com/behalf-gateway/behalf/models/inflight"
 	"github.com/behalf-gateway/behalf/models/netguard"
 )
 
@@ -30,6 +31,8 @@ type Options struct {
 	MaxTools       int
 	// MaxProcesses bounds the processes that one connection runs for its members.
 	MaxProcesses int
+	// InFlight is where the messages of a stream that calls share arrive. It may be nil.
+	InFlight *inflight.Budget
 	// Host prepares processes. A pool that reaches only URLs needs none.
 	Host *sandbox.Host
 	// OnHealth hears, in order, of each revision's first contact and of every later change between working and failing,

@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/behalf-gateway/behalf/models/guard/internal/connector"
+	"github.com/behalf-gateway/behalf/models/inflight"
 	"github.com/behalf-gateway/behalf/models/rawjson"
 )
 
@@ -38,6 +39,7 @@ type request struct {
 	progress  func(connector.Progress) // nil if the request asks for none
 	questions *questions               // nil if its caller cannot be asked
 	hasRoots  bool                     // the gateway answers a modern request for roots
+	memory    connector.Memory
 }
 
 // isOpening reports whether the request begins a handshake, and so does nothing that could be done twice.
@@ -53,6 +55,7 @@ func (r *request) traceparent() string {
 // reply is a successful answer.
 type reply struct {
 	result  jsontext.Value
+	parsed  rawjson.Object // its members, or nil
 	session string
 }
 
@@ -124,8 +127,13 @@ type message struct {
 	Result  jsontext.Value `json:"result"`
 	Error   *rpcError      `json:"error"`
 
+	// parsed is the members of a large result.
+	parsed rawjson.Object
 	// unreadable is set when only the envelope could be made out.
 	unreadable *failure
+	// spool, on a stream that all requests share, stands for a large response until its call has room.
+	// If it is on disk, the message is only an outline.
+	spool *inflight.Spool
 }
 
 type rpcError struct {
@@ -134,8 +142,22 @@ type rpcError struct {
 	Data    jsontext.Value `json:"data"`
 }
 
+// parseMessage keeps data, of which a large result is a part.
 func parseMessage(data []byte) (*message, error) {
 	var m message
+	if len(data) > inflight.Small {
+		members, parsed, err := rawjson.ParseEnvelope(data, "result")
+		if err != nil {
+			return nil, err
+		}
+		for _, member := range members {
+			if member.Key == "result" {
+				m.Result = member.Value // the last one, as Unmarshal would have it
+			}
+		}
+		m.parsed = parsed
+		data = members.Without("result").JSON()
+	}
 	if err := json.Unmarshal(data, &m, lenient); err != nil {
 		return nil, err
 	}
@@ -169,7 +191,7 @@ func (m *message) outcome() (reply, *failure) {
 	case m.Result.Kind() != '{':
 		return reply{}, malformed("the result is not an object")
 	}
-	return reply{result: m.Result}, nil
+	return reply{result: m.Result, parsed: m.parsed}, nil
 }
 
 func (e *rpcError) failure() *failure {

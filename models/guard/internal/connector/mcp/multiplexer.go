@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/behalf-gateway/behalf/models/guard/internal/connector"
+	"github.com/behalf-gateway/behalf/models/inflight"
 )
 
 // multiplexer hands out what an upstream sends on one stream for all requests, as over stdio and HTTP+SSE.
@@ -15,6 +16,7 @@ type multiplexer struct {
 	lastID           atomic.Int64
 	personal, shared bool
 	announced        func(*message)
+	budget           *inflight.Budget
 	answers          chan []byte // responses to the upstream's own requests, which the transport sends
 	// roots is the answer to roots/list, or nil if the gateway offers none.
 	roots      jsontext.Value
@@ -40,11 +42,12 @@ type waiter struct {
 	unanswered bool          // its caller gave up
 }
 
-func newMultiplexer(t Target, announced func(*message)) *multiplexer {
+func newMultiplexer(t Target, pool hooks) *multiplexer {
 	return &multiplexer{
 		personal:  t.Owner != "",
 		shared:    t.Shared,
-		announced: announced,
+		announced: pool.announced,
+		budget:    pool.budget,
 		answers:   make(chan []byte, 64),
 		waiting:   map[int64]*waiter{},
 		abandoned: map[string]bool{},
@@ -84,7 +87,7 @@ func (x *multiplexer) await(ctx context.Context, r *request, w *waiter) (reply, 
 			for len(w.progress) > 0 {
 				r.progress(<-w.progress)
 			}
-			return m.outcome()
+			return r.outcomeOf(m)
 		case f := <-w.unsent:
 			if len(w.response) == 0 {
 				w.unanswered = f.mayHaveRun
@@ -96,7 +99,7 @@ func (x *multiplexer) await(ctx context.Context, r *request, w *waiter) (reply, 
 			}
 		case <-ctx.Done():
 			if len(w.response) > 0 {
-				return (<-w.response).outcome()
+				return r.outcomeOf(<-w.response)
 			}
 			w.unanswered = true
 			return reply{}, interrupted(ctx, true)
@@ -104,16 +107,37 @@ func (x *multiplexer) await(ctx context.Context, r *request, w *waiter) (reply, 
 	}
 }
 
-// deliverFrame takes one line or event.
-func (x *multiplexer) deliverFrame(frame []byte) {
-	m, err := parseMessage(frame)
+// deliverFrame takes one line or event. It never waits for room: the response's own call does.
+func (x *multiplexer) deliverFrame(f frame) {
+	if f.overflow != nil {
+		x.deliver(f.overflow.message(tooLarge(f.limit - envelopeBytes)))
+		return
+	}
+	m := messageIn(f.Spool)
+	if m != nil && m.isResponse() && f.Len() > inflight.Small {
+		m.spool = f.Spool
+	} else {
+		f.Close()
+	}
+	x.deliver(m)
+}
+
+// messageIn returns nil if the spool holds no message. It leaves a response on disk.
+func messageIn(spool *inflight.Spool) *message {
+	if spool.IsOnDisk() {
+		if m := outlineOf(spool).message(nil); m != nil && m.isResponse() {
+			return m
+		}
+	}
+	data, _ := spool.Take() // if it is lost, so is the id
+	m, err := parseMessage(data)
 	if err != nil {
 		// Usually a log line. But if it is a garbled answer, its caller should not wait in vain.
 		var envelope outline
-		envelope.add(frame)
+		envelope.add(data)
 		m = envelope.message(malformed(notJSONRPC))
 	}
-	x.deliver(m)
+	return m
 }
 
 // deliver never blocks: the reader serves every caller.
@@ -132,14 +156,21 @@ func (x *multiplexer) deliver(m *message) {
 	case m.isAnnouncement():
 		x.announced(m)
 	case m.isResponse():
-		if w := x.waiterFor(parseID(m.ID)); w != nil {
-			offer(w.response, m)
-		}
+		x.handToWaiter(m)
 	default:
 		id, update := m.progress()
 		if w := x.waiterFor(id); w != nil {
 			offer(w.progress, update)
 		}
+	}
+}
+
+// handToWaiter holds the lock, so that a response is either refused here or found by leave.
+func (x *multiplexer) handToWaiter(response *message) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if w := x.waiting[parseID(response.ID)]; w == nil || !offer(w.response, response) {
+		response.spool.Close()
 	}
 }
 
@@ -186,6 +217,9 @@ func (x *multiplexer) leave(w *waiter) {
 		x.abandoned[w.caller] = true
 	}
 	x.mu.Unlock()
+	if len(w.response) > 0 {
+		(<-w.response).spool.Close()
+	}
 	for len(w.inbox) > 0 {
 		if m := <-w.inbox; m.isRequest() {
 			x.respond(m.answer())

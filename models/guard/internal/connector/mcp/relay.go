@@ -97,9 +97,9 @@ type inputRequired struct {
 
 // askedFor returns what a result asks for, or nil if it is complete.
 func askedFor(result jsontext.Value) (*inputRequired, *failure) {
-	// The search spares almost every result a second parse.
-	const resultType = "input_required"
-	if !bytes.Contains(result, []byte(resultType)) {
+	// The search spares almost every result a second parse. That for a few bytes is by far the faster.
+	const resultType, part = "input_required", "t_req"
+	if !bytes.Contains(result, []byte(part)) || !bytes.Contains(result, []byte(resultType)) {
 		return nil, nil
 	}
 	var asked inputRequired

@@ -61,8 +61,8 @@ func TestALegacyProcessAsksOnlyACallerWhoIsCertain(t *testing.T) {
 	ask := func(what, caller, want string) {
 		t.Helper()
 		result, err := c.Call(t.Context(), c.target, mcp.Call{Tool: "ask", Relay: relay(caller)})
-		if err != nil || !strings.Contains(string(result), want) {
-			t.Errorf("%s: result = %s, %v", what, result, err)
+		if err != nil || !strings.Contains(string(result.JSON), want) {
+			t.Errorf("%s: result = %s, %v", what, result.JSON, err)
 		}
 	}
 	const declined = "has no caller to put it to"

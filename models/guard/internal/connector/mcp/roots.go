@@ -81,7 +81,8 @@ func (s *stdioTransport) sendWithRoots(ctx context.Context, r *request) (reply, 
 			return answer, nil
 		case len(others) > 0:
 			result, _ := rawjson.ParseObject(answer.result) // splitRoots has read it
-			answer.result = result.With("inputRequests", others.JSON()).With("requestState", kept.encode()).JSON()
+			answer.parsed = result.With("inputRequests", others.JSON()).With("requestState", kept.encode())
+			answer.result = answer.parsed.JSON()
 			return answer, nil
 		}
 		retry.params = members(kept.addTo(params, nil, s.roots))

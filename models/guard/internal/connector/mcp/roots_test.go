@@ -83,7 +83,7 @@ func TestTheCallerAnswersTheRestOfARoundButNeverTheRoots(t *testing.T) {
 		relay.Capabilities = jsontext.Value(`{"elicitation":{}}`)
 		result, err := c.Call(t.Context(), c.target, mcp.Call{Tool: "confirm", Relay: relay})
 		equal(t, "error", err, nil)
-		return string(result)
+		return string(result.JSON)
 	}
 	const accept = `{"action":"accept","content":{}}`
 	want := "own state, 2 responses: " + uri + `"`

@@ -106,8 +106,8 @@ func TestOfficialSDKServer(t *testing.T) {
 				InputSchema: jsontext.Value(regionSchema),
 				OnProgress:  func(connector.Progress) { updates++ },
 			})
-			if err != nil || !strings.Contains(string(result), "9007199254740993") {
-				t.Errorf("result = %s, %v", result, err)
+			if err != nil || !strings.Contains(string(result.JSON), "9007199254740993") {
+				t.Errorf("result = %s, %v", result.JSON, err)
 			}
 			equal(t, "updates", updates, 1)
 			c.fails("absent", "", "unknown tool")

@@ -41,7 +41,7 @@ func openSSE(ctx context.Context, client *httpClient, x *multiplexer, maxResult 
 		s.end()
 		return nil, refused
 	}
-	events := newEventReader(response.Body, maxResult+envelopeBytes, new(position))
+	events := newEventReader(response.Body, maxResult+envelopeBytes, new(position), x.budget)
 	if s.endpoint, f = findEndpoint(get, response, events, refused); f != nil {
 		_ = response.Body.Close()
 		s.end()
@@ -50,7 +50,7 @@ func openSSE(ctx context.Context, client *httpClient, x *multiplexer, maxResult 
 	client.postTo.Store(s.endpoint)
 	jobs.Go(func() {
 		defer func() { _ = response.Body.Close() }()
-		s.read(events, maxResult)
+		s.read(events)
 	})
 	jobs.Go(s.postAnswers)
 	return s, nil
@@ -71,13 +71,15 @@ func findEndpoint(get httpRequest, response *http.Response, events *eventReader,
 			silent.detail += ". Its event stream named no endpoint: check that nothing in front of the server holds it back"
 			return nil, &silent
 		}
+		data, _ := next.data.Take() // if it is lost, it names no endpoint
+		next.data.Close()
 		if next.name != eventEndpoint {
 			continue
 		}
-		if endpoint := withinOrigin(response.Request.URL, strings.TrimSpace(string(next.data))); endpoint != nil {
+		if endpoint := withinOrigin(response.Request.URL, strings.TrimSpace(string(data))); endpoint != nil {
 			return endpoint, nil
 		}
-		return nil, foreignEndpoint(string(next.data))
+		return nil, foreignEndpoint(string(data))
 	}
 }
 
@@ -92,7 +94,7 @@ func foreignEndpoint(named string) *failure {
 	return f
 }
 
-func (s *sseTransport) read(events *eventReader, maxResult int) {
+func (s *sseTransport) read(events *eventReader) {
 	// A balancer closes idle streams, so the end says nothing of the server's health.
 	s.exit = &failure{
 		fault:      faultSessionLost,
@@ -105,14 +107,10 @@ func (s *sseTransport) read(events *eventReader, maxResult int) {
 	events.outlines = true
 	for {
 		next, err := events.next()
-		switch {
-		case err != nil:
+		if err != nil {
 			return
-		case next.overflow != nil:
-			s.deliver(next.overflow.message(tooLarge(maxResult)))
-		default:
-			s.deliverFrame(next.data)
 		}
+		s.deliverFrame(next.data)
 	}
 }
 

@@ -46,7 +46,7 @@ func startStdio(ctx context.Context, t Target, maxResult int, stderr *stderrTail
 		return nil, notStarted(t.Command[0], errors.Join(err, run.Close()))
 	}
 	s := &stdioTransport{
-		multiplexer: newMultiplexer(t, pool.announced),
+		multiplexer: newMultiplexer(t, pool),
 		process:     p,
 		run:         run,
 		maxResult:   maxResult,
@@ -148,13 +148,9 @@ func (s *stdioTransport) write() (total int64) {
 func (s *stdioTransport) read() {
 	r := bufio.NewReaderSize(s.process.stdout, 64<<10)
 	for {
-		var envelope outline
-		line, err := readLine(r, s.maxResult+envelopeBytes, &envelope)
-		if errors.Is(err, errTooLarge) {
-			s.deliver(envelope.message(tooLarge(s.maxResult)))
-			continue
-		}
-		if err != nil {
+		line := frame{Spool: s.budget.NewSpool(), limit: s.maxResult + envelopeBytes, outlines: true}
+		if err := line.addLine(r); err != nil {
+			line.Close()
 			return
 		}
 		s.deliverFrame(line)

@@ -40,6 +40,7 @@ type Target struct {
 	Transport http.RoundTripper
 	// MaxResultBytes takes a default if it is zero.
 	MaxResultBytes int
+	Memory         connector.Memory
 }
 
 // Call sends the operation that a definition pins, with arguments that have passed its input
@@ -77,7 +78,8 @@ func Call(ctx context.Context, t Target, definition, arguments jsontext.Value) (
 		}
 		next := redirectWithin(base, r.url, response)
 		if next == nil || !reads(op.Method) || redirects == maxRedirects {
-			result, err := readResult(ctx, response, base, cmp.Or(max(t.MaxResultBytes, 0), defaultMaxResultBytes))
+			limit := cmp.Or(max(t.MaxResultBytes, 0), defaultMaxResultBytes)
+			result, err := readResult(ctx, response, base, limit, t.Memory)
 			_ = response.Body.Close()
 			return result, err
 		}

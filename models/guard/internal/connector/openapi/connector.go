@@ -98,6 +98,7 @@ func (c *Connector) Call(ctx context.Context, target connector.Target, request c
 	api := Target{
 		URL: target.URL, Headers: target.Headers, OwnAccount: target.Identity.IsPersonal() || target.Token != nil,
 		Transport: c.transportFor(target), MaxResultBytes: c.limits.ResultBytes, Traceparent: request.Traceparent,
+		Memory: request.Memory,
 	}
 	result, err := Call(ctx, api, request.Tool.Operation, request.Arguments)
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {

@@ -16,6 +16,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/text/encoding/htmlindex"
 
+	"github.com/behalf-gateway/behalf/models/guard/internal/connector"
 	"github.com/behalf-gateway/behalf/models/rawjson"
 )
 
@@ -43,7 +44,9 @@ func textResult(text string, isError bool) result {
 	return result{Content: []content{{Type: "text", Text: text}}, IsError: isError}
 }
 
-func readResult(ctx context.Context, response *http.Response, base *url.URL, limit int) (jsontext.Value, error) {
+func readResult(
+	ctx context.Context, response *http.Response, base *url.URL, limit int, memory connector.Memory,
+) (jsontext.Value, error) {
 	code, status := response.StatusCode, statusOf(response)
 	headers := relayedHeaders(response, base)
 	encode := func(r result) jsontext.Value { return rawjson.Must(r.withHeaders(headers)) }
@@ -52,13 +55,19 @@ func readResult(ctx context.Context, response *http.Response, base *url.URL, lim
 		done := code == http.StatusSeeOther && !reads(response.Request.Method)
 		return encode(textResult(status+": the redirect was not followed.", !done)), nil
 	}
-	data, err := io.ReadAll(io.LimitReader(response.Body, int64(limit)+1))
+	spool := memory.Budget.NewSpool()
+	defer spool.Close()
+	_, err := spool.ReadFrom(io.LimitReader(response.Body, int64(limit)+1))
 	if err != nil && code >= 400 {
 		return encode(textResult(status+": its body was cut off.", true)), nil
 	} else if err != nil {
 		return nil, broken(ctx, err, true)
 	}
-	if len(data) <= limit {
+	if spool.Len() <= limit {
+		data, err := memory.Load(spool, 2*spool.Len()) // a result holds JSON twice
+		if err != nil {
+			return nil, connector.NotLoaded(err)
+		}
 		if encoded := encode(present(response, data, base)); len(encoded) <= limit {
 			return encoded, nil
 		}

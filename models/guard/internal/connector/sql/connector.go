@@ -46,7 +46,9 @@ func (c Connector) Call(ctx context.Context, target connector.Target, request co
 	if err != nil {
 		return connector.Result{}, err
 	}
-	result, err := Call(ctx, c.Options, database, request.Tool.UpstreamName, request.Arguments)
+	options := c.Options
+	options.Memory = request.Memory
+	result, err := Call(ctx, options, database, request.Tool.UpstreamName, request.Arguments)
 	return connector.Result{JSON: result, Status: sqlState.FindString(connector.ErrorText(result))}, err
 }
 

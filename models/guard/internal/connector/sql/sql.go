@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/behalf-gateway/behalf/models/dsn"
+	"github.com/behalf-gateway/behalf/models/guard/internal/connector"
 	"github.com/behalf-gateway/behalf/models/rawjson"
 )
 
@@ -23,6 +24,7 @@ type Options struct {
 	MaxRows, MaxResultBytes int
 	// Timeout includes connecting.
 	Timeout time.Duration
+	Memory  connector.Memory
 }
 
 // Target says which database to use, and as whom.
@@ -69,6 +71,9 @@ func Call(ctx context.Context, o Options, t Target, tool string, arguments jsont
 	if refused, ok := errors.AsType[rejection](err); ok {
 		return refused.result(), nil
 	}
+	if unloaded, ok := errors.AsType[*connector.Error](err); ok {
+		return nil, unloaded
+	}
 	if err != nil {
 		return nil, t.present(err)
 	}
@@ -97,7 +102,7 @@ func call(ctx context.Context, o Options, t Target, tool string, arguments jsont
 	if err != nil {
 		return nil, err
 	}
-	if tool == "schema" && text != "" && len(out.rows) == 0 && out.cut == "" {
+	if tool == "schema" && text != "" && out.count == 0 && out.cut == "" {
 		return nil, rejection("there is no such table or view that this account may use")
 	}
 	return out.result(), nil
@@ -120,19 +125,27 @@ func argument(arguments jsontext.Value, key string) (string, error) {
 }
 
 func run(ctx context.Context, o Options, t Target, s statement) (*table, error) {
-	o = Options{MaxRows: cmp.Or(o.MaxRows, 1000), MaxResultBytes: cmp.Or(o.MaxResultBytes, 4<<20), Timeout: cmp.Or(o.Timeout, time.Minute)}
+	o.MaxRows, o.MaxResultBytes = cmp.Or(o.MaxRows, 1000), cmp.Or(o.MaxResultBytes, 4<<20)
+	o.Timeout = cmp.Or(o.Timeout, time.Minute)
 	ctx, cancel := context.WithTimeoutCause(ctx, o.Timeout, timeLimit(o.Timeout))
 	defer cancel()
-	out := &table{limits: o, write: s.write}
+	out := &table{limits: o, write: s.write, spool: o.Memory.Budget.NewSpool()}
+	defer out.spool.Close()
 	engine := runPostgres
 	if t.DSN.SQLite {
 		engine = runSQLite
 	}
 	err := engine(ctx, t, s, out)
 	if err != nil && ctx.Err() != nil {
-		err = interrupted(ctx, err)
+		return out, interrupted(ctx, err)
+	} else if err != nil {
+		return out, err
 	}
-	return out, err
+	// Only now that the transaction has ended, so that the database does not wait too.
+	if out.rows, err = o.Memory.Load(out.spool, out.size); err != nil {
+		return out, connector.NotLoaded(err)
+	}
+	return out, nil
 }
 
 // Account connects, and says in words which account is in use.

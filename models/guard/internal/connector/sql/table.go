@@ -9,7 +9,9 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/behalf-gateway/behalf/models/inflight"
 	"github.com/behalf-gateway/behalf/models/rawjson"
+	"github.com/behalf-gateway/behalf/models/secrets"
 )
 
 // envelopeBytes is room for everything in a result but its columns and rows.
@@ -28,9 +30,12 @@ type table struct {
 	names     []string
 	positions map[string][]int
 	columns   jsontext.Value
-	rows      []jsontext.Value
-	size      int
-	affected  int64
+	// spool collects the rows, with commas between them, and rows then has the same.
+	spool    *inflight.Spool
+	rows     []byte
+	count    int
+	size     int
+	affected int64
 	// cut names the limit that left rows out.
 	cut string
 }
@@ -67,7 +72,7 @@ func (t *table) object(values []jsontext.Value) jsontext.Value {
 }
 
 // cost is what a value adds to the result: once as it is, and once escaped in the text.
-func cost(value jsontext.Value) int { return len(value) + len(jsonString(string(value))) }
+func cost(value jsontext.Value) int { return len(value) + len(secrets.Quote(value)) }
 
 func (t *table) cutBySize() {
 	t.cut = cmp.Or(t.cut, fmt.Sprintf("the size limit of %d bytes", t.limits.MaxResultBytes))
@@ -78,7 +83,7 @@ func (t *table) add(read func() []jsontext.Value) {
 	if t.cut != "" {
 		return
 	}
-	if len(t.rows) >= t.limits.MaxRows {
+	if t.count >= t.limits.MaxRows {
 		t.cut = fmt.Sprintf("the limit of %d rows", t.limits.MaxRows)
 		return
 	}
@@ -92,7 +97,11 @@ func (t *table) add(read func() []jsontext.Value) {
 		t.cutBySize()
 		return
 	}
-	t.rows = append(t.rows, row)
+	if t.count > 0 {
+		_, _ = t.spool.Write([]byte(",")) // it never fails
+	}
+	_, _ = t.spool.Write(row)
+	t.count++
 }
 
 // done reports that the statement need not go on. A write always runs to its end.
@@ -100,10 +109,7 @@ func (t *table) done() bool { return t.cut != "" && !t.write }
 
 // first returns a column of the first row, or nil.
 func (t *table) first(name string) jsontext.Value {
-	if len(t.rows) == 0 {
-		return nil
-	}
-	row, _ := rawjson.ParseObject(t.rows[0]) // written by add
+	row, _ := rawjson.ParseObject(t.rows) // it reads only the first, if there is one
 	return row.Get(name)
 }
 
@@ -112,7 +118,11 @@ func (t *table) result() jsontext.Value {
 	if columns == nil {
 		columns = jsontext.Value("{}")
 	}
-	body := rawjson.Object{{Key: "columns", Value: columns}, {Key: "rows", Value: rawjson.Array(t.rows)}, {Key: "rowCount", Value: rawjson.Must(len(t.rows))}}
+	body := rawjson.Object{
+		{Key: "columns", Value: columns},
+		{Key: "rows", Value: rawjson.Array([]jsontext.Value{t.rows})},
+		{Key: "rowCount", Value: rawjson.Must(t.count)},
+	}
 	if t.write {
 		body = body.With("rowsAffected", rawjson.Must(t.affected))
 	}
@@ -123,8 +133,11 @@ func (t *table) result() jsontext.Value {
 		}
 		body = body.With("truncated", rawjson.Must(true)).With("note", jsonString(note))
 	}
-	text := string(body.JSON())
-	return jsontext.Value(`{"content":[{"type":"text","text":` + string(jsonString(text)) + `}],"structuredContent":` + text + `}`)
+	data := body.JSON()
+	const start, middle = `{"content":[{"type":"text","text":`, `}],"structuredContent":`
+	result := append(make([]byte, 0, max(t.size, envelopeBytes)), start...)
+	result = rawjson.AppendQuote(result, data)
+	return append(append(append(result, middle...), data...), '}')
 }
 
 func jsonString(text string) jsontext.Value {
