@@ -26,6 +26,7 @@ type target struct {
 	store     *store    // nil unless it is Behalf
 	replicas  []*target // further ones, whose calls and CPU count as this one's
 	distance  float64   // to its PostgreSQL, in milliseconds a round trip
+	command   []string  // by which Behalf starts this upstream, if not at its URL
 
 	clients  []*client
 	answered atomic.Int64

@@ -26,7 +26,7 @@ type setup struct {
 
 const workspaceFile = `plan: unlimited
 connections:
-  - {name: echo, kind: mcp, environment: production, url: %q, prefix: "", accept_tools: true, access: {"role:editor": edit}%s}
+  - {name: echo, kind: mcp, environment: production, %s, prefix: "", accept_tools: true, access: {"role:editor": edit}%s}
 rules:
   - {name: no secrets, when: 'has(args.text) && args.text.contains("password")', then: deny}
 members:
@@ -36,7 +36,7 @@ func email(member int) string { return fmt.Sprintf("member%d@example.com", membe
 
 // file is what is applied to its workspace.
 func (s setup) file() []byte {
-	file := fmt.Appendf(nil, workspaceFile, s.upstream.url, s.connection)
+	file := fmt.Appendf(nil, workspaceFile, s.upstream.address(), s.connection)
 	for i := range cmp.Or(s.members, small) {
 		file = fmt.Appendf(file, "  - {email: %s, roles: [editor]}\n", email(i))
 	}

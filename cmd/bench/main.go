@@ -37,6 +37,11 @@ type commands struct {
 	Delay    delayCommand    `cmd:"" hidden:""`
 	Echo     echoCommand     `cmd:"" hidden:""`
 	Proxy    proxyCommand    `cmd:"" hidden:""`
+
+	Large       largeCommand       `cmd:"" help:"CPU for a large result, against the proxy's."`
+	Secrets     secretsCommand     `cmd:"" help:"CPU for a result of 1 MB with many secrets, against none."`
+	Burst       burstCommand       `cmd:"" help:"Peak memory when many large results come at once."`
+	LargeServer largeServerCommand `cmd:"" hidden:""`
 }
 
 func main() {
