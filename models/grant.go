@@ -48,6 +48,17 @@ func GetGrant(ctx context.Context, q Querier, workspaceID, id string) (*Grant, e
 	return grant, OrNotFound(err, "no such grant")
 }
 
+// GetGrants returns those of the workspace's grants that have one of these ids, live or not.
+func GetGrants(ctx context.Context, q Querier, workspaceID string, ids []string) (grants []*Grant, err error) {
+	if len(ids) == 0 {
+		return nil, nil
+	}
+	err = q.NewSelect().Model(&grants).ColumnExpr("g.*, COALESCE(u.email, g.reader) AS email").
+		Join("LEFT JOIN users u ON u.id = g.user_id").
+		Where("g.workspace_id = ? AND g.id IN (?)", workspaceID, bun.List(ids)).Scan(ctx)
+	return grants, err
+}
+
 // GrantsOf returns a user's grants in the workspace, live or not, newest first.
 func GrantsOf(ctx context.Context, q Querier, workspaceID, userID string) (grants []*Grant, err error) {
 	err = q.NewSelect().Model(&grants).Where("workspace_id = ? AND user_id = ?", workspaceID, userID).

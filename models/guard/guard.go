@@ -122,6 +122,8 @@ func New(config Config) *Guard {
 // Schedule has the runner carry lost access to what is under way, and keep connections up to date.
 func (g *Guard) Schedule(runner *jobs.Runner) {
 	runner.Every(watchInterval, "recheck running calls", g.recheckRunning)
+	runner.Every(watchInterval, "recheck subscriptions", g.recheckSubscribed)
+	runner.Every(watchInterval, "end refused listeners", g.endRefusedListeners)
 	runner.Every(watchInterval, "tell listeners", g.tellListeners)
 	runner.Every(watchInterval, "watch cards", (&cardWatcher{cards: g.Cards}).watch)
 	g.Connections.Schedule(runner)

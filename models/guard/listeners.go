@@ -2,17 +2,12 @@ package guard
 
 import (
 	"context"
-	"crypto/sha256"
-	"errors"
 	"fmt"
-	"hash"
 	"maps"
 	"slices"
 	"sync"
 
-	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/guard/internal/snapshot"
-	"github.com/behalf-gateway/behalf/models/policy"
 )
 
 // MaxListeners bounds the streams that one user keeps open on one replica.
@@ -30,16 +25,18 @@ type Listener struct {
 	// Close must be called when the stream ends.
 	Close func()
 
-	caller  Caller
-	listed  validity
-	digests map[chan struct{}]string
+	caller Caller
+	// Once the listener is open, only endRefusedListeners touches admitted, and only tellListeners the rest.
+	admitted, listed validity
+	lists            snapshot.Lists
 }
 
-// listeners is this replica's open streams, by workspace.
+// listeners is this replica's open streams.
 type listeners struct {
-	mu    sync.Mutex
-	open  map[string][]*Listener
-	ended bool
+	mu     sync.Mutex
+	open   map[string]map[*Listener]struct{} // by workspace
+	counts map[string]int                    // by userKey
+	ended  bool
 }
 
 // Listen follows the caller's lists from now on.
@@ -53,81 +50,83 @@ func (g *Guard) Listen(ctx context.Context, caller Caller) (*Listener, error) {
 		return nil, err
 	}
 	life, end := context.WithCancel(g.life)
-	all := &g.listeners
 	l := &Listener{
 		Tools: make(chan struct{}, 1), Prompts: make(chan struct{}, 1), Resources: make(chan struct{}, 1),
 		Ended: life.Done(), caller: caller,
+		admitted: validity{version: noVersion},
 	}
-	l.relist(snap, facts)
-	l.Close = func() {
+	l.Close = sync.OnceFunc(func() {
 		end()
-		all.mu.Lock()
-		defer all.mu.Unlock()
-		all.open[caller.WorkspaceID] = slices.DeleteFunc(slices.Clone(all.open[caller.WorkspaceID]), func(other *Listener) bool { return other == l })
+		g.listeners.remove(l)
+	})
+	l.list(snap, facts)
+	hasEnded, err := g.listeners.add(l)
+	if err != nil {
+		end()
+		return nil, err
 	}
+	if hasEnded {
+		l.Close()
+	}
+	return l, nil
+}
 
+// noVersion is that of a decision that has yet to be made.
+const noVersion = -1
+
+// add also reports whether all streams have been ended.
+func (all *listeners) add(l *Listener) (hasEnded bool, err error) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	own := 0
-	for _, other := range all.open[caller.WorkspaceID] {
-		if other.caller.UserID == caller.UserID {
-			own++
-		}
-	}
-	if own >= MaxListeners {
-		end()
-		return nil, ErrTooManyListeners
-	}
-	if all.ended {
-		end()
+	if all.counts[l.caller.userKey()] >= MaxListeners {
+		return false, ErrTooManyListeners
 	}
 	if all.open == nil {
-		all.open = map[string][]*Listener{}
+		all.open, all.counts = map[string]map[*Listener]struct{}{}, map[string]int{}
 	}
-	all.open[caller.WorkspaceID] = append(all.open[caller.WorkspaceID], l)
-	return l, nil
+	if all.open[l.caller.WorkspaceID] == nil {
+		all.open[l.caller.WorkspaceID] = map[*Listener]struct{}{}
+	}
+	all.open[l.caller.WorkspaceID][l] = struct{}{}
+	all.counts[l.caller.userKey()]++
+	return all.ended, nil
+}
+
+func (all *listeners) remove(l *Listener) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	workspaceID, user := l.caller.WorkspaceID, l.caller.userKey()
+	delete(all.open[workspaceID], l)
+	if len(all.open[workspaceID]) == 0 {
+		delete(all.open, workspaceID)
+	}
+	all.counts[user]--
+	if all.counts[user] == 0 {
+		delete(all.counts, user)
+	}
+}
+
+// byWorkspace returns a copy of those that are open now.
+func (all *listeners) byWorkspace() map[string][]*Listener {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	open := make(map[string][]*Listener, len(all.open))
+	for workspaceID, listening := range all.open {
+		open[workspaceID] = slices.AppendSeq(make([]*Listener, 0, len(listening)), maps.Keys(listening))
+	}
+	return open
 }
 
 // EndListeners ends every stream, now and later, so that a server that shuts down need not wait for them.
 func (g *Guard) EndListeners() {
 	g.listeners.mu.Lock()
 	g.listeners.ended = true
-	open := slices.Concat(slices.Collect(maps.Values(g.listeners.open))...)
 	g.listeners.mu.Unlock()
-	for _, l := range open {
-		l.Close()
-	}
-}
-
-// relist tells of each list that has changed since the last time.
-func (l *Listener) relist(snap *snapshot.Snapshot, facts policy.Facts) {
-	hashes := map[chan struct{}]hash.Hash{l.Tools: sha256.New(), l.Prompts: sha256.New(), l.Resources: sha256.New()}
-	shown, until := policy.List(facts)
-	for _, tool := range asListed(facts, shown) {
-		if list := l.listOf(tool); list != nil {
-			hashes[list].Write(listingFor(facts.Directory(), tool))
+	for _, listening := range g.listeners.byWorkspace() {
+		for _, l := range listening {
+			l.Close()
 		}
 	}
-	digests := map[chan struct{}]string{}
-	for list, sum := range hashes {
-		digests[list] = string(sum.Sum(nil))
-		if l.digests != nil && l.digests[list] != digests[list] {
-			signal(list)
-		}
-	}
-	l.listed, l.digests = validity{snap.Workspace.Version, until}, digests
-}
-
-func (l *Listener) listOf(tool *policy.Tool) chan struct{} {
-	switch {
-	case tool.Kind == models.OfferTool:
-		return l.Tools
-	case tool.Kind == models.OfferPrompt:
-		return l.Prompts
-	case tool.Kind.IsResource():
-		return l.Resources
-	}
-	return nil
 }
 
 // signal does not wait: news that has yet to be sent stands for this too.
@@ -136,36 +135,4 @@ func signal(news chan struct{}) {
 	case news <- struct{}{}:
 	default:
 	}
-}
-
-// tellListeners costs one read for each workspace that has any.
-func (g *Guard) tellListeners(ctx context.Context) error {
-	g.listeners.mu.Lock()
-	open := maps.Clone(g.listeners.open)
-	g.listeners.mu.Unlock()
-	var failures []error
-	for workspaceID, listening := range open {
-		if len(listening) == 0 {
-			continue
-		}
-		snap, err := g.states.Current(ctx, workspaceID)
-		for i := 0; err == nil && i < len(listening); i++ {
-			err = g.tell(ctx, snap, listening[i])
-		}
-		failures = append(failures, err)
-	}
-	return errors.Join(failures...)
-}
-
-func (g *Guard) tell(ctx context.Context, snap *snapshot.Snapshot, l *Listener) error {
-	facts, err := g.decider.facts(ctx, snap, l.caller)
-	if err != nil {
-		return err
-	}
-	if !policy.Admits(facts) {
-		l.Close()
-	} else if !l.listed.holds(snap.Workspace.Version) {
-		l.relist(snap, facts)
-	}
-	return nil
 }

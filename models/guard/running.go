@@ -3,6 +3,7 @@ package guard
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -69,15 +70,21 @@ func (r *runningCalls) drain(cause error) {
 	r.active.Wait()
 }
 
-// recheckRunning cancels the running calls and the subscriptions that the gates would no longer allow.
-func (g *Guard) recheckRunning(ctx context.Context) error {
-	return errors.Join(g.recheckAll(ctx, &g.running), g.recheckAll(ctx, &g.subscribed))
-}
+// recheckRunning cancels the running calls that the gates would no longer allow.
+func (g *Guard) recheckRunning(ctx context.Context) error { return g.recheckAll(ctx, &g.running) }
+
+// recheckSubscribed does the same for subscriptions. They may be many, so no running call waits for them.
+func (g *Guard) recheckSubscribed(ctx context.Context) error { return g.recheckAll(ctx, &g.subscribed) }
 
 func (g *Guard) recheckAll(ctx context.Context, running *runningCalls) error {
 	var failures []error
 	for workspaceID, calls := range running.byWorkspace() {
 		snap, err := g.states.Current(ctx, workspaceID)
+		if err == nil {
+			holds := func(call *runningCall) bool { return call.allowed.holds(snap.Workspace.Version) }
+			calls = slices.DeleteFunc(calls, holds)
+			err = snap.ReadGrants(ctx, g.config.DB, grantsOf(calls))
+		}
 		for i := 0; err == nil && i < len(calls); i++ {
 			err = g.recheck(ctx, snap, calls[i])
 		}
@@ -86,10 +93,14 @@ func (g *Guard) recheckAll(ctx context.Context, running *runningCalls) error {
 	return errors.Join(failures...)
 }
 
-func (g *Guard) recheck(ctx context.Context, snap *snapshot.Snapshot, call *runningCall) error {
-	if call.allowed.holds(snap.Workspace.Version) {
-		return nil
+func grantsOf(calls []*runningCall) (ids []string) {
+	for _, call := range calls {
+		ids = append(ids, call.inquiry.caller.GrantID)
 	}
+	return ids
+}
+
+func (g *Guard) recheck(ctx context.Context, snap *snapshot.Snapshot, call *runningCall) error {
 	ruled, err := g.decider.decide(ctx, snap, &call.inquiry)
 	if err != nil {
 		return err

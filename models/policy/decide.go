@@ -83,8 +83,15 @@ func (g *gate) appliesOn(surface models.Surface) bool {
 
 // Admits reports whether the call gets past the gates that judge its caller.
 func Admits(facts Facts) bool {
+	isAdmitted, _ := Admission(facts)
+	return isAdmitted
+}
+
+// Admission is Admits with its decision's Until.
+func Admission(facts Facts) (isAdmitted bool, until time.Time) {
 	facts.question, facts.Untraced = askAdmission, true
-	return Decide(facts).Outcome == Allow
+	decision := Decide(facts)
+	return decision.Outcome == Allow, decision.Until
 }
 
 // evaluations spares the allocation when millions of decisions are made at once.

@@ -47,6 +47,7 @@ type gate struct {
 	stage    stage
 	surfaces []models.Surface
 	// shapesLists is true if a tool that the gate refuses is also left out of the caller's list.
+	// StandingOf must hold all that such a gate asks about an admitted caller.
 	shapesLists bool
 	// quiet is true if the gate is in a trace only when it refuses.
 	quiet bool

@@ -3,6 +3,7 @@ package snapshot
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -29,8 +30,13 @@ type Snapshot struct {
 	// toolIndex is made by the first search.
 	toolIndex func() *toolsearch.Index
 	scopes    sync.Map // Searcher → keptScope
+	// commonDigests is made for the first listener.
+	commonDigests func() map[*policy.Tool]Digest
+	lists         sync.Map // policy.Standing → *keptLists
 	// grants are read on first use. Revoking one advances the version, which retires the snapshot.
 	grants sync.Map // grant id → *models.Grant
+	// readingGrants keeps the watchers from each reading the same ones after a change.
+	readingGrants sync.Mutex
 }
 
 // Cache holds the latest snapshot of each workspace.
@@ -133,6 +139,7 @@ func (c *Cache) load(ctx context.Context, workspaceID string) (*Snapshot, error)
 func Of(key *secrets.Key, state *policy.State) (_ *Snapshot, err error) {
 	s := &Snapshot{State: state, Maskers: map[string]secrets.Masker{}}
 	s.toolIndex = sync.OnceValue(func() *toolsearch.Index { return toolsearch.New(state.Tools) })
+	s.commonDigests = sync.OnceValue(func() map[*policy.Tool]Digest { return digestCommon(state.Tools) })
 	for _, connection := range s.Connections {
 		if s.Maskers[connection.ID], err = registry.OpenMasker(key, connection.Connection); err != nil {
 			return nil, err
@@ -160,4 +167,25 @@ func (s *Snapshot) Grant(ctx context.Context, q models.Querier, id string) (*mod
 	}
 	s.grants.Store(id, grant)
 	return grant, nil
+}
+
+// ReadGrants reads these grants in one query, so that Grant need not read each.
+func (s *Snapshot) ReadGrants(ctx context.Context, q models.Querier, ids []string) error {
+	s.readingGrants.Lock()
+	defer s.readingGrants.Unlock()
+	var unread []string
+	for _, id := range ids {
+		if _, known := s.grants.Load(id); !known && id != "" && !models.IsBotGrant(id) {
+			unread = append(unread, id)
+		}
+	}
+	slices.Sort(unread)
+	grants, err := models.GetGrants(ctx, q, s.Workspace.ID, slices.Compact(unread))
+	if err != nil {
+		return err
+	}
+	for _, grant := range grants {
+		s.grants.Store(grant.ID, grant)
+	}
+	return nil
 }
