@@ -21,7 +21,11 @@ func (c *Change) SetAccess(ctx context.Context, connection *Connection, lines ma
 		return Forbidden(notYours, connection.Name, ConnectionsManage)
 	}
 	edit.oldLines = edit.old.Lines()
-	for _, subject := range slices.Sorted(maps.Keys(lines)) {
+	subjects := slices.Sorted(maps.Keys(lines))
+	if edit.people, err = c.findPeople(ctx, subjects); err != nil {
+		return err
+	}
+	for _, subject := range subjects {
 		if err := edit.add(ctx, subject, lines[subject]); err != nil {
 			return About(AccessField+"/"+subject, err)
 		}
@@ -41,13 +45,14 @@ type accessEdit struct {
 	connection *Connection
 	old        AccessList
 	oldLines   map[string]AccessLine
+	people     *people
 
 	entries AccessList
 	seen    map[string]bool // by subject id
 }
 
 func (e *accessEdit) add(ctx context.Context, subject string, line AccessLine) error {
-	entry, err := e.change.ResolveAccess(ctx, subject, line.Level)
+	entry, err := e.change.resolveAccess(e.people, subject, line.Level)
 	if err != nil {
 		return err
 	}
@@ -116,29 +121,33 @@ func (e *accessEdit) store(ctx context.Context) error {
 	if _, err := e.change.ExecContext(ctx, remove, e.connection.ID); err != nil || len(e.entries) == 0 {
 		return err
 	}
-	_, err := e.change.NewInsert().Model(&e.entries).Exec(ctx)
+	_, err := e.change.NewInsert().Model(&e.entries).Returning("NULL").Exec(ctx)
 	return err
 }
 
 // ResolveAccess checks one line of an access list and finds its member or role.
 func (c *Change) ResolveAccess(ctx context.Context, subject string, level Level) (*AccessEntry, error) {
+	found, err := c.findPeople(ctx, []string{subject})
+	if err != nil {
+		return nil, err
+	}
+	return c.resolveAccess(found, subject, level)
+}
+
+func (c *Change) resolveAccess(found *people, subject string, level Level) (*AccessEntry, error) {
 	if err := OneOf(AccessField, level, Levels...); err != nil {
 		return nil, err
 	}
 	entry := &AccessEntry{WorkspaceID: c.Workspace.ID, Level: level}
 	if name, isRole := strings.CutPrefix(strings.TrimSpace(subject), RolePrefix); isRole {
-		roles, err := ListRoles(ctx, c, c.Workspace.ID)
-		if err != nil {
-			return nil, err
-		}
-		role, err := FindRole(AccessField, roles, strings.TrimSpace(name))
+		role, err := FindRole(AccessField, found.roles, strings.TrimSpace(name))
 		if err != nil {
 			return nil, err
 		}
 		entry.SubjectID, entry.Subject = role.ID, RolePrefix+role.Name
 		return entry, nil
 	}
-	member, err := FindMember(ctx, c, c.Workspace.ID, subject)
+	member, err := found.member(subject)
 	switch {
 	case HasCode(err, CodeInvalid):
 		return nil, Invalid(AccessField, "%q is neither a member's address nor %sNAME", Clip(subject, 80), RolePrefix)
@@ -157,20 +166,29 @@ const AccessField = "access"
 // LostAccessField is the field in which an event lists the connections that its member or role had access to.
 const LostAccessField = "access"
 
-// dropAccessOf takes a user or a role off every list, and returns its fields with the access that it lost.
-func (c *Change) dropAccessOf(ctx context.Context, subjectID string, fields Fields) (Fields, error) {
-	var lost []string
-	err := c.NewRaw(`SELECT entry.level || ' on ' || connection.name FROM connection_access entry
-		JOIN connections connection ON connection.id = entry.connection_id
-		WHERE entry.workspace_id = ? AND entry.subject_id = ? AND (entry.ends_at IS NULL OR entry.ends_at > ?)
-		ORDER BY connection.name, entry.level`, c.Workspace.ID, subjectID, c.Now).Scan(ctx, &lost)
+// dropAccessOfAll takes users or roles off every list, and returns the access that each lost, by their id.
+func (c *Change) dropAccessOfAll(ctx context.Context, subjectIDs []string) (map[string][]string, error) {
+	var entries []struct{ SubjectID, Access string }
+	err := c.NewRaw(`SELECT entry.subject_id, entry.level || ' on ' || connection.name AS access
+		FROM connection_access entry JOIN connections connection ON connection.id = entry.connection_id
+		WHERE entry.workspace_id = ? AND entry.subject_id IN (?) AND (entry.ends_at IS NULL OR entry.ends_at > ?)
+		ORDER BY connection.name, entry.level`, c.Workspace.ID, listOf(c, subjectIDs), c.Now).Scan(ctx, &entries)
 	if err != nil {
 		return nil, err
 	}
+	lost := map[string][]string{}
+	for _, entry := range entries {
+		lost[entry.SubjectID] = append(lost[entry.SubjectID], entry.Access)
+	}
+	const drop = "DELETE FROM connection_access WHERE workspace_id = ? AND subject_id IN (?)"
+	_, err = c.ExecContext(ctx, drop, c.Workspace.ID, listOf(c, subjectIDs))
+	return lost, err
+}
+
+// withLost adds to the fields of a member or a role the access that it lost.
+func withLost(fields Fields, lost []string) Fields {
 	if len(lost) > 0 {
 		fields[LostAccessField] = strings.Join(slices.Compact(lost), ", ")
 	}
-	const drop = "DELETE FROM connection_access WHERE workspace_id = ? AND subject_id = ?"
-	_, err = c.ExecContext(ctx, drop, c.Workspace.ID, subjectID)
-	return fields, err
+	return fields
 }

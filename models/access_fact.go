@@ -147,13 +147,45 @@ func CompareFacts(records []*FactRecord, present []Fact) (gone []*FactRecord, ad
 	return gone, added
 }
 
-// InsertFacts stores new records.
+// InsertFacts stores new records, in their order.
 func InsertFacts(ctx context.Context, q Querier, records []*FactRecord) error {
 	const perStatement = 1000
 	for batch := range slices.Chunk(records, perStatement) {
-		if _, err := q.NewInsert().Model(&batch).Returning("NULL").Exec(ctx); err != nil {
+		var err error
+		if differOnlyInWhom(batch) {
+			err = insertAlike(ctx, q, batch)
+		} else {
+			_, err = q.NewInsert().Model(&batch).Returning("NULL").Exec(ctx)
+		}
+		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// differOnlyInWhom reports whether the records are alike but for their owners and subjects, as are many members' roles.
+func differOnlyInWhom(records []*FactRecord) bool {
+	return !slices.ContainsFunc(records, func(record *FactRecord) bool {
+		other := *record
+		other.OwnerID, other.SubjectID = records[0].OwnerID, records[0].SubjectID
+		return other != *records[0]
+	})
+}
+
+func insertAlike(ctx context.Context, q Querier, records []*FactRecord) error {
+	rows := make([][]string, len(records))
+	for i, record := range records {
+		rows[i] = []string{record.OwnerID, record.SubjectID}
+	}
+	r := records[0]
+	insert := bulkInsert{
+		table: "access_history", own: "owner_id, subject_id",
+		shared: "workspace_id, kind, name, environment, disabled, level, request_ref, ends_at, " +
+			"opened_at, opened_by, closed_at",
+		values: bun.SafeQuery("?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?", r.WorkspaceID, r.Kind, r.Name, r.Environment,
+			r.Disabled, r.Level, r.RequestRef, r.EndsAt, r.OpenedAt, r.OpenedBy, r.ClosedAt),
+	}
+	_, err := insert.run(ctx, q, rows)
+	return err
 }

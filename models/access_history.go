@@ -3,6 +3,7 @@ package models
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/uptrace/bun"
@@ -12,7 +13,17 @@ import (
 type factScope struct {
 	kind  FactKind
 	where string
+	// userIn is set if the scope is just the facts that have one of the targets, as a user, in this field.
+	userIn factField
 }
+
+type factField int
+
+const (
+	noField factField = iota
+	ownerField
+	subjectField
+)
 
 const (
 	usersNamed = "(SELECT id FROM users WHERE email IN (?1))"
@@ -25,14 +36,14 @@ const (
 )
 
 var (
-	rolesOfUsers         = factScope{FactRole, "owner_id IN " + usersNamed}
-	suspensionsOfUsers   = factScope{FactSuspension, "owner_id IN " + usersNamed}
-	entriesOfUsers       = factScope{FactEntry, "subject_id IN " + usersNamed}
-	entriesOfConnections = factScope{FactEntry, "owner_id IN " + connectionsNamed}
-	entriesOfGoneRoles   = factScope{FactEntry, "subject_id IN " + deletedRoles}
-	namedConnections     = factScope{FactConnection, "owner_id IN " + connectionsNamed}
-	allRoleNames         = factScope{FactRoleName, anyOwner}
-	allSuspensions       = factScope{FactSuspension, anyOwner}
+	rolesOfUsers         = factScope{FactRole, "owner_id IN " + usersNamed, ownerField}
+	suspensionsOfUsers   = factScope{FactSuspension, "owner_id IN " + usersNamed, ownerField}
+	entriesOfUsers       = factScope{FactEntry, "subject_id IN " + usersNamed, subjectField}
+	entriesOfConnections = factScope{FactEntry, "owner_id IN " + connectionsNamed, noField}
+	entriesOfGoneRoles   = factScope{FactEntry, "subject_id IN " + deletedRoles, noField}
+	namedConnections     = factScope{FactConnection, "owner_id IN " + connectionsNamed, noField}
+	allRoleNames         = factScope{FactRoleName, anyOwner, noField}
+	allSuspensions       = factScope{FactSuspension, anyOwner, noField}
 )
 
 // scopesByAction says where to look after an event, by its action or else by the action's noun.
@@ -81,25 +92,61 @@ func (c *Change) keepHistory(ctx context.Context) error {
 		}
 	}
 	for _, s := range searches {
-		filter := bun.SafeQuery(s.where, c.Workspace.ID, bun.List(targets[s]))
 		openedBy := func(fact Fact) string { return cmp.Or(approvers[fact.RequestRef], s.by) }
-		if err := c.recordFacts(ctx, s.kind, filter, openedBy); err != nil {
+		open, present, err := c.readScope(ctx, s.factScope, targets[s])
+		if err != nil {
+			return err
+		}
+		if err := c.recordFacts(ctx, open, present, openedBy); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+// readScope returns the scope's open records, and its facts as they are now.
+func (c *Change) readScope(
+	ctx context.Context, scope factScope, targets []string,
+) (open []*FactRecord, present []Fact, err error) {
+	filter, isOutside := c.narrow(scope, targets)
+	open, err = selectFactRecords(ctx, c, c.Workspace.ID, scope.kind, bun.SafeQuery("closed_at = 0 AND ?", filter))
+	if err != nil {
+		return nil, nil, err
+	}
+	present, err = selectPresentFacts(ctx, c, c.Workspace.ID, scope.kind, filter)
+	open = slices.DeleteFunc(open, func(record *FactRecord) bool { return isOutside(record.Fact) })
+	return open, slices.DeleteFunc(present, isOutside), err
+}
+
+// narrow returns what to read, and what to leave out of that. It is faster to read all than to look up many users.
+func (c *Change) narrow(scope factScope, targets []string) (_ factFilter, isOutside func(Fact) bool) {
+	isUnknown := func(email string) bool { return c.userIDs[email] == "" }
+	if scope.userIn == noField || len(targets) <= mostToPick || slices.ContainsFunc(targets, isUnknown) {
+		return bun.SafeQuery(scope.where, c.Workspace.ID, bun.List(targets)), func(Fact) bool { return false }
+	}
+	isTarget := make(map[string]bool, len(targets))
+	for _, email := range targets {
+		isTarget[c.userIDs[email]] = true
+	}
+	if scope.userIn == subjectField {
+		return everyFact, func(fact Fact) bool { return !isTarget[fact.SubjectID] }
+	}
+	return everyFact, func(fact Fact) bool { return !isTarget[fact.OwnerID] }
+}
+
+// memberEvent is newEvent about a member, whose id it keeps for narrow.
+func (c *Change) memberEvent(action string, user *User, before, after Fields) *AdminEvent {
+	if c.userIDs == nil {
+		c.userIDs = map[string]string{}
+	}
+	c.userIDs[user.Email] = user.ID
+	return c.newEvent(action, user.Email, before, after)
+}
+
 // recordFacts closes the records whose facts are gone, and opens one for each new fact.
-func (c *Change) recordFacts(ctx context.Context, kind FactKind, filter factFilter, openedBy func(Fact) string) error {
-	open, err := selectFactRecords(ctx, c, c.Workspace.ID, kind, bun.SafeQuery("closed_at = 0 AND ?", filter))
-	if err != nil {
-		return err
-	}
-	present, err := selectPresentFacts(ctx, c, c.Workspace.ID, kind, filter)
-	if err != nil {
-		return err
-	}
+func (c *Change) recordFacts(
+	ctx context.Context, open []*FactRecord, present []Fact, openedBy func(Fact) string,
+) error {
 	gone, added := CompareFacts(open, present)
 	now := c.Now.UnixMicro()
 	if len(gone) > 0 {
@@ -108,10 +155,12 @@ func (c *Change) recordFacts(ctx context.Context, kind FactKind, filter factFilt
 			ids[i] = record.ID
 		}
 		const closeRecords = "UPDATE access_history SET closed_at = ? WHERE id IN (?)"
-		if _, err := c.ExecContext(ctx, closeRecords, now, bun.List(ids)); err != nil {
+		if _, err := c.ExecContext(ctx, closeRecords, now, listOf(c, ids)); err != nil {
 			return err
 		}
 	}
+	// Those that are alike then come together, and are stored faster.
+	slices.SortStableFunc(added, func(a, b Fact) int { return cmp.Compare(a.EndsAt, b.EndsAt) })
 	records := make([]*FactRecord, len(added))
 	for i, fact := range added {
 		records[i] = &FactRecord{WorkspaceID: c.Workspace.ID, Fact: fact, OpenedAt: now, OpenedBy: openedBy(fact)}

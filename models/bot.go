@@ -141,23 +141,26 @@ func (c *Change) StoreBotTools(ctx context.Context, bot *Bot, tools BotTools) er
 // BotOrphanEvent records that a bot has lost its owner.
 const BotOrphanEvent = "bot.orphan"
 
-// orphanBots takes a leaver's bots from them, so that none comes back with them, and ends the offers made to them.
-// The bots' grants go the way of the leaver's others.
-func (c *Change) orphanBots(ctx context.Context, leaver *User) error {
-	const endOffers = "UPDATE bots SET offered_to = NULL WHERE workspace_id = ? AND offered_to = ?"
-	if _, err := c.ExecContext(ctx, endOffers, c.Workspace.ID, leaver.ID); err != nil {
-		return err
+// orphanBots takes leavers' bots from them, so that none comes back with them, and ends the offers made to them.
+// It returns the bots' names, in order, by their owner's id. The bots' grants go the way of the leavers' others.
+func (c *Change) orphanBots(ctx context.Context, leaverIDs []string) (map[string][]string, error) {
+	var bots []*Bot
+	err := c.NewSelect().Model(&bots).Column("name", "owner_id").Where("workspace_id = ?", c.Workspace.ID).Scan(ctx)
+	if err != nil || len(bots) == 0 {
+		return nil, err
 	}
-	var names []string
-	const orphan = "UPDATE bots SET owner_id = NULL WHERE workspace_id = ? AND owner_id = ? RETURNING name"
-	if err := c.NewRaw(orphan, c.Workspace.ID, leaver.ID).Scan(ctx, &names); err != nil {
-		return err
-	}
-	slices.Sort(names)
-	for _, name := range names {
-		if err := c.Record(ctx, BotOrphanEvent, name, Fields{"owner": leaver.Email}, nil); err != nil {
-			return err
+	for _, column := range []bun.Ident{"offered_to", "owner_id"} {
+		const release = "UPDATE bots SET ?0 = NULL WHERE workspace_id = ?1 AND ?0 IN (?2)"
+		if _, err := c.ExecContext(ctx, release, column, c.Workspace.ID, listOf(c, leaverIDs)); err != nil {
+			return nil, err
 		}
 	}
-	return nil
+	slices.SortFunc(bots, func(a, b *Bot) int { return strings.Compare(a.Name, b.Name) })
+	names := map[string][]string{}
+	for _, bot := range bots {
+		if slices.Contains(leaverIDs, bot.OwnerID) {
+			names[bot.OwnerID] = append(names[bot.OwnerID], bot.Name)
+		}
+	}
+	return names, nil
 }

@@ -111,6 +111,10 @@ type Change struct {
 	Events []*AdminEvent
 
 	accessChanged, hadAdmin bool
+	// userIDs is by address, and has those whom memberEvent has named.
+	userIDs map[string]string
+	// timedFacts is the history's facts that have an end, once requireGivenBefore has read them.
+	timedFacts map[Fact]bool
 }
 
 // Change runs fn as the actor. If fn changed access, the workspace's version advances
@@ -183,10 +187,7 @@ func (c *Change) Record(ctx context.Context, action, target string, before, afte
 
 // Note writes the admin event for something that no decision depends on.
 func (c *Change) Note(ctx context.Context, action, target string, before, after Fields) error {
-	event := &AdminEvent{
-		Ref: NewRef(), WorkspaceID: c.Workspace.ID, CreatedAt: c.Now, Actor: c.Actor.Name(), Source: c.Actor.Surface,
-		Action: action, Target: Storable(target), Before: before, After: after,
-	}
+	event := c.newEvent(action, target, before, after)
 	if _, err := c.NewInsert().Model(event).Exec(ctx); err != nil {
 		return err
 	}

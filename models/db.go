@@ -40,6 +40,8 @@ type DB struct {
 	// writeTurn queues this process's SQLite writers. SQLite's own wait polls,
 	// which would let a busy trail starve a ban.
 	writeTurn chan struct{}
+	// copyTurn keeps one rehearsal's copy in memory at a time.
+	copyTurn chan struct{}
 	// keyCheck is SettingKeyCheck as this process found it. See PinKey.
 	keyCheck atomic.Pointer[string]
 	// refusedAt is when a write last failed because nothing can be stored.
@@ -74,7 +76,7 @@ func openSQLite(path, options string) (*DB, error) {
 	dialect := sqlitedialect.New()
 	db := &DB{
 		DB: pooled(reads, maxOpenConnections, dialect), writes: pooled(writes, 1, dialect),
-		writeTurn: make(chan struct{}, 1), path: path,
+		writeTurn: make(chan struct{}, 1), copyTurn: make(chan struct{}, 1), path: path,
 	}
 	if _, err := writes.ExecContext(context.Background(), "SELECT 1 FROM sqlite_schema LIMIT 1"); err != nil {
 		return nil, errors.Join(fmt.Errorf("open the database: %w", err), db.Close())

@@ -43,14 +43,31 @@ func ParseEnd(field, text string) (time.Time, error) {
 
 // requireGivenBefore lets a file go on naming what has ended. Any other end in the past is a mistake.
 func (c *Change) requireGivenBefore(ctx context.Context, field, what string, fact Fact) error {
-	given, err := c.NewSelect().Model((*FactRecord)(nil)).
-		Where("workspace_id = ? AND kind = ? AND owner_id = ?", c.Workspace.ID, fact.Kind, fact.OwnerID).
-		Where("subject_id = ? AND level = ? AND ends_at = ?", fact.SubjectID, fact.Level, fact.EndsAt).Exists(ctx)
-	if err != nil || given {
-		return err
+	if c.timedFacts == nil {
+		if err := c.readTimedFacts(ctx); err != nil {
+			return err
+		}
+	}
+	if c.timedFacts[fact] {
+		return nil
 	}
 	const isPast = "%s would end at %s, which is in the past: give a later time, or leave it out"
 	return Invalid(field, isPast, what, FormatEnd(time.UnixMicro(fact.EndsAt)))
+}
+
+// readTimedFacts reads them once, since a file may have an end for each of its members.
+func (c *Change) readTimedFacts(ctx context.Context) error {
+	var facts []Fact
+	const timed = `SELECT DISTINCT kind, owner_id, subject_id, level, ends_at FROM access_history
+		WHERE workspace_id = ? AND ends_at <> 0`
+	if err := c.NewRaw(timed, c.Workspace.ID).Scan(ctx, &facts); err != nil {
+		return err
+	}
+	c.timedFacts = make(map[Fact]bool, len(facts))
+	for _, fact := range facts {
+		c.timedFacts[fact] = true
+	}
+	return nil
 }
 
 // HoldsUntil reports whether the actor has the permission up to that end, and if not, when they lose it.

@@ -2,6 +2,7 @@ package models
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -140,11 +141,7 @@ func (c *Change) RevokeGrant(ctx context.Context, grant *Grant) error {
 			return err
 		}
 	}
-	revoked, err := RowsChanged(c.ExecContext(ctx, "UPDATE grants SET revoked_at = ? WHERE workspace_id = ? AND id = ? AND revoked_at IS NULL", c.Now, c.Workspace.ID, grant.ID))
-	if err != nil || revoked == 0 {
-		return err
-	}
-	return c.Record(ctx, "grant.revoke", grant.Email, Fields{"client": grant.Client, "grant": grant.ID}, nil)
+	return c.revokeAll(ctx, []*Grant{grant})
 }
 
 // RevokeGrants ends every live grant that the filter matches, and returns how many there were.
@@ -153,12 +150,39 @@ func (c *Change) RevokeGrants(ctx context.Context, filter GrantFilter) (int, err
 	if err != nil {
 		return 0, err
 	}
-	for _, grant := range grants {
-		if err := c.RevokeGrant(ctx, grant); err != nil {
+	isOthers := func(grant *Grant) bool { return grant.UserID != c.Actor.UserID }
+	if slices.ContainsFunc(grants, isOthers) {
+		if err := c.Actor.Require(ClientsManage); err != nil {
 			return 0, err
 		}
 	}
-	return len(grants), nil
+	return len(grants), c.revokeAll(ctx, grants)
+}
+
+// revokeAll ends those of the grants that have not been revoked. Its caller has checked that the actor may.
+func (c *Change) revokeAll(ctx context.Context, grants []*Grant) error {
+	if len(grants) == 0 {
+		return nil
+	}
+	ids := make([]string, len(grants))
+	for i, grant := range grants {
+		ids[i] = grant.ID
+	}
+	var revoked []string
+	const revoke = `UPDATE grants SET revoked_at = ?
+		WHERE workspace_id = ? AND id IN (?) AND revoked_at IS NULL RETURNING id`
+	if err := c.NewRaw(revoke, c.Now, c.Workspace.ID, bun.List(ids)).Scan(ctx, &revoked); err != nil {
+		return err
+	}
+	slices.Sort(revoked)
+	var events []*AdminEvent
+	for _, grant := range grants {
+		if _, wasLive := slices.BinarySearch(revoked, grant.ID); wasLive {
+			before := Fields{"client": grant.Client, "grant": grant.ID}
+			events = append(events, c.newEvent("grant.revoke", grant.Email, before, nil))
+		}
+	}
+	return c.recordAll(ctx, events)
 }
 
 // RevokeAsSideEffect runs revocations that are part of another change, and so do not ask for clients.manage.

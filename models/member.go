@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/uptrace/bun"
+	"github.com/uptrace/bun/schema"
 )
 
 // Member is a user in a workspace.
@@ -59,16 +60,27 @@ func permissionsOf(roles []*Role) PermissionSet {
 
 // ListMembers returns the workspace's members, by address.
 func ListMembers(ctx context.Context, q Querier, workspaceID string) ([]*Member, error) {
-	return selectMembers(ctx, q, workspaceID, "")
+	roles, err := ListRoles(ctx, q, workspaceID)
+	if err != nil {
+		return nil, err
+	}
+	members, err := selectMembers(ctx, q, workspaceID, roles, everyMember)
+	// Sorted here because the two databases collate differently.
+	slices.SortFunc(members, func(a, b *Member) int { return strings.Compare(a.User.Email, b.User.Email) })
+	return members, err
 }
 
 // GetMember returns the member with this user id.
 func GetMember(ctx context.Context, q Querier, workspaceID, userID string) (*Member, error) {
-	members, err := selectMembers(ctx, q, workspaceID, Storable(userID))
+	roles, err := ListRoles(ctx, q, workspaceID)
 	if err != nil {
 		return nil, err
 	}
-	if userID == "" || len(members) == 0 {
+	members, err := selectMembers(ctx, q, workspaceID, roles, bun.SafeQuery("u.id = ?", Storable(userID)))
+	if err != nil {
+		return nil, err
+	}
+	if len(members) == 0 {
 		return nil, NotFound("no such member")
 	}
 	return members[0], nil
@@ -82,122 +94,65 @@ func FindMember(ctx context.Context, q Querier, workspaceID, email string) (*Mem
 		member, err = GetMember(ctx, q, workspaceID, user.ID)
 	}
 	if HasCode(err, CodeNotFound) {
-		return nil, &Error{Code: CodeNotFound, Field: "email", Message: strings.TrimSpace(email) + " is not a member of this workspace"}
+		return nil, errNoMember(email)
 	}
 	return member, err
 }
 
-func selectMembers(ctx context.Context, q Querier, workspaceID, onlyUserID string) ([]*Member, error) {
-	roles, err := ListRoles(ctx, q, workspaceID)
+func errNoMember(email string) error {
+	message := strings.TrimSpace(email) + " is not a member of this workspace"
+	return &Error{Code: CodeNotFound, Field: "email", Message: message}
+}
+
+var everyMember = bun.SafeQuery("1 = 1")
+
+// selectMembers returns, in no order, those whose user u passes the filter. Every change has the server read all of
+// them while calls wait, so it scans by hand.
+func selectMembers(
+	ctx context.Context, q Querier, workspaceID string, roles []*Role, filter schema.QueryWithArgs,
+) (members []*Member, err error) {
+	rows, err := q.QueryContext(ctx, `SELECT u.id, u.email, u.verified, u.operator, u.created_in, m.created_at,
+		m.by_sign_on, COALESCE(r.role_id, ''), r.ends_at,
+		u.id IN (SELECT user_id FROM sso_identities JOIN sso_provider USING (issuer) WHERE standing = 'gone')
+		FROM members m JOIN users u ON u.id = m.user_id
+		LEFT JOIN member_roles r ON r.workspace_id = m.workspace_id AND r.user_id = m.user_id
+		WHERE m.workspace_id = ? AND ? ORDER BY m.user_id`, workspaceID, filter)
 	if err != nil {
 		return nil, err
 	}
-	var rows []struct {
-		User     `bun:",extend"`
-		JoinedAt time.Time
-		BySignOn bool
-		RoleIDs  string `bun:"role_ids"`
-
-		HasEnds   bool
-		Suspended bool
+	defer func() { _ = rows.Close() }() // Err reports its failures
+	places := make(map[string]int, len(roles))
+	for i, role := range roles {
+		places[role.ID] = i
 	}
-	query := q.NewSelect().Model(&rows).ColumnExpr("u.id, u.email, u.verified, u.operator, u.created_in, m.created_at AS joined_at, m.by_sign_on").
-		ColumnExpr("(SELECT string_agg(role_id, ' ') FROM member_roles r WHERE r.workspace_id = m.workspace_id AND r.user_id = u.id) AS role_ids").
-		ColumnExpr(`EXISTS (SELECT 1 FROM member_roles r
-			WHERE r.workspace_id = m.workspace_id AND r.user_id = u.id AND r.ends_at IS NOT NULL) AS has_ends`).
-		ColumnExpr("u.id IN (SELECT user_id FROM sso_identities JOIN sso_provider USING (issuer) WHERE standing = 'gone') AS suspended").
-		Join("JOIN members m ON m.user_id = u.id").Where("m.workspace_id = ?", workspaceID)
-	if onlyUserID != "" {
-		query = query.Where("u.id = ?", onlyUserID)
-	}
-	if err := query.Scan(ctx); err != nil {
-		return nil, err
-	}
-	var ends map[string]map[string]time.Time
-	members, now := make([]*Member, len(rows)), Now()
-	for i := range rows {
-		row := &rows[i]
-		if row.HasEnds && ends == nil {
-			if ends, err = selectRoleEnds(ctx, q, workspaceID, onlyUserID); err != nil {
-				return nil, err
+	var user User
+	var read Member
+	var member *Member
+	var roleID string
+	var joined, end bun.NullTime
+	for now := Now(); rows.Next(); {
+		err := rows.Scan(&user.ID, &user.Email, &user.Verified, &user.Operator, &user.CreatedIn, &joined,
+			&read.BySignOn, &roleID, &end, &read.Suspended)
+		if err != nil {
+			return nil, err
+		}
+		if member == nil || member.User.ID != user.ID {
+			member = new(read)
+			member.User, member.JoinedAt = new(user), joined.UTC()
+			members = append(members, member)
+		}
+		if !end.IsZero() {
+			if member.RoleEnds == nil {
+				member.RoleEnds = map[string]time.Time{}
 			}
+			member.RoleEnds[roleID] = end.UTC()
 		}
-		members[i] = &Member{User: &row.User, JoinedAt: row.JoinedAt, BySignOn: row.BySignOn, Suspended: row.Suspended}
-		members[i].RoleEnds = ends[row.ID]
-		held := strings.Fields(row.RoleIDs)
-		for _, role := range roles {
-			if slices.Contains(held, role.ID) && !HasEnded(members[i].RoleEnds[role.ID], now) {
-				members[i].Roles = append(members[i].Roles, role)
-			}
+		if place, isKnown := places[roleID]; isKnown && !HasEnded(end.Time, now) {
+			member.Roles = append(member.Roles, roles[place])
+			slices.SortFunc(member.Roles, func(a, b *Role) int { return places[a.ID] - places[b.ID] })
 		}
 	}
-	// Sorted here because the two databases collate differently.
-	slices.SortFunc(members, func(a, b *Member) int { return strings.Compare(a.User.Email, b.User.Email) })
-	return members, nil
-}
-
-// selectRoleEnds returns the ends by user id, then by role id.
-func selectRoleEnds(ctx context.Context, q Querier, workspaceID, onlyUserID string) (map[string]map[string]time.Time, error) {
-	var rows []memberRole
-	query := q.NewSelect().Model(&rows).Where("workspace_id = ? AND ends_at IS NOT NULL", workspaceID)
-	if onlyUserID != "" {
-		query.Where("user_id = ?", onlyUserID)
-	}
-	err := query.Scan(ctx)
-	ends := map[string]map[string]time.Time{}
-	for _, row := range rows {
-		if ends[row.UserID] == nil {
-			ends[row.UserID] = map[string]time.Time{}
-		}
-		ends[row.UserID][row.RoleID] = row.EndsAt
-	}
-	return ends, err
-}
-
-func (c *Change) addMember(ctx context.Context, member *Member) error {
-	user := member.User
-	// Another workspace's admin may have made this account for an address that is not theirs.
-	if !user.Verified && user.CreatedIn != c.Workspace.ID {
-		return Conflict("the address %s is not verified, so it cannot join a second workspace: the operator verifies it with `behalf user verify`", user.Email)
-	}
-	if err := c.endEarlierMembership(ctx, user); err != nil {
-		return err
-	}
-	if _, err := c.ExecContext(ctx, "INSERT INTO members (workspace_id, user_id, created_at) VALUES (?, ?, ?)", c.Workspace.ID, user.ID, c.Now); err != nil {
-		return err
-	}
-	if err := c.assignRoles(ctx, member); err != nil {
-		return err
-	}
-	return c.Record(ctx, "member.add", user.Email, nil, member.Fields())
-}
-
-// RemoveMember takes the user out of the workspace and off its access lists.
-// Their grants stay live, so their agents learn why they are refused, until endEarlierMembership.
-func (c *Change) RemoveMember(ctx context.Context, member *Member) error {
-	if err := c.Actor.Require(MembersManage); err != nil {
-		return err
-	}
-	if err := c.requireHeld(member.Permissions()); err != nil {
-		return err
-	}
-	if _, err := c.ExecContext(ctx, "DELETE FROM members WHERE workspace_id = ? AND user_id = ?", c.Workspace.ID, member.User.ID); err != nil {
-		return err
-	}
-	if _, err := c.ExecContext(ctx, "DELETE FROM invites WHERE workspace_id = ? AND email = ?", c.Workspace.ID, member.User.Email); err != nil {
-		return err
-	}
-	if _, err := c.ExecContext(ctx, "INSERT INTO removed_members (workspace_id, user_id) VALUES (?, ?) ON CONFLICT DO NOTHING", c.Workspace.ID, member.User.ID); err != nil {
-		return err
-	}
-	lost, err := c.dropAccessOf(ctx, member.User.ID, member.Fields())
-	if err != nil {
-		return err
-	}
-	if err := c.Record(ctx, "member.remove", member.User.Email, lost, nil); err != nil {
-		return err
-	}
-	return c.orphanBots(ctx, member.User)
+	return members, rows.Err()
 }
 
 // WasRemoved reports whether the user was removed from the workspace, and has not been added since.

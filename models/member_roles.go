@@ -3,7 +3,6 @@ package models
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -56,22 +55,30 @@ func (m *Member) StandingRoles() (names []string) {
 // SetMember gives the user exactly these standing roles, adding them to the workspace if need be.
 // Other roles that they have for a time stay.
 func (c *Change) SetMember(ctx context.Context, user *User, roleNames []string) error {
-	return c.reviseRoles(ctx, user, func(old *Member, _ []*Role) []RoleTerm {
+	batch, err := c.openUsers(ctx, user)
+	if err != nil {
+		return err
+	}
+	err = batch.reviseRoles(ctx, user, func(old *Member) []RoleTerm {
 		terms := slices.DeleteFunc(old.Terms(), func(term RoleTerm) bool { return term.Until.IsZero() })
 		for _, name := range roleNames {
 			terms = RoleGive.apply(terms, RoleTerm{Role: name})
 		}
 		return terms
 	})
+	if err != nil {
+		return err
+	}
+	return batch.Store(ctx)
 }
 
 // SetRoles gives the user exactly these roles, adding them to the workspace if need be. If all of them end,
 // a standing role that the member had stays, provided that it allows no more than they do.
-func (c *Change) SetRoles(ctx context.Context, user *User, terms []RoleTerm) error {
-	return c.reviseRoles(ctx, user, func(old *Member, all []*Role) []RoleTerm {
+func (b *MemberBatch) SetRoles(ctx context.Context, user *User, terms []RoleTerm) error {
+	return b.reviseRoles(ctx, user, func(old *Member) []RoleTerm {
 		var timed []*Role
 		for _, term := range terms {
-			role := RoleNamed(all, term.Role)
+			role := RoleNamed(b.people.roles, term.Role)
 			if role == nil || term.Until.IsZero() {
 				return terms
 			}
@@ -79,7 +86,7 @@ func (c *Change) SetRoles(ctx context.Context, user *User, terms []RoleTerm) err
 		}
 		withEarlier := slices.Clone(terms)
 		for _, name := range old.StandingRoles() {
-			role := RoleNamed(all, name)
+			role := RoleNamed(b.people.roles, name)
 			isLesser := timed != nil && Without(role.Permissions, permissionsOf(timed)) == nil
 			if isLesser && !slices.Contains(timed, role) {
 				withEarlier = append(withEarlier, RoleTerm{Role: name})
@@ -90,48 +97,15 @@ func (c *Change) SetRoles(ctx context.Context, user *User, terms []RoleTerm) err
 }
 
 // Lapse makes the user a member whose roles have all ended, as an export has one.
-func (c *Change) Lapse(ctx context.Context, user *User) error {
-	return c.storeRoles(ctx, user, func(old *Member, _ []*Role) (*Member, error) { return &Member{User: old.User}, nil })
+func (b *MemberBatch) Lapse(user *User) error {
+	return b.revise(user, func(old *Member) (*Member, error) { return &Member{User: old.User}, nil })
 }
 
-// reviseRoles stores the terms that revise makes of the member, who has no roles if they are new, and of all roles.
-func (c *Change) reviseRoles(ctx context.Context, user *User, revise func(*Member, []*Role) []RoleTerm) error {
-	return c.storeRoles(ctx, user, func(old *Member, all []*Role) (*Member, error) {
-		return c.withRoles(ctx, old, all, revise(old, all))
+// reviseRoles gives the member, who has no roles if they are new, the terms that revise makes of them.
+func (b *MemberBatch) reviseRoles(ctx context.Context, user *User, revise func(old *Member) []RoleTerm) error {
+	return b.revise(user, func(old *Member) (*Member, error) {
+		return b.change.withRoles(ctx, old, b.people.roles, revise(old))
 	})
-}
-
-func (c *Change) storeRoles(ctx context.Context, user *User, revise func(*Member, []*Role) (*Member, error)) error {
-	if err := c.Actor.Require(MembersManage); err != nil {
-		return err
-	}
-	all, err := ListRoles(ctx, c, c.Workspace.ID)
-	if err != nil {
-		return err
-	}
-	old, err := GetMember(ctx, c, c.Workspace.ID, user.ID)
-	isNew := HasCode(err, CodeNotFound)
-	if isNew {
-		old = &Member{User: user}
-	} else if err != nil {
-		return err
-	}
-	next, err := revise(old, all)
-	switch {
-	case err != nil:
-		return err
-	case isNew:
-		return c.addMember(ctx, next)
-	case maps.Equal(old.Fields(), next.Fields()):
-		return nil
-	}
-	if err := c.requireHeld(old.Permissions()); err != nil {
-		return err
-	}
-	if err := c.assignRoles(ctx, next); err != nil {
-		return err
-	}
-	return c.Record(ctx, "member.roles", user.Email, old.Fields(), next.Fields())
 }
 
 // withRoles returns the member with these terms, and refuses what the actor may not hand out.
@@ -185,19 +159,6 @@ func (c *Change) mayGive(to *Member, role *Role, end time.Time) error {
 	return c.Actor.MayGiveUntil(end, role.Permissions, PermissionSet{MembersManage})
 }
 
-func (c *Change) assignRoles(ctx context.Context, member *Member) error {
-	const drop = "DELETE FROM member_roles WHERE workspace_id = ? AND user_id = ?"
-	if _, err := c.ExecContext(ctx, drop, c.Workspace.ID, member.User.ID); err != nil || member.HasLapsed() {
-		return err
-	}
-	rows := make([]memberRole, len(member.Roles))
-	for i, role := range member.Roles {
-		rows[i] = memberRole{WorkspaceID: c.Workspace.ID, UserID: member.User.ID, RoleID: role.ID, EndsAt: member.RoleEnds[role.ID]}
-	}
-	_, err := c.NewInsert().Model(&rows).Exec(ctx)
-	return err
-}
-
 // GrantableRoles resolves role names, and refuses roles that the actor may not hand out for good.
 func (c *Change) GrantableRoles(ctx context.Context, names []string) ([]*Role, error) {
 	if err := c.Actor.Require(MembersManage); err != nil {
@@ -239,9 +200,17 @@ func (c *Change) EditRoles(ctx context.Context, members []*Member, edit RoleEdit
 	if term.Role == "" {
 		return Invalid("roles", "choose a role")
 	}
+	users := make([]*User, len(members))
+	for i, member := range members {
+		users[i] = member.User
+	}
+	batch, err := c.openUsers(ctx, users...)
+	if err != nil {
+		return err
+	}
 	for _, member := range members {
-		err := c.reviseRoles(ctx, member.User, func(old *Member, all []*Role) []RoleTerm {
-			if RoleNamed(all, term.Role) == nil {
+		err := batch.reviseRoles(ctx, member.User, func(old *Member) []RoleTerm {
+			if RoleNamed(batch.people.roles, term.Role) == nil {
 				return []RoleTerm{term} // refused by its name, also where there is nothing to take
 			}
 			return edit.apply(old.Terms(), term)
@@ -252,7 +221,7 @@ func (c *Change) EditRoles(ctx context.Context, members []*Member, edit RoleEdit
 			return err
 		}
 	}
-	return nil
+	return batch.Store(ctx)
 }
 
 func (e RoleEdit) apply(held []RoleTerm, term RoleTerm) []RoleTerm {

@@ -93,8 +93,13 @@ func (s PermissionSet) String() string {
 
 // Lacks returns those of the permissions that the actor does not hold.
 // Nobody grants such a permission, takes it away, or bans a member who has it.
-func (a Actor) Lacks(permissions PermissionSet) PermissionSet {
-	return Without(permissions, a.Permissions)
+func (a Actor) Lacks(permissions PermissionSet) (missing PermissionSet) {
+	for _, permission := range permissions {
+		if !slices.Contains(a.Permissions, permission) {
+			missing = append(missing, permission)
+		}
+	}
+	return missing
 }
 
 // Prerequisite says what a permission cannot do without others.

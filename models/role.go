@@ -228,12 +228,12 @@ func (c *Change) DeleteRole(ctx context.Context, id string) error {
 	if err := role.RequireUnused(int(holders), rules, connections); err != nil {
 		return err
 	}
-	lost, err := c.dropAccessOf(ctx, id, role.Fields())
+	lost, err := c.dropAccessOfAll(ctx, []string{id})
 	if err != nil {
 		return err
 	}
 	if _, err := c.NewDelete().Model(role).WherePK().Exec(ctx); err != nil {
 		return err
 	}
-	return c.Record(ctx, "role.delete", role.Name, lost, nil)
+	return c.Record(ctx, "role.delete", role.Name, withLost(role.Fields(), lost[id]), nil)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"strings"
 	"time"
 
 	"github.com/uptrace/bun"
@@ -33,8 +32,7 @@ func GetUser(ctx context.Context, q Querier, id string) (*User, error) {
 
 // FindUser returns the user with this address, in any case.
 func FindUser(ctx context.Context, q Querier, email string) (*User, error) {
-	// An old account may have an address that CleanEmail would now change or refuse. It is found as it is spelled.
-	spelled := Storable(strings.ToLower(strings.TrimSpace(email)))
+	spelled := asSpelled(email)
 	user := new(User)
 	err := q.NewSelect().Model(user).Where("email = ?", spelled).Scan(ctx)
 	if !errors.Is(err, sql.ErrNoRows) {
@@ -77,9 +75,9 @@ func SaveUser(ctx context.Context, tx Querier, user *User) error {
 	return err
 }
 
-// EndSessions signs the user out of every browser.
-func EndSessions(ctx context.Context, tx Querier, userID string) error {
-	_, err := tx.ExecContext(ctx, "UPDATE users SET session_salt = ? WHERE id = ?", NewRef(), userID)
+// EndSessions signs the users out of every browser.
+func EndSessions(ctx context.Context, tx Querier, userIDs ...string) error {
+	_, err := tx.ExecContext(ctx, "UPDATE users SET session_salt = ? WHERE id IN (?)", NewRef(), listOf(tx, userIDs))
 	return err
 }
 

@@ -47,7 +47,7 @@ func (c *applyCommand) Run(ctx context.Context, env *environment) error {
 		if c.DryRun {
 			return c.rehearse(ctx, app, name, file)
 		}
-		applied, err := c.apply(ctx, app, name, func(change *models.Change) error { return file.Apply(ctx, change, app.Key, app.Registry, c.Prune) })
+		applied, err := c.apply(ctx, app, name, file)
 		if err != nil {
 			return err
 		}
@@ -84,17 +84,23 @@ func reportNewcomers(ctx context.Context, app *web.App, workspaceID string) erro
 	return err
 }
 
-// apply runs fn in the workspace, and prints what it changed.
-func (c *applyCommand) apply(ctx context.Context, app *web.App, workspace string, fn func(*models.Change) error) (applied *models.Change, err error) {
-	err = app.DB.ChangeOrCreate(ctx, workspace, operator, func(change *models.Change) error {
+// apply changes the workspace, and prints what it changed.
+func (c *applyCommand) apply(
+	ctx context.Context, app *web.App, workspace string, file *config.File,
+) (applied *models.Change, err error) {
+	err = app.DB.ChangeIfNeeded(ctx, workspace, operator, func(change *models.Change) error {
 		applied = change
-		return fn(change)
+		return file.Apply(ctx, change, app.Key, app.Registry, c.Prune)
 	})
-	if err := models.IgnoreRollBack(err); err != nil {
-		return nil, fmt.Errorf("%s: %w (nothing was changed)%s", c.File, err, excerptOf(err))
+	if err != nil {
+		return nil, c.refusal(err)
 	}
 	c.report(applied.Events)
 	return applied, nil
+}
+
+func (c *applyCommand) refusal(err error) error {
+	return fmt.Errorf("%s: %w (nothing was changed)%s", c.File, err, excerptOf(err))
 }
 
 // excerptOf is the lines that point at a mistake in a rule's condition. Any other error has none.
@@ -111,17 +117,23 @@ func (c *applyCommand) rehearse(ctx context.Context, app *web.App, workspace str
 		WouldCancel: app.Guard.Cards.WouldCancel, Foresee: app.Guard.Connections.Foresee,
 	}
 	var trial *impact.Trial
-	_, err := c.apply(ctx, app, workspace, func(change *models.Change) error {
+	var events []*models.AdminEvent
+	err := app.DB.Rehearse(ctx, workspace, operator, func(change *models.Change) error {
 		before, err := app.Registry.Load(ctx, change, change.Workspace.ID)
 		if err != nil {
 			return err
 		}
 		apply := func() error { return file.Apply(ctx, change, app.Key, app.Registry, c.Prune) }
 		trial, err = reviewer.Try(ctx, change, before, apply)
-		return cmp.Or(err, models.ErrRollBack)
-	})
-	if err != nil || len(trial.Events) == 0 {
+		events = change.Events
 		return err
+	})
+	if err != nil {
+		return c.refusal(err)
+	}
+	c.report(events)
+	if len(trial.Events) == 0 {
+		return nil
 	}
 	report, err := reviewer.Measure(ctx, trial)
 	if err != nil {

@@ -29,6 +29,8 @@ type commands struct {
 	List    listCommand    `cmd:"" help:"The time of a long tools/list, against the proxy's."`
 	Scale   scaleCommand   `cmd:"" help:"The cost of a call in a small workspace and in a large one."`
 	Soak    soakCommand    `cmd:"" help:"Memory under a long load, then the cost of a call on that trail and on an empty one."`
+	Listen  listenCommand  `cmd:"" help:"The CPU of idle streams, and how soon a ban closes one."`
+	Apply   applyCommand   `cmd:"" help:"Calls' longest wait while a file of many members is applied."`
 	Echo    echoCommand    `cmd:"" hidden:""`
 	Proxy   proxyCommand   `cmd:"" hidden:""`
 }

@@ -32,7 +32,13 @@ func (v *Visit) askToChange(question views.Question, change func(*models.Change)
 	})
 }
 
+// largeWorkspace is the members and tools from which a trial holds the write lock long enough for calls to notice.
+const largeWorkspace = 1000
+
 // try runs a change, and keeps nothing of it.
 func (v *Visit) try(change func(*models.Change) error) error {
+	if len(v.State.Roster)+len(v.State.Tools) >= largeWorkspace {
+		return v.DB.Rehearse(v.ctx, v.State.Workspace.Name, v.Actor, change)
+	}
 	return models.IgnoreRollBack(v.change(func(c *models.Change) error { return cmp.Or(change(c), models.ErrRollBack) }))
 }

@@ -100,7 +100,7 @@ func (v *Visit) pastedImport() (*importer.Import, error) {
 	}
 	job := &importer.Import{
 		Key: v.Key, BaseURL: v.BaseURL, Change: v.change, Servers: servers, Environment: models.Environment(environment),
-		WhyMissing: whyMissing,
+		WhyMissing: whyMissing, Rehearse: v.try,
 	}
 	if subject := v.values().Get("subject"); subject != "" {
 		job.Access = map[string]models.Level{subject: models.Level(v.values().Get("level"))}

@@ -1,7 +1,6 @@
 package dashboard
 
 import (
-	"cmp"
 	"errors"
 	"net/url"
 
@@ -85,11 +84,11 @@ func (v *Visit) reviewer() impact.Reviewer {
 
 // makeTrial makes the change and rolls it back.
 func (v *Visit) makeTrial(change stateChange) (trial *impact.Trial, err error) {
-	err = v.changeWithState(func(c *models.Change, state *policy.State) (err error) {
+	err = v.try(v.withState(func(c *models.Change, state *policy.State) (err error) {
 		trial, err = v.reviewer().Try(v.ctx, c, state, func() error { return change(c, state) })
-		return cmp.Or(err, models.ErrRollBack)
-	})
-	return trial, models.IgnoreRollBack(err)
+		return err
+	}))
+	return trial, err
 }
 
 func (v *Visit) saveIfReviewed(trial *impact.Trial, change stateChange, reviewed string) (bool, error) {
@@ -106,15 +105,17 @@ func (v *Visit) saveIfReviewed(trial *impact.Trial, change stateChange, reviewed
 }
 
 // changeWithState is change for a function that needs the state as it is under the workspace's lock.
-func (v *Visit) changeWithState(fn stateChange) error {
-	return v.change(func(c *models.Change) error {
+func (v *Visit) changeWithState(fn stateChange) error { return v.change(v.withState(fn)) }
+
+func (v *Visit) withState(fn stateChange) func(*models.Change) error {
+	return func(c *models.Change) error {
 		state, err := v.Registry.Within(v.ctx, c, v.State)
 		if err != nil {
 			return err
 		}
 		v.State = state
 		return fn(c, v.State)
-	})
+	}
 }
 
 // unchanged refuses a form whose author saw the thing in another state than it has now.

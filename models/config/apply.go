@@ -24,6 +24,7 @@ type application struct {
 
 // Apply creates or updates what the file names. With prune, it also removes the members, roles,
 // connections, rules, webhooks, bots and tool settings that it does not name. Any error leaves the change to be rolled back.
+// The file takes on nothing of the workspace, so it can be applied again after the workspace has changed.
 func (f *File) Apply(ctx context.Context, c *models.Change, key *secrets.Key, tools *registry.Registry, prune bool) error {
 	a := application{f, c, key, prune}
 	if f.Plan != "" {
@@ -57,7 +58,7 @@ func (f *File) Apply(ctx context.Context, c *models.Change, key *secrets.Key, to
 	if err := applyEach(ctx, f, "roles", f.Roles, func(r Role) string { return r.Name }, a.role); err != nil {
 		return err
 	}
-	if err := applyEach(ctx, f, "members", f.Members, func(m Member) string { return models.Visible(m.Email) }, a.member); err != nil {
+	if err := a.members(ctx); err != nil {
 		return err
 	}
 	if err := a.rules(ctx); err != nil {
@@ -103,15 +104,16 @@ func (a application) builtInTools(ctx context.Context, tools *registry.Registry)
 	if err != nil {
 		return err
 	}
+	wanted := map[string]models.ToolSettings{}
 	for _, name := range slices.Sorted(maps.Keys(a.BuiltInTools)) {
 		settings := a.BuiltInTools[name]
 		settings.Redact = a.toolRedaction(settings.Redact, stored[models.BuiltInSource][name].Redact)
 		if err := tools.CheckBuiltInSettings(name, settings); err != nil {
 			return a.locate("/builtin_tools/"+name, err)
 		}
-		a.BuiltInTools[name] = settings
+		wanted[name] = settings
 	}
-	return registry.SaveSettings(ctx, a.change, models.BuiltInSource, models.BuiltInSource, a.BuiltInTools, a.prune)
+	return registry.SaveSettings(ctx, a.change, models.BuiltInSource, models.BuiltInSource, wanted, a.prune)
 }
 
 // toolRedaction keeps a list that is left out, so that an entry about something else shows agents nothing new.
@@ -140,23 +142,6 @@ func (a application) role(ctx context.Context, _ string, entry Role) error {
 	return a.change.SaveRole(ctx, role)
 }
 
-func (a application) member(ctx context.Context, _ string, entry Member) error {
-	user, err := a.change.EnsureUser(ctx, entry.Email)
-	if err != nil {
-		return err
-	}
-	if entry.Lapsed && len(entry.Roles) > 0 {
-		return models.Invalid("lapsed", "a lapsed member has no roles: remove lapsed to give them some")
-	} else if entry.Lapsed {
-		return a.change.Lapse(ctx, user)
-	}
-	terms, err := roleTerms(entry.Roles)
-	if err != nil {
-		return err
-	}
-	return a.change.SetRoles(ctx, user, terms)
-}
-
 func (a application) connection(ctx context.Context, path string, entry Connection) error {
 	if a.prune {
 		entry.fillDefaults()
@@ -181,6 +166,7 @@ func (a application) connection(ctx context.Context, path string, entry Connecti
 	if err != nil {
 		return err
 	}
+	wanted := map[string]models.ToolSettings{}
 	for _, name := range slices.Sorted(maps.Keys(entry.Tools)) {
 		settings := entry.Tools[name]
 		if settings.Surfaces == nil && !a.prune {
@@ -194,9 +180,9 @@ func (a application) connection(ctx context.Context, path string, entry Connecti
 		if err := registry.CheckSettings(name, &settings); err != nil {
 			return a.locate(path+"/tools/"+name, err)
 		}
-		entry.Tools[name] = settings
+		wanted[name] = settings
 	}
-	return registry.SaveSettings(ctx, a.change, connection.ID, connection.Name, entry.Tools, a.prune)
+	return registry.SaveSettings(ctx, a.change, connection.ID, connection.Name, wanted, a.prune)
 }
 
 // fillDefaults makes the entry say everything, for a file that is the whole truth.
@@ -263,25 +249,6 @@ func (a application) removeUnnamed(ctx context.Context) error {
 	for _, role := range roles {
 		if !role.BuiltIn && !slices.ContainsFunc(a.Roles, func(entry Role) bool { return entry.Name == role.Name }) {
 			if err := c.DeleteRole(ctx, role.ID); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func (a application) removeUnnamedMembers(ctx context.Context) error {
-	named := map[string]bool{}
-	for _, entry := range a.Members {
-		named[strings.ToLower(strings.TrimSpace(entry.Email))] = true
-	}
-	members, err := models.ListMembers(ctx, a.change, a.change.Workspace.ID)
-	if err != nil {
-		return err
-	}
-	for _, member := range members {
-		if !named[member.User.Email] {
-			if err := a.change.RemoveMember(ctx, member); err != nil {
 				return err
 			}
 		}

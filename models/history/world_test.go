@@ -70,10 +70,10 @@ func (w world) connect(name string, environment models.Environment, disabled boo
 		if err != nil {
 			return err
 		}
-		return registry.RecordOffer(ctx, c, connection, []jsontext.Value{
+		return registry.RecordOffer(ctx, c, connection, registry.VetOffer([]jsontext.Value{
 			jsontext.Value(`{"name":"read","inputSchema":{"type":"object"},"annotations":{"readOnlyHint":true}}`),
 			jsontext.Value(`{"name":"write","inputSchema":{"type":"object"}}`),
-		})
+		}))
 	}
 }
 
@@ -142,11 +142,18 @@ func giveRequested(connection, name string, level models.Level, until time.Time,
 
 func setRoles(name string, terms ...models.RoleTerm) change {
 	return func(ctx context.Context, c *models.Change) error {
-		user, err := c.EnsureUser(ctx, dbtest.Email(name))
+		batch, err := c.OpenMembers(ctx, []string{dbtest.Email(name)})
 		if err != nil {
 			return err
 		}
-		return c.SetRoles(ctx, user, terms)
+		user, err := batch.User(dbtest.Email(name))
+		if err != nil {
+			return err
+		}
+		if err := batch.SetRoles(ctx, user, terms); err != nil {
+			return err
+		}
+		return batch.Store(ctx)
 	}
 }
 

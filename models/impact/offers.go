@@ -36,7 +36,7 @@ func (r Reviewer) listTools(ctx context.Context, c *models.Change, before *polic
 				return nil, err
 			}
 		}
-		if err := registry.RecordOffer(ctx, c, connection, offer, others...); err != nil {
+		if err := registry.RecordOffer(ctx, c, connection, registry.VetOffer(offer, others...)); err != nil {
 			return nil, err
 		}
 	}

@@ -5,7 +5,6 @@
 package importer
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"strconv"
@@ -24,6 +23,8 @@ type Import struct {
 	BaseURL string
 	// Change runs a function in a change to the workspace, as whoever imports.
 	Change func(func(*models.Change) error) error
+	// Rehearse does the same, and keeps nothing.
+	Rehearse func(func(*models.Change) error) error
 
 	Servers     []*mcpconfig.Server
 	Environment models.Environment
@@ -99,11 +100,11 @@ func (e *Entry) awaitsContact() bool { return e.isOurs && !e.IsListed() && !e.Di
 
 // Preview says what Run would do. It changes nothing, and contacts no server.
 func (i *Import) Preview(ctx context.Context) (entries []*Entry, err error) {
-	err = i.Change(func(c *models.Change) error {
+	err = i.Rehearse(func(c *models.Change) error {
 		entries, err = i.save(ctx, c)
-		return cmp.Or(err, models.ErrRollBack)
+		return err
 	})
-	return entries, models.IgnoreRollBack(err)
+	return entries, err
 }
 
 // Contact lists a connection's tools. It is Discover or Test of the guard's connections.

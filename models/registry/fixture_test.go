@@ -108,7 +108,9 @@ func offer(connection *models.Connection, definitions ...string) change {
 	for _, text := range definitions {
 		values = append(values, jsontext.Value(text))
 	}
-	return func(ctx context.Context, c *models.Change) error { return RecordOffer(ctx, c, connection, values) }
+	return func(ctx context.Context, c *models.Change) error {
+		return RecordOffer(ctx, c, connection, VetOffer(values))
+	}
 }
 
 // connect adds the connection "files", and accepts these tools.

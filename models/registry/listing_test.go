@@ -41,7 +41,7 @@ func TestWhatAnOperationsArgumentIsCalledIsWording(t *testing.T) {
 		operation("$top", "top", "integer"): models.ToolChanged,
 	} {
 		tool := &models.Tool{State: models.ToolAccepted, Accepted: accepted, Offered: accepted}
-		review(tool, jsontext.Value(offered), false)
+		review(tool, VetOffer([]jsontext.Value{jsontext.Value(offered)})[0], false)
 		equal(t, offered, tool.State, want)
 		equal(t, "awaits review", AwaitsReview(tool), true)
 		equal(t, "what is served", tool.Accepted, accepted)

@@ -13,10 +13,36 @@ import (
 	"github.com/behalf-gateway/behalf/models/rawjson"
 )
 
-// RecordOffer stores all that a connection offers now. A new tool, or one whose
-// schema or hints changed, is withheld until an admin accepts it. If only wording
-// changed, the accepted wording is served meanwhile.
-func RecordOffer(ctx context.Context, c *models.Change, contacted *models.Connection, tools []jsontext.Value, others ...models.Offering) error {
+// Offer is all that a connection offers now, vetted. That is slow, and so is done before a change takes its lock.
+type Offer []vetted
+
+type vetted struct {
+	models.Offering
+	name    string // upstream
+	problem error  // why it cannot be served
+}
+
+// VetOffer vets a connection's tools, and its other offerings.
+func VetOffer(tools []jsontext.Value, others ...models.Offering) Offer {
+	var offer Offer
+	for _, definition := range tools {
+		offer = append(offer, vetted{Offering: models.Offering{Definition: definition}})
+	}
+	for _, other := range others {
+		offer = append(offer, vetted{Offering: other})
+	}
+	for i, one := range offer {
+		offer[i].name = parseOffering(one.Kind, string(one.Definition)).upstreamName()
+		if offer[i].name != "" {
+			offer[i].problem = vetOffering(one.Offering)
+		}
+	}
+	return offer
+}
+
+// RecordOffer stores an offer. A new tool, or one whose schema or hints changed, is withheld until an admin
+// accepts it. If only wording changed, the accepted wording is served meanwhile.
+func RecordOffer(ctx context.Context, c *models.Change, contacted *models.Connection, offer Offer) error {
 	connection, err := models.FindConnection(ctx, c, c.Workspace.ID, contacted.Name)
 	if err != nil {
 		return err
@@ -28,11 +54,6 @@ func RecordOffer(ctx context.Context, c *models.Change, contacted *models.Connec
 	if err != nil {
 		return err
 	}
-	var offer []models.Offering
-	for _, definition := range tools {
-		offer = append(offer, models.Offering{Definition: definition})
-	}
-	offer = append(offer, others...)
 	added, updated := mergeOffer(connection, toolsOf(all, connection), offer)
 	assignNames(connection, added, takenNames(all))
 	if err := saveTools(ctx, c, added, updated); err != nil {
@@ -65,7 +86,7 @@ func toolsOf(all []*models.Tool, connection *models.Connection) []*models.Tool {
 }
 
 // mergeOffer returns the rows to insert and the known rows that it changed.
-func mergeOffer(connection *models.Connection, known []*models.Tool, offer []models.Offering) (added, updated []*models.Tool) {
+func mergeOffer(connection *models.Connection, known []*models.Tool, offer Offer) (added, updated []*models.Tool) {
 	byName := make(map[string]*models.Tool, len(known))
 	for _, tool := range known {
 		byName[tool.UpstreamName] = tool
@@ -73,7 +94,7 @@ func mergeOffer(connection *models.Connection, known []*models.Tool, offer []mod
 	acceptAll := connection.AcceptTools && connection.DiscoveredAt.IsZero()
 	offered := map[string]bool{}
 	for _, one := range offer {
-		name := parseOffering(one.Kind, string(one.Definition)).upstreamName()
+		name := one.name
 		if name == "" || offered[name] || byName[name] != nil && byName[name].Kind != one.Kind {
 			continue
 		}
@@ -84,7 +105,7 @@ func mergeOffer(connection *models.Connection, known []*models.Tool, offer []mod
 			added = append(added, tool)
 		}
 		before := *tool
-		review(tool, one.Definition, acceptAll)
+		review(tool, one, acceptAll)
 		if byName[name] != nil && before != *tool {
 			updated = append(updated, tool)
 		}
@@ -99,19 +120,22 @@ func mergeOffer(connection *models.Connection, known []*models.Tool, offer []mod
 }
 
 // review sets the tool's state from what is offered against what was accepted.
-func review(tool *models.Tool, offered jsontext.Value, accept bool) {
-	if rawjson.Digest(offered) != rawjson.Digest(jsontext.Value(tool.Offered)) {
-		tool.Offered = models.Storable(string(offered))
+func review(tool *models.Tool, one vetted, accept bool) {
+	offered := string(one.Definition)
+	isAsStored := offered == tool.Offered ||
+		tool.Offered != "" && rawjson.Digest(one.Definition) == rawjson.Digest(jsontext.Value(tool.Offered))
+	if !isAsStored {
+		tool.Offered = models.Storable(offered)
 	}
 	tool.Problem = ""
-	switch err := vetOffering(models.Offering{Kind: tool.Kind, Definition: offered}); {
-	case err != nil:
-		tool.State, tool.Problem = models.ToolUnusable, models.Clip(models.Storable(err.Error()), 500)
+	switch {
+	case one.problem != nil:
+		tool.State, tool.Problem = models.ToolUnusable, models.Clip(models.Storable(one.problem.Error()), 500)
 	case accept:
 		tool.State, tool.Accepted = models.ToolAccepted, tool.Offered
 	case tool.Accepted == "":
 		tool.State = models.ToolNew
-	case behavesOtherwise(tool):
+	case tool.Accepted != tool.Offered && behavesOtherwise(tool):
 		tool.State = models.ToolChanged
 	default:
 		tool.State = models.ToolAccepted

@@ -43,7 +43,8 @@ func TestAnOfferIsComparedWithWhatWasAccepted(t *testing.T) {
 		"a repeated key": {`"name":"t"`, `"name":"t","name":"u"`, unusable, false},
 	} {
 		tool := &models.Tool{State: models.ToolAccepted, Accepted: accepted, Offered: accepted}
-		review(tool, jsontext.Value(strings.Replace(accepted, test.old, test.new, 1)), false)
+		offered := jsontext.Value(strings.Replace(accepted, test.old, test.new, 1))
+		review(tool, VetOffer([]jsontext.Value{offered})[0], false)
 		equal(t, name+": state", tool.State, test.state)
 		equal(t, name+": awaits review", AwaitsReview(tool), test.awaits)
 		equal(t, name+": has a problem", tool.Problem != "", test.state == unusable)

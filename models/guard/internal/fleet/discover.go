@@ -114,8 +114,9 @@ func (u *Upkeep) store(ctx context.Context, target connector.Target, actor model
 	for i, offered := range offer.Others {
 		offer.Others[i] = registry.MaskOffering(offered, target.Masker)
 	}
+	vetted := registry.VetOffer(offer.Tools, offer.Others...)
 	return cmp.Or(accountErr, db.Change(ctx, target.WorkspaceID, actor, func(c *models.Change) error {
-		return registry.RecordOffer(ctx, c, target.Connection, offer.Tools, offer.Others...)
+		return registry.RecordOffer(ctx, c, target.Connection, vetted)
 	}))
 }
 
