@@ -132,8 +132,12 @@ func (db *DB) truncateLog(ctx context.Context) (emptied bool, err error) {
 	if err != nil {
 		return false, err
 	}
+	var usualWait int64
+	if err := connection.QueryRowContext(ctx, "PRAGMA busy_timeout").Scan(&usualWait); err != nil {
+		return false, errors.Join(err, connection.Close())
+	}
 	defer func() {
-		_, restoreErr := connection.ExecContext(context.WithoutCancel(ctx), "PRAGMA busy_timeout = ?", busyTimeout.Milliseconds())
+		_, restoreErr := connection.ExecContext(context.WithoutCancel(ctx), "PRAGMA busy_timeout = ?", usualWait)
 		err = errors.Join(err, restoreErr, connection.Close())
 	}()
 	if _, err := connection.ExecContext(ctx, "PRAGMA busy_timeout = ?", logPause.Milliseconds()); err != nil {

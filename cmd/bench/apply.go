@@ -12,9 +12,9 @@ import (
 )
 
 type applyCommand struct {
-	Members  int    `default:"10000" help:"Members in the file, besides those who call."`
-	Tools    int    `default:"10" help:"Tools of the connection."`
-	Database string `help:"The URL of an empty PostgreSQL database. Default: SQLite."`
+	Members   int `default:"10000" help:"Members in the file, besides those who call."`
+	Tools     int `default:"10" help:"Tools of the connection."`
+	placement `embed:""`
 }
 
 const (
@@ -63,9 +63,9 @@ func (c *applyCommand) Run(ctx context.Context, l *lab) error {
 	if err != nil {
 		return err
 	}
-	s := setup{name: "Behalf", upstream: upstream, database: c.Database}
+	s := setup{name: "Behalf", upstream: upstream}
 	l.Clients = callers
-	gateway, err := l.behalf(ctx, s)
+	gateway, err := c.behalf(ctx, l, s)
 	if err == nil {
 		err = gateway.connect(ctx, callers)
 	}

@@ -14,11 +14,11 @@ import (
 )
 
 type listenCommand struct {
-	Streams  int           `default:"2000" help:"Open streams, half of each revision."`
-	Members  int           `default:"500" help:"Members who open them, each with a grant of their own."`
-	Tools    int           `default:"4900" help:"Tools in each list."`
-	Idle     time.Duration `default:"20s" help:"How long the idle CPU is measured."`
-	Database string        `help:"The URL of an empty PostgreSQL database. Default: SQLite."`
+	Streams   int           `default:"2000" help:"Open streams, half of each revision."`
+	Members   int           `default:"500" help:"Members who open them, each with a grant of their own."`
+	Tools     int           `default:"4900" help:"Tools in each list."`
+	Idle      time.Duration `default:"20s" help:"How long the idle CPU is measured."`
+	placement `embed:""`
 }
 
 const (
@@ -46,7 +46,7 @@ func (c *listenCommand) Run(ctx context.Context, l *lab) error {
 		return err
 	}
 	l.Clients = c.Members
-	gateway, err := l.behalf(ctx, setup{name: "Behalf", upstream: upstream, members: c.Members, database: c.Database})
+	gateway, err := c.behalf(ctx, l, setup{name: "Behalf", upstream: upstream, members: c.Members})
 	if err != nil {
 		return err
 	}
