@@ -112,31 +112,29 @@ func copyTables(ctx context.Context, tx bun.Tx, workspace string) error {
 }
 
 // ChangeIfNeeded is ChangeOrCreate for the operator's change that is long to work out, and may well write nothing.
-// It first runs fn without any lock, up to its first write. Only then, or on an error, does it run fn again, for real.
+// On SQLite fn first runs without the lock, up to its first write. Only then, or on an error, does it run for real.
 func (db *DB) ChangeIfNeeded(ctx context.Context, name string, actor Actor, fn func(*Change) error) error {
-	if actor.UserID == "" && db.changesNothing(ctx, name, actor, fn) {
+	if IsPostgres(db) || actor.UserID != "" {
+		return db.ChangeOrCreate(ctx, name, actor, fn)
+	}
+	if db.changesNothing(ctx, name, actor, fn) {
 		return nil
 	}
-	if !IsPostgres(db) {
-		// With its usual 2 MB, SQLite would write a large change's pages several times.
-		if _, err := db.writes.ExecContext(ctx, "PRAGMA cache_size = -32000"); err != nil {
-			return err
-		}
+	// With its usual 2 MB, SQLite would write a large change's pages several times.
+	if _, err := db.writes.ExecContext(ctx, "PRAGMA cache_size = -32000"); err != nil {
+		return err
 	}
 	return db.ChangeOrCreate(ctx, name, actor, fn)
 }
 
 func (db *DB) changesNothing(ctx context.Context, name string, actor Actor, fn func(*Change) error) bool {
-	reader := db
-	if !IsPostgres(db) { // its driver lets a read transaction write
-		var err error
-		if reader, err = openSQLite(db.path, "mode=ro"); err != nil {
-			return false
-		}
-		defer func() { _ = reader.Close() }() // only read
+	reader, err := openSQLite(db.path, "mode=ro") // the driver would let a read transaction write
+	if err != nil {
+		return false
 	}
+	defer func() { _ = reader.Close() }() // only read
 	var change *Change
-	err := reader.Read(ctx, func(ctx context.Context, tx bun.Tx) error {
+	err = reader.Read(ctx, func(ctx context.Context, tx bun.Tx) error {
 		current, err := FindWorkspace(ctx, tx, name)
 		if err := cmp.Or(err, db.HoldKey(ctx, tx)); err != nil {
 			return err

@@ -118,7 +118,9 @@ builtin_tools: {whoami: {surfaces: [mcp]}}`)
 	exported, err := config.Parse(strings.NewReader(app.SignIn("admin").Get("/settings/export").Body), nil)
 	Must(t, err)
 	for _, prune := range []bool{false, true} {
-		app.Change(func(context.Context, *models.Change) error { return apply(exported, prune) })
+		if !models.IsPostgres(app.DB) { // whose calls wait for no change
+			app.Change(func(context.Context, *models.Change) error { return apply(exported, prune) })
+		}
 	}
 
 	silent, err := config.Parse(strings.NewReader("connections: [{name: up, tools: {echo: {}}}]"), nil)

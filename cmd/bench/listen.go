@@ -18,6 +18,7 @@ type listenCommand struct {
 	Members   int           `default:"500" help:"Members who open them, each with a grant of their own."`
 	Tools     int           `default:"4900" help:"Tools in each list."`
 	Idle      time.Duration `default:"20s" help:"How long the idle CPU is measured."`
+	Distinct  bool          `help:"Give each member a list of their own, so that no work on lists is shared."`
 	placement `embed:""`
 }
 
@@ -49,6 +50,12 @@ func (c *listenCommand) Run(ctx context.Context, l *lab) error {
 	gateway, err := c.behalf(ctx, l, setup{name: "Behalf", upstream: upstream, members: c.Members})
 	if err != nil {
 		return err
+	}
+	for i := 0; c.Distinct && i < c.Members; i++ {
+		_, err := gateway.store.run(ctx, nil, "delegate", email(i), "--tools", toolName(0)+","+toolName(i%c.Tools))
+		if err != nil {
+			return err
+		}
 	}
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()

@@ -97,7 +97,6 @@ func digestLists(snap *snapshot.Snapshot, facts policy.Facts) (_ snapshot.Lists,
 		facts = facts.WithFreshToken() // others share the result, which need not lapse with this caller's token
 	}
 	shown, until := policy.List(facts)
-	common := snap.CommonDigests()
 	tools := make([]byte, 0, len(shown)*sha256.Size)
 	var prompts, resources []byte
 	for _, tool := range asListed(facts, shown) {
@@ -110,7 +109,7 @@ func digestLists(snap *snapshot.Snapshot, facts policy.Facts) (_ snapshot.Lists,
 		case tool.Kind != models.OfferTool:
 			continue
 		}
-		digest, isCommon := common[tool]
+		digest, isCommon := snap.CommonDigest(tool)
 		if !isCommon {
 			digest = sha256.Sum256(listingFor(facts.Directory(), tool))
 		}

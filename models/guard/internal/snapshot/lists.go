@@ -35,18 +35,17 @@ func (s *Snapshot) ListsOf(facts policy.Facts, digest func() (Lists, time.Time))
 	return kept.lists, kept.until
 }
 
-// CommonDigests returns the digests of the definitions that read the same for every caller.
-func (s *Snapshot) CommonDigests() map[*policy.Tool]Digest { return s.commonDigests() }
-
-func digestCommon(tools []*policy.Tool) map[*policy.Tool]Digest {
-	digests := make(map[*policy.Tool]Digest, len(tools))
-	for _, tool := range tools {
-		isOffered := tool.Kind == models.OfferTool && tool.State == models.ToolAccepted
-		if isOffered && !namesView(tool) {
-			digests[tool] = sha256.Sum256(tool.Listing())
-		}
+// CommonDigest returns the digest of a tool's definition, if that reads the same for every caller.
+func (s *Snapshot) CommonDigest(tool *policy.Tool) (_ Digest, isCommon bool) {
+	if known, isKnown := s.digests.Load(tool); isKnown {
+		return known.(Digest), true
 	}
-	return digests
+	if tool.Kind != models.OfferTool || s.ToolsByName[tool.Name] != tool || namesView(tool) {
+		return Digest{}, false
+	}
+	digest := sha256.Sum256(tool.Listing())
+	s.digests.Store(tool, digest)
+	return digest, true
 }
 
 // namesView reports whether the tool has a URI, which each caller may have to write in their own way.

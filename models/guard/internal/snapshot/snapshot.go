@@ -30,9 +30,8 @@ type Snapshot struct {
 	// toolIndex is made by the first search.
 	toolIndex func() *toolsearch.Index
 	scopes    sync.Map // Searcher → keptScope
-	// commonDigests is made for the first listener.
-	commonDigests func() map[*policy.Tool]Digest
-	lists         sync.Map // policy.Standing → *keptLists
+	digests   sync.Map // *policy.Tool → Digest
+	lists     sync.Map // policy.Standing → *keptLists
 	// grants are read on first use. Revoking one advances the version, which retires the snapshot.
 	grants sync.Map // grant id → *models.Grant
 	// readingGrants keeps the watchers from each reading the same ones after a change.
@@ -139,7 +138,6 @@ func (c *Cache) load(ctx context.Context, workspaceID string) (*Snapshot, error)
 func Of(key *secrets.Key, state *policy.State) (_ *Snapshot, err error) {
 	s := &Snapshot{State: state, Maskers: map[string]secrets.Masker{}}
 	s.toolIndex = sync.OnceValue(func() *toolsearch.Index { return toolsearch.New(state.Tools) })
-	s.commonDigests = sync.OnceValue(func() map[*policy.Tool]Digest { return digestCommon(state.Tools) })
 	for _, connection := range s.Connections {
 		if s.Maskers[connection.ID], err = registry.OpenMasker(key, connection.Connection); err != nil {
 			return nil, err
