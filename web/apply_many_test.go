@@ -54,7 +54,8 @@ func TestALargeFileDoesWhatItsPartsDo(t *testing.T) {
 		for part := range slices.Chunk(lines, 100) {
 			inParts.Apply("members:\n" + strings.Join(part, ""))
 		}
-		Equal(t, fmt.Sprint("the same members in round ", round), membersAndHistory(whole) == membersAndHistory(inParts), true)
+		isSame := membersAndHistory(whole) == membersAndHistory(inParts)
+		Equal(t, fmt.Sprint("the same members in round ", round), isSame, true)
 	}
 	ofMembers := func(event string) bool { return !strings.Contains(event, " o'") }
 	events := slices.DeleteFunc(whole.Events(), ofMembers)
@@ -97,7 +98,8 @@ func TestManyMembersLeaveAndReturnInOneCommitEach(t *testing.T) {
 func TestAnUnchangedFileNeedsNoLockAndTakesOnNothing(t *testing.T) {
 	t.Parallel()
 	app := New(t)
-	app.ConnectHTTP("up", upstreamtest.Options{}, "headers: {X-Key: a-long-secret-value}", "tools: {echo: {surfaces: []}}")
+	app.ConnectHTTP("up", upstreamtest.Options{}, "headers: {X-Key: a-long-secret-value}",
+		"tools: {echo: {surfaces: []}}")
 	app.Apply(`
 roles: [{name: analyst, permissions: [audit.read]}]
 members: [{email: ana@example.com, roles: [analyst, {role: support, until: 2099-01-15T18:00:00Z}]}]

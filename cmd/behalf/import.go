@@ -48,7 +48,9 @@ func (c *importCommand) Run(ctx context.Context, env *environment) error {
 		job := &importer.Import{
 			Key: app.Key, BaseURL: app.BaseURL(), Servers: servers, WhyMissing: mcpconfig.Reference.WhyMissing,
 			Environment: models.Environment(c.Environment), Access: access, GrantsLater: true,
-			Change:   func(fn func(*models.Change) error) error { return app.DB.ChangeOrCreate(ctx, workspace, operator, fn) },
+			Change: func(fn func(*models.Change) error) error {
+				return app.DB.ChangeOrCreate(ctx, workspace, operator, fn)
+			},
 			Rehearse: func(fn func(*models.Change) error) error { return app.DB.Rehearse(ctx, workspace, operator, fn) },
 		}
 		discover := func(ctx context.Context, connection *models.Connection) error {

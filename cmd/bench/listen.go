@@ -52,7 +52,7 @@ func (c *listenCommand) Run(ctx context.Context, l *lab) error {
 		return err
 	}
 	for i := 0; c.Distinct && i < c.Members; i++ {
-		_, err := gateway.store.run(ctx, nil, "delegate", email(i), "--tools", toolName(0)+","+toolName(i%c.Tools))
+		_, err := gateway.store.run(ctx, nil, "delegate", email(i), toolName(0), toolName(i%c.Tools))
 		if err != nil {
 			return err
 		}
