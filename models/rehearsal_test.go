@@ -23,11 +23,11 @@ func TestARehearsalActsLikeAChangeAndTakesNoLock(t *testing.T) {
 	editor := w.Member("editor")
 	w.Change(func(ctx context.Context, c *models.Change) error { return c.PauseMember(ctx, editor, models.PauseAll) })
 	remove := func(c *models.Change) error {
-		Must(t, c.RemoveMember(t.Context(), editor))
+		err := c.RemoveMember(t.Context(), editor)
 		Equal(t, "members", count(t, c, "members"), len(Roles)-1)
 		Equal(t, "rows that go with a member", count(t, c, "member_pauses"), 0)
 		Equal(t, "it reads the history", count(t, c, "access_history") > 0, true)
-		return nil
+		return err
 	}
 	w.Unchanged("a rehearsal", func() {
 		w.Write(func(ctx context.Context, _ models.Querier) error {
