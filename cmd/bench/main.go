@@ -35,6 +35,7 @@ type commands struct {
 	Replicas replicasCommand `cmd:"" help:"Calls a second of two replicas, each with all the clients, against one."`
 	Listen   listenCommand   `cmd:"" help:"The CPU of idle streams, and how soon a ban closes one."`
 	Apply    applyCommand    `cmd:"" help:"Calls' longest wait while a file of many members is applied."`
+	Otel     otelCommand     `cmd:"" help:"What traces, and sending the trail, add to the cost of a call."`
 	Delay    delayCommand    `cmd:"" hidden:""`
 	Echo     echoCommand     `cmd:"" hidden:""`
 	Proxy    proxyCommand    `cmd:"" hidden:""`
