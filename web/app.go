@@ -179,6 +179,9 @@ func (a *App) Start(ctx context.Context) error {
 	if err := a.config.Address.Remember(ctx, a.DB); err != nil {
 		return err
 	}
+	if err := a.DB.WatchWriteLock(ctx); err != nil {
+		return err
+	}
 	heart, err := a.trail.Recover(ctx)
 	if err != nil {
 		return err

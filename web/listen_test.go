@@ -10,7 +10,9 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/guard"
+	"github.com/behalf-gateway/behalf/models/guard/upstreamtest"
 	"github.com/behalf-gateway/behalf/models/rawjson"
 	. "github.com/behalf-gateway/behalf/web/webtest"
 )
@@ -82,5 +84,63 @@ func TestAStreamFollowsOnlyItsCallersListAndAdmission(t *testing.T) {
 		Equal(t, "another user", status, http.StatusOK)
 		app.Guard.EndListeners()
 		Equal(t, "the editor hears at shutdown", toEditor().Text("method"), "")
+	}
+}
+
+func TestListenersWhoSharedAListAreToldApart(t *testing.T) {
+	t.Parallel()
+	app := New(t)
+	app.AddMember("twin", "editor")
+	app.ConnectHTTP("up", upstreamtest.Options{})
+	_, toEditor := listenAs(t, app.Client("editor"))
+	_, toTwin := listenAs(t, app.Client("twin"))
+	app.Apply("connections: [{name: up, access: {twin@example.com: own}}]")
+	Equal(t, "the editor hears", toEditor().Text("method"), "notifications/tools/list_changed")
+
+	// The twin's list is as it was, and the editor's now changes by the clock alone.
+	app.Exec(fmt.Sprintf("INSERT INTO delegations (workspace_id, user_id, scope, expires_at, locked) "+
+		`VALUES ('%s', '%s', '{"all":true}', '%s', FALSE)`, app.WorkspaceID, app.User("editor").ID, soon()))
+	app.AddMember("another", "viewer")
+	Equal(t, "the editor hears again", toEditor().Text("method"), "notifications/tools/list_changed")
+	app.Guard.EndListeners()
+	Equal(t, "the twin hears before the end", toTwin().Text("method"), "")
+}
+
+func soon() string {
+	return time.Now().Add(time.Second).UTC().Format("2006-01-02 15:04:05.999999-07:00")
+}
+
+func TestAStreamEndsWithItsOwnTokenAndFreesItsPlace(t *testing.T) {
+	t.Parallel()
+	app := New(t)
+	session, err := app.Tokens.Verify(app.Token("editor"))
+	Must(t, err)
+	caller := guard.Caller{
+		WorkspaceID: app.WorkspaceID, UserID: session.UserID, Surface: models.SurfaceMCP, GrantID: session.GrantID,
+	}
+	var lasting *guard.Listener
+	for range guard.MaxListeners - 1 {
+		lasting, err = app.Guard.Listen(t.Context(), caller)
+		Must(t, err)
+	}
+	brief := caller
+	brief.TokenExpiresAt = time.Now().Add(time.Second)
+	ending, err := app.Guard.Listen(t.Context(), brief)
+	Must(t, err)
+	Eventually(t, "the stream ends", func() bool { return hasEnded(ending) })
+	Equal(t, "one of the same grant has ended", hasEnded(lasting), false)
+	ending.Close() // as its handler does, which must not free a second place
+	_, err = app.Guard.Listen(t.Context(), caller)
+	Must(t, err)
+	_, err = app.Guard.Listen(t.Context(), caller)
+	Equal(t, "over the limit", err, guard.ErrTooManyListeners)
+}
+
+func hasEnded(listener *guard.Listener) bool {
+	select {
+	case <-listener.Ended:
+		return true
+	default:
+		return false
 	}
 }

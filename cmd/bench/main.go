@@ -33,6 +33,8 @@ type commands struct {
 	Distance distanceCommand `cmd:"" help:"Calls a second with PostgreSQL across a network, against the same nearby."`
 	Trips    tripsCommand    `cmd:"" help:"Round trips to PostgreSQL for one call."`
 	Replicas replicasCommand `cmd:"" help:"Calls a second of two replicas, each with all the clients, against one."`
+	Listen   listenCommand   `cmd:"" help:"The CPU of idle streams, and how soon a ban closes one."`
+	Apply    applyCommand    `cmd:"" help:"Calls' longest wait while a file of many members is applied."`
 	Otel     otelCommand     `cmd:"" help:"What traces, and sending the trail, add to the cost of a call."`
 	Delay    delayCommand    `cmd:"" hidden:""`
 	Echo     echoCommand     `cmd:"" hidden:""`

@@ -42,7 +42,11 @@ func (u *Upkeep) Process(connectionID string) Process {
 // is erased. If that cannot be read, they stay.
 func (u *Upkeep) stopUnwanted(ctx context.Context) {
 	// All is read on first use, and so after the pool has said what runs.
-	credentials := sync.OnceValues(func() ([]string, error) { return u.fleet.config.Personal.IDs(ctx) })
+	credentials := sync.OnceValues(func() ([]string, error) {
+		ids, err := u.fleet.config.Personal.IDs(ctx)
+		slices.Sort(ids)
+		return ids, err
+	})
 	snapshots := map[string]*snapshot.Snapshot{}
 	u.pool.StopUnless(func(target mcp.Target) bool {
 		snap, read := snapshots[target.WorkspaceID]
@@ -62,7 +66,8 @@ func (u *Upkeep) stopUnwanted(ctx context.Context) {
 			return true
 		}
 		ids, err := credentials()
-		return err != nil || slices.Contains(ids, credential)
+		_, isKept := slices.BinarySearch(ids, credential)
+		return err != nil || isKept
 	})
 }
 
