@@ -73,7 +73,7 @@ func indexFinders() *[256][]prefixed {
 }
 
 // What may hold a secret that the text of JSON does not show: escapes, and a file in base64.
-var disguises = []string{`\u00`, `\/`, `"blob"`}
+var disguises = []string{`\u`, `\/`, `"blob"`}
 
 // These rule out nearly every position with one look-up.
 var knownStarts, knownOrDisguised = newStarts(knownWords()), newStarts(append(knownWords(), disguises...))

@@ -69,11 +69,13 @@ func blob(text string) string {
 func TestKnownFormatsInJSON(t *testing.T) {
 	const ids = `{"id":4242424242424242, "order_ids":["4242424242424242",4242424242424242],"x":"\u0041"}`
 	for value, want := range map[string]string{
-		`{"pan":4242424242424242, "n":1.50}`: `{"pan":"[masked]", "n":1.50}`,
-		`{"4242424242424242":true}`:          `{"[masked]":true}`,
-		`["\u0041KIAIOSFODNN7EXAMPLE"]`:      `["[masked]"]`,
-		blob("card 4242424242424242"):        blob("card [masked]"),
-		ids:                                  ids,
+		`{"pan":4242424242424242, "n":1.50}`:  `{"pan":"[masked]", "n":1.50}`,
+		`{"4242424242424242":true}`:           `{"[masked]":true}`,
+		`["\u0041KIAIOSFODNN7EXAMPLE"]`:       `["[masked]"]`,
+		`"\u20144242424242424242"`:            `"—[masked]"`,
+		`"https://ana:p\u6771ss@example.com"`: `"https://ana:[masked]@example.com"`,
+		blob("card 4242424242424242"):         blob("card [masked]"),
+		ids:                                   ids,
 	} {
 		if got := string(MaskKnown(jsontext.Value(value))); got != want {
 			t.Errorf("%s is masked as %s", value, got)
