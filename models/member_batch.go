@@ -40,7 +40,7 @@ func (c *Change) openUsers(ctx context.Context, users ...*User) (*MemberBatch, e
 	if err := c.Actor.Require(MembersManage); err != nil {
 		return nil, err
 	}
-	found, err := c.readMembers(ctx, "u.id", idsOf(users))
+	found, err := c.readMembers(ctx, byUserID, idsOf(users))
 	if err != nil {
 		return nil, err
 	}

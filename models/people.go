@@ -18,8 +18,16 @@ type people struct {
 // mostToPick is how many members are read by name. To read all is faster than to pick more.
 const mostToPick = 1000
 
+// memberColumn is what members can be picked by.
+type memberColumn string
+
+const (
+	byUserID memberColumn = "u.id"
+	byEmail  memberColumn = "u.email"
+)
+
 // readMembers reads at least the members whose column has one of the values.
-func (c *Change) readMembers(ctx context.Context, column string, values []string) (*people, error) {
+func (c *Change) readMembers(ctx context.Context, column memberColumn, values []string) (*people, error) {
 	roles, err := ListRoles(ctx, c, c.Workspace.ID)
 	if err != nil {
 		return nil, err
@@ -32,7 +40,7 @@ func (c *Change) readMembers(ctx context.Context, column string, values []string
 	}
 	filter := everyMember
 	if len(values) <= mostToPick {
-		filter = bun.SafeQuery(column+" IN (?)", bun.List(values))
+		filter = bun.SafeQuery(string(column)+" IN (?)", bun.List(values))
 	}
 	members, err := selectMembers(ctx, c, c.Workspace.ID, roles, filter)
 	for _, member := range members {
@@ -53,7 +61,7 @@ func (c *Change) findPeople(ctx context.Context, emails []string) (*people, erro
 			spellings = append(spellings, asSpelled(visible))
 		}
 	}
-	found, err := c.readMembers(ctx, "u.email", spellings)
+	found, err := c.readMembers(ctx, byEmail, spellings)
 	if err != nil {
 		return nil, err
 	}

@@ -11,6 +11,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -20,10 +21,14 @@ import (
 type largeResult struct {
 	Shape   string `default:"text" enum:"text,rows,dashes" help:"Markdown, rows with their text copy, or only dashes."`
 	Framing string `default:"length" enum:"length,chunks,events,stdio" help:"How the server sends it."`
+	Escaped bool   `help:"Write all that is not ASCII as escapes, as Python does by default."`
 }
 
 func (r largeResult) args(size int) []string {
-	return []string{"large-server", "--shape", r.Shape, "--framing", r.Framing, "--bytes", strconv.Itoa(size)}
+	return []string{
+		"large-server", "--shape", r.Shape, "--framing", r.Framing, "--bytes", strconv.Itoa(size),
+		"--escaped=" + strconv.FormatBool(r.Escaped),
+	}
 }
 
 var words = strings.Fields(`the a of to and in is that for it with as was on be by at this from or an are not which
@@ -76,6 +81,21 @@ func quote(text string) []byte {
 
 // json is a tool's result of about this size, and the same in every process.
 func (r largeResult) json(size int) []byte {
+	if !r.Escaped {
+		return r.unescaped(size)
+	}
+	var escaped []byte
+	for _, character := range string(r.unescaped(size)) {
+		if character < utf8.RuneSelf {
+			escaped = utf8.AppendRune(escaped, character)
+		} else {
+			escaped = fmt.Appendf(escaped, `\u%04x`, character)
+		}
+	}
+	return escaped
+}
+
+func (r largeResult) unescaped(size int) []byte {
 	const content = `{"content":[{"type":"text","text":%s}]%s}`
 	random := rand.New(rand.NewPCG(1, 2)) //nolint:gosec // It makes sample data.
 	switch r.Shape {

@@ -2,6 +2,7 @@ package audit
 
 import (
 	"bytes"
+	"fmt"
 	"math/rand/v2"
 	"strings"
 	"testing"
@@ -15,11 +16,14 @@ func randomPayload(random *rand.Rand, depth int) string {
 	case 0:
 		return "[" + randomPayload(random, depth+1) + "]"
 	case 1:
-		return string(rawjson.String(pick("", "\n ") + randomPayload(random, depth+1)))
+		quoted := string(rawjson.String(pick("", "\n ") + randomPayload(random, depth+1)))
+		respelled := pick(":", "{", "u", "0", "<") // as some encoder might
+		return strings.Replace(quoted, respelled, fmt.Sprintf(`\u%04x`, respelled[0]), random.IntN(2))
 	case 2, 3:
 		key := pick("", "x_", `\n`, `\"`, "a:") + pick("note", "description", "id", "TOKEN", "Secret",
 			"api - key", "cookie", "credentials", "toKen",
-			"to\u212aen", "credential\u017f", `\u0074oken`, `passwor\u0064`, "monkey", "")
+			"to\u212aen", "credential\u017f", `\u0074oken`, `passwor\u0064`, "monkey", "",
+			`to\u212aen`, `credential\u017F`, `cook\u0131e`, `cook\u0130e`, `caf\u00e9_token`, `api\u005fkey`, `\u003ctoken`, `caf\u00e9`)
 		return `{"` + key + `"` + pick("", "", " ", "\n\t", "\r") + ":" + randomPayload(random, depth+1) + "}"
 	}
 	return pick("1", `"text: more"`, "null")
@@ -42,7 +46,7 @@ func TestSiftingSkipsOnlyWhatHasNothingToMask(t *testing.T) {
 			t.Fatalf("%s is masked as %s, not as %s", payload, got, want)
 		}
 	}
-	if mayHoldSecretKey([]byte(`{"description":"a token: none","text":"{\"version\":1}"}`)) {
+	if mayHoldSecretKey([]byte(`{"description":"a token: none \u003c caf\u00e9","text":"{\"version\":1}"}`)) {
 		t.Error("ordinary keys are not skipped")
 	}
 }
