@@ -17,13 +17,14 @@ DROP INDEX ai_actions_grant;
 CREATE FUNCTION write_trail(trail_lock BIGINT, replica TEXT, sent_at BIGINT, new_rows JSONB, outcomes JSONB) RETURNS JSONB
 LANGUAGE plpgsql
 -- A plan that was made for an empty trail must also serve a long one.
-SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off
+SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off
 SET plan_cache_mode = force_generic_plan
 AS $$
 DECLARE
     left_out  JSONB;
     locked_at BIGINT;
     item      RECORD;
+    finished  CONSTANT TEXT[] := ARRAY(SELECT o ->> 'ref' FROM jsonb_array_elements(outcomes) o);
     is_reader CONSTANT JSONB := '[{"source": "reader"}]';
 BEGIN
     -- With the lock, rows become visible in the order of their ids, so a cursor misses none.
@@ -42,7 +43,8 @@ BEGIN
             SELECT c.counter, c.per, c.waived, next.seq,
                 COALESCE((SELECT ends_at FROM counted_calls WHERE counter = c.counter AND seq = next.seq - c.calls), 0) AS room_at
             FROM jsonb_to_recordset(item.counts) AS c (counter TEXT, calls BIGINT, per BIGINT, waived BOOLEAN),
-                LATERAL (SELECT COALESCE(MAX(seq), 0) + 1 AS seq FROM counted_calls WHERE counter = c.counter) AS next
+                LATERAL (SELECT 1 + COALESCE(
+                    (SELECT seq FROM counted_calls WHERE counter = c.counter ORDER BY seq DESC LIMIT 1), 0) AS seq OFFSET 0) AS next
         ), filled AS (
             SELECT jsonb_object_agg(counter, room_at) AS until FROM place WHERE NOT waived AND room_at > locked_at
         ), taken AS (
@@ -61,12 +63,13 @@ BEGIN
         duration_ms, inputs_exact, trace, inputs_json, result_json, replay_of, untrusted
     FROM jsonb_populate_recordset(NULL::ai_actions, new_rows) WHERE source <> 'reader' AND NOT left_out ? ref;
 
+    -- ANY bounds what is read, whichever way the join runs.
     -- IS NOT DISTINCT FROM keeps the plan off the index of running rows, which is full of dead entries.
     UPDATE ai_actions a SET status = o.status, error = o.error, gate = o.gate, record_count = o.record_count,
         duration_ms = o.duration_ms, result_json = o.result_json, approval_ref = o.approval_ref, untrusted = o.untrusted,
         trace = o.trace
     FROM jsonb_populate_recordset(NULL::ai_actions, outcomes) o
-    WHERE a.ref = o.ref AND o.source <> 'reader' AND a.status IS NOT DISTINCT FROM 'running';
+    WHERE a.ref = ANY (finished) AND a.ref = o.ref AND o.source <> 'reader' AND a.status IS NOT DISTINCT FROM 'running';
 
     IF new_rows @> is_reader THEN
         INSERT INTO mcp_request_events (ref, workspace_id, replica_id, created_at, source, tool_name, visitor, client,
@@ -81,7 +84,7 @@ BEGIN
     IF outcomes @> is_reader THEN
         UPDATE mcp_request_events e SET status = o.status, error = o.error, record_count = o.record_count, duration_ms = o.duration_ms
         FROM jsonb_populate_recordset(NULL::ai_actions, outcomes) o
-        WHERE e.ref = o.ref AND o.source = 'reader' AND e.status IS NOT DISTINCT FROM 'running';
+        WHERE e.ref = ANY (finished) AND e.ref = o.ref AND o.source = 'reader' AND e.status IS NOT DISTINCT FROM 'running';
     END IF;
     RETURN left_out;
 END

@@ -129,3 +129,38 @@ func TestRowsOfSeveralWritersAppearInTheOrderOfTheirIDs(t *testing.T) {
 	group.Wait()
 	Equal(t, "rows that the cursor met", seen, writers*each)
 }
+
+// PostgreSQL keeps the function's plans until it next analyses the tables, which may be long after they have grown.
+func TestAPlanForAnEmptyTrailReadsLittleOfALongOne(t *testing.T) {
+	t.Parallel()
+	NeedPostgres(t)
+	app := New(t)
+	Must(t, newTrailWriter(app).Insert(bareRow(app), audit.AnyVersion, nil))
+	app.Exec("ANALYZE")
+	const (
+		write = `SELECT write_trail(1, 'p', 0,
+			jsonb_build_array(to_jsonb(a) || jsonb_build_object('ref', gen_random_uuid(), 'version', -1, 'counts',
+				'[{"counter": "c", "calls": 9, "per": 0, "waived": false}]'::jsonb)),
+			jsonb_build_array(to_jsonb(a), to_jsonb(a) || '{"source": "reader"}')) FROM ai_actions a WHERE id = 1`
+		grow = `INSERT INTO counted_calls SELECT 'c', n, 0, 0 FROM generate_series(2, 3000) n;
+			INSERT INTO ai_actions SELECT (jsonb_populate_record(a, jsonb_build_object('id', -n, 'ref', n))).*
+			FROM ai_actions a, generate_series(1, 500) n WHERE id = 1;
+			INSERT INTO mcp_request_events (ref, workspace_id, replica_id, created_at, source, tool_name, visitor, client,
+				status, error, record_count, duration_ms, inputs_json)
+			SELECT n, '', '', now(), '', '', '', '', '', '', 0, 0, '' FROM generate_series(1, 500) n`
+		rowsRead = "SELECT SUM(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class WHERE relnamespace = 'public'::regnamespace"
+	)
+	var before, after int
+	Must(t, models.IgnoreRollBack(app.DB.Write(t.Context(), func(ctx context.Context, tx bun.Tx) error {
+		_, err := tx.ExecContext(ctx, write+";"+grow+"; SET LOCAL enable_seqscan = off")
+		Must(t, err)
+		Must(t, tx.NewRaw(rowsRead).Scan(ctx, &before))
+		_, err = tx.ExecContext(ctx, write)
+		Must(t, err)
+		Must(t, tx.NewRaw(rowsRead).Scan(ctx, &after))
+		return models.ErrRollBack
+	})))
+	if read := after - before; read < 1 || read > 20 {
+		t.Errorf("one write read %d rows", read)
+	}
+}
