@@ -33,7 +33,7 @@ func (db *DB) Rehearse(ctx context.Context, workspace string, actor Actor, fn fu
 // None may refer to a row that a change can delete, since the copy would not enforce that.
 var uncopied = []string{
 	"ai_actions", "action_progress", "mcp_request_events", "seals", "access_history", "counted_calls",
-	"call_counts", "call_index", "call_labels", "call_pending", "call_words",
+	"call_counts", "call_index", "call_labels", "call_pending", "call_words", "grant_rows",
 	"browser_sessions", "form_submissions", "unsent_forms", "refresh_tokens",
 	"chats", "chat_messages", "pages", "page_words", "suggestions", "deleted_pages",
 }

@@ -109,12 +109,15 @@ type tableRows struct {
 // readTables reads every table without migrating it. Given an earlier reading, it reads those tables and columns.
 func readTables(t *testing.T, storage web.Storage, earlier map[string]tableRows) map[string]tableRows {
 	driver, source := "sqlite", filepath.Join(storage.Dir, web.DatabaseFile)
+	// An upgrade makes the fingerprints anew from the secrets. requireItOpensWhole tries them.
+	const derivedColumn = "('connections', 'sealed_masks')"
 	listTables := `SELECT t.name, group_concat('quote("' || c.name || '")', ' || '','' || ') FROM sqlite_master t, pragma_table_info(t.name) c
-		WHERE t.type = 'table' AND t.name NOT LIKE 'sqlite%' GROUP BY t.name`
+		WHERE t.type = 'table' AND t.name NOT LIKE 'sqlite%' AND (t.name, c.name) <> ` + derivedColumn + ` GROUP BY t.name`
 	if storage.DatabaseURL != "" {
 		driver, source = "pgx", storage.DatabaseURL
 		listTables = `SELECT table_name, 'ROW(' || string_agg(quote_ident(column_name), ', ') || ')::text'
-			FROM information_schema.columns WHERE table_schema = 'public' GROUP BY table_name`
+			FROM information_schema.columns WHERE table_schema = 'public'
+			AND (table_name::text, column_name::text) <> ` + derivedColumn + ` GROUP BY table_name`
 	}
 	db, err := sql.Open(driver, source)
 	Must(t, err)
@@ -200,6 +203,9 @@ func requireItOpensWhole(t *testing.T, dir string, notes release) {
 	shared, err := registry.OpenCredentials(app.Key, app.Connection("up"))
 	Must(t, err)
 	Equal(t, "a connection's secret", shared.Headers["X-Key"], sharedSecret)
+	masker, err := registry.OpenMasker(app.Key, app.Connection("up"))
+	Must(t, err)
+	Equal(t, "that secret, where it is repeated", masker.Text(sharedSecret), "[masked]")
 	accounts, err := app.Personal.IDs(t.Context())
 	Must(t, err)
 	own, err := app.Personal.Open(t.Context(), app.Connection("own"), accounts[0])
