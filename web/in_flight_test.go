@@ -118,6 +118,32 @@ func TestLargeResultsOfEveryKindWaitTheirTurn(t *testing.T) {
 	awaitNothingInFlight(t, app)
 }
 
+func TestResultsThatWaitLeaveTheirConnectionsPlacesToOthers(t *testing.T) {
+	t.Parallel()
+	app := New(t, tightBudget)
+	up, editor := app.ConnectHTTP("up", upstreamtest.Options{}, "max_calls: 1"), app.Client("editor")
+	free := useUpRoom(t, app, 1<<20)
+	var answers []<-chan Answer
+	startLarge := func() {
+		answers = append(answers, editor.Start(t.Context(), "up_big", `{"bytes":400000}`))
+		awaitWaiting(t, app, int64(len(answers)))
+	}
+	for range 8 {
+		startLarge()
+	}
+	Equal(t, "a small call", editor.Call("up_echo", `{}`).Code(), "ok")
+
+	startLarge() // one too many for its user, so it keeps the place
+	answers = append(answers, editor.Start(t.Context(), "up_echo", `{}`))
+	Eventually(t, "the next has its intent", func() bool { return len(app.Actions()) == 11 })
+	time.Sleep(300 * time.Millisecond)
+	Equal(t, "calls that reached the system", len(up.Calls()), 10)
+	free()
+	for _, answer := range answers {
+		Equal(t, "once there is room", (<-answer).Code(), "ok")
+	}
+}
+
 func TestACancelledCallStopsWaitingForRoom(t *testing.T) {
 	t.Parallel()
 	app := New(t, tightBudget)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -163,4 +164,32 @@ func TestAPlanForAnEmptyTrailReadsLittleOfALongOne(t *testing.T) {
 	if read := after - before; read < 1 || read > 20 {
 		t.Errorf("one write read %d rows", read)
 	}
+}
+
+func TestAFeedOutlivesAnOutageWithoutAGapOrARepeat(t *testing.T) {
+	t.Parallel()
+	app := New(t)
+	client := app.Client("editor")
+	var feed Buffer
+	var outages atomic.Int64
+	export := audit.Export{WorkspaceID: app.WorkspaceID, Reader: Operator, Follow: true, OnOutage: func(error) { outages.Add(1) }}
+	ctx, stop := context.WithCancel(t.Context())
+	ended := make(chan error)
+	go func() {
+		_, err := export.Stream(ctx, app.DB, &feed)
+		ended <- err
+	}()
+	callAndAwait := func() {
+		client.Call("whoami", `{}`)
+		ref := app.LastAction().Ref
+		Eventually(t, "the feed has the row", func() bool { return strings.Contains(feed.String(), ref) })
+	}
+	callAndAwait()
+	app.Exec("ALTER TABLE ai_actions RENAME TO unreadable")
+	Eventually(t, "a read fails", func() bool { return outages.Load() > 0 })
+	app.Exec("ALTER TABLE unreadable RENAME TO ai_actions")
+	callAndAwait()
+	stop()
+	Equal(t, "it ended with its context", errors.Is(<-ended, context.Canceled), true)
+	Equal(t, "lines", strings.Count(feed.String(), "\n"), 2)
 }

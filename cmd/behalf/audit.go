@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/audit"
@@ -44,6 +47,10 @@ func (c *auditExportCommand) Run(ctx context.Context, env *environment) error {
 			fmt.Fprintln(os.Stderr, "behalf: this export is not in the admin log, because the database takes no writes:", err)
 		} else if err != nil {
 			return err
+		}
+		warning := rate.Sometimes{Interval: time.Minute}
+		export.OnOutage = func(err error) {
+			warning.Do(func() { fmt.Fprintln(os.Stderr, "behalf: the trail cannot be read, so the export waits:", err) })
 		}
 		written, err := export.Stream(ctx, app.DB, os.Stdout)
 		if c.Follow && errors.Is(ctx.Err(), context.Canceled) {

@@ -36,6 +36,8 @@ type Export struct {
 	After       string // the cursor of the last row already seen
 	Follow      bool   // keep writing new rows until the context ends
 	NoPayloads  bool
+	// OnOutage, if set, is told of each read that fails while following, which is then tried again.
+	OnOutage func(error)
 	// WholeCalls asks for every row of the calls that match, as a page counts them. Otherwise each row matches by itself.
 	WholeCalls bool
 	// Reader is who exports. They get the rows and payloads that they may see.
@@ -113,6 +115,10 @@ func (e Export) Stream(ctx context.Context, q models.Querier, out io.Writer) (wr
 	carded := map[int64]bool{}
 	for {
 		from, next, err := feeds.next(ctx)
+		if err != nil && e.Follow && e.OnOutage != nil && ctx.Err() == nil {
+			e.OnOutage(err)
+			err = nil
+		}
 		switch {
 		case err != nil || from == nil && !e.Follow:
 			return written, err

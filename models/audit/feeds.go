@@ -100,13 +100,13 @@ func checkKeysOfAll(query Query) error {
 	return nil
 }
 
-func (f *feed) fill(ctx context.Context) (err error) {
+func (f *feed) fill(ctx context.Context) error {
 	for len(f.waiting) == 0 && !f.isAtEnd && f.read != nil {
-		var last int64
-		if f.waiting, last, err = f.read(ctx, f.scanned); err != nil {
+		lines, last, err := f.read(ctx, f.scanned)
+		if err != nil {
 			return err
 		}
-		f.scanned, f.isAtEnd = max(f.scanned, last), last == 0
+		f.waiting, f.scanned, f.isAtEnd = lines, max(f.scanned, last), last == 0
 	}
 	return nil
 }

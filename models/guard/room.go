@@ -5,6 +5,7 @@ import (
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/guard/internal/connector"
+	"github.com/behalf-gateway/behalf/models/guard/internal/fleet"
 	"github.com/behalf-gateway/behalf/models/inflight"
 	"github.com/behalf-gateway/behalf/models/policy"
 )
@@ -26,15 +27,16 @@ func (c *call) ownRoom() (release func()) {
 
 // memory waits under the call's own context, so that no time limit of a connector's ends the wait.
 // A write that is cancelled meanwhile has run all the same, so its result is still read, for the trail.
-func (c *call) memory(ctx context.Context) connector.Memory {
-	return connector.Memory{Budget: c.guard.InFlight, Wait: func(size int) error {
+func (c *call) memory(ctx context.Context, lease *fleet.Lease) connector.Memory {
+	wait := func(size int) error {
 		err := c.request.Room.Take(ctx, size)
 		if err == nil || c.ruling.Tool.Effect == models.EffectRead {
 			return err
 		}
 		c.request.Room.TakeToRecord(size)
 		return nil
-	}}
+	}
+	return connector.Memory{Budget: c.guard.InFlight, Wait: lease.AsideWhile(c.request.Caller.userKey(), wait)}
 }
 
 // makeRoom waits for a result that is in memory already, before it is copied and sent.

@@ -80,7 +80,7 @@ func (c *call) run(ctx context.Context, t task) (answered toolAnswer) {
 			Ref: c.ref, WorkspaceID: caller.WorkspaceID, UserID: caller.UserID, Email: c.action.UserEmail, Reader: c.reader(),
 			Surface: caller.Surface, Client: c.action.Client, GrantID: caller.GrantID, SessionID: caller.SessionID,
 		},
-		OnProgress: c.request.OnProgress, Relay: c.relay(), Traceparent: c.span.Traceparent(), Memory: c.memory(ctx),
+		OnProgress: c.request.OnProgress, Relay: c.relay(), Traceparent: c.span.Traceparent(), Memory: c.memory(ctx, lease),
 	}
 	// An agent does not see the reads that are made for a card, and only a tool's result has room for a notice.
 	if c.parent == nil && request.Method == models.MethodCall {

@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
@@ -62,6 +63,9 @@ func (v *variables) endpoint(signal string) string {
 	if err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Hostname() == "" {
 		v.refuse(name, "must be a URL that begins with http:// or https://, such as http://collector:4318")
 		return ""
+	}
+	if _, err := strconv.ParseUint(cmp.Or(address.Port(), "0"), 10, 16); err != nil {
+		v.refuse(name, "has a port over 65535")
 	}
 	address.Path = cmp.Or(address.Path, "/")
 	if name == exporterPrefix+"ENDPOINT" {

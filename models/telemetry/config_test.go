@@ -79,6 +79,7 @@ func TestAValueThatCannotBeHonouredIsAnError(t *testing.T) {
 		"~LOGS_PROTOCOL=http/json":      `OTEL_EXPORTER_OTLP_LOGS_PROTOCOL is "http/json"`,
 		"~TRACES_ENDPOINT=hush:4318":    "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT must be a URL",
 		"~ENDPOINT=http://u:hush@%zz":   "OTEL_EXPORTER_OTLP_ENDPOINT must be a URL",
+		"~ENDPOINT=http://hush:99999":   "OTEL_EXPORTER_OTLP_ENDPOINT has a port over 65535",
 		"~HEADERS=a=b,hush":             "OTEL_EXPORTER_OTLP_HEADERS must be key=value pairs",
 		"~HEADERS=a=hush%zz":            "and number 1 is not",
 		"~HEADERS=a=hush%0Ab":           "that no HTTP header may have",

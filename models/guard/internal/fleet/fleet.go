@@ -18,6 +18,7 @@ import (
 	"github.com/behalf-gateway/behalf/models/inflight"
 	"github.com/behalf-gateway/behalf/models/personal"
 	"github.com/behalf-gateway/behalf/models/policy"
+	"github.com/behalf-gateway/behalf/models/ratelimit"
 	"github.com/behalf-gateway/behalf/models/secrets"
 )
 
@@ -45,13 +46,14 @@ type Fleet struct {
 	config     Config
 	connectors map[models.Kind]connector.Connector
 	limiter    callLimiter
+	aside      *ratelimit.Shares // calls that wait for memory without a place, by user
 	health     *healthLog
 }
 
 // New returns a fleet. Nothing starts until it is needed.
 func New(config Config) *Fleet {
 	limits := config.Limits
-	f := &Fleet{config: config, health: &healthLog{db: config.DB, log: config.Log}}
+	f := &Fleet{config: config, health: &healthLog{db: config.DB, log: config.Log}, aside: ratelimit.NewShares(maxAside)}
 	f.Upkeep = &Upkeep{fleet: f, host: sandbox.NewHost(config.ServerHomes, config.PrivatePaths)}
 	f.Upkeep.open, f.Upkeep.stopTests = context.WithCancel(context.Background())
 	f.Upkeep.pool = mcp.NewPool(mcp.Options{

@@ -19,6 +19,7 @@ type Lease struct {
 	connector connector.Connector
 	access    access
 	release   func()
+	isAside   bool // it has given up its place
 	// opened and token know the secrets. A renewal, which changes access, leaves them alone.
 	opened secrets.Masker
 	token  *personal.LiveToken
