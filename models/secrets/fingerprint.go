@@ -15,6 +15,8 @@ type Fingerprint struct {
 	// Sample rules out the rest, if the tail is as common as a PEM key's dashes. Earlier releases stored none.
 	Sample uint32            `json:"sample,omitzero"`
 	Sum    [sha256.Size]byte `json:"sum"`
+	// OfShort is true if the secret could be guessed, however long its escapes make this spelling.
+	OfShort bool `json:"ofShort,omitzero"`
 }
 
 func newFingerprint(spelling []byte, keep int) Fingerprint {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/base64"
 	"math"
-	"net/url"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -24,8 +23,6 @@ const (
 	// unguessableLength is from where a secret is taken to be beyond guessing.
 	unguessableLength = 16
 	tailLength        = 3
-	// longestInURL is the longest value that is also looked for as a URL would spell it.
-	longestInURL = 16 << 10
 )
 
 // protocolWords are the structure of a result. No secret is one, and masking one would break every reply.
@@ -36,38 +33,31 @@ var protocolWords = []string{"content", "structuredContent", "isError", "resourc
 type Masker []Fingerprint
 
 // NewMasker fingerprints each value as it is, as JSON and URLs escape it, and without a scheme such as "Bearer".
-func NewMasker(values ...string) Masker { return newMasker(values, tailLength) }
+func NewMasker(values ...string) Masker { return newMasker(values, allSpellings, tailLength) }
 
 // LiteralMasker is NewMasker for values that a caller chose. It keeps them whole, so that no text can make it hash.
-func LiteralMasker(values ...string) Masker { return newMasker(values, math.MaxInt) }
+// Each spelling then costs a pass of its own, so it knows only the plainest.
+func LiteralMasker(values ...string) Masker { return newMasker(values, plainSpellings, math.MaxInt) }
 
-func newMasker(values []string, keep int) Masker {
+func newMasker(values []string, spell func(string) []string, keep int) Masker {
 	var masker Masker
+	add := func(secret string) {
+		if len(secret) < MinMaskedLength || slices.Contains(protocolWords, secret) {
+			return
+		}
+		for _, spelling := range spell(secret) {
+			f := newFingerprint([]byte(spelling), keep)
+			f.OfShort = len(secret) < unguessableLength
+			masker = append(masker, f)
+		}
+	}
 	for _, value := range values {
-		masker = masker.withSpellings(value, keep)
+		add(value)
 		if _, token, found := strings.Cut(strings.TrimSpace(value), " "); found && !strings.Contains(strings.TrimSpace(token), " ") {
-			masker = masker.withSpellings(strings.TrimSpace(token), keep)
+			add(strings.TrimSpace(token))
 		}
 	}
 	return masker.With(nil)
-}
-
-func (m Masker) withSpellings(secret string, keep int) Masker {
-	if len(secret) < MinMaskedLength || slices.Contains(protocolWords, secret) {
-		return m
-	}
-	quoted := rawjson.String(secret)
-	spellings := [][]byte{quoted[1 : len(quoted)-1]}
-	if string(spellings[0]) != secret {
-		spellings = append(spellings, []byte(secret))
-	}
-	if len(secret) <= longestInURL {
-		spellings = append(spellings, []byte(url.QueryEscape(secret)))
-	}
-	for _, spelling := range slices.CompactFunc(spellings, bytes.Equal) {
-		m = append(m, newFingerprint(spelling, keep))
-	}
-	return m
 }
 
 // With returns a masker for the secrets of both.
@@ -86,7 +76,7 @@ func (m Masker) Same(other Masker) bool {
 // Unguessable keeps only long secrets. Masking tells whoever sees it that their
 // guess was right, so only these may be masked for people with no access to them.
 func (m Masker) Unguessable() Masker {
-	return slices.DeleteFunc(slices.Clone(m), func(f Fingerprint) bool { return f.Length < unguessableLength })
+	return slices.DeleteFunc(slices.Clone(m), func(f Fingerprint) bool { return f.OfShort || f.Length < unguessableLength })
 }
 
 // Text masks the secrets in text.
