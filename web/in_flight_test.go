@@ -24,8 +24,9 @@ var largeText = strings.Repeat("a line with \"quotes\" and é\n", 7000)
 
 func tightBudget(c *web.Config) { c.Limits.InFlightBytes = 1 << 20 }
 
-// useUpRoom leaves no room for a result of this size, until free is called.
-func useUpRoom(t *testing.T, app *App, size int) (free func()) {
+// useUpRoom leaves no room for a result of up to 1 MiB, until free is called.
+func useUpRoom(t *testing.T, app *App) (free func()) {
+	const size = 1 << 20
 	first, second := app.Guard.InFlight.RoomFor("first"), app.Guard.InFlight.RoomFor("second")
 	Must(t, first.Take(t.Context(), size))
 	Must(t, second.Take(t.Context(), size))
@@ -87,7 +88,7 @@ func TestLargeResultsOfEveryKindWaitTheirTurn(t *testing.T) {
 		{"get_page", `{"pageId":"long"}`, strings.Repeat("word ", 8999)},
 	}
 	awaitNothingInFlight(t, app)
-	free := useUpRoom(t, app, 1<<20)
+	free := useUpRoom(t, app)
 	var answers []<-chan Answer
 	for i, call := range calls {
 		answers = append(answers, editor.Start(t.Context(), call.tool, call.arguments))
@@ -122,7 +123,7 @@ func TestResultsThatWaitLeaveTheirConnectionsPlacesToOthers(t *testing.T) {
 	t.Parallel()
 	app := New(t, tightBudget)
 	up, editor := app.ConnectHTTP("up", upstreamtest.Options{}, "max_calls: 1"), app.Client("editor")
-	free := useUpRoom(t, app, 1<<20)
+	free := useUpRoom(t, app)
 	var answers []<-chan Answer
 	startLarge := func() {
 		answers = append(answers, editor.Start(t.Context(), "up_big", `{"bytes":400000}`))
@@ -151,7 +152,7 @@ func TestACancelledCallStopsWaitingForRoom(t *testing.T) {
 	app.ConnectStdio("local", upstreamtest.Options{})
 	editor := app.Client("editor")
 	editor.Version = Modern
-	free := useUpRoom(t, app, 1<<20)
+	free := useUpRoom(t, app)
 	for _, tool := range []string{"web_big", "local_big"} {
 		ctx, hangUp := context.WithCancel(t.Context())
 		editor.Start(ctx, tool, `{"bytes":400000}`)
@@ -286,7 +287,7 @@ func TestAKeptResultWaitsForRoomAndIsThenDecidedAgain(t *testing.T) {
 		Equal(t, what, editor.Call("web_write", `{"confirm":true}`).Text() == largeText, true)
 	}
 	awaitNothingInFlight(t, app)
-	free := useUpRoom(t, app, 1<<20)
+	free := useUpRoom(t, app)
 	replay := editor.Start(t.Context(), "web_write", `{"confirm":true}`)
 	awaitWaiting(t, app, 1)
 	app.Ban("editor")
