@@ -32,8 +32,7 @@ func announce(t *testing.T, rules string) announced {
 }
 
 func (a announced) set(statement string, at time.Duration) {
-	_, err := a.DB.WriteOne(a.T.Context(), statement, models.Now().Add(at))
-	Must(a.T, err)
+	a.UpdateOutbox(statement, models.Now().Add(at))
 }
 
 // prolongPause keeps the pause after the messages so far from ending, however slow the test is.
@@ -65,7 +64,7 @@ func TestFortyCardsMakeTwoNotices(t *testing.T) {
 	Contains(t, a.hook.Posts()[1].Words(), "was rejected by approver@example.com")
 
 	a.App = a.Restart(a.mail.Use)
-	a.Exec(ReleaseNotices)
+	a.UpdateOutbox(ReleaseNotices)
 	var replicas sync.WaitGroup
 	for range 3 {
 		sender := notify.NewSender(notify.Config{

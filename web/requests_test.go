@@ -204,7 +204,7 @@ func TestWhatWasGrantedInStagingEndsInProduction(t *testing.T) {
 	Equal(t, "a write in production", a.client.Call("up_write", `{}`).Code(), "no_connection_access")
 	Contains(t, a.viewer.Get(a.path).Words(), "moved up to production")
 	Eventually(t, "the requester is told", func() bool {
-		a.Exec("UPDATE notifications SET due_at = created_at WHERE state = 'pending'") // rather than wait for the digest
+		a.UpdateOutbox("UPDATE notifications SET due_at = created_at WHERE state = 'pending'") // rather than wait for the digest
 		return strings.Contains(fmt.Sprint(mail.To("viewer")), "moved to production")
 	})
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/guard/upstreamtest"
 	. "github.com/behalf-gateway/behalf/web/webtest"
 )
@@ -88,7 +89,7 @@ func (p *pair) hook() (notices func() int) {
 	p.feed(fmt.Sprintf("webhooks: [{name: chat, url: %q, secret: %s}]", receiver.URL, WebhookSecret), "apply", "-")
 	return func() int {
 		Eventually(p.t, "the notices are sent", func() bool {
-			p.exec(ReleaseNotices)
+			p.exec("SELECT pg_advisory_xact_lock(?); "+ReleaseNotices, models.LockDigests)
 			return p.count("notifications WHERE state = 'pending'") == 0
 		})
 		Equal(p.t, "posts", len(receiver.Posts()), p.count("notifications WHERE state = 'sent'"))

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/go-json-experiment/json"
+	"github.com/uptrace/bun"
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/notify"
@@ -109,6 +110,18 @@ const (
 	ReleaseNotices = "UPDATE notifications SET send_by = created_at, due_at = created_at WHERE " + HeldNotices
 )
 
+// UpdateOutbox runs a statement on deliveries while no digest is being made, with which it could deadlock.
+func (a *App) UpdateOutbox(statement string, args ...any) {
+	a.T.Helper()
+	Must(a.T, a.DB.Write(a.T.Context(), func(ctx context.Context, tx bun.Tx) error {
+		if err := models.LockDigests.Acquire(ctx, tx); err != nil {
+			return err
+		}
+		_, err := tx.ExecContext(ctx, statement, args...)
+		return err
+	}))
+}
+
 // Outbox counts the deliveries that meet an SQL condition.
 func (a *App) Outbox(condition string) (count int) {
 	a.T.Helper()
@@ -121,7 +134,7 @@ func (a *App) AwaitNotices() {
 	a.T.Helper()
 	Eventually(a.T, "the outbox is empty", func() bool {
 		if a.Outbox(HeldNotices) > 0 {
-			a.Exec(ReleaseNotices)
+			a.UpdateOutbox(ReleaseNotices)
 		}
 		return a.Outbox("state = 'pending'") == 0
 	})
