@@ -61,8 +61,9 @@ func LogOf(ctx context.Context, q models.Querier, workspaceID string, reader mod
 	if !reader.Can(models.AuditRead) {
 		return ""
 	}
-	for log, table := range map[Log]string{LogAdmin: "admin_events", LogReaders: "mcp_request_events"} {
-		if found, err := q.NewSelect().Table(table).Where("ref = ? AND workspace_id = ?", ref, workspaceID).Exists(ctx); found && err == nil {
+	for _, log := range []Log{LogAdmin, LogReaders} {
+		query := q.NewSelect().TableExpr("?", tables[log]).Where("ref = ? AND workspace_id = ?", ref, workspaceID)
+		if found, err := query.Exists(ctx); found && err == nil {
 			return log
 		}
 	}

@@ -123,11 +123,11 @@ func (w *Writer) Finish(action *models.Action, condition Condition) error {
 // Supply is Finish for a row whose Insert, without a condition, was not confirmed. If the row is missing it writes it,
 // so that an Insert that is still on its way fails. After an error, try again.
 func (w *Writer) Supply(ctx context.Context, action *models.Action) error {
-	table := "ai_actions"
+	log := LogActions
 	if action.Source == models.SurfaceReader {
-		table = "mcp_request_events"
+		log = LogReaders
 	}
-	isThere, err := w.db.NewSelect().Table(table).Where("ref = ?", action.Ref).Exists(ctx)
+	isThere, err := w.db.NewSelect().TableExpr("?", tables[log]).Where("ref = ?", action.Ref).Exists(ctx)
 	switch {
 	case err != nil:
 		return err

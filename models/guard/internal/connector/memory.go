@@ -24,6 +24,9 @@ func (m Memory) Take(size int) error {
 	return m.Wait(size)
 }
 
+// Release gives back the room that the call holds.
+func (m Memory) Release() { _ = m.Take(0) } // which never waits, and so cannot fail
+
 // Load waits for room for a result of this size, returns the bytes from which it will be made, and closes their spool.
 func (m Memory) Load(spool *inflight.Spool, size int) ([]byte, error) {
 	defer spool.Close()

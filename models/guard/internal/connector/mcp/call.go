@@ -50,7 +50,7 @@ func (p *Pool) Call(ctx context.Context, t Target, c Call) (connector.Result, er
 			asked, f = askedFor(answer.result)
 		}
 		if asked != nil {
-			_ = c.Memory.Take(0) // which never waits. The room is not kept while a person thinks.
+			c.Memory.Release() // the room is not kept while a person thinks
 			f = p.fulfil(ctx, &c, asked)
 		}
 		if f != nil {

@@ -106,7 +106,7 @@ func (e *exchange) readEvents(response *http.Response) (*message, *failure) {
 		if err == nil && m.answers(e.id) {
 			return m, nil
 		}
-		_ = r.memory.Take(0) // which never waits. The room is not kept for an answer that may be long in coming.
+		r.memory.Release() // the room is not kept for an answer that may be long in coming
 		switch {
 		case err != nil: // a keep-alive or some other event
 		case m.isAnnouncement():
