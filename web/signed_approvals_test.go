@@ -67,6 +67,7 @@ func TestOnlyTheRightSignatureApproves(t *testing.T) {
 	refused("an assertion without user verification", "did not check that it is you", form().SignedBy(key).Submit())
 	key.SkipsVerification = false
 
+	p.Jobs.Stop() // or the watcher might see the changed arguments, and rightly cancel the card
 	signed, stored := form().SignedBy(key), p.card().SealedArguments
 	storeArguments := func(sealed []byte) {
 		_, err := p.DB.WriteOne(t.Context(), "UPDATE approvals SET sealed_arguments = ? WHERE ref = ?", sealed, p.ref)
