@@ -215,7 +215,7 @@ func Connection(s Shell, p ConnectionPage) templ.Component {
 						return templ_7745c5c3_Err
 					}
 				}
-				if p.Manages && p.IsLocal() && !p.Unconfined {
+				if p.Manages && p.IsLocal() {
 					templ_7745c5c3_Err = sandboxNotices(p).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err

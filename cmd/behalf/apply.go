@@ -221,6 +221,7 @@ func discover(ctx context.Context, app *web.App, workspaceID string, file *confi
 		if found := state.Connection(entry.Name); found != nil {
 			reportTools(linkTo(app, state.Workspace.Name), found, entry)
 		}
+		warnOfSandbox(app, connection)
 	}
 	return nil
 }

@@ -36,7 +36,13 @@ func landlockVersion() int {
 
 func canConfine() bool { return landlockVersion() > 0 }
 
-func mayRead(path string) bool { return unix.Access(path, unix.R_OK) == nil }
+// checkAccess returns why the gateway's process may not read a path, or write it.
+func checkAccess(path string, writes bool) error {
+	if writes {
+		return unix.Access(path, unix.W_OK)
+	}
+	return unix.Access(path, unix.R_OK)
+}
 
 // endOfAccess parts the confiner's arguments from the server's.
 const endOfAccess = "--"

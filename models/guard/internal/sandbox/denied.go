@@ -83,7 +83,7 @@ func (r *Run) complainedOf(line string) (paths []string) {
 	return nil
 }
 
-// explain returns nil if the server may use the path, so that the cause is another.
+// explain returns nil if the cause is another: the server may use the path, or the gateway may not either.
 func (r *Run) explain(path string, writes bool) *Denial {
 	denial := &Denial{Path: path}
 	path = realPath(path)
@@ -103,7 +103,7 @@ func (r *Run) explain(path string, writes bool) *Denial {
 	switch {
 	case r.access.holdsWithheld(path) || !exists(path) && fleeting.MatchString(path):
 		return denial
-	case granted:
+	case granted || exists(path) && checkAccess(path, writes) != nil:
 		return nil
 	}
 	allowed := models.Paths{Read: slices.Clone(r.paths.Read), Write: slices.Clone(r.paths.Write)}

@@ -1,6 +1,9 @@
 package sandbox
 
-import "path/filepath"
+import (
+	"fmt"
+	"path/filepath"
+)
 
 // Limits is where a server gets less of a named path than its operator may expect.
 type Limits struct {
@@ -10,6 +13,8 @@ type Limits struct {
 	Unlistable []string
 	// Lone is a file that the server may change, but not write beside.
 	Lone *Denial
+	// Obstacles is a sentence for each named path that the gateway itself cannot open or write.
+	Obstacles []string
 }
 
 func (r *Run) limits(reached, outputs []string) (limits Limits) {
@@ -27,4 +32,19 @@ func (r *Run) limits(reached, outputs []string) (limits Limits) {
 		}
 	}
 	return limits
+}
+
+// Warnings says in sentences what is likely to make the server's calls fail.
+func (l Limits) Warnings() (warnings []string) {
+	if l.Lone != nil && l.Lone.Allow != "" {
+		const lone = "The server may change %s, but not write beside it, as many programs do to save. " +
+			"Give the file a folder of its own, or the connection this line in the apply file: %s"
+		warnings = append(warnings, fmt.Sprintf(lone, l.Lone.Path, l.Lone.Allow))
+	}
+	for _, folder := range l.Narrowed {
+		const narrowed = "Behalf keeps files of its own under %s, so the server may be unable to create files there. " +
+			"Name a narrower folder."
+		warnings = append(warnings, fmt.Sprintf(narrowed, folder))
+	}
+	return append(warnings, l.Obstacles...)
 }

@@ -57,6 +57,7 @@ type Run struct {
 	Roots []string
 
 	confined bool
+	missing  []string
 	paths    models.Paths
 	access   access
 	temp     *tempFolder
@@ -94,7 +95,8 @@ func (h *Host) Prepare(s Server) (*Run, error) {
 		}
 		run.Limits = run.limits(reached, named.outputs)
 	}
-
+	run.Limits.Obstacles = findObstacles(s, named.outputs, run.access.Write)
+	run.missing = findMissing(s.Command)
 	run.Roots = run.roots(s.Command)
 
 	home, err := makeHome(root, s, run.access.isWithheld)

@@ -56,5 +56,5 @@ func publicPaths(folder string) (paths []string, whole bool) {
 
 func isPrivileged(path string, entry fs.DirEntry) bool {
 	info, err := entry.Info()
-	return err == nil && info.Mode()&0o004 == 0 && mayRead(path)
+	return err == nil && info.Mode()&0o004 == 0 && checkAccess(path, false) == nil
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -95,18 +96,20 @@ func connectProcess(ctx context.Context, t Target, maxResult int, stderr *stderr
 	}
 	l, f := finishHandshake(ctx, s, d, f)
 	if f != nil {
-		return nil, explainStart(ctx, f, s.run.Denied(stderr.unmasked()))
+		return nil, explainStart(ctx, f, s.run.Denied(stderr.unmasked()), s.run.StartAdvice())
 	}
 	s.awaitRoots(ctx, d)
 	return l, nil
 }
 
 // explainStart adds what to change to the failure of a process's handshake.
-func explainStart(ctx context.Context, f *failure, denial *sandbox.Denial) *failure {
+func explainStart(ctx context.Context, f *failure, denial *sandbox.Denial, advice []string) *failure {
 	explained := *f
 	explained.denial = cmp.Or(f.denial, denial)
 	switch {
 	case explained.denial != nil: // it has its own advice
+	case f.fault == faultExited && len(advice) > 0:
+		explained.detail += "\n" + strings.Join(advice, "\n")
 	case f.fault == faultExited:
 		explained.detail += "\nIt ended before it answered: check the command's arguments and the connection's variables"
 	case hasTimedOut(ctx):

@@ -153,6 +153,10 @@ func (p *Pool) prepare(in *instance) (*sandbox.Run, error) {
 		c := in.slot.connection
 		c.limits = run.Limits
 		c.limits.Lone = t.maskDenial(run.Limits.Lone)
+		c.limits.Obstacles = nil
+		for _, obstacle := range run.Limits.Obstacles {
+			c.limits.Obstacles = append(c.limits.Obstacles, shorten(t.mask(obstacle)))
+		}
 		if c.firstStart == in {
 			c.denial = nil // it was of another revision's paths
 		}
