@@ -2,17 +2,14 @@ package web
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"time"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/approval"
 	"github.com/behalf-gateway/behalf/models/config"
-	"github.com/behalf-gateway/behalf/models/grants"
 	"github.com/behalf-gateway/behalf/models/guard"
-	"github.com/behalf-gateway/behalf/models/rawjson"
 	"github.com/behalf-gateway/behalf/models/registry"
 )
 
@@ -33,26 +30,11 @@ rules:
     when: tool.name == "set_campaign_audience" && size(args.accountIds) > 1
     then: approve
     approvers: requester
+  - name: deploys need a second person
+    when: connection.name == "deploys" && tool.effect == "destructive"
+    then: approve
+    approvers: {role: approver, count: 1}
 `
-
-// demoCaller is a new grant of a demo member.
-func (a *App) demoCaller(ctx context.Context, workspaceID, role, name string) (caller guard.Caller, err error) {
-	var token string
-	err = a.DB.Change(ctx, workspaceID, models.Operator(models.SurfaceCLI), func(c *models.Change) error {
-		member, err := models.FindMember(ctx, c, workspaceID, DemoEmail(role))
-		if err == nil {
-			token, err = a.Tokens.Issue(ctx, c, member.User, name, grants.Terms{Lifetime: 24 * time.Hour})
-		}
-		return err
-	})
-	if err != nil {
-		return caller, err
-	}
-	session, err := a.Tokens.Verify(token)
-	return guard.Caller{WorkspaceID: workspaceID, UserID: session.UserID, Surface: models.SurfaceMCP, GrantID: session.GrantID, SessionID: session.ID}, err
-}
-
-type demoCall struct{ tool, arguments string }
 
 type demoScene struct {
 	role, client string
@@ -91,64 +73,95 @@ func demoScenes() []demoScene {
 	}
 }
 
+// DemoOptions is what StageDemo cannot know by itself.
+type DemoOptions struct {
+	// Server is the command that runs deploys.Serve.
+	Server []string
+	// Week gives a new demo a week of trail. The app must not have been started.
+	Week bool
+}
+
 // StageDemo fills the demo's inbox and trail by making real calls. It does so again once its cards have all ended.
-func (a *App) StageDemo(ctx context.Context) error {
+func (a *App) StageDemo(ctx context.Context, options DemoOptions) error {
 	workspace, err := models.FindWorkspace(ctx, a.DB, DemoWorkspace)
 	if err != nil {
 		return err
 	}
-	operator := models.Operator(models.SurfaceCLI)
+	s := &demoStage{App: a, workspaceID: workspace.ID, callers: map[demoClient]guard.Caller{}}
 	state, err := a.Guard.State(ctx, workspace.ID)
 	if err != nil {
 		return err
 	}
-	cards, err := approval.List(ctx, a.DB, state, operator, approval.Filter{Tray: approval.All, Limit: 1})
-	if err != nil || len(cards) > 0 && cards[0].IsOpenAt(time.Now()) {
+	cards, err := approval.List(ctx, a.DB, state, demoOperator, approval.Filter{Tray: approval.All, Limit: 1})
+	if err != nil {
 		return err
 	}
 	if len(cards) == 0 {
-		if err := a.furnishDemo(ctx, workspace.ID); err != nil {
-			return err
-		}
+		err = s.furnish(ctx, workspace, options)
+	} else {
+		err = s.followServer(ctx, options.Server)
+	}
+	if err != nil || len(cards) > 0 && cards[0].IsOpenAt(time.Now()) {
+		return err
+	}
+	return s.playToday(ctx)
+}
+
+// furnish adds the rules and the connections, and the past week if it can.
+func (s *demoStage) furnish(ctx context.Context, workspace *models.Workspace, options DemoOptions) error {
+	if err := s.addDatabases(ctx); err != nil {
+		return err
+	}
+	if err := s.applyServer(ctx, deploysEntry, options.Server); err != nil {
+		return err
+	}
+	if err := s.apply(ctx, demoRules); err != nil {
+		return err
+	}
+	if isNew, err := s.mayHavePast(ctx); err != nil || !isNew || !options.Week {
+		return err
+	}
+	return s.playWeek(ctx, workspace.CreatedAt)
+}
+
+// playToday leaves the cards that wait.
+func (s *demoStage) playToday(ctx context.Context) error {
+	if err := s.stageBot(ctx); err != nil {
+		return err
+	}
+	if err := s.stageConfigChange(ctx); err != nil {
+		return err
 	}
 	for _, scene := range demoScenes() {
-		caller, err := a.demoCaller(ctx, workspace.ID, scene.role, scene.client)
+		caller, err := s.caller(ctx, demoClient{scene.role, scene.client})
 		if models.HasCode(err, models.CodeNotFound) {
 			continue // the member may have been removed
 		} else if err != nil {
 			return err
 		}
 		for _, call := range scene.calls {
-			a.Guard.Call(ctx, guard.Request{Caller: caller, Tool: call.tool, Arguments: jsontext.Value(call.arguments)})
+			s.call(ctx, caller, call)
 		}
 	}
-	if err := a.stageRequest(ctx, workspace.ID); err != nil {
+	if err := s.stageRequest(ctx); err != nil {
 		return err
 	}
+	reader := guard.Caller{WorkspaceID: s.workspaceID, Surface: models.SurfaceReader, Via: models.ReaderSearch}
 	for _, query := range []string{"agent", "pricing", "Pricing", "single sign-on"} {
-		reader := guard.Caller{WorkspaceID: workspace.ID, Surface: models.SurfaceReader, Via: models.ReaderSearch}
-		a.Guard.Call(ctx, guard.Request{Caller: reader, Tool: registry.SearchDocs, Arguments: rawjson.Object{{Key: "query", Value: rawjson.String(query)}}.JSON()})
+		s.call(ctx, reader, demoCall{registry.SearchDocs, fmt.Sprintf(`{"query":%q}`, query)})
 	}
-	return a.addDemoBot(ctx, workspace.ID)
+	return nil
 }
 
-func (a *App) furnishDemo(ctx context.Context, workspaceID string) error {
-	if err := a.applyToDemo(ctx, workspaceID, demoRules); err != nil {
-		return err
-	}
-	return a.addDatabases(ctx, workspaceID)
-}
-
-func (a *App) applyToDemo(ctx context.Context, workspaceID, text string) error {
+func (s *demoStage) apply(ctx context.Context, text string) error {
 	file, err := config.Parse(strings.NewReader(text), nil)
 	if err != nil {
 		return err
 	}
-	operator := models.Operator(models.SurfaceCLI)
-	err = a.DB.Change(ctx, workspaceID, operator, func(c *models.Change) error { return file.Apply(ctx, c, a.Key, a.Registry, false) })
+	err = s.change(ctx, func(c *models.Change) error { return file.Apply(ctx, c, s.Key, s.Registry, false) })
 	for _, entry := range file.Connections {
 		if err == nil {
-			err = a.Guard.Connections.Discover(ctx, &models.Connection{WorkspaceID: workspaceID, Name: entry.Name}, operator)
+			err = s.Guard.Connections.Discover(ctx, &models.Connection{WorkspaceID: s.workspaceID, Name: entry.Name}, demoOperator)
 		}
 	}
 	return err

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"net/url"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/bots"
 	"github.com/behalf-gateway/behalf/models/grants"
@@ -18,44 +16,48 @@ const demoBotName = "nightly-report"
 
 var demoBotTools = []string{"list_pages", "warehouse_production_query", "warehouse_production_schema"}
 
-// demoBotCalls ends with one that its owner could make, but that is not on its list.
-var demoBotCalls = []demoCall{
+var nightlyCalls = []demoCall{
 	{"warehouse_production_schema", `{}`},
 	{"warehouse_production_query", `{"sql":"SELECT placed_on, COUNT(*) AS orders FROM orders GROUP BY placed_on"}`},
 	{"list_pages", `{"status":"published"}`},
-	{"create_page_draft", `{"title":"Orders by day"}`},
 }
 
-// addDemoBot gives the editor a bot, which gets a token as any bot does, and calls with it.
-func (a *App) addDemoBot(ctx context.Context, workspaceID string) error {
-	var credentials bots.Credentials
-	err := a.DB.Change(ctx, workspaceID, models.Operator(models.SurfaceCLI), func(c *models.Change) (err error) {
-		credentials, err = createDemoBot(ctx, c)
+// addBot gives the editor a bot, unless this stage has.
+func (s *demoStage) addBot(ctx context.Context) error {
+	if s.bot.ClientID != "" {
+		return nil
+	}
+	return s.change(ctx, func(c *models.Change) (err error) {
+		s.bot, err = createDemoBot(ctx, c)
 		return err
 	})
-	if models.HasCode(err, models.CodeInvalid) || models.HasCode(err, models.CodeConflict) {
-		return nil // the bot is there already, or its owner or its tools have been removed
-	} else if err != nil {
-		return err
+}
+
+// botCaller gets a token as any bot does.
+func (s *demoStage) botCaller(ctx context.Context) (guard.Caller, error) {
+	login := grants.Login{ID: s.bot.ClientID, Secret: s.bot.Secret}
+	issued, err := s.OAuth.ExchangeForBot(ctx, login, url.Values{"grant_type": {grants.BotGrantType}})
+	if err != nil {
+		return guard.Caller{}, err
 	}
-	login := grants.Login{ID: credentials.ClientID, Secret: credentials.Secret}
-	issued, err := a.OAuth.ExchangeForBot(ctx, login, url.Values{"grant_type": {grants.BotGrantType}})
+	return s.callerWith(issued.AccessToken)
+}
+
+// stageBot ends with a call that the bot's owner could make, but that is not on its list.
+func (s *demoStage) stageBot(ctx context.Context) error {
+	if err := s.addBot(ctx); err != nil {
+		return unlessRefused(err) // the bot is there already, or its owner or its tools have been removed
+	}
+	caller, err := s.botCaller(ctx)
 	if _, isStopped := errors.AsType[*grants.Failure](err); isStopped {
 		return nil // its owner may have been banned
 	} else if err != nil {
 		return err
 	}
-	session, err := a.Tokens.Verify(issued.AccessToken)
-	if err != nil {
-		return err
+	for _, call := range nightlyCalls {
+		s.call(ctx, caller, call)
 	}
-	caller := guard.Caller{
-		WorkspaceID: workspaceID, UserID: session.UserID, Surface: models.SurfaceMCP,
-		GrantID: session.GrantID, SessionID: session.ID,
-	}
-	for _, call := range demoBotCalls {
-		a.Guard.Call(ctx, guard.Request{Caller: caller, Tool: call.tool, Arguments: jsontext.Value(call.arguments)})
-	}
+	s.call(ctx, caller, demoCall{"create_page_draft", `{"title":"Orders by day"}`})
 	return nil
 }
 

@@ -52,8 +52,8 @@ const helpdeskEntry = `
 
 // addDatabases connects three SQLite files: the tickets, and two warehouses.
 // Viewers may change the one in staging, and only read the one in production.
-func (a *App) addDatabases(ctx context.Context, workspaceID string) (err error) {
-	dir := a.config.Storage.Dir
+func (s *demoStage) addDatabases(ctx context.Context) (err error) {
+	dir := s.config.Storage.Dir
 	if dir == "" {
 		dir, err = os.MkdirTemp("", "behalf-demo-")
 	} else {
@@ -68,7 +68,7 @@ func (a *App) addDatabases(ctx context.Context, workspaceID string) (err error) 
 	if err := errors.Join(stagingErr, productionErr, helpdeskErr); err != nil {
 		return fmt.Errorf("make the demo's databases: %w", err)
 	}
-	return a.applyToDemo(ctx, workspaceID, "connections:"+
+	return s.apply(ctx, "connections:"+
 		fmt.Sprintf(warehouseEntry, models.Staging, staging, models.LevelEdit)+
 		fmt.Sprintf(warehouseEntry, models.Production, production, models.LevelView)+
 		fmt.Sprintf(helpdeskEntry, helpdesk))

@@ -1,19 +1,23 @@
 package web_test
 
 import (
+	"os"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/approval"
+	"github.com/behalf-gateway/behalf/web"
 	. "github.com/behalf-gateway/behalf/web/webtest"
 )
 
 func TestTheDemosRulesHoldUnderAnyName(t *testing.T) {
 	t.Parallel()
 	app := New(t)
-	Must(t, app.StageDemo(t.Context()))
+	self, err := os.Executable()
+	Must(t, err)
+	Must(t, app.StageDemo(t.Context(), web.DemoOptions{Server: []string{self, demoServerArgument}}))
 	cards, err := approval.ListOpen(t.Context(), app.DB, app.WorkspaceID)
 	Must(t, err)
 	var parked []string
@@ -22,7 +26,8 @@ func TestTheDemosRulesHoldUnderAnyName(t *testing.T) {
 		Equal(t, card.ToolName+" needs a passkey", models.NeedPasskey(card.Needs), false)
 	}
 	slices.Sort(parked)
-	Equal(t, "the cards", strings.Join(parked, "\n"), `edit access to warehouse_production: 
+	Equal(t, "the cards", strings.Join(parked, "\n"), `deploys_set_config: deploys need a second person
+edit access to warehouse_production: 
 schedule_pages: releases need an approver
 set_campaign_audience: audiences need their requester
 update_page_draft: write after untrusted content

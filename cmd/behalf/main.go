@@ -38,6 +38,8 @@ type commandLine struct {
 	Backup   backupCommand   `cmd:"" help:"Copy the SQLite database to a file, also while it is served."`
 	Key      keyCommand      `cmd:"" help:"Manage the secret key."`
 	Version  versionCommand  `cmd:"" help:"Print the version."`
+
+	DemoServer demoServerCommand `cmd:"" hidden:""`
 }
 
 func main() {

@@ -48,7 +48,7 @@ type serveCommand struct {
 }
 
 func (c *serveCommand) Run(ctx context.Context, env *environment) error {
-	return c.serve(ctx, env, func(app *web.App) error {
+	return c.serve(ctx, env, nil, func(app *web.App) error {
 		token, err := accounts.OpenSetup(ctx, app.DB)
 		if err != nil {
 			return err
@@ -62,7 +62,8 @@ func (c *serveCommand) Run(ctx context.Context, env *environment) error {
 }
 
 // serve runs the server until the context ends. No request is answered before prepare has returned.
-func (c *serveCommand) serve(ctx context.Context, env *environment, prepare func(*web.App) error) error {
+// Seed, which may be nil, runs before any background job.
+func (c *serveCommand) serve(ctx context.Context, env *environment, seed, prepare func(*web.App) error) error {
 	defer runtime.KeepAlive(make([]byte, heapFloor))
 	if err := netguard.CheckProxies(); err != nil {
 		return err
@@ -107,6 +108,11 @@ func (c *serveCommand) serve(ctx context.Context, env *environment, prepare func
 			return err
 		}
 		defer stopMetrics()
+		if seed != nil {
+			if err := seed(app); err != nil {
+				return err
+			}
+		}
 		if err := app.Start(ctx); err != nil {
 			return err
 		}

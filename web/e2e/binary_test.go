@@ -176,7 +176,7 @@ func (i *installation) start(args ...string) *server {
 
 func (i *installation) demo() *server {
 	i.t.Helper()
-	return i.start("demo", "--password", Password)
+	return i.start("demo", "--password", Password, "--no-week")
 }
 
 func (s *server) client(token string) *Client {

@@ -11,7 +11,7 @@ import (
 func TestAnAdminSetsUpNotifications(t *testing.T) {
 	t.Parallel()
 	mail, receiver := NewMailServer(t), NewReceiver(t)
-	s := install(t).start("demo", "--password", Password, "--smtp-url", mail.URL, "--smtp-from", MailFrom, "--allow-private", "127.0.0.1/32")
+	s := install(t).start("demo", "--no-week", "--password", Password, "--smtp-url", mail.URL, "--smtp-from", MailFrom, "--allow-private", "127.0.0.1/32")
 	b := signIn(t, s.url, "admin")
 	b.press("Settings")
 	b.press("Notifications")

@@ -14,7 +14,7 @@ import (
 func TestAnAdminOpensASiteAndReadersUseIt(t *testing.T) {
 	t.Parallel()
 	mail, model, i := NewMailServer(t), NewModel(t), install(t)
-	s := i.start("demo", "--password", Password, "--smtp-url", mail.URL, "--smtp-from", MailFrom)
+	s := i.start("demo", "--no-week", "--password", Password, "--smtp-url", mail.URL, "--smtp-from", MailFrom)
 	i.feed(model.Settings(), "apply", "-")
 	admin := signIn(t, s.url, "admin")
 	admin.open("/settings/site")
