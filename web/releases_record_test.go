@@ -18,6 +18,7 @@ import (
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/audit"
 	"github.com/behalf-gateway/behalf/models/grants"
+	"github.com/behalf-gateway/behalf/models/history"
 	"github.com/behalf-gateway/behalf/web"
 	. "github.com/behalf-gateway/behalf/web/webtest"
 )
@@ -72,12 +73,21 @@ func fillEveryTable(t *testing.T) (web.Storage, release) {
 	fillPages(s)
 	fillIndex(s.App)
 	fillSite(s)
+	fillLimits(s)
+	collector := NewCollector(t)
+	s.App = s.Restart(OnLocalhost, logsTo(collector))
+	s.client.URL = s.URL + "/mcp"
+	notes.Signatures = fillPasskeys(s)
+	bot := addBot(s.App, "nightly", "editor", "whoami")
+	Equal(t, "a bot's call", bot.run().Call("whoami", `{}`).Code(), "ok")
+	notes.TestBot = &bot.Credentials
+	fillBrowser(s)
 	editor := s.User("editor")
 	s.Change(func(ctx context.Context, c *models.Change) (err error) {
 		notes.TestToken, err = s.Tokens.Issue(ctx, c, editor, "lasting", grants.Terms{Lifetime: 100 * 365 * 24 * time.Hour})
 		return err
 	})
-	s.AwaitNotices()
+	awaitEachOnce(s.App, collector)
 	var err error
 	notes.Checkpoint, err = s.Chain.Checkpoint(t.Context(), s.WorkspaceID)
 	Must(t, err)
@@ -110,7 +120,8 @@ func fillPages(s *secretive) {
 	s.client.Call("update_page_draft", `{"pageId":"draft-post","body":"A suggestion"}`)
 	s.client.Call("create_page_draft", `{"title":"Mistake"}`)
 	editor := s.SignIn("editor")
-	editor.Post("/pages/mistake/delete", "version", editor.Get("/pages/mistake").Field("version"))
+	question := editor.Post("/pages/mistake/delete", "version", editor.Get("/pages/mistake").Field("version"))
+	editor.Form(question, "Delete for good").Submit()
 }
 
 // fillIndex makes enough calls to be indexed, in a second workspace, and purges their payloads.
@@ -123,6 +134,44 @@ func fillIndex(app *App) {
 	}
 	Must(app.T, audit.Index(app.T.Context(), app.DB))
 	Must(app.T, purgeIn(app, 2))
+
+	// Its history of access is read from its admin log, as that of a workspace from the first release is.
+	app.Exec("DELETE FROM access_history WHERE workspace_id = '" + second.WorkspaceID + "'")
+	app.Exec("INSERT INTO access_history_starts (workspace_id) VALUES ('" + second.WorkspaceID + "')")
+	Must(app.T, app.DB.Write(app.T.Context(), history.Reconstruct))
+}
+
+// fillLimits also leaves a resource's link, access with an end, and a request for access.
+func fillLimits(s *secretive) {
+	s.Apply(`paused_members: {approver@example.com: writes}
+rules: [{name: few, when: 'tool.name == "list_campaigns"', over: {calls: 1, per: 1h}, then: deny}]
+connections: [{name: api, access: {"role:admin": own, approver@example.com: {level: view, until: 2126-01-01T00:00:00Z}}}]`)
+	editor := s.Client("editor")
+	editor.Call("list_campaigns", `{}`)
+	Equal(s.T, "a call past the limit", editor.Call("list_campaigns", `{}`).Code(), "denied_by_rule")
+	connectLibrary(s.App, "lib", Legacy)
+	Equal(s.T, "a link", editor.Call("lib_link", `{"uri":"tmp://made"}`).Code(), "ok")
+	s.SignIn("viewer").Press("/requests/new?connection=api", "Request", "reason", "An outage")
+	s.AwaitNotices()
+}
+
+// fillPasskeys returns how many approvals were signed.
+func fillPasskeys(s *secretive) int {
+	s.Apply(`rules: [{name: signed, when: 'tool.name == "up_echo" && has(args.signed)', then: approve, passkey: true}]`)
+	editor := s.SignIn("editor")
+	key := editor.Enrol("Phone")
+	editor.PressWith(key, "/approvals/"+s.parks("up_echo", `{"signed":true}`), "Approve")
+	unanswered := editor.Form(editor.Get("/approvals/"+s.parks("up_echo", `{"signed":false}`)), "Approve")
+	unanswered.Options()
+	return 1
+}
+
+// fillBrowser leaves a form that was sent after its session had ended.
+func fillBrowser(s *secretive) {
+	form := banForm(s.SignIn("admin"))
+	s.Exec("DELETE FROM browser_sessions")
+	form.Submit()
+	s.SignIn("editor")
 }
 
 func fillSite(s *secretive) {

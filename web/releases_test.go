@@ -20,6 +20,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/bots"
 	"github.com/behalf-gateway/behalf/models/chain"
 	"github.com/behalf-gateway/behalf/models/registry"
 	"github.com/behalf-gateway/behalf/web"
@@ -40,9 +41,12 @@ const (
 // release is what a release's folder says about its database.
 type release struct {
 	Migrations map[string]string `json:"migrations"` // SHA-256 by name
-	// TestKey and TestToken open nothing but this database.
-	TestKey    string            `json:"testKey"`
-	TestToken  string            `json:"testToken"`
+	// TestKey, TestToken and TestBot open nothing but this database.
+	TestKey   string            `json:"testKey"`
+	TestToken string            `json:"testToken"`
+	TestBot   *bots.Credentials `json:"testBot,omitzero"`
+	// Signatures counts the signed approvals.
+	Signatures int               `json:"signatures,omitzero"`
 	Checkpoint *chain.Checkpoint `json:"checkpoint"`
 	// Pages holds words that the editor must find at each path.
 	Pages map[string]string `json:"pages"`
@@ -190,6 +194,12 @@ func requireItOpensWhole(t *testing.T, dir string, notes release) {
 	client := &Client{T: t, URL: app.URL + "/mcp", Token: notes.TestToken, Version: Legacy}
 	Contains(t, client.Call("whoami", `{}`).Text(), "editor@example.com")
 	Contains(t, client.List().Body, "up_echo", "own_echo")
+	if notes.TestBot != nil {
+		Contains(t, testBot{app, *notes.TestBot}.run().Call("whoami", `{}`).Text(), "editor@example.com")
+	}
+	signed, err := app.Guard.Cards.VerifySignatures(t.Context(), app.WorkspaceID)
+	Must(t, err)
+	Equal(t, "signatures that verify", signed.Signatures, notes.Signatures)
 
 	editor, admin := app.SignIn("editor"), app.SignIn("admin")
 	for path, words := range notes.Pages {

@@ -70,7 +70,9 @@ func TestTheGoClientConnectsByOAuth(t *testing.T) {
 	t.Parallel()
 	// This client refuses an iss that was promised and is missing, and one that was not promised.
 	for _, flag := range []string{"--hide-issuer-support=false", "--hide-issuer-support"} {
-		t.Run(flag, func(t *testing.T) { connectGoClient(t, install(t).start("demo", "--no-week", "--password", Password, flag)) })
+		t.Run(flag, func(t *testing.T) {
+			connectGoClient(t, install(t).start("demo", "--no-week", "--password", Password, flag))
+		})
 	}
 }
 
