@@ -66,8 +66,39 @@ type ssoPasswordsCommand struct {
 
 func (c *ssoPasswordsCommand) Run(ctx context.Context, env *environment) error {
 	return env.withApp(ctx, existing, func(app *web.App) error {
-		return printIfDone(app.SSO.SetPasswords(ctx, operator, c.State == "on"), "Passwords are "+c.State+".")
+		on := c.State == "on"
+		err := printIfDone(app.SSO.SetPasswords(ctx, operator, on), "Passwords are "+c.State+".")
+		if err != nil || on {
+			return err
+		}
+		return warnOfLockOut(ctx, app)
 	})
+}
+
+// warnOfLockOut does not refuse, as the dashboard does: a script may set up a server before anyone has signed on.
+func warnOfLockOut(ctx context.Context, app *web.App) error {
+	workspaces, err := models.ListWorkspaces(ctx, app.DB)
+	if err != nil {
+		return err
+	}
+	for _, workspace := range workspaces {
+		members, err := models.ListMembers(ctx, app.DB, workspace.ID)
+		if err != nil {
+			return err
+		}
+		for _, member := range members {
+			if !member.User.Operator {
+				continue
+			}
+			if linked, err := sso.IsLinked(ctx, app.DB, member.User.ID); linked || err != nil {
+				return err
+			}
+		}
+	}
+	printWarnings([]string{
+		"no operator has signed on yet. If the provider does not let you in, run: behalf sso passwords on",
+	})
+	return nil
 }
 
 type ssoLinkCommand struct {
