@@ -43,8 +43,8 @@ func rollOutToATeam(g *guide) {
 		Contains(t, result.Content[0].(*mcp.TextContent).Text, "notes.md")
 		tools, err := agent.ListTools(t.Context(), nil)
 		Must(t, err)
-		canWrite := slices.ContainsFunc(tools.Tools, func(tool *mcp.Tool) bool { return tool.Name == "files_write_file" })
-		Equal(t, "the agent lists a write", canWrite, agent == writer)
+		writes := func(tool *mcp.Tool) bool { return tool.Name == "files_write_file" }
+		Equal(t, "the agent lists a write", slices.ContainsFunc(tools.Tools, writes), agent == writer)
 	}
 	helpdesk := g.choosePassword("cy", links)
 	Contains(t, helpdesk.Get("/audit").Words(), "ana@example.com", "bo@example.com")
@@ -77,7 +77,7 @@ func requireTwoPeople(g *guide) {
 	g.shows("json", parked.Text())
 	ref := parked.Refusal().Text("ref")
 	g.approve(first, ref)
-	Equal(t, "a repeat after one approval", agent.Call("files_write_file", writeRunbook).Code(), "awaiting_user_approval")
+	Equal(t, "after one approval", agent.Call("files_write_file", writeRunbook).Code(), "awaiting_user_approval")
 	Equal(t, "the file exists after one approval", g.exists("runbook.md"), false)
 	g.picture(g.server, view{
 		member: "bo", path: "/approvals/" + ref, width: 1100, height: 675,

@@ -56,7 +56,8 @@ func (b *browser) photograph(v view) []byte {
 	const sidebarsEdge = `document.fonts.ready.then(() => String(document.querySelector("main").offsetLeft))`
 	left, err := strconv.ParseFloat(b.eval(sidebarsEdge), 64)
 	Must(b.t, err)
-	clip := page.Viewport{X: left, Width: float64(v.width) - left, Height: float64(cmp.Or(v.cutAt, v.height)), Scale: 1.25}
+	height := float64(cmp.Or(v.cutAt, v.height))
+	clip := page.Viewport{X: left, Width: float64(v.width) - left, Height: height, Scale: 1.25}
 	shot, err := chromedp.Call(b.ctx, page.CaptureScreenshot, page.CaptureScreenshotParams{Clip: &clip})
 	Must(b.t, err)
 	return shot.Data

@@ -93,7 +93,7 @@ func (m *manual) take(language string) excerpt {
 	}
 	block := m.blocks[0]
 	if block.language != language {
-		m.t.Fatalf("%s: the test wants a block of %s, and this is %q:\n%s", block.place, language, block.language, block.text)
+		m.t.Fatalf("%s: the test wants a block of %s, and not:\n%s", block.place, language, block.text)
 	}
 	m.blocks = m.blocks[1:]
 	return block
