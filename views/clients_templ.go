@@ -682,7 +682,7 @@ func grantRow(s Shell, grant *models.Grant) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		if grant.LastUsedAt.IsZero() {
-			templ_7745c5c3_Err = state("muted", "pending", "None yet").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = state("muted", "pending", "None on record").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

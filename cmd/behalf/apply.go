@@ -23,7 +23,7 @@ import (
 type applyCommand struct {
 	File       string `arg:"" help:"A YAML file, or - for standard input."`
 	DryRun     bool   `help:"Print what would change and its impact, and change nothing."`
-	Prune      bool   `help:"Also remove the members, roles, rules, connections, webhooks, bots and tool settings that the file does not name."`
+	Prune      bool   `help:"Also remove the members, roles, rules, connections, webhooks, bots, tool settings and model that the file does not name."`
 	limitFlags `group:"Limits"`
 }
 

@@ -134,7 +134,7 @@ func connectGoClient(t *testing.T, s *server) {
 	}
 
 	b.open("/connect")
-	b.sees("Go client", "None yet")
+	b.sees("Go client", "None on record")
 	Must(t, call())
 	b.waitFor("Just now") // with no reload
 
