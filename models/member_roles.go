@@ -153,8 +153,11 @@ func endsByRole(all []*Role, terms []RoleTerm) (map[*Role]time.Time, error) {
 }
 
 func (c *Change) mayGive(to *Member, role *Role, end time.Time) error {
+	if err := c.requireHeld(role.Permissions); err != nil {
+		return err
+	}
 	if RoleNamed(to.Roles, role.Name) != nil && !Outlasts(end, to.RoleEnds[role.ID]) {
-		return c.requireHeld(role.Permissions)
+		return nil
 	}
 	return c.Actor.MayGiveUntil(end, role.Permissions, PermissionSet{MembersManage})
 }

@@ -44,12 +44,12 @@ type PermissionInfo struct {
 
 // Permissions lists every permission, in the order that pages show them.
 var Permissions = []PermissionInfo{
-	{PagesRead, "Pages", "Read pages, drafts and campaigns"},
-	{PagesWrite, "Pages", "Create and edit drafts"},
-	{PagesApprove, "Pages", "Approve or reject pages and suggestions"},
-	{PagesPublish, "Pages", "Schedule, publish and unpublish pages"},
-	{PagesDelete, "Pages", "Delete pages"},
-	{CampaignsWrite, "Pages", "Create campaigns and set their audience"},
+	{PagesRead, pagesGroup, "Read pages, drafts and campaigns"},
+	{PagesWrite, pagesGroup, "Create and edit drafts"},
+	{PagesApprove, pagesGroup, "Approve or reject pages and suggestions"},
+	{PagesPublish, pagesGroup, "Schedule, publish and unpublish pages"},
+	{PagesDelete, pagesGroup, "Delete pages"},
+	{CampaignsWrite, pagesGroup, "Create campaigns and set their audience"},
 	{MembersRead, "Access", "See members and their roles"},
 	{MembersManage, "Access", "Invite and remove members, and change their roles"},
 	{RolesManage, "Access", "Create, edit and delete roles"},

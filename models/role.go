@@ -187,7 +187,12 @@ func (c *Change) editableRole(roles []*Role, id string) (*Role, error) {
 
 // requireHeld keeps an actor from granting, or taking from others, what they lack themselves.
 func (c *Change) requireHeld(permissions PermissionSet) error {
-	return c.Actor.requireHeld(permissions)
+	missing := c.Actor.Lacks(permissions)
+	if offered := c.Workspace.Offered(missing); len(offered) > 0 || len(missing) == 0 {
+		return c.Actor.requireHeld(offered)
+	}
+	// What is not offered now counts too, since it may be later.
+	return Forbidden("this involves %s, which you do not hold yourself", c.Workspace.NameLacking(missing))
 }
 
 func (a Actor) requireHeld(permissions PermissionSet) error {

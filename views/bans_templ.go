@@ -339,7 +339,7 @@ func banForm(s Shell, f Form, stopsBots string) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = f.input(entry{name: "email", label: "Member's email", kind: "email", hint: banLimit(s.Actor), autocomplete: "off", required: true}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = f.input(entry{name: "email", label: "Member's email", kind: "email", hint: banLimit(s.Workspace, s.Actor), autocomplete: "off", required: true}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -417,11 +417,15 @@ func banForm(s Shell, f Form, stopsBots string) templ.Component {
 }
 
 // banLimit says whom the actor cannot ban, or is "" if they hold every permission.
-func banLimit(actor models.Actor) string {
+func banLimit(workspace *models.Workspace, actor models.Actor) string {
 	if actor.Lacks(models.AllPermissions()) == nil {
 		return ""
 	}
-	return "You can ban only a member who has no permission beyond yours: " + actor.Permissions.String() + "."
+	limit := "You can ban only a member who has no permission beyond yours: " + workspace.Offered(actor.Permissions).String()
+	if missing := workspace.Unoffered(actor.Lacks(models.AllPermissions())); len(missing) > 0 {
+		limit += ". You also lack " + workspace.NameLacking(missing)
+	}
+	return limit + "."
 }
 
 func noBanForm(s Shell, list BanList) templ.Component {
@@ -457,7 +461,7 @@ func noBanForm(s Shell, list BanList) templ.Component {
 			var templ_7745c5c3_Var18 string
 			templ_7745c5c3_Var18, templ_7745c5c3_Err = templ.JoinStringErrs(list.Form.Get("email"))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/bans.templ`, Line: 107, Col: 45}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/bans.templ`, Line: 111, Col: 45}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var18))
 			if templ_7745c5c3_Err != nil {
@@ -473,7 +477,7 @@ func noBanForm(s Shell, list BanList) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		}
-		if limit := banLimit(s.Actor); limit != "" {
+		if limit := banLimit(s.Workspace, s.Actor); limit != "" {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 21, "<p class=\"note\">")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -481,7 +485,7 @@ func noBanForm(s Shell, list BanList) templ.Component {
 			var templ_7745c5c3_Var19 string
 			templ_7745c5c3_Var19, templ_7745c5c3_Err = templ.JoinStringErrs(limit)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/bans.templ`, Line: 112, Col: 26}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/bans.templ`, Line: 116, Col: 26}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var19))
 			if templ_7745c5c3_Err != nil {
@@ -561,7 +565,7 @@ func banStatus(ban *models.Ban) templ.Component {
 				var templ_7745c5c3_Var22 string
 				templ_7745c5c3_Var22, templ_7745c5c3_Err = templ.JoinStringErrs("until ")
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/bans.templ`, Line: 131, Col: 14}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/bans.templ`, Line: 135, Col: 14}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var22))
 				if templ_7745c5c3_Err != nil {
@@ -605,7 +609,7 @@ func banStatus(ban *models.Ban) templ.Component {
 			var templ_7745c5c3_Var23 string
 			templ_7745c5c3_Var23, templ_7745c5c3_Err = templ.JoinStringErrs("by " + ban.LiftedBy + ", ")
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/bans.templ`, Line: 143, Col: 32}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/bans.templ`, Line: 147, Col: 32}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var23))
 			if templ_7745c5c3_Err != nil {
@@ -661,7 +665,7 @@ func liftButton(s Shell, ban *models.Ban) templ.Component {
 				var templ_7745c5c3_Var26 string
 				templ_7745c5c3_Var26, templ_7745c5c3_Err = templ.JoinStringErrs(" the ban of " + ban.Email)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/bans.templ`, Line: 152, Col: 75}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/bans.templ`, Line: 156, Col: 75}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var26))
 				if templ_7745c5c3_Err != nil {

@@ -736,6 +736,14 @@ func (e Entry) memberStatus(now *policy.State, member *policy.Member) templ.Comp
 	})
 }
 
+// whyNotGive names the role to hold, if what the visitor lacks is nothing that Roles shows.
+func (s Shell) whyNotGive(role *models.Role) string {
+	if missing := s.Actor.Lacks(role.Permissions); len(s.Workspace.Offered(missing)) == 0 {
+		return "To give or take it, you need " + s.Workspace.NameLacking(missing) + " yourself."
+	}
+	return "Holds permissions that you lack, so you cannot give or take it."
+}
+
 // roleChoices offers the roles. One with a permission that the visitor lacks cannot be given.
 func roleChoices(s Shell, f Form, roles []*models.Role) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
@@ -760,12 +768,12 @@ func roleChoices(s Shell, f Form, roles []*models.Role) templ.Component {
 		}
 		for _, role := range roles {
 			if !s.canGive(role) {
-				templ_7745c5c3_Err = f.choice("checkbox", "roles", role.Name, role.Name, "Holds permissions that you lack, so you cannot give or take it.").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = f.choice("checkbox", "roles", role.Name, role.Name, s.whyNotGive(role)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 			} else {
-				templ_7745c5c3_Err = f.choice("checkbox", "roles", role.Name, role.Name, role.Description).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = f.choice("checkbox", "roles", role.Name, role.Name, s.Workspace.ShownRole(role).Description).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

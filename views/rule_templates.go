@@ -1,9 +1,11 @@
 package views
 
 import (
+	"slices"
 	"time"
 
 	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/policy"
 )
 
 type ruleTemplate struct {
@@ -11,6 +13,7 @@ type ruleTemplate struct {
 	denies, passkey     bool
 	approvers           int // of the approver role; 0 for the requester
 	over                models.Over
+	tool                string // the built-in tool that it is about, if any
 }
 
 var ruleTemplates = []ruleTemplate{
@@ -43,6 +46,7 @@ var ruleTemplates = []ruleTemplate{
 		name:      "bulk scheduling",
 		purpose:   "Scheduling more than one page at once needs an approver.",
 		when:      `tool.name == "schedule_pages" && size(args.pageIds) > 1`,
+		tool:      "schedule_pages",
 		approvers: 1,
 	},
 	{
@@ -80,10 +84,17 @@ var ruleTemplates = []ruleTemplate{
 	},
 }
 
+// templatesFor leaves out those about a tool that the workspace does not offer.
+func templatesFor(state *policy.State) []ruleTemplate {
+	return slices.DeleteFunc(slices.Clone(ruleTemplates), func(template ruleTemplate) bool {
+		return slices.Contains(state.Unoffered, template.tool)
+	})
+}
+
 // RuleTemplate returns the template with this name, or an empty rule.
-func RuleTemplate(name string, roles []*models.Role) *models.Rule {
+func RuleTemplate(name string, state *policy.State) *models.Rule {
 	rule := &models.Rule{Verdict: models.VerdictApprove, Approvals: 1, Lifetime: models.CardLifetime}
-	for _, template := range ruleTemplates {
+	for _, template := range templatesFor(state) {
 		if template.name != name {
 			continue
 		}
@@ -93,7 +104,7 @@ func RuleTemplate(name string, roles []*models.Role) *models.Rule {
 			rule.Verdict = models.VerdictDeny
 		}
 		if template.approvers > 0 {
-			rule.RoleID, rule.Approvals = models.RoleNamed(roles, "approver").ID, template.approvers
+			rule.RoleID, rule.Approvals = models.RoleNamed(state.Roles, "approver").ID, template.approvers
 		}
 	}
 	return rule

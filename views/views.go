@@ -121,7 +121,7 @@ func (s Shell) shows(path string) bool {
 	if path == RequestPath {
 		return !s.CanOpen("/connections") // that list offers it too
 	}
-	return s.CanOpen(path) && (path != "/accounts" || s.HasAccounts) && (path != "/pages" || s.Workspace.PagesOn || s.Actor.Can(models.SettingsManage))
+	return s.CanOpen(path) && (path != "/accounts" || s.HasAccounts)
 }
 
 func (s Shell) isAt(path string) bool {

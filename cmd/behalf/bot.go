@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"strings"
 	"text/tabwriter"
 	"time"
 
@@ -87,8 +88,9 @@ func (botListCommand) Run(ctx context.Context, env *environment) error {
 		_, _ = fmt.Fprintln(table, "NAME\tOWNER\tSTATUS\tCLIENT ID\tTOOLS") // Flush reports a failure
 		for _, bot := range state.Bots {
 			status := cmp.Or(string(state.StopOf(bot, time.Now())), state.PauseOf(bot), "active")
+			tools := strings.Join(state.Offered(catalogue.Entries(bot.BotTools)), ", ")
 			_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n",
-				bot.Name, cmp.Or(bot.OwnerEmail, "-"), status, bot.ID, catalogue.Fields(bot.BotTools)["tools"])
+				bot.Name, cmp.Or(bot.OwnerEmail, "-"), status, bot.ID, cmp.Or(tools, "nothing"))
 		}
 		return table.Flush()
 	})

@@ -21,7 +21,11 @@ type Identity struct {
 
 // WhoAmI describes the caller.
 func WhoAmI(r *Request, _ struct{}) (Identity, error) {
-	return Identity{r.Actor.Email, r.State.Workspace.Name, models.NamesOf(r.Actor.Roles), r.Actor.Permissions, r.Session.Surface, r.Session.Client}, nil
+	workspace := r.State.Workspace
+	return Identity{
+		Email: r.Actor.Email, Workspace: workspace.Name, Roles: models.NamesOf(r.Actor.Roles),
+		Permissions: workspace.Offered(r.Actor.Permissions), Surface: r.Session.Surface, Client: r.Session.Client,
+	}, nil
 }
 
 // Member is one line of the member list.

@@ -122,7 +122,11 @@ func NarrowGrant(v *Visit) error {
 	}
 	narrow := func(message string) error {
 		err := v.changeWithState(func(c *models.Change, state *policy.State) error {
-			scope, err := v.typedScope(state)
+			stored, err := models.OwnGrant(v.ctx, c, c.Workspace.ID, c.Actor, v.Param("id"))
+			if err != nil {
+				return err
+			}
+			scope, err := v.typedScope(state, stored.Scope)
 			if err != nil {
 				return err
 			}

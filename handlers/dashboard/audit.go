@@ -56,6 +56,15 @@ func (v *Visit) search(query audit.Query) audit.Search {
 
 // showAudit renders a place, with a row open beside it unless that is nil.
 func (v *Visit) showAudit(place views.AuditPlace, open *models.Action) (err error) {
+	if place.Log == audit.LogReaders && !v.State.Workspace.OffersSurface(models.SurfaceReader) {
+		// Without a site, the log is there only for the calls that were made while there was one.
+		past, err := audit.SearchReaders(v.ctx, v.DB, v.workspaceID(), v.Actor, nil, audit.Page{Size: 1})
+		if err != nil {
+			return err
+		} else if len(past) == 0 {
+			return errNoPage
+		}
+	}
 	page := views.AuditPage{AuditPlace: place, Now: time.Now().In(v.zone()), Found: new(audit.Exploration)}
 	if err = v.explore(&page, open); models.HasCode(err, models.CodeInvalid) {
 		v.Response().Status, page.Problem = models.CodeInvalid.Status(), err.Error()

@@ -29,7 +29,8 @@ func Bots(v *Visit) error {
 
 func (v *Visit) describeBot(bot *models.Bot, catalogue *registry.Catalogue) views.ShownBot {
 	return views.ShownBot{
-		Bot: bot, Stop: v.State.StopOf(bot, time.Now()), Pause: v.State.PauseOf(bot), Entries: catalogue.Entries(bot.BotTools),
+		Bot: bot, Stop: v.State.StopOf(bot, time.Now()), Pause: v.State.PauseOf(bot),
+		Entries: v.State.Offered(catalogue.Entries(bot.BotTools)),
 	}
 }
 
@@ -45,7 +46,7 @@ func CreateBot(v *Visit) error {
 	var bot *models.Bot
 	var credentials bots.Credentials
 	err := v.changeWithState(func(c *models.Change, state *policy.State) error {
-		scope, err := v.typedScope(state)
+		scope, err := v.typedScope(state, models.Scope{})
 		if err != nil {
 			return err
 		}
@@ -148,7 +149,7 @@ func SetBotTools(v *Visit) error {
 		if err != nil {
 			return err
 		}
-		scope, err := v.typedScope(state)
+		scope, err := v.typedScope(state, bot.Scope)
 		if err != nil {
 			return err
 		}

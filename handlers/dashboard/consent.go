@@ -91,7 +91,7 @@ func (v *Visit) grantableSources(scope models.Scope) []views.ToolSource {
 }
 
 func (v *Visit) allow(request *grants.Request) error {
-	scope, err := v.typedScope(v.State)
+	scope, err := v.typedScope(v.State, models.Scope{})
 	if err != nil {
 		return err
 	}

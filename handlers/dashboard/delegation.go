@@ -76,7 +76,7 @@ func SetDelegation(v *Visit) error { return v.proposeDelegation(v.editDelegation
 
 // editDelegation makes the list what the form says.
 func (v *Visit) editDelegation(c *models.Change, list *models.Delegation) (err error) {
-	if list.Scope, err = v.typedScope(v.State); err != nil {
+	if list.Scope, err = v.typedScope(v.State, list.Scope); err != nil {
 		return err
 	}
 	if list.ExpiresAt, err = v.typedExpiry(list); err == nil && list.ExpiredAt(c.Now) {
@@ -104,7 +104,7 @@ func (v *Visit) isEdited(stored *models.Delegation) bool {
 	}
 	typed := *stored
 	var scopeErr, timeErr error
-	typed.Scope, scopeErr = v.typedScope(v.State)
+	typed.Scope, scopeErr = v.typedScope(v.State, stored.Scope)
 	typed.ExpiresAt, timeErr = v.typedExpiry(&typed)
 	isSame := maps.Equal(registry.DelegationFields(v.State, &typed), registry.DelegationFields(v.State, stored))
 	return scopeErr != nil || timeErr != nil || !isSame || !slices.Equal(typed.Scope.Tools, stored.Scope.Tools)
@@ -117,10 +117,12 @@ func NarrowDelegation(v *Visit) error {
 		if err != nil {
 			return err
 		}
+		named := only(list.Scope.Tools, func(id string) bool { return slices.Contains(used, id) })
 		list.Scope, err = registry.ScopeOfTools(v.State, only(used, func(name string) bool {
 			tool := v.State.ToolsByName[name]
 			return tool != nil && list.Scope.Covers(tool.SourceID(), tool.ID, tool.Effect)
 		}))
+		list.Scope.Tools = v.State.KeepUnoffered(list.Scope.Tools, named)
 		return err
 	})
 }

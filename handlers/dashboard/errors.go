@@ -46,5 +46,7 @@ func (s *Services) HandleError(err error, c echo.Context) {
 // NotFound answers a path that no route has, inside the visitor's own frame if they have one.
 func NotFound(v *Visit) error {
 	_ = v.admit(Needs{models.AnyMember}) // without a session the page just has no sidebar
-	return models.NotFound("there is no page at this address")
+	return errNoPage
 }
+
+var errNoPage = models.NotFound("there is no page at this address")

@@ -32,9 +32,13 @@ func (v *Visit) showModel(form views.Form) error {
 func SaveModel(v *Visit) error {
 	if v.values().Has("remove") {
 		v.Request().PostForm.Del("api_key") // the question would carry it back to the browser
+		uses := "chat with the assistant"
+		if v.State.Workspace.OffersSurface(models.SurfaceReader) {
+			uses += ", or ask the site a question,"
+		}
 		return v.ask(views.Question{
 			Title: "Remove the model?", Yes: "Remove the model", Cancel: modelPath,
-			Consequence: "Its key is erased. Nobody can chat with the assistant, or ask the site a question, until another is set.",
+			Consequence: "Its key is erased. Nobody can " + uses + " until another is set.",
 		}, func() error { return v.saveModel(provider.Spec{}) })
 	}
 	spec := provider.Spec{

@@ -10,24 +10,14 @@ import (
 	"github.com/behalf-gateway/behalf/views"
 )
 
-// InPages makes a handler exist only while the workspace has Pages on.
-func InPages(handle func(*Visit) error) func(*Visit) error {
-	return func(v *Visit) error {
-		if err := content.RequireOn(v.State.Workspace); err != nil {
-			return err
-		}
-		return handle(v)
-	}
-}
-
 // Pages lists the pages.
 func Pages(v *Visit) (err error) {
 	list := views.PageList{Paging: v.paging()}
-	if v.State.Workspace.PagesOn {
-		filter := content.PageFilter{State: content.State(v.QueryParam("status")), Text: v.QueryParam("q"), Offset: list.Offset(), Limit: views.PageSize}
-		if list.Pages, list.Total, err = content.ListPages(v.ctx, v.DB, v.workspaceID(), filter); err != nil {
-			return err
-		}
+	filter := content.PageFilter{
+		State: content.State(v.QueryParam("status")), Text: v.QueryParam("q"), Offset: list.Offset(), Limit: views.PageSize,
+	}
+	if list.Pages, list.Total, err = content.ListPages(v.ctx, v.DB, v.workspaceID(), filter); err != nil {
+		return err
 	}
 	return v.render(views.Pages(v.shell(), list))
 }

@@ -70,7 +70,8 @@ func (v *Visit) rehearse(change stateChange, reviewed string) (*views.ReviewPage
 		if err != nil {
 			return nil, err
 		}
-		return &views.ReviewPage{Events: trial.Events, Impact: report, Digest: report.Digest(), Outdated: reviewed != ""}, nil
+		events := trial.After.ShownEvents(trial.Events)
+		return &views.ReviewPage{Events: events, Impact: report, Digest: report.Digest(), Outdated: reviewed != ""}, nil
 	}
 	return nil, models.Conflict("the workspace kept changing while this was being saved, so nothing was saved: submit it again")
 }

@@ -12,7 +12,8 @@ import (
 func Roles(v *Visit) error {
 	matrix := views.RoleMatrix{Paging: v.paging(), Holders: map[string]int{}}
 	matrix.Roles = views.PageOf(&matrix.Paging, only(v.State.Roles, func(role *models.Role) bool {
-		return v.matches(role.Name, role.Description, role.Fields()["permissions"])
+		shown := v.State.Workspace.ShownRole(role)
+		return v.matches(shown.Name, shown.Description, shown.Permissions.String())
 	}))
 	for _, member := range v.State.Roster {
 		for _, role := range member.Roles {
@@ -38,7 +39,7 @@ func (v *Visit) typedRole(id string) *models.Role {
 func NewRole(v *Visit) error {
 	form := formOf()
 	if original := models.RoleNamed(v.State.Roles, v.QueryParam("copy")); original != nil {
-		form = roleForm(original)
+		form = roleForm(v.State.Workspace.ShownRole(original))
 		form.Set("name", original.Name+"-copy")
 	}
 	return v.showNewRole(form)
@@ -57,7 +58,7 @@ func CreateRole(v *Visit) error {
 	if warning := role.Warning(); warning != "" {
 		return v.warn("/roles", "The role is created. "+warning)
 	}
-	return v.done("/roles", "The role "+role.Name+" is created. Give it to members on their pages.")
+	return v.done("/roles", "The role "+role.Name+" is created. Give it to members under Members.")
 }
 
 func (v *Visit) role() (*models.Role, error) {
@@ -91,7 +92,7 @@ func (v *Visit) showRole(form views.Form) error {
 	return v.render(views.RoleEditor(v.shell(), role, form, role.RequireUnused(v.State.Holders(role.ID), rules, connections)))
 }
 
-func (v *Visit) proposeForRole(title, done string, fn func(*models.Change) error) error {
+func (v *Visit) proposeForRole(title, done string, fn func(*models.Change, *models.Role) error) error {
 	return v.propose(proposal{title, "/roles", done, func(c *models.Change, _ *policy.State) error {
 		role, err := v.role()
 		if err != nil {
@@ -100,16 +101,22 @@ func (v *Visit) proposeForRole(title, done string, fn func(*models.Change) error
 		if err := v.unchanged("this role", role.Fields()); err != nil {
 			return err
 		}
-		return fn(c)
+		return fn(c, role)
 	}, v.showRole})
 }
 
 // UpdateRole saves a custom role.
 func UpdateRole(v *Visit) error {
-	return v.proposeForRole("Change a role", "The role is saved.", func(c *models.Change) error { return c.SaveRole(v.ctx, v.typedRole(v.Param("id"))) })
+	return v.proposeForRole("Change a role", "The role is saved.", func(c *models.Change, stored *models.Role) error {
+		role := v.typedRole(stored.ID)
+		role.Permissions = append(role.Permissions, c.Workspace.Unoffered(stored.Permissions)...) // the form has no such box
+		return c.SaveRole(v.ctx, role)
+	})
 }
 
 // DeleteRole deletes a custom role.
 func DeleteRole(v *Visit) error {
-	return v.proposeForRole("Delete a role", "The role is deleted.", func(c *models.Change) error { return c.DeleteRole(v.ctx, v.Param("id")) })
+	return v.proposeForRole("Delete a role", "The role is deleted.", func(c *models.Change, stored *models.Role) error {
+		return c.DeleteRole(v.ctx, stored.ID)
+	})
 }

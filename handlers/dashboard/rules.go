@@ -48,7 +48,7 @@ func (v *Visit) showRule(form views.Form) error {
 		return err
 	}
 	if !form.Has("when") {
-		shown := views.RuleTemplate(v.QueryParam("template"), v.State.Roles)
+		shown := views.RuleTemplate(v.QueryParam("template"), v.State)
 		if rule != nil {
 			shown = rule.Rule
 		}

@@ -49,8 +49,8 @@ func scopeForm(scope models.Scope) views.Form {
 	return form
 }
 
-// typedScope reads the scope picker.
-func (v *Visit) typedScope(state *policy.State) (scope models.Scope, err error) {
+// typedScope reads the scope picker. A choice of tools keeps those of the stored scope that the picker cannot show.
+func (v *Visit) typedScope(state *policy.State, stored models.Scope) (scope models.Scope, err error) {
 	mode := v.FormValue("mode")
 	if err := models.OneOf("mode", mode, "everything", "reads", "chosen", "nothing"); err != nil || mode != "chosen" {
 		return models.Scope{All: mode == "everything", Reads: mode == "reads"}, err
@@ -72,7 +72,8 @@ func (v *Visit) typedScope(state *policy.State) (scope models.Scope, err error) 
 			scope.Tools = append(scope.Tools, tool.ID)
 		}
 	}
-	if slices.Sort(scope.Tools); scope.IsEmpty() {
+	scope.Tools = state.KeepUnoffered(scope.Tools, stored.Tools)
+	if scope.IsEmpty() {
 		return scope, models.Invalid("mode", "no tool is chosen: choose at least one")
 	}
 	return scope, nil

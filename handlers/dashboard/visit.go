@@ -78,6 +78,8 @@ const (
 	SignedIn        models.Permission = "signed in"
 	ConnectionOwner models.Permission = "own on a connection"
 	Operator        models.Permission = "operator"
+	// SiteManager is settings.manage, in a workspace that has a site.
+	SiteManager models.Permission = "settings.manage, for the site"
 )
 
 // Page turns a handler into a route that first checks what the route needs.
@@ -105,9 +107,15 @@ func (v *Visit) admit(needs Needs) error {
 	if err := v.enterWorkspace(); err != nil {
 		return err
 	}
-	if !v.meets(needs) && needs[0] == Operator {
+	switch {
+	case v.meets(needs):
+	case !v.offers(needs[0]):
+		return errNoPage
+	case needs[0] == Operator:
 		return models.Forbidden("only the operator of this server may do this")
-	} else if !v.meets(needs) {
+	case needs[0] == SiteManager:
+		return v.Actor.Require(models.SettingsManage)
+	default:
 		return v.Actor.Require(needs[0])
 	}
 	if v.Request().Method != http.MethodPost {
@@ -119,12 +127,24 @@ func (v *Visit) admit(needs Needs) error {
 	return nil
 }
 
+// offers reports whether the workspace has the routes with this need at all.
+func (v *Visit) offers(need models.Permission) bool {
+	if need == SiteManager {
+		return v.State.Workspace.OffersSurface(models.SurfaceReader)
+	}
+	return v.State.Workspace.Offers(need)
+}
+
 func (v *Visit) meets(needs Needs) bool {
 	return slices.ContainsFunc(needs, func(permission models.Permission) bool {
-		if permission == Operator {
+		switch {
+		case !v.offers(permission):
+			return false
+		case permission == SiteManager:
+			return v.Actor.Can(models.SettingsManage)
+		case permission == Operator:
 			return v.Actor.Operator && v.Actor.Can(models.SettingsManage)
-		}
-		if permission != ConnectionOwner {
+		case permission != ConnectionOwner:
 			return v.Actor.Can(permission)
 		}
 		return slices.ContainsFunc(v.State.Connections, func(c *policy.Connection) bool { return c.Access.LevelOf(v.Actor) == models.LevelOwn })

@@ -157,8 +157,10 @@ var nonMember = &policy.Member{Member: new(models.Member)}
 func (c *comparison) shiftRights(shift *Shift, userID string) {
 	was, is := cmp.Or(c.before.Members[userID], nonMember), cmp.Or(c.after.Members[userID], nonMember)
 	shift.Gains.Roles, shift.Losses.Roles = rolesBeyond(is, was), rolesBeyond(was, is)
-	shift.Gains.Permissions = slices.Sorted(slices.Values(models.Without(is.Permissions, was.Permissions)))
-	shift.Losses.Permissions = slices.Sorted(slices.Values(models.Without(was.Permissions, is.Permissions)))
+	gained := c.after.Workspace.Offered(models.Without(is.Permissions, was.Permissions))
+	lost := c.before.Workspace.Offered(models.Without(was.Permissions, is.Permissions))
+	shift.Gains.Permissions = slices.Sorted(slices.Values(gained))
+	shift.Losses.Permissions = slices.Sorted(slices.Values(lost))
 	had, has := levelsOf(c.before, userID, was.Roles), levelsOf(c.after, userID, is.Roles)
 	for _, name := range keysOfBoth(had, has) {
 		switch level := (Level{name, had[name], has[name]}); {

@@ -38,7 +38,8 @@ func RuleWarnings(before, after *policy.State) (warnings []string) {
 func (c *comparison) roleWarnings() (warnings []string) {
 	for _, role := range c.after.Roles {
 		old := roleWithID(c.before, role.ID)
-		if warning := role.Warning(); warning != "" && (old == nil || !slices.Equal(old.Permissions, role.Permissions)) {
+		warning := c.after.Workspace.ShownRole(role).Warning()
+		if warning != "" && (old == nil || !slices.Equal(old.Permissions, role.Permissions)) {
 			warnings = append(warnings, warning)
 		}
 	}

@@ -81,7 +81,11 @@ func (f Facts) Fix(remedy Remedy, email string) Fix {
 			return fix
 		}
 	}
-	return w.fix("Check the tool's name. A built-in tool of Pages exists only while Pages is on", "The agent, or "+email)
+	change := "Check the tool's name"
+	if f.state.Workspace.PagesOn || f.state.isUnoffered(f.call.Tool) {
+		change += ". A built-in tool of Pages exists only while Pages is on"
+	}
+	return w.fix(change, "The agent, or "+email)
 }
 
 type fixWriter struct {

@@ -31,6 +31,8 @@ type State struct {
 	Listings    models.Listings
 	Bots        []*models.Bot // by name
 	Signers     Signers
+	// Unoffered is the names of the built-in tools that are absent because Pages is off.
+	Unoffered []string
 	// RegisteredClients is the ids of the clients that an admin registered.
 	RegisteredClients []string
 	// Until is when the first of its roles and access-list entries ends, or zero. It must then be read again.

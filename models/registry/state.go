@@ -45,7 +45,9 @@ func (r *Registry) Load(ctx context.Context, q models.Querier, workspaceID strin
 		return nil, err
 	}
 	for _, builtIn := range r.builtIns {
-		if !builtIn.Searches && (workspace.PagesOn || !builtIn.ofPages) {
+		if builtIn.ofPages && !workspace.PagesOn {
+			state.Unoffered = append(state.Unoffered, builtIn.Name)
+		} else if !builtIn.Searches {
 			state.Tools = append(state.Tools, builtIn.tool(settings[models.BuiltInSource][builtIn.Name]))
 		}
 	}

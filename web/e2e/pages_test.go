@@ -105,7 +105,7 @@ func TestAPersonReviewsAndSchedulesAnAgentsWork(t *testing.T) {
 
 	app.Apply("settings: {pages: false}")
 	b.signIn("admin")
-	b.press("Pages")
+	b.press("Settings")
 	b.inspect("pages-off")
 	b.press("Switch Pages on")
 	b.save()
