@@ -47,6 +47,14 @@ type DB struct {
 	path          string // of a SQLite file
 }
 
+// Folder is the full path of the folder that holds the SQLite file, or "" on PostgreSQL.
+func (db *DB) Folder() string {
+	if db.path == "" {
+		return ""
+	}
+	return filepath.Dir(db.path)
+}
+
 // OpenSQLite opens or creates the file at path. On a disk so full that no writer can open it, it opens it for reading.
 func OpenSQLite(path string) (*DB, error) {
 	db, err := openSQLite(path, "_txlock=immediate&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)"+

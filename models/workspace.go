@@ -36,7 +36,8 @@ type Workspace struct {
 	Pause             Pause
 	PagesOn           bool
 	OnlyListedClients bool
-	RequirePasskey    bool  // of those who sign in by password
+	RequirePasskey    bool // of those who sign in by password
+	FirstRun          FirstRun
 	Version           int64 // advances with every change to access
 	CreatedAt         time.Time
 
@@ -90,7 +91,10 @@ func (db *DB) CreateWorkspace(ctx context.Context, name string, actor Actor, fn 
 		return err
 	}
 	return db.Write(ctx, func(ctx context.Context, tx bun.Tx) error {
-		workspace := &Workspace{ID: NewID("w"), Name: name, Plan: PlanStandard, KeepPayloads: defaultKeepPayloads, Site: Site{Questions: defaultQuestions}, CreatedAt: Now()}
+		workspace := &Workspace{
+			ID: NewID("w"), Name: name, Plan: PlanStandard, FirstRun: FirstRunBegun, KeepPayloads: defaultKeepPayloads,
+			Site: Site{Questions: defaultQuestions}, CreatedAt: Now(),
+		}
 		if err := reserveWorkspaceName(ctx, tx, name); err != nil {
 			return err
 		}

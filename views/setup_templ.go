@@ -11,6 +11,8 @@ import templruntime "github.com/a-h/templ/runtime"
 
 import (
 	"fmt"
+
+	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/accounts"
 )
 
@@ -19,7 +21,14 @@ var newPassword = entry{
 	hint: fmt.Sprintf("At least %d characters.", accounts.MinPasswordLength),
 }
 
-func Setup(s Shell, f Form) templ.Component {
+func workspaceOptions(workspaces []*models.Workspace) (options []Option) {
+	for _, workspace := range workspaces {
+		options = append(options, Option{workspace.Name, workspace.Name})
+	}
+	return options
+}
+
+func Setup(s Shell, f Form, existing []*models.Workspace) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -48,7 +57,7 @@ func Setup(s Shell, f Form) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 1, "<p class=\"lede\">This account becomes the first admin, and the operator of this server.</p>")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 1, "<p class=\"lede\">This account becomes the first admin, and the operator of this server. A checklist then leads you to your agent's first call.</p>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -80,11 +89,18 @@ func Setup(s Shell, f Form) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = f.input(entry{name: "name", label: "Workspace", hint: "Your team's name: letters, digits, - and _.", required: true}).Render(ctx, templ_7745c5c3_Buffer)
-				if templ_7745c5c3_Err != nil {
-					return templ_7745c5c3_Err
+				if len(existing) == 0 {
+					templ_7745c5c3_Err = f.input(entry{name: "name", label: "Workspace", hint: "Your team's name: letters, digits, - and _.", required: true}).Render(ctx, templ_7745c5c3_Buffer)
+					if templ_7745c5c3_Err != nil {
+						return templ_7745c5c3_Err
+					}
+				} else {
+					templ_7745c5c3_Err = f.choose(entry{name: "name", label: "Workspace", hint: "It holds what was imported or applied before."}, workspaceOptions(existing)).Render(ctx, templ_7745c5c3_Buffer)
+					if templ_7745c5c3_Err != nil {
+						return templ_7745c5c3_Err
+					}
 				}
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 2, "<button class=\"btn primary\">Create the admin</button>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 2, " <button class=\"btn primary\">Create the admin</button>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

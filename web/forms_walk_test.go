@@ -151,6 +151,7 @@ func walkSigningIn(w walk) {
 	v = w.Stranger()
 	w.as(v, "/setup?token="+token, "Create the admin", "email", "first@example.com", "password", Password, "name", "acme")
 	Contains(w.T, v.Get("/account").Words(), "first@example.com")
+	w.as(v, "/", "Put it away")
 }
 
 func walkPasskeys(w walk) {

@@ -192,6 +192,7 @@ func requireItOpensWhole(t *testing.T, dir string, notes release) {
 	Contains(t, client.List().Body, "up_echo", "own_echo")
 
 	editor, admin := app.SignIn("editor"), app.SignIn("admin")
+	Lacks(t, admin.Get("/").Words()+editor.Get("/").Words(), "Get started", "Your next step")
 	for path, words := range notes.Pages {
 		page := editor.Get(path)
 		Equal(t, path, page.Status, http.StatusOK)

@@ -71,6 +71,7 @@ var Pages = []Page{
 	{post, "/account/passkeys/:id/remove", signedIn, dashboard.ProvePasskeyChange},
 
 	{get, "/", member, dashboard.Overview},
+	{post, "/first-run/dismiss", needs(models.SettingsManage), dashboard.DismissFirstRun},
 
 	{get, "/audit", member, dashboard.Audit},
 	{post, "/audit/export", member, dashboard.ExportAudit},

@@ -63,9 +63,12 @@ func (c *importCommand) Run(ctx context.Context, env *environment) error {
 			entries, err = job.Run(ctx, discover, contactsAtOnce)
 		}
 		if err != nil {
+			return explainRefusal(ctx, env, app, err)
+		}
+		if err := c.report(linkTo(app, workspace), servers, entries); err != nil || c.DryRun {
 			return err
 		}
-		return c.report(linkTo(app, workspace), servers, entries)
+		return c.printNext(ctx, env, app, workspace, entries)
 	})
 }
 
@@ -130,12 +133,8 @@ func (c *importCommand) report(link linker, servers []*mcpconfig.Server, entries
 	} else {
 		fmt.Printf("Found %s: %s.\n", found, outcomes)
 	}
-	switch {
-	case slices.ContainsFunc(entries, isRefused) && !slices.ContainsFunc(entries, (*importer.Entry).Exists):
+	if slices.ContainsFunc(entries, isRefused) && !slices.ContainsFunc(entries, (*importer.Entry).Exists) {
 		return errors.New("none of the file's servers can be imported")
-	case slices.ContainsFunc(entries, (*importer.Entry).Changes) && len(c.Access) == 0 && !c.DryRun:
-		fmt.Printf("Nobody gets access. Import again with --access role:NAME=edit, or give it at %s\n",
-			link("/connections"))
 	}
 	return nil
 }

@@ -56,6 +56,7 @@ func (c *serveCommand) Run(ctx context.Context, env *environment) error {
 		fmt.Printf("Behalf is running at %s\n", app.BaseURL())
 		if token != "" {
 			fmt.Printf("\nCreate the first admin with this link. It works once, for %.0f minutes:\n\n  %s/setup?token=%s\n\n", accounts.SetupLifetime.Minutes(), app.BaseURL(), token)
+			env.printFirstSteps()
 		}
 		return nil
 	})

@@ -58,7 +58,7 @@ func Import(v *Visit) error {
 	if report.Entries, err = job.Run(v.ctx, test, testsAtOnce); err != nil {
 		return v.retry(err, v.showImport)
 	}
-	return v.render(views.Imported(v.shell(), report))
+	return v.render(views.Imported(v.shell(), report, v.firstRunStage() != models.FirstRunOver))
 }
 
 func (v *Visit) previewImport(report views.ImportReport, servers []*mcpconfig.Server) error {

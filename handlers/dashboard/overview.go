@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"net/http"
 	"time"
 
 	"github.com/behalf-gateway/behalf/models"
@@ -12,10 +13,16 @@ import (
 
 const recentCalls = 8
 
-// Overview sums up the last day's calls, the cards and the connections.
+// Overview sums up the last day's calls, the cards and the connections. In a new workspace it leads to the next step.
 func Overview(v *Visit) (err error) {
 	now := models.Now().In(v.zone())
 	page := views.OverviewPage{Span: audit.Span{Since: now.Add(-24 * time.Hour), Until: now}}
+	if page.FirstRun, err = v.firstRun(); err != nil {
+		return err
+	}
+	if v.isCurrent(page.FirstRun.Stamp()) {
+		return v.NoContent(http.StatusNoContent)
+	}
 	if page.Day, err = v.search(audit.Query{}.During(page.Span)).Summarise(v.ctx, v.DB); err != nil {
 		return err
 	}

@@ -12,19 +12,17 @@ func SetupPage(v *Visit) error {
 	if _, err := accounts.CheckSetup(v.ctx, v.DB, token); err != nil {
 		return err
 	}
-	// A file may have been applied before the first start.
+	return v.showSetup(formOf("token", token, "name", models.DefaultWorkspace))
+}
+
+func (v *Visit) showSetup(form views.Form) error {
+	// A file may have been applied or imported first.
 	workspaces, err := models.ListWorkspaces(v.ctx, v.DB)
 	if err != nil {
 		return err
 	}
-	name := models.DefaultWorkspace
-	if len(workspaces) > 0 {
-		name = workspaces[0].Name
-	}
-	return v.showSetup(formOf("token", token, "name", name))
+	return v.render(views.Setup(v.shell(), form, workspaces))
 }
-
-func (v *Visit) showSetup(form views.Form) error { return v.render(views.Setup(v.shell(), form)) }
 
 // Setup makes the first admin and signs them in.
 func Setup(v *Visit) error {
@@ -38,5 +36,5 @@ func Setup(v *Visit) error {
 	if err := v.startSession(user); err != nil {
 		return err
 	}
-	return v.done("/", "Behalf is set up. Add a connection, then connect a client.")
+	return v.done("/", "Behalf is set up.")
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/subtle"
+	"slices"
 	"strings"
 	"time"
 
@@ -45,7 +46,7 @@ func CheckSetup(ctx context.Context, q models.Querier, token string) (string, er
 // Setup is what the first admin enters.
 type Setup struct{ Token, Email, Password, Workspace string }
 
-// Complete makes the first admin, who is an operator, in the named workspace. It creates the workspace if need be.
+// Complete makes the first admin, who is an operator, in the named workspace. It creates that if there is none yet.
 func (s Setup) Complete(ctx context.Context, db *models.DB) (user *models.User, err error) {
 	link, err := CheckSetup(ctx, db, s.Token)
 	if err != nil {
@@ -55,11 +56,15 @@ func (s Setup) Complete(ctx context.Context, db *models.DB) (user *models.User, 
 	if actor.Email, err = models.CleanEmail(s.Email); err != nil {
 		return nil, err
 	}
+	workspace := strings.TrimSpace(s.Workspace)
+	if err := requireExistingOrFirst(ctx, db, workspace); err != nil {
+		return nil, err
+	}
 	hash, err := HashPassword(s.Password)
 	if err != nil {
 		return nil, err
 	}
-	err = db.ChangeOrCreate(ctx, strings.TrimSpace(s.Workspace), actor, func(c *models.Change) error {
+	err = db.ChangeOrCreate(ctx, workspace, actor, func(c *models.Change) error {
 		if consumed, err := models.SettingSetupLink.Consume(ctx, c, link); err != nil {
 			return err
 		} else if !consumed {
@@ -69,6 +74,17 @@ func (s Setup) Complete(ctx context.Context, db *models.DB) (user *models.User, 
 		return err
 	})
 	return user, err
+}
+
+// requireExistingOrFirst keeps the first admin from landing beside the workspace that a command has already filled.
+func requireExistingOrFirst(ctx context.Context, q models.Querier, name string) error {
+	workspaces, err := models.ListWorkspaces(ctx, q)
+	isNamed := func(workspace *models.Workspace) bool { return workspace.Name == name }
+	if err != nil || len(workspaces) == 0 || slices.ContainsFunc(workspaces, isNamed) {
+		return err
+	}
+	const problem = "an import or a file has already made the workspace %s: choose it, and create others in Settings"
+	return models.Invalid("name", problem, workspaces[0].Name)
 }
 
 // Provision makes a verified member with a password, on the operator's word.

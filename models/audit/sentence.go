@@ -136,6 +136,7 @@ var phrases = map[string]string{
 	"webhook.update":       "changed the webhook %",
 	"workspace.clients":    "changed which clients may connect",
 	"workspace.create":     "created the workspace %",
+	"workspace.first_run":  "put the checklist of the first run away",
 	"workspace.pause":      "{paused} in the workspace",
 	"workspace.plan":       "changed the plan",
 	"workspace.retention":  "changed the retention",

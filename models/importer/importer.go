@@ -91,6 +91,9 @@ func (e *Entry) Changes() bool { return e.Outcome == Added || e.Outcome == Repla
 // HasWork reports whether running the import would do anything about the entry.
 func (e *Entry) HasWork() bool { return e.Changes() || e.awaitsContact() && !e.SignsIn || e.hidesAll }
 
+// IsAsImported reports whether its connection is as an import left it, so that another import can give access to it.
+func (e *Entry) IsAsImported() bool { return e.isOurs }
+
 // IsListed reports whether its connection has ever answered.
 func (e *Entry) IsListed() bool { return e.Exists() && !e.connection.DiscoveredAt.IsZero() }
 

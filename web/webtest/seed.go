@@ -50,5 +50,8 @@ func fillDemo(ctx context.Context, c *models.Change) error {
 	if err := c.SetSite(ctx, models.SiteSpec{Access: models.SitePublic}); err != nil {
 		return err
 	}
+	if err := c.FinishFirstRun(ctx); err != nil {
+		return err
+	}
 	return content.AddSamples(ctx, c)
 }
