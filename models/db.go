@@ -52,7 +52,11 @@ func (db *DB) Folder() string {
 	if db.path == "" {
 		return ""
 	}
-	return filepath.Dir(db.path)
+	folder := filepath.Dir(db.path)
+	if full, err := filepath.Abs(folder); err == nil {
+		return full
+	}
+	return folder
 }
 
 // OpenSQLite opens or creates the file at path. On a disk so full that no writer can open it, it opens it for reading.

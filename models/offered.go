@@ -45,9 +45,9 @@ func (w *Workspace) ToolSurfaces() []Surface {
 
 // rolesWithoutPages describes the built-in roles that hold only permissions of Pages.
 var rolesWithoutPages = map[string]string{
-	"editor":   "For people who make changes. It gives only what access lists and rules give it",
-	"viewer":   "For people who only look. It gives only what access lists and rules give it",
-	"approver": "For people whom rules name to decide cards",
+	"editor":   "Meant for people who make changes. It does nothing until an access list or a rule names it",
+	"viewer":   "Meant for people who only look. It does nothing until an access list or a rule names it",
+	"approver": "Meant for people who decide cards, once a rule names it",
 }
 
 // ShownRole returns the role as the workspace shows it. It is not for saving, or for deciding who may give it.

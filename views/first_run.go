@@ -46,25 +46,24 @@ func (f FirstRun) awaitsCall() bool {
 	return f.Own != nil || f.Checklist != nil && !f.Checklist.HasCalled
 }
 
-// Stamp changes with what is shown.
-func (f FirstRun) Stamp() string {
-	if c := f.Checklist; c != nil {
-		var rule models.Fields
-		if c.Approvers.Rule != nil {
-			rule = c.Approvers.Rule.Fields()
-		}
-		facts := []bool{c.HasAccess, c.IsListed, c.HasClient, c.HasCalled, c.HasTeam, c.Approvers.AreEnough}
-		return models.Digest(fmt.Sprint(c.Server, facts, c.Invited, rule))
+// Stamp changes with the steps, and with the connections that are listed under them.
+func (p OverviewPage) Stamp(workspace *models.Workspace) string {
+	stamp := fmt.Sprint(workspace.Version, p.FirstRun.Own)
+	if c := p.FirstRun.Checklist; c != nil {
+		stamp += fmt.Sprint(c.Server, c.HasAccess, c.HasClient, c.HasCalled, c.Invited)
 	}
-	return models.Digest(fmt.Sprint(f.Own))
+	for _, connection := range p.Connections {
+		stamp += fmt.Sprint(connection.Health != nil, connection.Health != nil && connection.Health.Healthy)
+	}
+	return models.Digest(stamp)
 }
 
 // attributes keep the Overview up to date until the first call has come.
-func (f FirstRun) attributes() templ.Attributes {
-	if !f.awaitsCall() {
+func (p OverviewPage) attributes(s Shell) templ.Attributes {
+	if !p.FirstRun.awaitsCall() {
 		return templ.Attributes{"id": "overview"}
 	}
-	return live("overview", "/", f.Stamp(), 2*time.Second)
+	return live("overview", "/", p.Stamp(s.Workspace), 2*time.Second)
 }
 
 func (f FirstRun) steps(s Shell) []setupStep {
@@ -76,7 +75,9 @@ func (f FirstRun) steps(s Shell) []setupStep {
 	return nil
 }
 
-func nextOf(steps []setupStep) int { return slices.IndexFunc(steps, func(s setupStep) bool { return !s.done }) }
+func nextOf(steps []setupStep) int {
+	return slices.IndexFunc(steps, func(s setupStep) bool { return !s.done })
+}
 
 func countDone(steps []setupStep) int {
 	return len(slices.DeleteFunc(slices.Clone(steps), func(s setupStep) bool { return !s.done }))
@@ -127,13 +128,14 @@ func (c Checklist) importCommand(s Shell) string {
 func (c Checklist) accessStep(s Shell) setupStep {
 	st := setupStep{
 		title: "Give access", done: c.HasAccess, button: "Give access to " + c.Server.Name, href: c.serverPath() + "#access",
-		why: "Only those on a connection's access list can use it, admins included. To read takes view, and to write edit.",
+		why: "Nobody can use a connection until they are on its access list, not even an admin. To write, they need edit.",
 	}
-	if c.IsListed {
-		st.status = "Someone is on an access list, but their agents cannot use any of its tools yet."
-		st.why, st.button, st.href = "Explain names the gate that refuses a call, and what to change.", "Explain why", "/explain"
+	if c.HasAccess || !c.IsListed {
+		return st
 	}
-	if c.IsListed && s.HasAccounts {
+	st.status = "Someone is on an access list, but their agents cannot use any of its tools yet."
+	st.why, st.button, st.href = "Explain names the gate that refuses a call, and what to change.", "Explain why", "/explain"
+	if s.HasAccounts {
 		st.why, st.button, st.href = "A connection takes each member's own account.", "Connect your account", "/accounts"
 	}
 	return st

@@ -138,7 +138,7 @@ func ImportForm(s Shell, f Form, roles []*models.Role) templ.Component {
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = f.choose(entry{name: "level", label: "Level", hint: "To read takes view, and to write edit."}, optionsOf(models.Levels...)).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = f.choose(entry{name: "level", label: "Level", hint: "With view they read. With edit they also write."}, optionsOf(models.Levels...)).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}

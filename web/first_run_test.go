@@ -54,6 +54,7 @@ rules: [{name: closed, when: 'connection.name == "up"', then: deny}]`)
 	expectStep(t, admin, "/explain", "their agents cannot use any of its tools")
 	app.Apply(`rules: [{name: closed, when: 'connection.name == "gone"', then: deny}]`)
 	expectStep(t, admin, "/connect", "Remove the same servers")
+	Lacks(t, admin.Get("/").Words(), "cannot use")
 
 	client := app.Client("acme-admin")
 	expectStep(t, admin, "/connect", "A client is connected, with no call yet")
@@ -101,6 +102,12 @@ func TestAPlainMemberIsLedToTheirOwnNextStep(t *testing.T) {
 	app.Client("acme-admin").Call("whoami", `{}`)
 	expectStep(t, ana, "/connect", "with no call yet")
 	client.Call("up_echo", `{}`)
+	Lacks(t, ana.Get("/").Words(), "Your next step")
+
+	app.Apply("retention: {rows: 30d}")
+	_, err := app.DB.WriteOne(t.Context(), "UPDATE grants SET created_at = ?", models.Now().AddDate(0, 0, -40))
+	Must(t, err)
+	app.Exec("DELETE FROM ai_actions") // as a purge does
 	Lacks(t, ana.Get("/").Words(), "Your next step")
 }
 

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/importer"
@@ -53,7 +54,9 @@ func (c *importCommand) Run(ctx context.Context, env *environment) error {
 			},
 			Rehearse: func(fn func(*models.Change) error) error { return app.DB.Rehearse(ctx, workspace, operator, fn) },
 		}
+		announce := sync.OnceFunc(func() { fmt.Println("Listing the servers' tools. A first download can take a minute.") })
 		discover := func(ctx context.Context, connection *models.Connection) error {
+			announce()
 			return app.Guard.Connections.Discover(ctx, connection, operator)
 		}
 		var entries []*importer.Entry

@@ -48,10 +48,12 @@ func (v *Visit) advanceFirstRun(stage models.FirstRun) {
 	}
 }
 
-// ownStart is nil once one of the visitor's clients has called.
+// ownStart is nil once one of the visitor's clients has called, or is so old that its calls may have been purged.
 func (v *Visit) ownStart() (*views.OwnStart, error) {
 	own, err := models.LiveGrants(v.ctx, v.DB, v.workspaceID(), models.GrantFilter{UserID: v.Actor.UserID})
-	if err != nil || slices.ContainsFunc(own, func(grant *models.Grant) bool { return !grant.LastUsedAt.IsZero() }) {
+	purgedUntil := v.State.Workspace.KeepRows.Cutoff(time.Now())
+	mayHaveCalled := func(g *models.Grant) bool { return !g.LastUsedAt.IsZero() || g.CreatedAt.Before(purgedUntil) }
+	if err != nil || slices.ContainsFunc(own, mayHaveCalled) {
 		return nil, err
 	}
 	start := &views.OwnStart{HasClient: len(own) > 0}

@@ -20,7 +20,10 @@ func Overview(v *Visit) (err error) {
 	if page.FirstRun, err = v.firstRun(); err != nil {
 		return err
 	}
-	if v.isCurrent(page.FirstRun.Stamp()) {
+	if page.Connections, err = v.connectionRows(); err != nil {
+		return err
+	}
+	if v.isCurrent(page.Stamp(v.State.Workspace)) {
 		return v.NoContent(http.StatusNoContent)
 	}
 	if page.Day, err = v.search(audit.Query{}.During(page.Span)).Summarise(v.ctx, v.DB); err != nil {
@@ -30,9 +33,6 @@ func Overview(v *Visit) (err error) {
 		return err
 	}
 	if page.Waiting, err = approval.Count(v.ctx, v.DB, v.State, v.Actor, approval.Filter{Tray: approval.Waiting}); err != nil {
-		return err
-	}
-	if page.Connections, err = v.connectionRows(); err != nil {
 		return err
 	}
 	return v.render(views.Overview(v.shell(), page))
