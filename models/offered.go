@@ -21,7 +21,8 @@ func (w *Workspace) Offers(permission Permission) bool {
 
 // Permissions describes those that the workspace offers.
 func (w *Workspace) Permissions() []PermissionInfo {
-	return slices.DeleteFunc(slices.Clone(Permissions), func(info PermissionInfo) bool { return !w.Offers(info.Permission) })
+	isUnoffered := func(info PermissionInfo) bool { return !w.Offers(info.Permission) }
+	return slices.DeleteFunc(slices.Clone(Permissions), isUnoffered)
 }
 
 // Offered returns those of the permissions that the workspace offers.

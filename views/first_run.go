@@ -38,6 +38,7 @@ type setupStep struct {
 	status, why  string
 	button, href string
 	command      string
+	otherWay     Option // a link beside the button
 }
 
 func (f FirstRun) isShown() bool { return f.Checklist != nil || f.Own != nil }
@@ -68,7 +69,8 @@ func (p OverviewPage) attributes(s Shell) templ.Attributes {
 
 func (f FirstRun) steps(s Shell) []setupStep {
 	if c := f.Checklist; c != nil {
-		return []setupStep{c.serverStep(s), c.accessStep(s), clientStep(c.HasClient, c.HasCalled), c.teamStep(), c.approversStep()}
+		client := clientStep(c.HasClient, c.HasCalled)
+		return []setupStep{c.serverStep(s), c.accessStep(s), client, c.teamStep(), c.approversStep()}
 	} else if f.Own != nil {
 		return []setupStep{f.Own.step(s)}
 	}
@@ -110,7 +112,8 @@ func (c Checklist) serverStep(s Shell) setupStep {
 		st.why = "Put an MCP server, an API or a database behind the gateway."
 		st.button, st.href = "Add a connection", "/connections/_new"
 		if s.CanOpen(ImportPath) {
-			st.why = "Bring in the MCP servers that your client already uses. You can also add one under Connections."
+			st.why = "Bring in the MCP servers that your client already uses."
+			st.otherWay = Option{st.href, st.button}
 			st.button, st.href, st.command = "Import a config", ImportPath, c.importCommand(s)
 		}
 	}
@@ -134,7 +137,8 @@ func (c Checklist) accessStep(s Shell) setupStep {
 		return st
 	}
 	st.status = "Someone is on an access list, but their agents cannot use any of its tools yet."
-	st.why, st.button, st.href = "Explain names the gate that refuses a call, and what to change.", "Explain why", "/explain"
+	st.why = "Explain names the gate that refuses a call, and what to change."
+	st.button, st.href = "Explain why", "/explain"
 	if s.HasAccounts {
 		st.why, st.button, st.href = "A connection takes each member's own account.", "Connect your account", "/accounts"
 	}

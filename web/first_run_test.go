@@ -122,7 +122,9 @@ func TestTheChecklistIsPutAwayByAnAdminAndOnRecord(t *testing.T) {
 	Lacks(t, admin.Follow(admin.Press("/", "Put it away")).Words(), "Get started", "Last 24 hours")
 	Lacks(t, ana.Get("/").Words(), "Your next step")
 	Contains(t, ana.Get("/audit?log=admin").Words(), "acme-admin@example.com put the checklist of the first run away")
-	app.Change(func(ctx context.Context, c *models.Change) error { return c.AdvanceFirstRun(ctx, models.FirstRunCalled) })
+	app.Change(func(ctx context.Context, c *models.Change) error {
+		return c.AdvanceFirstRun(ctx, models.FirstRunCalled)
+	})
 	app.Apply("settings: {pages: true}")
 	Lacks(t, admin.Get("/").Words(), "Get started")
 }

@@ -35,8 +35,9 @@ rules: [{name: notes, when: 'has(args.note)', then: approve}]`)
 var (
 	pageLink = regexp.MustCompile(`href="(/[^"#]*)`)
 	// particulars is what tells one row's address from the next one's. Of the trail's queries, a few are enough.
-	particulars = regexp.MustCompile(`(/(?:members|grants|approvals|audit)/)\w*\d\w*.*|(/audit\?).*q=.*|((?:user|role|copy|tool)=)[^&]*`)
-	theSwitch   = regexp.MustCompile(`(?s)<b>Pages</b>.*?</form>`)
+	particulars = regexp.MustCompile(
+		`(/(?:members|grants|approvals|audit)/)\w*\d\w*.*|(/audit\?).*q=.*|((?:user|role|copy|tool)=)[^&]*`)
+	theSwitch = regexp.MustCompile(`(?s)<b>Pages</b>.*?</form>`)
 )
 
 // crawl opens every route without a parameter, and one address of each shape that a page links to.
@@ -149,7 +150,8 @@ func TestSavingWhilePagesIsOffKeepsWhatIsHidden(t *testing.T) {
 	save(admin, "/tools", "whoami.risk", "high")
 	save(editor, "/delegation", onlyWhoami...)
 	save(editor, bot.path(), onlyWhoami...)
-	Equal(t, "narrowing the grant", editor.Post("/grants/"+grant, append(onlyWhoami, "mode", "chosen")...).Status, http.StatusSeeOther)
+	narrowed := editor.Post("/grants/"+grant, append(onlyWhoami, "mode", "chosen")...)
+	Equal(t, "narrowing the grant", narrowed.Status, http.StatusSeeOther)
 
 	Contains(t, strings.Join(strings.Fields(app.Export()), " "),
 		"[pages.write, members.read]", "list_pages: surfaces: [assistant]", "[list_pages, whoami]", "site:")

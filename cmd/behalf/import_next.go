@@ -72,7 +72,8 @@ func (c *importCommand) printClosed(env *environment, state *policy.State, link 
 	if env.Workspace != "" {
 		words = append(words, "--workspace", env.Workspace)
 	}
-	fmt.Printf("To let %s read and write, run:\n\n  behalf import %s%s\n", who, shellquote.Join(words...), env.storageFlags())
+	line := "behalf import " + shellquote.Join(words...) + env.storageFlags()
+	fmt.Printf("To let %s read and write, run:\n\n  %s\n", who, line)
 }
 
 // explainRefusal adds the way out to a refusal of --access that may only come too early, or in the wrong folder.
@@ -84,5 +85,6 @@ func explainRefusal(ctx context.Context, env *environment, app *web.App, refusal
 	if err != nil || setup == "" {
 		return refusal
 	}
-	return fmt.Errorf("%w\nNothing was imported. --access role:admin=edit works before there are members.\n%s", refusal, setup)
+	const hint = "Nothing was imported. --access role:admin=edit works before there are members."
+	return fmt.Errorf("%w\n%s\n%s", refusal, hint, setup)
 }

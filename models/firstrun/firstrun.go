@@ -60,7 +60,7 @@ func Measure(ctx context.Context, q models.Querier, state *policy.State, stage m
 		HasTeam: len(state.Roster) > 1, HasCalled: stage == models.FirstRunCalled,
 	}
 	p.HasAccess = slices.ContainsFunc(state.Roster, func(m *policy.Member) bool { return CanUseConnection(state, m, now) })
-	p.IsListed = p.HasAccess || slices.ContainsFunc(state.Roster, func(m *policy.Member) bool { return IsListed(state, m) })
+	p.IsListed = slices.ContainsFunc(state.Roster, func(m *policy.Member) bool { return IsListed(state, m) })
 	if !p.HasCalled {
 		if p.HasClient, p.HasCalled, err = clientsOf(ctx, q, workspaceID); err != nil {
 			return p, err

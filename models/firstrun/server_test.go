@@ -15,6 +15,7 @@ func TestAServerIsReadyOnlyIfItAnswersAndHasAnAcceptedTool(t *testing.T) {
 	}
 	accepted := tool(models.OfferTool, models.ToolAccepted)
 	answered, personal := models.Connection{DiscoveredAt: listed}, models.Identity{Mode: models.IdentityOAuth}
+	disabled := models.Connection{DiscoveredAt: listed, Disabled: true}
 	for name, c := range map[string]struct {
 		row    models.Connection
 		tools  []*policy.Tool
@@ -29,7 +30,7 @@ func TestAServerIsReadyOnlyIfItAnswersAndHasAnAcceptedTool(t *testing.T) {
 		"to review":        {row: answered, tools: tool(models.OfferTool, models.ToolNew), want: ServerAwaitsReview},
 		"serving":          {row: answered, tools: accepted, health: &models.Health{Healthy: true}, want: ServerReady},
 		"failing since":    {row: answered, tools: accepted, health: failing, want: ServerFailing},
-		"disabled":         {row: models.Connection{DiscoveredAt: listed, Disabled: true}, tools: accepted, want: ServerDisabled},
+		"disabled":         {row: disabled, tools: accepted, want: ServerDisabled},
 	} {
 		if got := stateOf(&policy.Connection{Connection: &c.row, Tools: c.tools}, c.health); got != c.want {
 			t.Errorf("%s: got state %d, want %d", name, got, c.want)

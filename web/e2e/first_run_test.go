@@ -26,13 +26,15 @@ func TestEachCommandOfAFirstRunNamesTheNextStep(t *testing.T) {
 	Must(t, os.WriteFile(file, config, 0o600))
 
 	Contains(t, i.fail("", "import", file, "--access", "ana@example.com=edit"), "Nothing was imported", "role:admin=edit")
-	Contains(t, i.run("import", file), "Nobody gets access to up", "--access role:admin=edit", "No server has run on", "behalf serve")
+	Contains(t, i.run("import", file), "Nobody gets access to up", "--access role:admin=edit",
+		"No server has run on", "behalf serve")
 
 	s := i.start("serve")
 	Eventually(t, "serve names the import", func() bool { return printedImport.MatchString(s.output.String()) })
 	Contains(t, i.run("import", file), "Open the setup link")
 	ana := (&App{T: t, URL: s.url}).Stranger()
-	ana.Press(printedSetup.FindString(s.output.String()), "Create the admin", "email", "ana@example.com", "password", Password)
+	setup := printedSetup.FindString(s.output.String())
+	ana.Press(setup, "Create the admin", "email", "ana@example.com", "password", Password)
 	Contains(t, ana.Get("/").Words(), "1 of 5 done", "Give access to up")
 
 	client := s.client(s.token("ana", "laptop"))
@@ -48,7 +50,8 @@ func TestEachCommandOfAFirstRunNamesTheNextStep(t *testing.T) {
 		"bots: [{name: nightly, owner: ana@example.com, tools: [list_pages, up_echo]}]"
 	i.feed(lists, "apply", "-")
 	LacksPages(t, "serve and import", s.output.String()+granted)
-	LacksPages(t, "a review", i.feed("members: [{email: bo@example.com, roles: [editor, writer]}]", "apply", "-", "--dry-run"))
+	const member = "members: [{email: bo@example.com, roles: [editor, writer]}]"
+	LacksPages(t, "a review", i.feed(member, "apply", "-", "--dry-run"))
 	for _, command := range [][]string{
 		{"bot", "list"}, {"explain", "ana@example.com", "nothing"}, {"explain", "ana@example.com", "whoami"},
 		{"access", "report"}, {"audit", "verify"},
