@@ -202,6 +202,7 @@ func requireItOpensWhole(t *testing.T, dir string, notes release) {
 	Equal(t, "signatures that verify", signed.Signatures, notes.Signatures)
 
 	editor, admin := app.SignIn("editor"), app.SignIn("admin")
+	Lacks(t, admin.Get("/").Words()+editor.Get("/").Words(), "Get started", "Your next step")
 	for path, words := range notes.Pages {
 		page := editor.Get(path)
 		Equal(t, path, page.Status, http.StatusOK)
