@@ -65,7 +65,8 @@ func (a *App) createDemo(ctx context.Context, password string) error {
 				return err
 			}
 		}
-		if err := cmp.Or(c.SetPages(ctx, true), c.SetSite(ctx, models.SiteSpec{Access: models.SitePublic})); err != nil {
+		public := models.SiteSpec{Access: models.SitePublic}
+		if err := cmp.Or(c.SetPages(ctx, true), c.SetSite(ctx, public), c.FinishFirstRun(ctx)); err != nil {
 			return err
 		}
 		return content.AddSamples(ctx, c)

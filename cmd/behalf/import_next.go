@@ -31,6 +31,11 @@ func (c *importCommand) printNext(
 	if err != nil {
 		return err
 	}
+	for _, entry := range entries {
+		if connection := state.Connection(entry.Name); connection != nil && entry.Failure == "" {
+			warnOfSandbox(app, connection.Connection)
+		}
+	}
 	link := linkTo(app, name)
 	closed := slices.DeleteFunc(slices.Clone(entries), func(e *importer.Entry) bool {
 		connection := state.Connection(e.Name)
