@@ -20,6 +20,11 @@ const (
 	SettingSetupLink    Setting = "setup_link"    // digest and expiry of the open setup link
 	SettingDemoPassword Setting = "demo_password" // sealed
 	SettingChainKey     Setting = "chain_key"     // sealed; signs the trail's seals and checkpoints
+
+	SettingServing         Setting = "serving"          // the flags that a server last started with, but for secrets
+	SettingMailServer      Setting = "mail_server"      // sealed; its --smtp-url, or empty
+	SettingDocumentArrived Setting = "document_arrived" // the last fetch of a client's document that got an answer
+	SettingDocumentMissed  Setting = "document_missed"  // and the last that got none
 )
 
 // Get returns the value, or "" if it was never set.

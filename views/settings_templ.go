@@ -14,7 +14,7 @@ import "github.com/behalf-gateway/behalf/models"
 var plans = []Option{{"standard", "standard: 600 calls a minute for each user"}, {"unlimited", "unlimited"}, {"none", "none: agents are refused"}}
 
 // settingsPages are the tabs of Settings.
-var settingsPages = []Option{{"/settings", "Workspace"}, {"/settings/notifications", "Notifications"}, {"/settings/assistant", "Assistant"}, {"/settings/site", "Site"}, {"/settings/retention", "Retention"}, {"/settings/sign-on", "Sign-on"}}
+var settingsPages = []Option{{"/settings", "Workspace"}, {"/settings/notifications", "Notifications"}, {"/settings/assistant", "Assistant"}, {"/settings/site", "Site"}, {"/settings/retention", "Retention"}, {"/settings/sign-on", "Sign-on"}, {"/settings/doctor", "Doctor"}}
 
 // settingsBar is the heading of every tab of Settings.
 func (s Shell) settingsBar() templ.Component {

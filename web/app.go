@@ -12,6 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/singleflight"
+
 	"github.com/behalf-gateway/behalf/handlers/api"
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/accounts"
@@ -38,6 +40,8 @@ type Config struct {
 	Storage Storage
 	// Address is where this server is reached. A command leaves it empty, and gets the server's last one.
 	Address grants.Address
+	// Listen is the HOST:PORT that a server listens on.
+	Listen string
 	// TrustedProxies may say, in X-Forwarded-For, whose request they pass on.
 	TrustedProxies []netip.Prefix
 	// AllowPrivate is the private addresses that a URL may reach although the operator did not set it.
@@ -90,6 +94,7 @@ type App struct {
 	draining    atomic.Bool
 	superseded  chan error
 	crossOrigin *http.CrossOriginProtection
+	examination singleflight.Group
 }
 
 // Open opens the storage, creating and migrating it if need be, and builds the app on it.
@@ -164,6 +169,7 @@ func (a *App) build(ctx context.Context) (err error) {
 	if err := a.route(); err != nil {
 		return err
 	}
+	a.Handler = a.witness().Answer(a.Handler)
 	a.Guard.UseAPI(a.InProcessAPI)
 	return nil
 }
@@ -174,9 +180,12 @@ func (a *App) BaseURL() string { return a.config.Address.URL }
 // Storage is where the app keeps its data.
 func (a *App) Storage() Storage { return a.config.Storage }
 
-// Start begins what only a server does: it records its address and runs the background jobs.
+// Start begins what only a server does: it records its address and flags, and runs the background jobs.
 func (a *App) Start(ctx context.Context) error {
 	if err := a.config.Address.Remember(ctx, a.DB); err != nil {
+		return err
+	}
+	if err := a.config.serving().Remember(ctx, a.DB, a.Key); err != nil {
 		return err
 	}
 	if err := a.DB.WatchWriteLock(ctx); err != nil {

@@ -31,6 +31,7 @@ func (a *App) route() error {
 		Sessions: a.sessions(), Notifier: a.Notifier, Mailer: a.config.Mailer, BaseURL: a.BaseURL(), Log: a.config.Log,
 	}
 	services.Keys = &passkey.Keeper{DB: a.DB, Key: a.Key, Site: a.Passkeys, SignIn: services.SignIn, SSO: a.SSO}
+	services.Examine = a.examine
 	services.Forms = once.New(a.DB, services.Sessions, a.config.Log)
 	a.crossOrigin = http.NewCrossOriginProtection()
 	if err := a.crossOrigin.AddTrustedOrigin(a.BaseURL()); err != nil {

@@ -199,6 +199,7 @@ var Pages = []Page{
 	{post, "/settings/retention", needs(models.SettingsManage), dashboard.SaveRetention},
 	{post, "/settings/plan", operator, dashboard.SetPlan},
 	{post, "/settings/workspaces", operator, dashboard.CreateWorkspace},
+	{get, "/settings/doctor", operator, dashboard.Doctor},
 	{get, "/settings/sign-on", operator, dashboard.SignOnSettings},
 	{post, "/settings/sign-on", operator, dashboard.SaveSignOnProvider},
 	{post, "/settings/sign-on/admission", operator, dashboard.SaveAdmission},

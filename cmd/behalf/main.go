@@ -35,6 +35,7 @@ type commandLine struct {
 	Explain  explainCommand  `cmd:"" help:"Show what each gate would make of a call, without running it."`
 	Audit    auditCommand    `cmd:"" help:"Read the trail."`
 	Access   accessCommand   `cmd:"" help:"Report who had access, and when."`
+	Doctor   doctorCommand   `cmd:"" help:"Check the installation, and say what to change. It changes nothing."`
 	Backup   backupCommand   `cmd:"" help:"Copy the SQLite database to a file, also while it is served."`
 	Key      keyCommand      `cmd:"" help:"Manage the secret key."`
 	Version  versionCommand  `cmd:"" help:"Print the version."`

@@ -99,6 +99,7 @@ func (c *serveCommand) serve(ctx context.Context, env *environment, seed, prepar
 	slog.SetDefault(log) // where a panic is written
 	config := web.Config{Address: address, TrustedProxies: c.TrustedProxy, AllowPrivate: c.AllowPrivate, Mailer: mailer, Limits: c.limits(), Log: log, Metrics: c.MetricsListen != ""}
 	config.Telemetry = collectors
+	config.Listen = listeningOn(c.Listen, listener.Addr().(*net.TCPAddr))
 	if config.HideIssuerSupport = c.HideIssuerSupport; !c.NoClientDocuments {
 		config.Documents = netguard.Policy{}.Transport()
 	}
@@ -163,10 +164,23 @@ func (c *serveCommand) address(listening *net.TCPAddr) (grants.Address, error) {
 		}
 		return grants.Address{URL: "http://" + net.JoinHostPort(host, strconv.Itoa(listening.Port))}, nil
 	}
-	origin := strings.ToLower(strings.TrimSuffix(c.PublicURL, "/"))
+	return publicAddress(c.PublicURL)
+}
+
+// listeningOn is the address that a listener got. Go calls every unspecified one [::], so that keeps the flag's spelling.
+func listeningOn(flag string, listening *net.TCPAddr) string {
+	host := listening.IP.String()
+	if listening.IP.IsUnspecified() {
+		host, _, _ = net.SplitHostPort(flag) // listening on it succeeded
+	}
+	return net.JoinHostPort(host, strconv.Itoa(listening.Port))
+}
+
+func publicAddress(publicURL string) (grants.Address, error) {
+	origin := strings.ToLower(strings.TrimSuffix(publicURL, "/"))
 	parsed, err := url.Parse(origin)
 	if err != nil || parsed.Hostname() == "" || origin != "http://"+parsed.Host && origin != "https://"+parsed.Host {
-		return grants.Address{}, fmt.Errorf("--public-url must be of the form https://host or https://host:port, with no path, not %q", c.PublicURL)
+		return grants.Address{}, fmt.Errorf("--public-url must be of the form https://host or https://host:port, with no path, not %q", publicURL)
 	}
 	return grants.Address{URL: origin, Public: true}, nil
 }

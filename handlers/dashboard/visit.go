@@ -20,6 +20,7 @@ import (
 	"github.com/behalf-gateway/behalf/models/assistant"
 	"github.com/behalf-gateway/behalf/models/bots"
 	"github.com/behalf-gateway/behalf/models/chain"
+	"github.com/behalf-gateway/behalf/models/doctor"
 	"github.com/behalf-gateway/behalf/models/grants"
 	"github.com/behalf-gateway/behalf/models/guard"
 	"github.com/behalf-gateway/behalf/models/notify"
@@ -52,6 +53,8 @@ type Services struct {
 	Mailer    *notify.Mailer
 	BaseURL   string
 	Log       *slog.Logger
+	// Examine runs the doctor's checks on this server.
+	Examine func(context.Context) (doctor.Report, error)
 	// NeedsOf returns what the route table declares for the page at this path.
 	NeedsOf func(path string) Needs
 }

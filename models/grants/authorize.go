@@ -42,6 +42,8 @@ type Server struct {
 	OmitIssuer bool
 
 	newClients, allNewClients, failures, readers, wrongSecrets *ratelimit.Window
+
+	fetchNotes *ratelimit.Window
 }
 
 // NewServer returns an authorization server.
@@ -50,6 +52,7 @@ func NewServer(config ServerConfig) *Server {
 		ServerConfig: config, newClients: ratelimit.New(30, 10*time.Minute), allNewClients: ratelimit.New(1000, 10*time.Minute),
 		failures: ratelimit.New(120, time.Minute), readers: ratelimit.New(readerTokensHourly, time.Hour),
 		wrongSecrets: ratelimit.New(wrongSecretsAllowed, wrongSecretsPeriod),
+		fetchNotes:   ratelimit.New(1, fetchNoteInterval),
 	}
 }
 

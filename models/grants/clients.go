@@ -200,7 +200,8 @@ func (s *Server) findClient(ctx context.Context, id, address string) (*Client, e
 	if err := s.throttle(address); err != nil {
 		return nil, err
 	}
-	client, err = s.fetchDocument(ctx, id)
+	client, err = fetchDocument(ctx, s.Documents, id)
+	s.noteFetch(ctx, id, err)
 	if errors.Is(err, errNotFetched) {
 		return nil, models.Invalid("", "the client's metadata document %s. %s", err, withoutDocuments)
 	} else if err != nil {
@@ -215,6 +216,12 @@ func (s *Server) findClient(ctx context.Context, id, address string) (*Client, e
 // errNotFetched is a document that never arrived, as none does on a server without internet access.
 var errNotFetched = errors.New("could not be fetched")
 
+// These refuse a document before anything is sent, so they say nothing of the network.
+var (
+	errNotPublic       = fmt.Errorf("%w: it is not at a public address", errNotFetched)
+	errDocumentAddress = errors.New("its address must be an https URL with a path")
+)
+
 const withoutDocuments = "If this server has no internet access, its operator can start Behalf with " +
 	"--no-client-documents. Then add the server to the client again, and the client registers itself"
 
@@ -224,7 +231,7 @@ func notFetched(err error) error {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	switch {
 	case errors.Is(err, netguard.ErrPrivate) || errors.Is(err, netguard.ErrForbidden):
-		return fmt.Errorf("%w: it is not at a public address", errNotFetched)
+		return errNotPublic
 	case errors.Is(err, netguard.ErrUnresolved) || unknownName:
 		return fmt.Errorf("%w: its host's name cannot be looked up here", errNotFetched)
 	case untrusted:
@@ -233,15 +240,15 @@ func notFetched(err error) error {
 	return fmt.Errorf("%w: its host cannot be reached from here", errNotFetched)
 }
 
-func (s *Server) fetchDocument(ctx context.Context, id string) (*Client, error) {
+func fetchDocument(ctx context.Context, transport http.RoundTripper, id string) (*Client, error) {
 	ctx, cancel := context.WithTimeout(ctx, documentTimeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, id, nil)
 	if err != nil || checkRedirect(id) != nil || strings.Trim(request.URL.Path, "/") == "" || strings.Contains(request.URL.Path+"/", "./") {
-		return nil, errors.New("its address must be an https URL with a path")
+		return nil, errDocumentAddress
 	}
 	request.Header.Set("Accept", "application/json")
-	response, err := s.Documents.RoundTrip(request) // which follows no redirect
+	response, err := transport.RoundTrip(request) // which follows no redirect
 	if err != nil {
 		return nil, notFetched(err)
 	}

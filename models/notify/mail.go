@@ -22,6 +22,7 @@ var ErrRecipientRefused = errors.New("the mail server refused this address")
 
 // Mailer sends through the operator's SMTP server. A nil Mailer is one that is not set up.
 type Mailer struct {
+	url         string
 	from        *netmail.Address
 	host        string
 	port        int
@@ -40,7 +41,7 @@ func NewMailer(smtpURL, from string) (*Mailer, error) {
 	if err != nil || server.Hostname() == "" || strings.Trim(server.Path, "/")+server.RawQuery+server.Fragment != "" {
 		return nil, malformed
 	}
-	m := &Mailer{host: server.Hostname(), login: server.User, startTLS: mail.NoTLS}
+	m := &Mailer{url: smtpURL, host: server.Hostname(), login: server.User, startTLS: mail.NoTLS}
 	switch server.Scheme {
 	case "smtps":
 		m.port, m.implicitTLS = 465, true
@@ -86,13 +87,7 @@ func (m *Mailer) Send(ctx context.Context, letter Mail) error {
 
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
-	options := []mail.Option{mail.WithPort(m.port), mail.WithTLSPolicy(m.startTLS), mail.WithTimeout(sendTimeout), mail.WithDialContextFunc(m.dialer(ctx))}
-	if m.login != nil {
-		password, _ := m.login.Password()
-		options = append(options, mail.WithUsername(m.login.Username()), mail.WithPassword(password),
-			mail.WithOpportunisticSMTPAuth(mail.SMTPAuthPlain, mail.SMTPAuthLogin))
-	}
-	client, err := mail.NewClient(m.host, options...)
+	client, err := m.client(ctx)
 	if err != nil {
 		return err
 	}
@@ -106,6 +101,17 @@ func (m *Mailer) Send(ctx context.Context, letter Mail) error {
 		return fmt.Errorf("%w: %w", ErrRecipientRefused, err)
 	}
 	return errors.Join(err, ctx.Err())
+}
+
+// client has yet to connect. Its connection ends with ctx.
+func (m *Mailer) client(ctx context.Context) (*mail.Client, error) {
+	options := []mail.Option{mail.WithPort(m.port), mail.WithTLSPolicy(m.startTLS), mail.WithTimeout(sendTimeout), mail.WithDialContextFunc(m.dialer(ctx))}
+	if m.login != nil {
+		password, _ := m.login.Password()
+		options = append(options, mail.WithUsername(m.login.Username()), mail.WithPassword(password),
+			mail.WithOpportunisticSMTPAuth(mail.SMTPAuthPlain, mail.SMTPAuthLogin))
+	}
+	return mail.NewClient(m.host, options...)
 }
 
 // dialer ties the connection to life. The library heeds a context only while it dials, and leaves the connection open if signing in fails.

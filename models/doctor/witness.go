@@ -1,0 +1,123 @@
+package doctor
+
+import (
+	"context"
+	"crypto/rand"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/behalf-gateway/behalf/models"
+	"github.com/behalf-gateway/behalf/models/rawjson"
+	"github.com/behalf-gateway/behalf/models/secrets"
+)
+
+const (
+	// challengeHeader carries a nonce under the secret key. The answer is sealed too, so a stranger learns nothing.
+	challengeHeader = "Behalf-Doctor"
+	challengePath   = "/mcp"
+	challengePlace  = "doctor's challenge"
+	answerType      = "application/vnd.behalf.doctor"
+	maxAnswer       = 1 << 20
+)
+
+func answerPlace(nonce string) string { return "answer to doctor's challenge " + nonce }
+
+// testimony is what a running server says of itself, and of the request that asked.
+type testimony struct {
+	Installation string
+	Machine      Machine
+	// Problem is why it fails /healthz, or empty.
+	Problem   string
+	RoundTrip time.Duration                 `json:",format:nano"`
+	Denied    map[string]*models.DeniedPath // by connection id
+
+	Host, Peer, ForwardedFor string
+}
+
+// Witness is a running server. It knows what a command in another shell cannot.
+type Witness struct {
+	DB       *models.DB
+	Key      *secrets.Key
+	Landlock int
+	Problem  func(context.Context) string
+	Denied   func(connectionID string) *models.DeniedPath
+}
+
+// Answer serves the doctor's challenges, and leaves every other request to next.
+func (w Witness) Answer(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
+		nonce := w.nonceOf(request)
+		if nonce == "" {
+			next.ServeHTTP(response, request)
+			return
+		}
+		said := w.testify(request.Context())
+		said.Host, said.Peer = models.Storable(request.Host), request.RemoteAddr
+		said.ForwardedFor = models.Storable(strings.Join(request.Header.Values("X-Forwarded-For"), ","))
+		response.Header().Set("Content-Type", answerType)
+		response.Header().Set("Cache-Control", "no-store")
+		_, _ = response.Write(w.Key.Seal(rawjson.Must(said), answerPlace(nonce))) // the doctor may have left
+	})
+}
+
+func (w Witness) nonceOf(request *http.Request) string {
+	challenge := request.Header.Get(challengeHeader)
+	if challenge == "" || request.Method != http.MethodGet {
+		return ""
+	}
+	nonce, _ := w.Key.OpenText(challenge, challengePlace) // a forged one is an ordinary request
+	return nonce
+}
+
+// testify leaves out what the database does not give. Problem then says that it is down.
+func (w Witness) testify(ctx context.Context) testimony {
+	said := testimony{Machine: ReadMachine(w.Landlock), Problem: w.Problem(ctx), Denied: map[string]*models.DeniedPath{}}
+	said.Installation, _ = models.SettingInstallation.Get(ctx, w.DB)
+	said.RoundTrip = roundTrip(ctx, w.DB)
+	connections, _ := models.EnabledConnections(ctx, w.DB)
+	for _, connection := range connections {
+		if denied := w.Denied(connection.ID); denied != nil {
+			said.Denied[connection.ID] = denied
+		}
+	}
+	return said
+}
+
+// challenge marks a request, and returns how to read the answer. That yields nil unless it is sealed with the key.
+func challenge(request *http.Request, key *secrets.Key) func(*http.Response) *testimony {
+	nonce := rand.Text()
+	request.Header.Set(challengeHeader, key.SealText(nonce, challengePlace))
+	return func(response *http.Response) *testimony {
+		if response.Header.Get("Content-Type") != answerType {
+			return nil
+		}
+		sealed, _ := io.ReadAll(io.LimitReader(response.Body, maxAnswer)) // a part of it does not open
+		plain, err := key.Open(sealed, answerPlace(nonce))
+		said := new(testimony)
+		if err != nil || json.Unmarshal(plain, said) != nil {
+			return nil
+		}
+		return said
+	}
+}
+
+// roundTrip is the quickest of a few to PostgreSQL, since a busy machine only adds to it. It is zero if not measured.
+func roundTrip(ctx context.Context, db *models.DB) (quickest time.Duration) {
+	if !models.IsPostgres(db) {
+		return 0
+	}
+	for range 5 {
+		start := time.Now()
+		if _, err := db.ExecContext(ctx, "SELECT 1"); err != nil {
+			break
+		}
+		if took := time.Since(start); quickest == 0 || took < quickest {
+			quickest = took
+		}
+	}
+	return quickest
+}
