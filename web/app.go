@@ -21,6 +21,7 @@ import (
 	"github.com/behalf-gateway/behalf/models/assistant"
 	"github.com/behalf-gateway/behalf/models/audit"
 	"github.com/behalf-gateway/behalf/models/chain"
+	"github.com/behalf-gateway/behalf/models/doctor"
 	"github.com/behalf-gateway/behalf/models/grants"
 	"github.com/behalf-gateway/behalf/models/guard"
 	"github.com/behalf-gateway/behalf/models/jobs"
@@ -94,6 +95,7 @@ type App struct {
 	draining    atomic.Bool
 	superseded  chan error
 	crossOrigin *http.CrossOriginProtection
+	witness     *doctor.Witness
 	examination singleflight.Group
 }
 
@@ -169,7 +171,8 @@ func (a *App) build(ctx context.Context) (err error) {
 	if err := a.route(); err != nil {
 		return err
 	}
-	a.Handler = a.witness().Answer(a.Handler)
+	a.witness = a.newWitness()
+	a.Handler = a.witness.Answer(a.Handler)
 	a.Guard.UseAPI(a.InProcessAPI)
 	return nil
 }

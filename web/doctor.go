@@ -40,7 +40,7 @@ func (c Config) serving() doctor.Settings {
 	return settings
 }
 
-func (a *App) witness() *doctor.Witness {
+func (a *App) newWitness() *doctor.Witness {
 	return &doctor.Witness{
 		DB: a.DB, Key: a.Key, Landlock: guard.LandlockVersion(), Problem: a.problem, Denied: a.Guard.Connections.Denied,
 	}
@@ -50,7 +50,7 @@ func (a *App) witness() *doctor.Witness {
 func (a *App) examine(ctx context.Context) (doctor.Report, error) {
 	report, err, _ := a.examination.Do("", func() (any, error) {
 		return a.config.examine(context.WithoutCancel(ctx), doctor.Examination{
-			Storage: a.config.Storage.describe(), DB: a.DB, Key: a.Key, Server: a.witness(), Settings: new(a.config.serving()),
+			Storage: a.config.Storage.describe(), DB: a.DB, Key: a.Key, Server: a.witness, Settings: new(a.config.serving()),
 			Patience: pagePatience, ToDocuments: a.config.Documents,
 		})
 	})

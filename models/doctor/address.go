@@ -18,6 +18,8 @@ import (
 // certificateNotice is less than the third of its life at which a certificate of 45 days is renewed.
 const certificateNotice = 10 * 24 * time.Hour
 
+const oneThrottle = "so everyone shares one address, and one person's failed sign-ins can throttle all."
+
 // presence is whether a server is running.
 type presence int
 
@@ -42,6 +44,9 @@ type addressFacts struct {
 func (f addressFacts) findings() []Finding {
 	findings := []Finding{f.liveness()}
 	findings = append(findings, f.exposure()...)
+	if f.Public == nil || f.Public.Said == nil {
+		findings = append(findings, f.noticedProxy()...)
+	}
 	if f.Public == nil {
 		return findings
 	}
@@ -68,6 +73,8 @@ func (f addressFacts) liveness() Finding {
 	case f.Said != nil && f.Said.Problem != "":
 		return found(Fault, "The server is running, but fails /healthz: %s.", f.Said.Problem).
 			fix("Read the server's log for the cause. Mend it, and restart the server if it is still failing.")
+	case f.Said == nil:
+		return found(OK, "The server is running, by its heartbeat in the database. It did not answer this shell.")
 	}
 	return found(OK, "The server is running.")
 }
@@ -87,7 +94,7 @@ func (f addressFacts) exposure() []Finding {
 		return []Finding{found(CannotTell, "The server's address is not known.").
 			fix("Start the server once, or give doctor its --listen or --public-url.")}
 	case f.PublicURL == "" && isLoopback(listenHost):
-		return []Finding{found(OK, "It listens on %s with no public URL, so it serves this machine only.", f.Listen)}
+		return []Finding{found(OK, "It listens on %s with no public URL, so its links work on this machine only.", f.Listen)}
 	case f.PublicURL == "":
 		const text = "It listens on %s, beyond this machine, with no public URL. Its links and sign-ins lead to %s, " +
 			"without TLS, and it answers to no host name."
@@ -136,20 +143,34 @@ func (f addressFacts) proxy(said testimony) (findings []Finding) {
 		findings = append(findings, found(Warning, text, said.Host).
 			fix("Have the proxy pass Host on unchanged. In nginx:").line("proxy_set_header Host $host;"))
 	}
-	const shared = "so everyone shares one address, and one person's failed sign-ins can throttle all."
 	untrusted := f.untrustedProxies(said)
 	switch {
 	case said.ForwardedFor == "" && public.Scheme == "https":
-		return append(findings, found(Warning, "The proxy sends no X-Forwarded-For, %s", shared).
+		return append(findings, found(Warning, "The proxy sends no X-Forwarded-For, %s", oneThrottle).
 			fix("Have the proxy send it, and name the proxy in --trusted-proxy. In nginx:").
 			line("proxy_set_header X-Forwarded-For $proxy_add_x_forwarded_for;"))
 	case said.ForwardedFor == "":
 		return findings
 	case untrusted != nil:
-		return append(findings, found(Warning, "X-Forwarded-For comes from a proxy that is not trusted, %s", shared).
+		return append(findings, found(Warning, "X-Forwarded-For comes from a proxy that is not trusted, %s", oneThrottle).
 			fix("Start the server with:").line("--trusted-proxy "+joinPrefixes(slices.Concat(f.TrustedProxies, untrusted))))
 	}
 	return append(findings, found(OK, "The proxy is trusted, so each visitor is throttled by their own address."))
+}
+
+// noticedProxy goes by others' requests, where the doctor's own did not come through a proxy.
+func (f addressFacts) noticedProxy() []Finding {
+	if f.Said == nil || !f.Said.Forwarder.IsValid() {
+		return nil
+	}
+	ip := f.Said.Forwarder
+	if slices.ContainsFunc(f.TrustedProxies, func(prefix netip.Prefix) bool { return prefix.Contains(ip) }) {
+		return nil
+	}
+	trusted := append(slices.Clone(f.TrustedProxies), netip.PrefixFrom(ip, ip.BitLen()))
+	return []Finding{found(Warning, "X-Forwarded-For has come from %s, which is not trusted, %s", ip, oneThrottle).
+		fix("If that is your proxy, start the server with its --public-url, and with:").
+		line("--trusted-proxy " + joinPrefixes(trusted))}
 }
 
 // untrustedProxies looks at all that passed the request on. The first address in the header is the doctor's own.

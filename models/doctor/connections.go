@@ -119,13 +119,13 @@ func (f connectionFacts) mayDifferForServer() bool {
 func (f connectionFacts) failedForServer() bool { return f.Health != nil && !f.Health.Healthy }
 
 func (f connectionFacts) lastWord() string {
-	return "it failed when Behalf last tried, " + ago(f.Health.CheckedAt, f.Now) + ": " + models.Sentence(f.Health.LastError)
+	return "it failed when Behalf last tried, " + ago(f.Health.CheckedAt, f.Now) + ": " + withStop(f.Health.LastError)
 }
 
 // problem leaves out the advice on a denied path, which has a finding of its own.
 func (f connectionFacts) problem() string {
 	problem, _, _ := strings.Cut(f.Probe.Problem, "\nIts sandbox denied ")
-	return strings.TrimSuffix(problem, ".") + "."
+	return withStop(problem)
 }
 
 func (f connectionFacts) denial(denied models.DeniedPath) Finding {

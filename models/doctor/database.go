@@ -6,8 +6,6 @@ import (
 	"time"
 
 	"github.com/kballard/go-shellquote"
-
-	"github.com/behalf-gateway/behalf/models"
 )
 
 const (
@@ -65,7 +63,7 @@ func (f databaseFacts) findings() []Finding {
 	}
 	switch {
 	case f.OpenProblem != "":
-		return []Finding{found(Fault, "%s cannot be read: %s", name, models.Sentence(f.OpenProblem)).
+		return []Finding{found(Fault, "%s cannot be read: %s", name, withStop(f.OpenProblem)).
 			fix("Check %s, that the database is up, and that doctor runs as the server's user.", flag)}
 	case f.IsMissing || f.Version == 0:
 		return []Finding{found(Fault, "There is no installation in %s.", name).
@@ -97,7 +95,7 @@ func (f databaseFacts) key() Finding {
 	const restore = "Put the key that the database was last used with in %s."
 	switch {
 	case f.KeyProblem != "":
-		return found(Fault, "There is no secret key to use: %s", models.Sentence(f.KeyProblem)).fix(restore, f.KeySource)
+		return found(Fault, "There is no secret key to use: %s", withStop(f.KeyProblem)).fix(restore, f.KeySource)
 	case f.IsWrongKey:
 		return found(Fault, "The key in %s is not this database's.", f.KeySource).fix(restore, f.KeySource)
 	case f.IsRotating:

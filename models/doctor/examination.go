@@ -139,7 +139,7 @@ func (e Examination) addServersWord(f *facts, settings chosen) {
 	case said != nil:
 		f.machine = said.Machine
 		if said.RoundTrip > 0 {
-			f.database.RoundTrip, f.database.IsFromServer = said.RoundTrip, true
+			f.database.RoundTrip, f.database.IsFromServer = time.Duration(said.RoundTrip), true
 		}
 	case settings.server != nil && f.address.Presence == running:
 		f.machine = settings.Machine

@@ -56,7 +56,7 @@ func (f Finding) page(path string) Finding {
 
 // unread is the finding of a check whose facts the database did not give.
 func unread(what string, err error) Finding {
-	return found(CannotTell, "%s could not be read: %s", what, models.Sentence(err.Error())).
+	return found(CannotTell, "%s could not be read: %s", what, withStop(err.Error())).
 		fix("Check that the database answers, and run doctor again.")
 }
 
@@ -107,6 +107,9 @@ func (r Report) Summary() string {
 	return fmt.Sprintf("%s, %s, %d cannot tell, %d ok", models.Plural(r.Count(Fault), "fault"),
 		models.Plural(r.Count(Warning), "warning"), r.Count(CannotTell), r.Count(OK))
 }
+
+// withStop ends a sentence with another's words.
+func withStop(text string) string { return strings.TrimRight(text, ". \n") + "." }
 
 // ago is an age in its largest whole unit.
 func ago(then, now time.Time) string {

@@ -5,7 +5,9 @@ import (
 	"crypto/rand"
 	"io"
 	"net/http"
+	"net/netip"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -32,8 +34,10 @@ type testimony struct {
 	Machine      Machine
 	// Problem is why it fails /healthz, or empty.
 	Problem   string
-	RoundTrip time.Duration                 `json:",format:nano"`
+	RoundTrip int64                         // in nanoseconds
 	Denied    map[string]*models.DeniedPath // by connection id
+	// Forwarder is the last private address from which any request came with X-Forwarded-For.
+	Forwarder netip.Addr
 
 	Host, Peer, ForwardedFor string
 }
@@ -45,13 +49,16 @@ type Witness struct {
 	Landlock int
 	Problem  func(context.Context) string
 	Denied   func(connectionID string) *models.DeniedPath
+
+	forwarder atomic.Pointer[netip.Addr]
 }
 
 // Answer serves the doctor's challenges, and leaves every other request to next.
-func (w Witness) Answer(next http.Handler) http.Handler {
+func (w *Witness) Answer(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
 		nonce := w.nonceOf(request)
 		if nonce == "" {
+			w.noteForwarder(request)
 			next.ServeHTTP(response, request)
 			return
 		}
@@ -64,7 +71,18 @@ func (w Witness) Answer(next http.Handler) http.Handler {
 	})
 }
 
-func (w Witness) nonceOf(request *http.Request) string {
+// noteForwarder passes over public addresses, so that a stranger cannot have the doctor advise trusting theirs.
+func (w *Witness) noteForwarder(request *http.Request) {
+	if request.Header.Get("X-Forwarded-For") == "" {
+		return
+	}
+	peer, _ := netip.ParseAddrPort(request.RemoteAddr) // the zero address is neither of these
+	if ip := peer.Addr().Unmap(); ip.IsLoopback() || ip.IsPrivate() {
+		w.forwarder.Store(&ip)
+	}
+}
+
+func (w *Witness) nonceOf(request *http.Request) string {
 	challenge := request.Header.Get(challengeHeader)
 	if challenge == "" || request.Method != http.MethodGet {
 		return ""
@@ -74,10 +92,13 @@ func (w Witness) nonceOf(request *http.Request) string {
 }
 
 // testify leaves out what the database does not give. Problem then says that it is down.
-func (w Witness) testify(ctx context.Context) testimony {
+func (w *Witness) testify(ctx context.Context) testimony {
 	said := testimony{Machine: ReadMachine(w.Landlock), Problem: w.Problem(ctx), Denied: map[string]*models.DeniedPath{}}
 	said.Installation, _ = models.SettingInstallation.Get(ctx, w.DB)
-	said.RoundTrip = roundTrip(ctx, w.DB)
+	said.RoundTrip = roundTrip(ctx, w.DB).Nanoseconds()
+	if forwarder := w.forwarder.Load(); forwarder != nil {
+		said.Forwarder = *forwarder
+	}
 	connections, _ := models.EnabledConnections(ctx, w.DB)
 	for _, connection := range connections {
 		if denied := w.Denied(connection.ID); denied != nil {
