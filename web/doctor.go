@@ -27,8 +27,9 @@ const pagePatience = 5 * time.Second
 // serving is what the doctor needs to know of a server's flags.
 func (c Config) serving() doctor.Settings {
 	settings := doctor.Settings{
-		Listen: c.Listen, TrustedProxies: c.TrustedProxies, AllowPrivate: c.AllowPrivate, NoDocuments: c.Documents == nil,
-		MaxTools: c.Limits.ToolsPerConnection, MaxDocument: c.Limits.DocumentBytes, MaxResult: c.Limits.ResultBytes,
+		Listen: c.Listen, TrustedProxies: c.TrustedProxies, AllowPrivate: c.AllowPrivate,
+		NoDocuments: c.Documents == nil,
+		MaxTools:    c.Limits.ToolsPerConnection, MaxDocument: c.Limits.DocumentBytes, MaxResult: c.Limits.ResultBytes,
 		Machine: doctor.ReadMachine(guard.LandlockVersion()),
 	}
 	settings.SMTPURL, settings.SMTPFrom = c.Mailer.Flags()
@@ -50,7 +51,8 @@ func (a *App) newWitness() *doctor.Witness {
 func (a *App) examine(ctx context.Context) (doctor.Report, error) {
 	report, err, _ := a.examination.Do("", func() (any, error) {
 		return a.config.examine(context.WithoutCancel(ctx), doctor.Examination{
-			Storage: a.config.Storage.describe(), DB: a.DB, Key: a.Key, Server: a.witness, Settings: new(a.config.serving()),
+			Storage: a.config.Storage.describe(), DB: a.DB, Key: a.Key, Server: a.witness,
+			Settings: new(a.config.serving()),
 			Patience: pagePatience, ToDocuments: a.config.Documents,
 		})
 	})
@@ -88,7 +90,8 @@ func (s Storage) findKey(ctx context.Context, e *doctor.Examination) {
 		err = errors.New("--database-url needs BEHALF_SECRET_KEY")
 	default:
 		e.Key, err = secrets.ReadKeyFile(s.KeySource())
-		if next, err := secrets.ReadKeyFile(filepath.Join(s.Dir, NextKeyFile)); err == nil && next.Check(ctx, e.DB) == nil {
+		next, nextErr := secrets.ReadKeyFile(filepath.Join(s.Dir, NextKeyFile))
+		if nextErr == nil && next.Check(ctx, e.DB) == nil {
 			e.Key, e.Storage.IsRotating = next, true
 			return
 		}
@@ -103,7 +106,9 @@ func (s Storage) describe() doctor.Storage {
 	if s.DatabaseURL != "" {
 		return doctor.Storage{KeySource: "BEHALF_SECRET_KEY"}
 	}
-	described := doctor.Storage{File: filepath.Join(s.Dir, DatabaseFile), KeySource: s.KeySource(), Folder: modeOf(s.Dir)}
+	described := doctor.Storage{
+		File: filepath.Join(s.Dir, DatabaseFile), KeySource: s.KeySource(), Folder: modeOf(s.Dir),
+	}
 	_, err := os.Stat(described.File)
 	described.IsMissing = errors.Is(err, fs.ErrNotExist)
 	for _, name := range []string{KeyFile, DatabaseFile} {

@@ -1,6 +1,7 @@
 package web_test
 
 import (
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
@@ -93,23 +94,27 @@ func TestTheDoctorFollowsThePublicURL(t *testing.T) {
 	hidesDocuments.Handle("/mcp", passing(app))
 	through(hidesDocuments).says(doctor.Fault, "/.well-known/oauth-protected-resource/mcp answers HTTP 404")
 	// On PostgreSQL, the tests' installations even have the same key.
-	through(passing(New(t))).says(doctor.Fault, "does not lead to this installation").says(doctor.OK, "The server is running")
+	through(passing(New(t))).says(doctor.Fault, "does not lead to this installation").
+		says(doctor.OK, "The server is running")
 	elsewhere := upstreamtest.NewHTTP(t, upstreamtest.Options{})
 	through(http.RedirectHandler(elsewhere.URL, http.StatusFound)).says(doctor.Fault, "with HTTP 302")
 	Equal(t, "requests where it redirects", elsewhere.Requests(), 0)
 
 	app = app.Restart(f.use)
 	through(passing(app)).says(doctor.Warning, "everyone shares one address", "--trusted-proxy 127.0.0.1/32")
-	examine(t, app.Storage(), f.trust, given(doctor.Given{TrustedProxies: loopback})).says(doctor.OK, "The proxy is trusted")
+	examine(t, app.Storage(), f.trust, given(doctor.Given{TrustedProxies: loopback})).
+		says(doctor.OK, "The proxy is trusted")
 
 	next := newFront(t, 48*time.Hour)
 	next.serve(passing(app))
 	examine(t, app.Storage(), next.trust, given(doctor.Given{PublicURL: next.URL})).
-		says(doctor.Warning, "the running server is at "+f.URL).says(doctor.Warning, "The certificate of "+next.URL+" expires")
+		says(doctor.Warning, "the running server is at "+f.URL).
+		says(doctor.Warning, "The certificate of "+next.URL+" expires")
 	expired := newFront(t, -time.Hour)
-	examine(t, app.Storage(), expired.trust, given(doctor.Given{PublicURL: expired.URL})).says(doctor.Fault, "certificate expired")
+	examine(t, app.Storage(), expired.trust, given(doctor.Given{PublicURL: expired.URL})).
+		says(doctor.Fault, "certificate expired")
 
-	stopLongAgo(app)
+	stopLongAgo(t, app)
 	through(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) })).
 		says(doctor.Warning, "The server is not running").says(doctor.CannotTell, "shows only while the server runs")
 }
@@ -127,6 +132,22 @@ func TestTheDoctorHearsOfAProxyThatNoFlagNames(t *testing.T) {
 	examine(t, app.Storage()).says(doctor.Warning, "X-Forwarded-For has come from", "--trusted-proxy 127.0.0.1/32")
 	trusted := doctor.Given{TrustedProxies: []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}}
 	examine(t, app.Storage(), given(trusted)).lacks("X-Forwarded-For")
+}
+
+func TestAHeartbeatSpeaksForAServerOutOfReach(t *testing.T) {
+	t.Parallel()
+	app := New(t)
+	app.Jobs.Every(100*time.Millisecond, "beat sooner", func(ctx context.Context) error {
+		_, err := app.DB.WriteOne(ctx, "UPDATE replicas SET seen_at = ?", models.Now())
+		return err
+	})
+	outOfReach := func(e *doctor.Examination) { e.ToServer = noInternet{} }
+	examine(t, app.Storage(), outOfReach).says(doctor.OK, "running, by its heartbeat")
+	// A beat that is recent, but is never followed by another, is that of a server that has just stopped.
+	app.Jobs.Stop()
+	_, err := app.DB.WriteOne(t.Context(), "UPDATE replicas SET seen_at = ?", models.Now().Add(-6*time.Second))
+	Must(t, err)
+	examine(t, app.Storage(), outOfReach).says(doctor.Warning, "The server is not running")
 }
 
 func TestAForgedChallengeIsAnOrdinaryRequest(t *testing.T) {
@@ -189,7 +210,8 @@ func TestTheDoctorDoesNotWaitForASilentConnection(t *testing.T) {
 		_, _ = io.Copy(io.Discard, r.Body) // only then is a client's leaving noticed
 		<-r.Context().Done()
 	}), time.Now().Add(time.Hour))
-	app.Connect("slow", "url: "+strings.Replace(slow.URL, "127.0.0.1", "localhost", 1), "ca: "+string(rawjson.Must(authority.PEM)))
+	app.Connect("slow", "url: "+strings.Replace(slow.URL, "127.0.0.1", "localhost", 1),
+		"ca: "+string(rawjson.Must(authority.PEM)))
 	examine(t, app.Storage()).says(doctor.OK, "slow answers")
 	isSilent.Store(true)
 	examine(t, app.Storage(), func(e *doctor.Examination) { e.Patience = 2 * time.Second }).
@@ -206,13 +228,16 @@ func TestTheDoctorGivesTheLineThatAllowsADeniedPath(t *testing.T) {
 	Must(t, os.WriteFile(settings, nil, 0o600))
 	// The script puts the path together, so that no argument names it.
 	script := fmt.Sprintf(`cat %s$(echo ings) && exec "$@"`, strings.TrimSuffix(settings, "ings"))
-	command := slices.Concat([]string{"sh", "-c", script, "sh"}, upstreamtest.NewStdio(t, upstreamtest.Options{}).Command)
+	process := upstreamtest.NewStdio(t, upstreamtest.Options{})
+	command := slices.Concat([]string{"sh", "-c", script, "sh"}, process.Command)
 	app.Connect("up", "command: "+string(rawjson.Must(command)))
 	line := "paths: {read: [" + settings + "]}"
-	report := examine(t, app.Storage()).says(doctor.Fault, "up does not work").says(doctor.Warning, "denied it "+settings, line)
+	report := examine(t, app.Storage()).says(doctor.Fault, "up does not work").
+		says(doctor.Warning, "denied it "+settings, line)
 	Equal(t, "times that the line is given", strings.Count(report.String(), line), 1)
 	app.Apply("connections:\n  - name: up\n    " + line)
-	examine(t, app.Storage()).says(doctor.OK, "up answers").says(doctor.OK, "Landlock version").lacks("denied", "unconfined")
+	examine(t, app.Storage()).says(doctor.OK, "up answers").says(doctor.OK, "Landlock version").
+		lacks("denied", "unconfined")
 }
 
 func (c *oauthClient) connectByDocument(address string) {
@@ -241,7 +266,8 @@ func TestTheDoctorTriesOnlyDocumentsThatWereNamedOrAdmitted(t *testing.T) {
 	app = app.Restart(func(c *web.Config) { c.Documents = new(documentHosts) })
 	c, internet := newOAuthClient(app), new(documentHosts)
 	trying := func(documents ...string) examined {
-		return examine(t, app.Storage(), func(e *doctor.Examination) { e.ToDocuments, e.Documents = internet, documents })
+		return examine(t, app.Storage(),
+			func(e *doctor.Examination) { e.ToDocuments, e.Documents = internet, documents })
 	}
 	trying().says(doctor.CannotTell, "Whether the server reaches the internet", "--client-document URL")
 

@@ -73,12 +73,12 @@ func (e examined) lacks(parts ...string) examined {
 }
 
 // stopLongAgo spares the doctor its wait for one more heartbeat.
-func stopLongAgo(app *App) {
+func stopLongAgo(t *testing.T, app *App) {
 	app.Stop()
-	opened, err := openApp(app.T.(*testing.T), app.Storage())
-	Must(app.T, err)
-	_, err = opened.DB.WriteOne(app.T.Context(), "UPDATE replicas SET seen_at = ?", models.Now().Add(-time.Hour))
-	Must(app.T, err)
+	opened, err := openApp(t, app.Storage())
+	Must(t, err)
+	_, err = opened.DB.WriteOne(t.Context(), "UPDATE replicas SET seen_at = ?", models.Now().Add(-time.Hour))
+	Must(t, err)
 }
 
 // closedPort is an address of ours at which nothing listens.
@@ -116,7 +116,7 @@ func TestTheDoctorChangesNothing(t *testing.T) {
 	newOAuthClient(app).connectByDocument("https://client.example/id")
 	hook := app.AddWebhook("chat")
 	app.AwaitNotices()
-	stopLongAgo(app)
+	stopLongAgo(t, app)
 	// Each of these would have the server write: new tools, a failure to announce, a token to renew.
 	changed.SetTools([]string{`{"name":"novel","inputSchema":{"type":"object"}}`})
 	broken.Down()
@@ -221,7 +221,7 @@ func TestTheDoctorTriesTheServersMailSettings(t *testing.T) {
 	Eventually(t, "the next one arrives", func() bool { return app.Outbox("state = 'sent'") > 0 })
 	examine(t, app.Storage()).says(doctor.OK, "No delivery is failing")
 
-	stopLongAgo(app)
+	stopLongAgo(t, app)
 	rotated, err := rotate(t, app.Storage())
 	Must(t, err)
 	examine(t, rotated).says(doctor.OK, "takes the login")
@@ -278,7 +278,7 @@ func TestTheDoctorTellsAStuckSealerFromAStoppedServer(t *testing.T) {
 	_, err := app.DB.WriteOne(t.Context(), "UPDATE ai_actions SET created_at = ?", models.Now().Add(-time.Hour))
 	Must(t, err)
 	examine(t, app.Storage()).says(doctor.Fault, "The sealer is stuck", "1 hour ago")
-	stopLongAgo(app)
+	stopLongAgo(t, app)
 	examine(t, app.Storage()).says(doctor.Warning, "not running", "without a seal").lacks("stuck")
 }
 
@@ -287,9 +287,11 @@ func TestTheDoctorCoversEveryWorkspaceUnlessOneIsNamed(t *testing.T) {
 	app := New(t)
 	app.ConnectHTTP("ours", upstreamtest.Options{})
 	app.Another("other").ConnectHTTP("theirs", upstreamtest.Options{}).Down()
-	report := examine(t, app.Storage()).says(doctor.OK, "ours answers").says(doctor.Fault, "/connections/theirs?in=other")
+	report := examine(t, app.Storage()).says(doctor.OK, "ours answers").
+		says(doctor.Fault, "/connections/theirs?in=other")
 	Equal(t, "it names workspaces", report.IsOfSeveral, true)
-	examine(t, app.Storage(), func(e *doctor.Examination) { e.Workspace = "demo" }).says(doctor.OK, "ours").lacks("theirs")
+	examine(t, app.Storage(), func(e *doctor.Examination) { e.Workspace = "demo" }).says(doctor.OK, "ours").
+		lacks("theirs")
 	_, err := app.Storage().Examine(t.Context(), doctor.Examination{Workspace: "absent", Patience: time.Minute})
 	Equal(t, "an unknown one is refused", models.HasCode(err, models.CodeNotFound), true)
 }

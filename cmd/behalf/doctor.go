@@ -26,7 +26,7 @@ type doctorCommand struct {
 // servingFlags are serve's, without its defaults.
 type servingFlags struct {
 	Listen            string         `placeholder:"HOST:PORT" help:"Where the server listens."`
-	PublicURL         string         `name:"public-url" placeholder:"URL" help:"The address that people and clients use."`
+	PublicURL         string         `name:"public-url" placeholder:"URL" help:"The address that people use."`
 	TrustedProxy      []netip.Prefix `placeholder:"CIDR" help:"Whose X-Forwarded-For is believed."`
 	AllowPrivate      []netip.Prefix `placeholder:"CIDR" help:"The private addresses that admins' URLs may reach."`
 	SMTPURL           string         `name:"smtp-url" placeholder:"URL" help:"The mail server."`
@@ -84,7 +84,9 @@ type reportPrinter struct {
 // levelColumn is the room for the longest level, with its margins.
 const levelColumn = len("  " + doctor.CannotTell + "  ")
 
-var levelColours = map[doctor.Level]string{doctor.OK: "32", doctor.Warning: "33", doctor.Fault: "1;31", doctor.CannotTell: "36"}
+var levelColours = map[doctor.Level]string{
+	doctor.OK: "32", doctor.Warning: "33", doctor.Fault: "1;31", doctor.CannotTell: "36",
+}
 
 func newReportPrinter() reportPrinter {
 	width, _, err := term.GetSize(int(os.Stdout.Fd()))
@@ -113,7 +115,8 @@ func (p reportPrinter) printFinding(report doctor.Report, f doctor.Finding) {
 	if f.Level == doctor.Fault {
 		level = strings.ToUpper(level)
 	}
-	fmt.Println(p.paint(levelColours[f.Level], fmt.Sprintf("  %-*s", levelColumn-2, level)) + p.wrap(f.Text, levelColumn))
+	level = fmt.Sprintf("  %-*s", levelColumn-2, level)
+	fmt.Println(p.paint(levelColours[f.Level], level) + p.wrap(f.Text, levelColumn))
 	margin := strings.Repeat(" ", levelColumn)
 	if f.Fix != "" {
 		fmt.Println(margin + "→ " + p.wrap(f.Fix, levelColumn+2))

@@ -167,7 +167,7 @@ func (c *serveCommand) address(listening *net.TCPAddr) (grants.Address, error) {
 	return publicAddress(c.PublicURL)
 }
 
-// listeningOn is the address that a listener got. Go calls every unspecified one [::], so that keeps the flag's spelling.
+// listeningOn is the address that a listener got. An unspecified one keeps the flag's spelling, and not Go's [::].
 func listeningOn(flag string, listening *net.TCPAddr) string {
 	host := listening.IP.String()
 	if listening.IP.IsUnspecified() {
@@ -180,7 +180,8 @@ func publicAddress(publicURL string) (grants.Address, error) {
 	origin := strings.ToLower(strings.TrimSuffix(publicURL, "/"))
 	parsed, err := url.Parse(origin)
 	if err != nil || parsed.Hostname() == "" || origin != "http://"+parsed.Host && origin != "https://"+parsed.Host {
-		return grants.Address{}, fmt.Errorf("--public-url must be of the form https://host or https://host:port, with no path, not %q", publicURL)
+		const form = "--public-url must be of the form https://host or https://host:port, with no path, not %q"
+		return grants.Address{}, fmt.Errorf(form, publicURL)
 	}
 	return grants.Address{URL: origin, Public: true}, nil
 }

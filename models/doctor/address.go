@@ -52,7 +52,8 @@ func (f addressFacts) findings() []Finding {
 	}
 	findings = append(findings, f.destination())
 	if end := f.Public.CertificateEnd; !end.IsZero() && end.Sub(f.Now) < certificateNotice {
-		findings = append(findings, found(Warning, "The certificate of %s expires on %s.", f.PublicURL, end.UTC().Format(time.DateOnly)).
+		day := end.UTC().Format(time.DateOnly)
+		findings = append(findings, found(Warning, "The certificate of %s expires on %s.", f.PublicURL, day).
 			fix("Renew it at the proxy, or check that it renews by itself."))
 	}
 	if f.Public.Said != nil {
@@ -64,9 +65,11 @@ func (f addressFacts) findings() []Finding {
 func (f addressFacts) liveness() Finding {
 	switch {
 	case f.Presence == unknown:
-		return found(CannotTell, "Whether a server is running is not known, since the database cannot be used.").fix(seeDatabase)
+		return found(CannotTell, "Whether a server is running is not known, since the database cannot be used.").
+			fix(seeDatabase)
 	case f.Presence == stopped && f.LastBeat.IsZero():
-		return found(Warning, "The server is not running, and has never run here.").fix("Start it.").line("behalf serve")
+		return found(Warning, "The server is not running, and has never run here.").fix("Start it.").
+			line("behalf serve")
 	case f.Presence == stopped:
 		return found(Warning, "The server is not running. It was last seen %s.", ago(f.LastBeat, f.Now)).
 			fix("Start it with `behalf serve` and its usual flags.")
@@ -94,13 +97,14 @@ func (f addressFacts) exposure() []Finding {
 		return []Finding{found(CannotTell, "The server's address is not known.").
 			fix("Start the server once, or give doctor its --listen or --public-url.")}
 	case f.PublicURL == "" && isLoopback(listenHost):
-		return []Finding{found(OK, "It listens on %s with no public URL, so its links work on this machine only.", f.Listen)}
+		return []Finding{found(OK, "It listens on %s with no public URL, so its links work on this machine only.",
+			f.Listen)}
 	case f.PublicURL == "":
 		const text = "It listens on %s, beyond this machine, with no public URL. Its links and sign-ins lead to %s, " +
 			"without TLS, and it answers to no host name."
 		return []Finding{found(Fault, text, f.Listen, f.BaseURL()).fix(behindTLS).line(example)}
 	case err == nil && public.Scheme == "http" && !isLoopback(public.Hostname()):
-		const text = "%s is plain HTTP. Passwords and tokens cross the network unencrypted, and clients may refuse to sign in."
+		const text = "%s is plain HTTP. Passwords and tokens travel unencrypted, and clients may refuse to sign in."
 		return []Finding{found(Fault, text, f.PublicURL).fix(behindTLS).line(example)}
 	}
 	return nil
@@ -120,13 +124,16 @@ func (f addressFacts) destination() Finding {
 		return found(CannotTell, "Where %s leads shows only while the server runs.", address).
 			fix("Start the server, and run doctor again.")
 	case f.Presence == unknown:
-		return found(CannotTell, "%s answers, but it takes the database to know whether that is this installation.", address).
+		return found(CannotTell, "%s answers, but it takes the database to know whether that is this installation.",
+			address).
 			fix(seeDatabase)
 	case seen.Said == nil:
-		return found(Fault, "%s does not lead to this installation: something else answers there, with HTTP %d.", address, seen.Status).
-			fix("Correct --public-url, or have the proxy pass every path and header on to %s, with no sign-in of its own.", target)
+		return found(Fault, "%s does not lead to this installation: something else answers there, with HTTP %d.",
+			address, seen.Status).
+			fix("Correct --public-url, or have the proxy pass all on to %s, with no sign-in of its own.", target)
 	case f.server != nil && f.server.PublicURL != address:
-		return found(Warning, "%s leads to this installation, but the running server is at %s.", address, f.server.BaseURL()).
+		return found(Warning, "%s leads to this installation, but the running server is at %s.", address,
+			f.server.BaseURL()).
 			fix("Restart the server with:").line("--public-url " + address)
 	case seen.Discovery != "":
 		return found(Fault, "%s leads to this installation, but clients cannot sign in: %s.", address, seen.Discovery).
@@ -139,7 +146,7 @@ func (f addressFacts) destination() Finding {
 func (f addressFacts) proxy(said testimony) (findings []Finding) {
 	public, _ := url.Parse(f.PublicURL) // it has been fetched
 	if host := (&url.URL{Host: said.Host}).Hostname(); !strings.EqualFold(host, public.Hostname()) {
-		const text = "The proxy replaces the Host header with %s, so Behalf cannot refuse requests that were meant for another name."
+		const text = "The proxy replaces the Host header with %s, so Behalf cannot refuse requests for other names."
 		findings = append(findings, found(Warning, text, said.Host).
 			fix("Have the proxy pass Host on unchanged. In nginx:").line("proxy_set_header Host $host;"))
 	}
@@ -152,8 +159,10 @@ func (f addressFacts) proxy(said testimony) (findings []Finding) {
 	case said.ForwardedFor == "":
 		return findings
 	case untrusted != nil:
-		return append(findings, found(Warning, "X-Forwarded-For comes from a proxy that is not trusted, %s", oneThrottle).
-			fix("Start the server with:").line("--trusted-proxy "+joinPrefixes(slices.Concat(f.TrustedProxies, untrusted))))
+		return append(findings,
+			found(Warning, "X-Forwarded-For comes from a proxy that is not trusted, %s", oneThrottle).
+				fix("Start the server with:").
+				line("--trusted-proxy "+joinPrefixes(slices.Concat(f.TrustedProxies, untrusted))))
 	}
 	return append(findings, found(OK, "The proxy is trusted, so each visitor is throttled by their own address."))
 }
@@ -216,8 +225,10 @@ func passkeyFindings(state *policy.State, baseURL string) []Finding {
 	}
 	if obstacle := passkey.NewSite(baseURL).Obstacle(); obstacle != "" {
 		cause, advice, _ := strings.Cut(obstacle, ": ")
-		return []Finding{found(Fault, "A passkey is needed for %s, and nobody can show one: %s.", models.JoinWords(askers), cause).
+		return []Finding{found(Fault, "A passkey is needed for %s, and nobody can show one: %s.",
+			models.JoinWords(askers), cause).
 			fix("%s", models.Sentence(advice))}
 	}
-	return []Finding{found(OK, "A passkey is needed for %s, and passkeys work at this address.", models.JoinWords(askers))}
+	return []Finding{found(OK, "A passkey is needed for %s, and passkeys work at this address.",
+		models.JoinWords(askers))}
 }

@@ -67,7 +67,8 @@ func ruleFinding(state *policy.State, rule *policy.Rule, now time.Time) Finding 
 		_, fix = s.shortage(need, need.Count)
 		return found(Fault, "%s %s. Its cards can only expire.", name, has).fix("%s", fix).page("/members")
 	case s.able == need.Count:
-		return found(Warning, "%s %s. A requester never counts, so an approver's own call could not be approved.", name, has).
+		return found(Warning, "%s %s. A requester never counts, so an approver's own call could not be approved.", name,
+			has).
 			fix("%s", fix).page("/members")
 	}
 	return found(OK, "%s %s.", name, has)
@@ -84,7 +85,8 @@ func requesterFinding(state *policy.State, need models.Need, name string, now ti
 	}
 	if lacking > 0 {
 		const text = "%s is approved by the requester with a passkey, which %s cannot do yet."
-		return found(Warning, text, name, models.Plural(lacking, "member")).fix("Have them add a passkey under Account.")
+		return found(Warning, text, name, models.Plural(lacking, "member")).
+			fix("Have them add a passkey under Account.")
 	}
 	return found(OK, "%s is approved by the requester.", name)
 }
@@ -113,12 +115,14 @@ func requestFindings(state *policy.State, now time.Time) (findings []Finding) {
 		findings = append(findings, finding.fix("%s", fix).page("/connections/"+c.Name))
 	}
 	if unowned != nil {
-		findings = append(findings, found(Warning, "Requests for access to %s can only expire, since no owner could decide them.", models.JoinWords(unowned)).
+		const text = "Requests for access to %s can only expire, since no owner could decide them."
+		findings = append(findings, found(Warning, text, models.JoinWords(unowned)).
 			fix("Give a member own on the connection's page, or give the connection this line in the apply file:").
 			line("requests: off").page("/connections"))
 	}
 	if decidable != nil {
-		findings = append(findings, found(OK, "Requests for access to %s have enough approvers.", models.JoinWords(decidable)))
+		findings = append(findings,
+			found(OK, "Requests for access to %s have enough approvers.", models.JoinWords(decidable)))
 	}
 	return findings
 }

@@ -30,7 +30,8 @@ func landlockFinding(version int, hasLocalServers bool) Finding {
 	if gaps == nil {
 		return found(OK, "Landlock version %d confines local servers.", version)
 	}
-	return found(OK, "Landlock version %d confines local servers. It does not cover %s.", version, models.JoinWords(gaps))
+	return found(OK, "Landlock version %d confines local servers. It does not cover %s.", version,
+		models.JoinWords(gaps))
 }
 
 func isLocalServer(c *policy.Connection) bool { return len(c.Command) > 0 && !c.Disabled }
@@ -42,7 +43,8 @@ func unconfinedFindings(state *policy.State, landlock int) (findings []Finding) 
 		case !isLocalServer(c):
 		case c.Unconfined:
 			findings = append(findings, found(Warning, text, c.Name, "its sandbox is turned off").
-				fix("Give the connection this line in the apply file, and the paths that it needs:").line("sandbox: true"))
+				fix("Give the connection this line in the apply file, and the paths that it needs:").
+				line("sandbox: true"))
 		case landlock == 0:
 			findings = append(findings, found(Warning, text, c.Name, "this system has no Landlock").
 				fix("Get Landlock, or run that server elsewhere and connect it by its url."))

@@ -41,16 +41,19 @@ func (f connectionFacts) findings() []Finding {
 		findings = append(findings, f.denial(*denied))
 	}
 	if contact.Level == OK && f.DiscoveredAt.IsZero() {
-		findings = append(findings, found(Warning, "Behalf has not stored the tools of %s yet, so agents get none.", f.Name).
-			fix("Press Test on its page.").page(f.path()))
+		findings = append(findings,
+			found(Warning, "Behalf has not stored the tools of %s yet, so agents get none.", f.Name).
+				fix("Press Test on its page.").page(f.path()))
 	}
 	if waiting := f.InState(models.ToolNew, models.ToolChanged); len(waiting) > 0 {
-		findings = append(findings, found(Warning, "%s has %s that agents get only after a review.", f.Name, policy.Summary(waiting)).
-			fix("Accept them on its page.").page(f.path()))
+		findings = append(findings,
+			found(Warning, "%s has %s that agents get only after a review.", f.Name, policy.Summary(waiting)).
+				fix("Accept them on its page.").page(f.path()))
 	}
 	if unusable := f.InState(models.ToolUnusable); len(unusable) > 0 {
-		findings = append(findings, found(Warning, "%s has %s that cannot be served.", f.Name, policy.Summary(unusable)).
-			fix("Its page says what to change in the server.").page(f.path()))
+		findings = append(findings,
+			found(Warning, "%s has %s that cannot be served.", f.Name, policy.Summary(unusable)).
+				fix("Its page says what to change in the server.").page(f.path()))
 	}
 	if f.Users == 0 {
 		findings = append(findings, found(Warning, "Nobody has access to %s, not even an admin.", f.Name).
@@ -78,7 +81,8 @@ func (f connectionFacts) contact() Finding {
 		return found(Warning, "%s refuses the account of the member as whom it is listed: %s", f.Name, f.problem()).
 			fix("Have that member connect it again.").page(f.AccountPath())
 	case models.ProbeTokenStale:
-		return found(CannotTell, "The token for %s needs renewing, which doctor does not do.", f.Name).fix(test).page(f.path())
+		return found(CannotTell, "The token for %s needs renewing, which doctor does not do.", f.Name).fix(test).
+			page(f.path())
 	case models.ProbeUnanswered:
 		finding := found(CannotTell, "%s did not answer within %s.", f.Name, models.LengthInWords(f.Waited))
 		if f.failedForServer() {
@@ -101,12 +105,12 @@ func (f connectionFacts) contact() Finding {
 func (f connectionFacts) onlyForShell() Finding {
 	finding := found(Warning, "%s answers this shell, but %s", f.Name, f.lastWord()).page(f.path())
 	if !f.isLocal() {
-		return finding.fix("Press Test on its page. If that fails, compare the server's proxy variables with this shell's.")
+		return finding.fix("Press Test on its page. If that fails, check the server's proxy variables.")
 	}
 	if f.IsServerRunning {
 		finding.Level = Fault
 	}
-	return finding.fix("Press Test on its page. If that fails, give its command a full path that the server's user may run.")
+	return finding.fix("Press Test on its page. If that fails, give its command a full path that the server may run.")
 }
 
 func (f connectionFacts) isLocal() bool { return len(f.Command) > 0 }

@@ -85,7 +85,8 @@ func (f databaseFacts) schema(name string) Finding {
 		return found(Fault, "%s has schema %d, and this binary knows only %d.", name, f.Version, f.Latest).
 			fix("Run the newer Behalf, or restore a backup from before the upgrade.")
 	case f.Version < f.Latest:
-		return found(Warning, "%s has schema %d, older than this binary's %d. Doctor did not migrate it.", name, f.Version, f.Latest).
+		return found(Warning, "%s has schema %d, older than this binary's %d. Doctor did not migrate it.", name,
+			f.Version, f.Latest).
 			fix("Back it up, stop every older server, and start this one with `behalf serve`, which migrates it.")
 	}
 	return found(OK, "%s has schema %d, as this binary does.", name, f.Version)
@@ -139,8 +140,9 @@ func (f databaseFacts) modes() (findings []Finding) {
 		return nil
 	}
 	if f.Folder.isShared() {
-		findings = append(findings, found(Warning, "Other users may enter %s, whose mode is %04o.", f.Folder.Path, f.Folder.Bits).
-			fix("Close it:").line(shellquote.Join("chmod", "700", f.Folder.Path)))
+		findings = append(findings,
+			found(Warning, "Other users may enter %s, whose mode is %04o.", f.Folder.Path, f.Folder.Bits).
+				fix("Close it:").line(shellquote.Join("chmod", "700", f.Folder.Path)))
 	}
 	for _, file := range f.Files {
 		if !file.isShared() {
@@ -148,7 +150,8 @@ func (f databaseFacts) modes() (findings []Finding) {
 		}
 		finding := found(Warning, "%s has mode %04o, so only its folder keeps other users out.", file.Path, file.Bits)
 		if f.Folder.Bits&0o011 != 0 {
-			finding = found(Fault, "%s has mode %04o, so it is open to other users of this machine.", file.Path, file.Bits)
+			finding = found(Fault, "%s has mode %04o, so it is open to other users of this machine.", file.Path,
+				file.Bits)
 		}
 		findings = append(findings, finding.fix("Close it:").line(shellquote.Join("chmod", "600", file.Path)))
 	}

@@ -9,9 +9,10 @@ import (
 
 const (
 	cannotSignIn = "Claude Code and other clients that name themselves by a document cannot sign in."
-	turnOff      = "Give the server a way out, such as HTTPS_PROXY, or have clients register themselves by starting it with:"
-	tryOne       = "Try the document of a client that you use. Its URL is the client_id in the address of its sign-in:"
-	tryLine      = "behalf doctor --client-document URL"
+	turnOff      = "Give the server a way out, such as HTTPS_PROXY, or start it with:"
+	tryOne       = "Without internet access, start the server with " + flagNoDocuments + ". To find out, " +
+		"try a client's document, whose URL is the client_id in the address of its sign-in page:"
+	tryLine = "behalf doctor --client-document URL"
 	// fetchMemory is how long an answer that the server got still says something of its network.
 	fetchMemory = 7 * 24 * time.Hour
 )
@@ -30,7 +31,7 @@ type documentFacts struct {
 
 func (f documentFacts) findings() (findings []Finding) {
 	if f.IsOff {
-		return []Finding{found(OK, "They are off, so clients register themselves and sign-in needs no internet access.")}
+		return []Finding{found(OK, "They are off, so clients register themselves, without internet access.")}
 	}
 	hasArrived := slices.ContainsFunc(f.Tried, func(fetch grants.Fetch) bool { return fetch.Arrived })
 	for _, fetch := range f.Tried {
@@ -46,7 +47,8 @@ func (f documentFacts) findings() (findings []Finding) {
 func (f documentFacts) tried(fetch grants.Fetch, hasAnyArrived bool) Finding {
 	switch {
 	case f.IsTriedOtherwise:
-		return found(CannotTell, "Only one of the server and this shell has HTTPS_PROXY, so a fetch from %s here proves nothing.", fetch.Host).
+		const text = "Only one of the server and this shell has HTTPS_PROXY, so a fetch from %s here proves nothing."
+		return found(CannotTell, text, fetch.Host).
 			fix("Run doctor with the server's HTTPS_PROXY, or open it in the dashboard.").page("/settings/doctor")
 	case fetch.Problem == "":
 		return found(OK, "The document at %s can be fetched.", fetch.Host)
@@ -68,15 +70,16 @@ func (f documentFacts) untried() Finding {
 		return found(CannotTell, "Whether the server fetches clients' documents is not known.").
 			fix("Start the server once, or give doctor %s or --client-document URL.", flagNoDocuments)
 	case f.Server.HasNoRoute && !f.Server.HasProxy:
-		return found(Fault, "The server has no default route and no proxy, so it cannot reach the internet. %s", cannotSignIn).
+		return found(Fault, "The server has no default route and no proxy, so it cannot reach the internet. %s",
+			cannotSignIn).
 			fix(turnOff).line(flagNoDocuments)
 	case f.Missed.At.After(f.Arrived.At):
 		const text = "At a sign-in %s, the document at %s %s. Anyone can name a bad one, so that proves nothing."
 		return found(CannotTell, text, ago(f.Missed.At, f.Now), f.Missed.Host, f.Missed.Problem).
-			fix("Without internet access, start the server with %s. %s", flagNoDocuments, tryOne).line(tryLine)
+			fix(tryOne).line(tryLine)
 	case f.Now.Sub(f.Arrived.At) < fetchMemory:
 		return found(OK, "The server reached %s for a client's document %s.", f.Arrived.Host, ago(f.Arrived.At, f.Now))
 	}
 	return found(CannotTell, "Whether the server reaches the internet is not known. If it does not, %s", cannotSignIn).
-		fix("Without internet access, start the server with %s. %s", flagNoDocuments, tryOne).line(tryLine)
+		fix(tryOne).line(tryLine)
 }

@@ -86,6 +86,7 @@ func (e Examination) Run(ctx context.Context) (Report, error) {
 		f.workspaces = e.readWorkspaces(ctx, workspaces, settings, isRunning)
 	}
 	gathering.Wait()
+	f.mail.HasPages = slices.ContainsFunc(workspaces, func(w *models.Workspace) bool { return w.PagesOn })
 	e.addServersWord(f, settings)
 	return f.report(), ctx.Err()
 }

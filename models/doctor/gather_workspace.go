@@ -70,7 +70,9 @@ func (r *workspaceReader) readState(ctx context.Context, workspaceID string, w *
 	}
 	w.state, w.connections = state, make([]connectionFacts, len(state.Connections))
 	for i, c := range state.Connections {
-		w.connections[i] = connectionFacts{Connection: c, Health: health[c.ID], Waited: r.Patience, IsFromShell: r.Server == nil}
+		w.connections[i] = connectionFacts{
+			Connection: c, Health: health[c.ID], Waited: r.Patience, IsFromShell: r.Server == nil,
+		}
 		if !c.Disabled {
 			r.work.Go(func() { w.connections[i].Probe = r.probe(ctx, c) })
 		}

@@ -10,7 +10,7 @@ import (
 const mailExample = "BEHALF_SMTP_URL=smtp://USER:PASSWORD@HOST:587 BEHALF_SMTP_FROM=behalf@example.com"
 
 type mailFacts struct {
-	IsKnown bool
+	IsKnown, HasPages bool
 	// Malformed is what is wrong with the flags. Check is nil if that is set, or if there are none.
 	Malformed string
 	Check     *notify.MailCheck
@@ -19,14 +19,18 @@ type mailFacts struct {
 func (f mailFacts) finding() Finding {
 	switch {
 	case f.Malformed != "":
-		return found(Fault, "The server would not start with these mail settings.").fix("%s", models.Sentence(f.Malformed))
+		return found(Fault, "The server would not start with these mail settings.").
+			fix("%s", models.Sentence(f.Malformed))
 	case !f.IsKnown:
 		return found(CannotTell, "Whether mail is set up is not known.").
 			fix("Start the server once, or give doctor its --smtp-url and --smtp-from.")
 	case f.Check == nil:
-		const text = "Mail is not set up. No approver is mailed about a card, invites and password links must be " +
-			"handed over, and readers cannot sign in to a limited site by mail."
-		return found(Warning, text).fix("Start the server with:").line(mailExample)
+		finding := found(Warning, "Mail is not set up. No approver is mailed about a card, "+
+			"and invites and password links must be handed over.")
+		if f.HasPages {
+			finding.Text += " Readers cannot sign in to a limited site by mail."
+		}
+		return finding.fix("Start the server with:").line(mailExample)
 	}
 	failed := found(Fault, "No mail can be sent through %s: %s.", f.Check.Server, f.Check.Cause)
 	switch f.Check.Stage {
@@ -51,7 +55,8 @@ func outboxFindings(failures []notify.Failures) (findings []Finding) {
 			channel, fix = "by mail", "Check --smtp-url and the addresses that failed, then send a test."
 		}
 		cause := models.Sentence(cmp.Or(failed.LastError, "it waited for more than a day"))
-		finding := found(Warning, "%s %s could not be delivered. %s", models.Plural(failed.Count, "notice"), channel, cause)
+		finding := found(Warning, "%s %s could not be delivered. %s", models.Plural(failed.Count, "notice"), channel,
+			cause)
 		findings = append(findings, finding.fix("%s", fix).page("/settings/notifications"))
 	}
 	if findings == nil {

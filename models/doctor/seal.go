@@ -30,14 +30,16 @@ func (f sealFacts) findings() (findings []Finding) {
 			fix("Keep a copy of the database as it is, and find out who wrote to it. Then check the whole chain:").
 			line("behalf audit verify --workspace "+f.Workspace))
 	case f.Seal > 0:
-		findings = append(findings, found(OK, "The newest seal, number %d, was made %s and matches its rows.", f.Seal, ago(f.SealedAt, f.Now)))
+		findings = append(findings, found(OK, "The newest seal, number %d, was made %s and matches its rows.", f.Seal,
+			ago(f.SealedAt, f.Now)))
 	}
 	rows := models.Plural(int(f.Unsealed), "row")
 	switch {
 	case f.Unsealed == 0:
 		return append(findings, found(OK, "No row waits for a seal."))
 	case !f.IsServerRunning:
-		return append(findings, found(Warning, "The server is not running, which leaves %s without a seal. An edit there would not show.", rows).
+		const text = "The server is not running, which leaves %s without a seal. An edit there would not show."
+		return append(findings, found(Warning, text, rows).
 			fix("Start the server, which seals what waits."))
 	case f.isOverdue() && !f.IsCatchingUp:
 		const text = "The sealer is stuck: the server is running, but has left %s without a seal, the oldest made %s."

@@ -17,8 +17,12 @@ import (
 
 var now = time.Date(2030, 1, 15, 12, 0, 0, 0, time.UTC)
 
+type factsOfACheck interface {
+	addressFacts | databaseFacts | mailFacts | connectionFacts | documentFacts | sealFacts | policy.State
+}
+
 // verdict changes healthy facts, and expects the gravest level and some words of a finding that has it.
-type verdict[F addressFacts | databaseFacts | mailFacts | connectionFacts | documentFacts | sealFacts | policy.State] struct {
+type verdict[F factsOfACheck] struct {
 	name   string
 	change func(*F)
 	level  Level
@@ -67,15 +71,19 @@ func TestAddress(t *testing.T) {
 		{"no address", at("", ""), CannotTell, "--listen"},
 		{"refused while it runs", answer(running, refused), Fault, "Check the port"},
 		{"refused while it is stopped", answer(stopped, refused), Warning, "not running"},
-		{"a bad certificate while it is stopped", answer(stopped, visit{Failure: "expired: renew it"}), Fault, "Renew it"},
+		{"a bad certificate while it is stopped", answer(stopped, visit{Failure: "expired: renew it"}), Fault,
+			"Renew it"},
 		{"a bad gateway while it runs", answer(running, visit{Status: 502}), Fault, "HTTP 502"},
 		{"another site while it is stopped", answer(stopped, visit{Status: 200}), Fault, "something else"},
 		{"an answer, but no database", answer(unknown, visit{Status: 401}), CannotTell, "takes the database"},
-		{"unhealthy", func(f *addressFacts) { f.Said = &testimony{Problem: "its disk is full"} }, Fault, "disk is full"},
-		{"nine days of certificate", func(f *addressFacts) { f.Public.CertificateEnd = now.AddDate(0, 0, 9) }, Warning, "2030-01-24"},
+		{"unhealthy", func(f *addressFacts) { f.Said = &testimony{Problem: "its disk is full"} }, Fault,
+			"disk is full"},
+		{"nine days of certificate", func(f *addressFacts) { f.Public.CertificateEnd = now.AddDate(0, 0, 9) }, Warning,
+			"2030-01-24"},
 		{"a port in Host", func(f *addressFacts) { f.Public.Said.Host += ":443" }, OK, "trusted"},
 		{"a mapped peer", func(f *addressFacts) { f.Public.Said.Peer = "[::ffff:127.0.0.1]:1" }, OK, "trusted"},
-		{"a second proxy", func(f *addressFacts) { f.Public.Said.ForwardedFor += ", 192.0.2.7" }, Warning, "127.0.0.1/32,192.0.2.7/32"},
+		{"a second proxy", func(f *addressFacts) { f.Public.Said.ForwardedFor += ", 192.0.2.7" }, Warning,
+			"127.0.0.1/32,192.0.2.7/32"},
 	} {
 		settings := Settings{
 			Listen: "127.0.0.1:8080", PublicURL: "https://behalf.example.com",
@@ -83,7 +91,8 @@ func TestAddress(t *testing.T) {
 		}
 		said := &testimony{Host: "behalf.example.com", Peer: "127.0.0.1:1", ForwardedFor: "198.51.100.1"}
 		seen := &visit{Status: 200, CertificateEnd: now.AddDate(0, 0, 11), Said: said}
-		v.check(t, addressFacts{chosen: choose(&settings, Given{}), Presence: running, Public: seen, Now: now}, addressFacts.findings)
+		v.check(t, addressFacts{chosen: choose(&settings, Given{}), Presence: running, Public: seen, Now: now},
+			addressFacts.findings)
 	}
 }
 
@@ -96,6 +105,7 @@ func TestMail(t *testing.T) {
 		{"TLS", stopsAt(notify.MailTLS), Fault, "SSL_CERT_FILE"},
 		{"login", stopsAt(notify.MailLogin), Fault, "Percent-encode"},
 		{"none", func(f *mailFacts) { f.Check = nil }, Warning, "BEHALF_SMTP_URL"},
+		{"none, with Pages", func(f *mailFacts) { f.Check, f.HasPages = nil, true }, Warning, "limited site"},
 		{"unknown", func(f *mailFacts) { *f = mailFacts{} }, CannotTell, "--smtp-url"},
 	} {
 		facts := mailFacts{IsKnown: true, Check: &notify.MailCheck{HasLogin: true, Stage: notify.MailReady}}
@@ -170,7 +180,8 @@ func TestConnections(t *testing.T) {
 		{"healthy", all(), OK, "lists 2 tools"},
 		{"failed", failed, Fault, "does not work"},
 		{"silent for long", silent, Fault, "within 15 seconds"},
-		{"silent for a moment", all(silent, func(f *connectionFacts) { f.Waited = time.Second }), CannotTell, "1 second"},
+		{"silent for a moment", all(silent, func(f *connectionFacts) { f.Waited = time.Second }), CannotTell,
+			"1 second"},
 		{"a process that may be downloading", all(silent, local), CannotTell, "waits longer"},
 		{"a silent process that failed before", all(silent, local, failing), Fault, "not found"},
 		{"a process that only the server starts", all(failed, local), CannotTell, "worked when"},
@@ -182,7 +193,8 @@ func TestConnections(t *testing.T) {
 		{"a process that has recovered", all(local, failing, inServer), OK, "answers"},
 		{"one member's account", outcome(models.ProbeAccountRefused), Warning, "connect it again"},
 		{"never stored", func(f *connectionFacts) { f.DiscoveredAt = time.Time{} }, Warning, "agents get none"},
-		{"denied in a call", func(f *connectionFacts) { f.Denied = &models.DeniedPath{Allow: "paths: {}"} }, Warning, "paths: {}"},
+		{"denied in a call", func(f *connectionFacts) { f.Denied = &models.DeniedPath{Allow: "paths: {}"} }, Warning,
+			"paths: {}"},
 		{"denied for good", func(f *connectionFacts) { f.Denied = &models.DeniedPath{} }, Warning, "No line allows"},
 	} {
 		v.check(t, connectionFacts{
@@ -202,15 +214,19 @@ func TestDocuments(t *testing.T) {
 	for _, v := range []verdict[documentFacts]{
 		{"no evidence", tried(), CannotTell, "--client-document URL"},
 		{"no route", func(f *documentFacts) { f.Server.HasNoRoute, f.Arrived = true, arrived }, Fault, flagNoDocuments},
-		{"no route, but a proxy", func(f *documentFacts) { f.Server = Machine{HasNoRoute: true, HasProxy: true} }, CannotTell, "not known"},
+		{"no route, but a proxy", func(f *documentFacts) { f.Server = Machine{HasNoRoute: true, HasProxy: true} },
+			CannotTell, "not known"},
 		{"no route, and off", func(f *documentFacts) { f.Server.HasNoRoute, f.IsOff = true, true }, OK, "off"},
 		{"the server's success", func(f *documentFacts) { f.Arrived = arrived }, OK, "1 hour ago"},
-		{"an old success", func(f *documentFacts) { f.Arrived, f.Now = arrived, now.AddDate(0, 1, 0) }, CannotTell, "not known"},
-		{"a stranger's failure", func(f *documentFacts) { f.Arrived, f.Missed = arrived, missed }, CannotTell, "proves nothing"},
+		{"an old success", func(f *documentFacts) { f.Arrived, f.Now = arrived, now.AddDate(0, 1, 0) }, CannotTell,
+			"not known"},
+		{"a stranger's failure", func(f *documentFacts) { f.Arrived, f.Missed = arrived, missed }, CannotTell,
+			"proves nothing"},
 		{"fetched", tried(arrived), OK, "can be fetched"},
 		{"missed", tried(missed), Fault, flagNoDocuments},
 		{"one of two", tried(missed, arrived), Warning, "Another host answered"},
-		{"by another way", func(f *documentFacts) { f.Tried, f.IsTriedOtherwise = []grants.Fetch{missed}, true }, CannotTell, "HTTPS_PROXY"},
+		{"by another way", func(f *documentFacts) { f.Tried, f.IsTriedOtherwise = []grants.Fetch{missed}, true },
+			CannotTell, "HTTPS_PROXY"},
 	} {
 		v.check(t, documentFacts{IsKnown: true, Now: now}, documentFacts.findings)
 	}
@@ -242,7 +258,8 @@ func TestApprovers(t *testing.T) {
 		rule := &models.Rule{Name: "two", Verdict: models.VerdictApprove, RoleID: role.ID, Approvals: 2}
 		state := policy.State{Members: map[string]*policy.Member{}, Rules: []*policy.Rule{{Rule: rule, Role: role}}}
 		for _, id := range []string{"a", "b", "c"} {
-			state.Members[id] = &policy.Member{Member: &models.Member{User: &models.User{ID: id}, Roles: []*models.Role{role}}}
+			state.Members[id] = &policy.Member{Member: &models.Member{User: &models.User{ID: id},
+				Roles: []*models.Role{role}}}
 			state.Roster = append(state.Roster, state.Members[id])
 		}
 		v.check(t, state, func(s policy.State) []Finding { return approverFindings(&s, now) })
@@ -263,14 +280,15 @@ func TestSeals(t *testing.T) {
 		{"stopped", waiting(time.Hour, false, false), Warning, "not running"},
 		{"edited", func(f *sealFacts) { f.Problem = "row x was edited" }, Fault, "audit verify"},
 	} {
-		v.check(t, sealFacts{Newest: chain.Newest{Seal: 4, SealedAt: now.AddDate(0, 0, -7)}, Now: now}, sealFacts.findings)
+		v.check(t, sealFacts{Newest: chain.Newest{Seal: 4, SealedAt: now.AddDate(0, 0, -7)}, Now: now},
+			sealFacts.findings)
 	}
 }
 
 func TestGivenFlagsTakeThePlaceOfTheServers(t *testing.T) {
 	server := &Settings{Listen: ":1", PublicURL: "https://old.example", NoDocuments: true}
 	c := choose(server, Given{PublicURL: "https://new.example", NoDocuments: new(false)})
-	if c.Listen != ":1" || c.PublicURL != "https://new.example" || c.NoDocuments || server.PublicURL != "https://old.example" {
+	if c.Listen != ":1" || c.PublicURL != "https://new.example" || c.NoDocuments || !server.NoDocuments {
 		t.Errorf("chose %+v from %+v", c.Settings, server)
 	}
 	if want := "except for --public-url and --no-client-documents"; !strings.Contains(c.basis(), want) {

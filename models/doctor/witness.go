@@ -93,7 +93,9 @@ func (w *Witness) nonceOf(request *http.Request) string {
 
 // testify leaves out what the database does not give. Problem then says that it is down.
 func (w *Witness) testify(ctx context.Context) testimony {
-	said := testimony{Machine: ReadMachine(w.Landlock), Problem: w.Problem(ctx), Denied: map[string]*models.DeniedPath{}}
+	said := testimony{
+		Machine: ReadMachine(w.Landlock), Problem: w.Problem(ctx), Denied: map[string]*models.DeniedPath{},
+	}
 	said.Installation, _ = models.SettingInstallation.Get(ctx, w.DB)
 	said.RoundTrip = roundTrip(ctx, w.DB).Nanoseconds()
 	if forwarder := w.forwarder.Load(); forwarder != nil {

@@ -45,7 +45,9 @@ type MailCheck struct {
 func (m *Mailer) Check(ctx context.Context) MailCheck {
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
-	check := MailCheck{Server: net.JoinHostPort(m.host, strconv.Itoa(m.port)), HasLogin: m.login != nil, Stage: MailReady}
+	check := MailCheck{
+		Server: net.JoinHostPort(m.host, strconv.Itoa(m.port)), HasLogin: m.login != nil, Stage: MailReady,
+	}
 	client, err := m.client(ctx)
 	if err == nil {
 		err = client.DialWithContext(ctx)

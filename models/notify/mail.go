@@ -105,7 +105,10 @@ func (m *Mailer) Send(ctx context.Context, letter Mail) error {
 
 // client has yet to connect. Its connection ends with ctx.
 func (m *Mailer) client(ctx context.Context) (*mail.Client, error) {
-	options := []mail.Option{mail.WithPort(m.port), mail.WithTLSPolicy(m.startTLS), mail.WithTimeout(sendTimeout), mail.WithDialContextFunc(m.dialer(ctx))}
+	options := []mail.Option{
+		mail.WithPort(m.port), mail.WithTLSPolicy(m.startTLS), mail.WithTimeout(sendTimeout),
+		mail.WithDialContextFunc(m.dialer(ctx)),
+	}
 	if m.login != nil {
 		password, _ := m.login.Password()
 		options = append(options, mail.WithUsername(m.login.Username()), mail.WithPassword(password),

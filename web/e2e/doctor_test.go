@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -33,7 +34,8 @@ func TestTheDoctorSpeaksOfTheServerFromAnotherShell(t *testing.T) {
 	process := upstreamtest.NewStdio(t, upstreamtest.Options{})
 	Must(t, os.Symlink(process.Command[0], filepath.Join(programs, "local-server")))
 	command := rawjson.Must(append([]string{"local-server"}, process.Command[1:]...))
-	shell.feed("connections: [{name: up, accept_tools: true, access: {'role:admin': own}, command: "+string(command)+"}]", "apply", "-")
+	const connection = "connections: [{name: up, accept_tools: true, access: {'role:admin': own}, command: %s}]"
+	shell.feed(fmt.Sprintf(connection, command), "apply", "-")
 	Contains(t, shell.run("doctor"), "up answers, and lists")
 	Contains(t, i.run("doctor"), "cannot tell  up worked when it was last used")
 	Equal(t, "a call", s.client(i.token("admin", "agent")).Call("up_echo", `{}`).Code(), "upstream_error")
