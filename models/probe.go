@@ -6,8 +6,8 @@ type Probe struct {
 	// Problem is why it failed.
 	Problem string
 	// Tools is how many it listed.
-	Tools  int
-	Denied *DeniedPath
+	Tools int
+	Hindrances
 }
 
 // ProbeOutcome is how a probe ended.
@@ -23,6 +23,14 @@ const (
 	ProbeAccountRefused                     // the one member's own, as whom it is listed
 	ProbeTokenStale                         // only a renewed token would tell, and renewing is a change
 )
+
+// Hindrances is what is in the way of a local server's processes.
+type Hindrances struct {
+	// Denied is the last such path, or nil.
+	Denied *DeniedPath
+	// Warnings are sentences on named paths of which it gets less than it was given. Each says what to change.
+	Warnings []string
+}
 
 // DeniedPath is a path that a local server's sandbox refused it.
 type DeniedPath struct {

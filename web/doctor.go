@@ -43,7 +43,8 @@ func (c Config) serving() doctor.Settings {
 
 func (a *App) newWitness() *doctor.Witness {
 	return &doctor.Witness{
-		DB: a.DB, Key: a.Key, Landlock: guard.LandlockVersion(), Problem: a.problem, Denied: a.Guard.Connections.Denied,
+		DB: a.DB, Key: a.Key, Landlock: guard.LandlockVersion(), Problem: a.problem,
+		Hindrances: a.Guard.Connections.Hindrances,
 	}
 }
 

@@ -240,6 +240,24 @@ func TestTheDoctorGivesTheLineThatAllowsADeniedPath(t *testing.T) {
 		lacks("denied", "unconfined")
 }
 
+func TestTheDoctorHearsWhatTheServersOwnProcessWasDenied(t *testing.T) {
+	t.Parallel()
+	if guard.LandlockVersion() == 0 {
+		t.Skip("needs Landlock")
+	}
+	app, folder := New(t), t.TempDir()
+	flag, settings := filepath.Join(t.TempDir(), "flag"), filepath.Join(folder, "settings")
+	Must(t, os.WriteFile(settings, nil, 0o600))
+	Must(t, os.WriteFile(flag, []byte(settings), 0o600))
+	// It reads the file that the flag names, so that once the flag is empty the doctor's own copy meets no denial.
+	const script = `if [ -s "$0" ]; then cat "$(cat "$0")" || exit 1; fi; exec "$@"`
+	process := upstreamtest.NewStdio(t, upstreamtest.Options{})
+	app.Connect("up", "command: "+string(rawjson.Must(append([]string{"sh", "-c", script, flag}, process.Command...))))
+	app.Jobs.Stop() // or it would try again
+	Must(t, os.WriteFile(flag, nil, 0o600))
+	examine(t, app.Storage()).says(doctor.Fault, "up answers this shell").says(doctor.Warning, "denied it "+settings)
+}
+
 func (c *oauthClient) connectByDocument(address string) {
 	c.id = address
 	Equal(c.T, "the client connects", c.connect().Status, http.StatusOK)

@@ -22,8 +22,8 @@ type connectionFacts struct {
 	// IsFromShell is true if a process was started with another PATH and user than the server's may be.
 	IsFromShell     bool
 	IsServerRunning bool
-	// Denied is what the running server's processes were last denied.
-	Denied *models.DeniedPath
+	// OfServer is what the running server's own processes have met, also in calls and under its service's restrictions.
+	OfServer models.Hindrances
 	// Users counts the members who may use it.
 	Users int
 	Now   time.Time
@@ -37,8 +37,14 @@ func (f connectionFacts) findings() []Finding {
 	}
 	contact := f.contact()
 	findings := []Finding{contact}
-	if denied := cmp.Or(f.Probe.Denied, f.Denied); denied != nil {
+	if denied := cmp.Or(f.Probe.Denied, f.OfServer.Denied); denied != nil {
 		findings = append(findings, f.denial(*denied))
+	}
+	warnings := slices.Concat(f.Probe.Warnings, models.Without(f.OfServer.Warnings, f.Probe.Warnings))
+	for _, warning := range warnings {
+		if !strings.Contains(contact.Text, warning) {
+			findings = append(findings, found(Warning, "Calls to %s may fail over a path.", f.Name).fix("%s", warning))
+		}
 	}
 	if contact.Level == OK && f.DiscoveredAt.IsZero() {
 		findings = append(findings,

@@ -144,7 +144,7 @@ func (w *workspaceFacts) connectionFindings(server addressFacts) (findings []Fin
 		f.Now, f.IsServerRunning = server.Now, server.Presence == running
 		f.Users = countUsers(w.state, f.Connection, f.Now)
 		if server.Said != nil {
-			f.Denied = server.Said.Denied[f.ID]
+			f.OfServer = server.Said.Hindrances[f.ID]
 		}
 		findings = append(findings, f.findings()...)
 	}

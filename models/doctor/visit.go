@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -42,9 +43,9 @@ func (v visitor) visit(ctx context.Context, address string) visit {
 	if err != nil {
 		return visit{Failure: "it is not a URL"}
 	}
-	read := func(*http.Response) *testimony { return nil }
+	nonce := rand.Text()
 	if v.key != nil {
-		read = challenge(request, v.key)
+		request.Header.Set(challengeHeader, v.key.SealText(nonce, challengePlace))
 	}
 	response, err := v.transport.RoundTrip(request)
 	if err != nil {
@@ -56,7 +57,8 @@ func (v visitor) visit(ctx context.Context, address string) visit {
 		seen.CertificateEnd = response.TLS.PeerCertificates[0].NotAfter
 	}
 	// A server whose database is down cannot name its installation, but it has shown the key.
-	if said := read(response); said != nil && (said.Installation == v.installation || said.Installation == "") {
+	said := readAnswer(response, v.key, nonce)
+	if said != nil && (said.Installation == v.installation || said.Installation == "") {
 		seen.Said = said
 	}
 	return seen

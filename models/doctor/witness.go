@@ -2,7 +2,6 @@ package doctor
 
 import (
 	"context"
-	"crypto/rand"
 	"io"
 	"net/http"
 	"net/netip"
@@ -33,9 +32,9 @@ type testimony struct {
 	Installation string
 	Machine      Machine
 	// Problem is why it fails /healthz, or empty.
-	Problem   string
-	RoundTrip int64                         // in nanoseconds
-	Denied    map[string]*models.DeniedPath // by connection id
+	Problem    string
+	RoundTrip  int64                        // in nanoseconds
+	Hindrances map[string]models.Hindrances // by connection id
 	// Forwarder is the last private address from which any request came with X-Forwarded-For.
 	Forwarder netip.Addr
 
@@ -44,11 +43,11 @@ type testimony struct {
 
 // Witness is a running server. It knows what a command in another shell cannot.
 type Witness struct {
-	DB       *models.DB
-	Key      *secrets.Key
-	Landlock int
-	Problem  func(context.Context) string
-	Denied   func(connectionID string) *models.DeniedPath
+	DB         *models.DB
+	Key        *secrets.Key
+	Landlock   int
+	Problem    func(context.Context) string
+	Hindrances func(connectionID string) models.Hindrances
 
 	forwarder atomic.Pointer[netip.Addr]
 }
@@ -94,7 +93,7 @@ func (w *Witness) nonceOf(request *http.Request) string {
 // testify leaves out what the database does not give. Problem then says that it is down.
 func (w *Witness) testify(ctx context.Context) testimony {
 	said := testimony{
-		Machine: ReadMachine(w.Landlock), Problem: w.Problem(ctx), Denied: map[string]*models.DeniedPath{},
+		Machine: ReadMachine(w.Landlock), Problem: w.Problem(ctx), Hindrances: map[string]models.Hindrances{},
 	}
 	said.Installation, _ = models.SettingInstallation.Get(ctx, w.DB)
 	said.RoundTrip = roundTrip(ctx, w.DB).Nanoseconds()
@@ -103,29 +102,25 @@ func (w *Witness) testify(ctx context.Context) testimony {
 	}
 	connections, _ := models.EnabledConnections(ctx, w.DB)
 	for _, connection := range connections {
-		if denied := w.Denied(connection.ID); denied != nil {
-			said.Denied[connection.ID] = denied
+		if len(connection.Command) > 0 {
+			said.Hindrances[connection.ID] = w.Hindrances(connection.ID)
 		}
 	}
 	return said
 }
 
-// challenge marks a request, and returns how to read the answer. That yields nil unless it is sealed with the key.
-func challenge(request *http.Request, key *secrets.Key) func(*http.Response) *testimony {
-	nonce := rand.Text()
-	request.Header.Set(challengeHeader, key.SealText(nonce, challengePlace))
-	return func(response *http.Response) *testimony {
-		if response.Header.Get("Content-Type") != answerType {
-			return nil
-		}
-		sealed, _ := io.ReadAll(io.LimitReader(response.Body, maxAnswer)) // a part of it does not open
-		plain, err := key.Open(sealed, answerPlace(nonce))
-		said := new(testimony)
-		if err != nil || json.Unmarshal(plain, said) != nil {
-			return nil
-		}
-		return said
+// readAnswer returns nil unless the response is sealed with the key, for the challenge that had this nonce.
+func readAnswer(response *http.Response, key *secrets.Key, nonce string) *testimony {
+	if key == nil || response.Header.Get("Content-Type") != answerType {
+		return nil
 	}
+	sealed, _ := io.ReadAll(io.LimitReader(response.Body, maxAnswer)) // a part of it does not open
+	plain, err := key.Open(sealed, answerPlace(nonce))
+	said := new(testimony)
+	if err != nil || json.Unmarshal(plain, said) != nil {
+		return nil
+	}
+	return said
 }
 
 // roundTrip is the quickest of a few to PostgreSQL, since a busy machine only adds to it. It is zero if not measured.

@@ -22,17 +22,18 @@ func (u *Upkeep) Probe(ctx context.Context, snap *snapshot.Snapshot, connection 
 	if ctx.Err() != nil && probe.Outcome == models.ProbeFailed {
 		probe = models.Probe{Outcome: models.ProbeUnanswered}
 	}
-	probe.Denied = u.Denied(connection.ID)
+	probe.Hindrances = u.Hindrances(connection.ID)
 	return probe
 }
 
-// Denied returns the last path that one of the connection's processes on this replica was denied, or nil.
-func (u *Upkeep) Denied(connectionID string) *models.DeniedPath {
-	denial := u.pool.State(connectionID).Denial
-	if denial == nil {
-		return nil
+// Hindrances is what the connection's processes on this replica have met.
+func (u *Upkeep) Hindrances(connectionID string) models.Hindrances {
+	state := u.pool.State(connectionID)
+	hindrances := models.Hindrances{Warnings: state.Limits.Warnings()}
+	if denial := state.Denial; denial != nil {
+		hindrances.Denied = &models.DeniedPath{Path: denial.Path, Allow: denial.Allow, Caution: denial.Caution}
 	}
-	return &models.DeniedPath{Path: denial.Path, Allow: denial.Allow, Caution: denial.Caution}
+	return hindrances
 }
 
 func accountForListing(snap *snapshot.Snapshot, connection *policy.Connection) *models.PersonalCredential {
