@@ -193,11 +193,12 @@ func TestConnections(t *testing.T) {
 		{"a process that has recovered", all(local, failing, inServer), OK, "answers"},
 		{"one member's account", outcome(models.ProbeAccountRefused), Warning, "connect it again"},
 		{"never stored", func(f *connectionFacts) { f.DiscoveredAt = time.Time{} }, Warning, "agents get none"},
-		{"denied in a call", func(f *connectionFacts) { f.OfServer.Denied = &models.DeniedPath{Allow: "paths: {}"} }, Warning,
-			"paths: {}"},
+		{"denied in a call", func(f *connectionFacts) { f.OfServer.Denied = &models.DeniedPath{Allow: "paths: {}"} },
+			Warning, "paths: {}"},
 		{"read-only for the server", func(f *connectionFacts) { f.OfServer.Warnings = []string{"Add ReadWritePaths."} },
 			Warning, "ReadWritePaths"},
-		{"denied for good", func(f *connectionFacts) { f.OfServer.Denied = &models.DeniedPath{} }, Warning, "No line allows"},
+		{"denied for good", func(f *connectionFacts) { f.OfServer.Denied = &models.DeniedPath{} },
+			Warning, "No line allows"},
 	} {
 		v.check(t, connectionFacts{
 			Connection: &policy.Connection{Connection: &models.Connection{Name: "up", DiscoveredAt: now}},
