@@ -73,3 +73,18 @@ func TestGivingUpAProviderRevivesNoSuspendedToken(t *testing.T) {
 		})
 	}
 }
+
+func TestASuspendedMembersApprovalDoesNotCount(t *testing.T) {
+	t.Parallel()
+	p := park(t, `rules: [{name: two, when: 'tool.name == "up_write"', then: approve, approvers: {role: approver, count: 2}}]`)
+	p.AddMember("ana", "approver")
+	p.approve("approver")
+	issuer := p.UseIssuer()
+	issuer.SignOn(p.App, Person("approver@example.com"))
+	expireSignOns(p.App, issuer)
+
+	p.approve("ana")
+	Equal(t, "the card", p.card().State, approval.Open)
+	Equal(t, "calls that ran", len(p.up.Calls()), 0)
+	Contains(t, p.SignIn("admin").Get("/rules").Words(), "only 1 who could approve")
+}

@@ -77,23 +77,8 @@ func (c *ssoPasswordsCommand) Run(ctx context.Context, env *environment) error {
 
 // warnOfLockOut does not refuse, as the dashboard does: a script may set up a server before anyone has signed on.
 func warnOfLockOut(ctx context.Context, app *web.App) error {
-	workspaces, err := models.ListWorkspaces(ctx, app.DB)
-	if err != nil {
+	if linked, err := sso.HasLinkedOperator(ctx, app.DB); linked || err != nil {
 		return err
-	}
-	for _, workspace := range workspaces {
-		members, err := models.ListMembers(ctx, app.DB, workspace.ID)
-		if err != nil {
-			return err
-		}
-		for _, member := range members {
-			if !member.User.Operator {
-				continue
-			}
-			if linked, err := sso.IsLinked(ctx, app.DB, member.User.ID); linked || err != nil {
-				return err
-			}
-		}
 	}
 	printWarnings([]string{
 		"no operator has signed on yet. If the provider does not let you in, run: behalf sso passwords on",

@@ -16,11 +16,9 @@ type supply struct {
 // supplyOf leaves out of a card's approvers those who could not give their approval now.
 func supplyOf(state *policy.State, need models.Need, now time.Time) (s supply) {
 	for _, member := range state.Approvers(need, "", now) {
-		switch {
-		case member.Suspended:
-		case need.Passkey && state.Signers.LacksKey(member.User.ID):
+		if need.Passkey && state.Signers.LacksKey(member.User.ID) {
 			s.withoutPasskey++
-		default:
+		} else {
 			s.able++
 		}
 	}
@@ -78,7 +76,7 @@ func requesterFinding(state *policy.State, need models.Need, name string, now ti
 	var lacking int
 	for _, member := range state.Roster {
 		id := member.User.ID
-		isActive := state.Qualifies(id, need, id, now) && !member.Suspended && !member.HasLapsed()
+		isActive := state.Qualifies(id, need, id, now) && !member.HasLapsed()
 		if isActive && need.Passkey && state.Signers.LacksKey(id) {
 			lacking++
 		}

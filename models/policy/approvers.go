@@ -21,7 +21,7 @@ var highRisk = models.Need{Count: 1, Lifetime: models.CardLifetime}
 func (s *State) Qualifies(userID string, need models.Need, requesterID string, now time.Time) bool {
 	member := s.Members[userID]
 	switch {
-	case member == nil || s.ActiveBan(userID, now) != nil:
+	case member == nil || member.Suspended || s.ActiveBan(userID, now) != nil:
 		return false
 	case need.IsOfRequester():
 		return userID == requesterID

@@ -26,6 +26,12 @@ func IsLinked(ctx context.Context, q models.Querier, userID string) (bool, error
 	return err == nil && linked != nil, err
 }
 
+// HasLinkedOperator reports whether some operator is linked to the provider.
+func HasLinkedOperator(ctx context.Context, q models.Querier) (bool, error) {
+	return q.NewSelect().Model((*identity)(nil)).Where("issuer IN (SELECT issuer FROM sso_provider)").
+		Where("user_id IN (SELECT id FROM users WHERE operator)").Exists(ctx)
+}
+
 // BeginAgain is Begin for someone who is signed in, and whom the provider is to authenticate anew.
 func (s *Service) BeginAgain(ctx context.Context) (string, Attempt, error) {
 	return s.begin(ctx, Attempt{Since: time.Now()})

@@ -68,6 +68,8 @@ func putItBehindTLS(g *guide) {
 	Equal(t, "the session that began with a password", byPassword.Get("/members").Status, http.StatusSeeOther)
 	Equal(t, "the session that began with sign-on", admin.Get("/members").Status, http.StatusOK)
 	g.runTo("user.sign_in")
+	g.setEnv("SSL_CERT_FILE", writeAuthority(t, authority))
+	Contains(t, g.runTo("behalf doctor"), "https://"+site)
 
 	agent := visit()
 	agent.Header.Set("Authorization", "Bearer "+token)
