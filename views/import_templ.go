@@ -888,7 +888,7 @@ func importProgress(e *importer.Entry, isPreview bool) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		case e.SignsIn && !e.IsListed():
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 50, "<p>Each member signs in to it under Accounts. Its tools are listed and accepted when the first one has.</p>")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 50, "<p>Each member signs in to it under Your accounts. Its tools are listed and accepted when the first one has.</p>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

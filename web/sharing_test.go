@@ -51,7 +51,7 @@ func TestEachMemberHasTheirOwnProcessOrSessionUnlessItIsShared(t *testing.T) {
 
 			admin.Save(admin.Press("/connections/up/edit", "Review and save", "sharing", "shared"))
 			Equal(t, "once it is shared", servedBy(viewer), servedBy(editor))
-			Contains(t, admin.Get("/connections/up").Words(), "Shared by all its users", "open pages")
+			Contains(t, admin.Get("/connections/up").Words(), "Shared by all its users", "open tabs")
 		})
 	}
 }

@@ -29,12 +29,14 @@ func (c *pauseCommand) Run(ctx context.Context, env *environment) error {
 			return fmt.Sprintf(paused, what, member.User.Email), change.PauseMember(ctx, member, pause)
 		}
 		var connection *models.Connection
+		resume := "behalf resume"
 		if c.Connection != "" {
 			if connection, err = models.FindConnection(ctx, change, change.Workspace.ID, c.Connection); err != nil {
 				return "", err
 			}
 			where = "on " + connection.Name
+			resume += " --connection " + connection.Name
 		}
-		return fmt.Sprintf("Paused %s %s. `behalf resume` ends it.", what, where), change.SetPause(ctx, connection, pause)
+		return fmt.Sprintf("Paused %s %s. `%s` ends it.", what, where, resume), change.SetPause(ctx, connection, pause)
 	})
 }

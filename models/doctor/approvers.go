@@ -31,7 +31,7 @@ func (s supply) shortage(need models.Need, wanted int) (has, fix string) {
 	more := models.Plural(wanted-s.able, "more member")
 	switch {
 	case s.able+s.withoutPasskey >= wanted:
-		return has, "Have " + more + " who may approve add a passkey under Account."
+		return has, "Have " + more + " who may approve add a passkey under Your account."
 	case need.RoleID == "":
 		return has, "Give " + more + " own on the connection."
 	case need.Holds.Level != models.LevelNone:
@@ -84,7 +84,7 @@ func requesterFinding(state *policy.State, need models.Need, name string, now ti
 	if lacking > 0 {
 		const text = "%s is approved by the requester with a passkey, which %s cannot do yet."
 		return found(Warning, text, name, models.Plural(lacking, "member")).
-			fix("Have them add a passkey under Account.")
+			fix("Have them add a passkey under Your account.")
 	}
 	return found(OK, "%s is approved by the requester.", name)
 }

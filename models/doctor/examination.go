@@ -86,7 +86,6 @@ func (e Examination) Run(ctx context.Context) (Report, error) {
 		f.workspaces = e.readWorkspaces(ctx, workspaces, settings, isRunning)
 	}
 	gathering.Wait()
-	f.mail.HasPages = slices.ContainsFunc(workspaces, func(w *models.Workspace) bool { return w.PagesOn })
 	e.addServersWord(f, settings)
 	return f.report(), ctx.Err()
 }

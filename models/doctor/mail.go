@@ -10,7 +10,7 @@ import (
 const mailExample = "BEHALF_SMTP_URL=smtp://USER:PASSWORD@HOST:587 BEHALF_SMTP_FROM=behalf@example.com"
 
 type mailFacts struct {
-	IsKnown, HasPages bool
+	IsKnown bool
 	// Malformed is what is wrong with the flags. Check is nil if that is set, or if there are none.
 	Malformed string
 	Check     *notify.MailCheck
@@ -25,12 +25,8 @@ func (f mailFacts) finding() Finding {
 		return found(CannotTell, "Whether mail is set up is not known.").
 			fix("Start the server once, or give doctor its --smtp-url and --smtp-from.")
 	case f.Check == nil:
-		finding := found(Warning, "Mail is not set up. No approver is mailed about a card, "+
-			"and invites and password links must be handed over.")
-		if f.HasPages {
-			finding.Text += " Readers cannot sign in to a limited site by mail."
-		}
-		return finding.fix("Start the server with:").line(mailExample)
+		return found(Warning, "Mail is not set up. No approver is mailed about a card, "+
+			"and invites and password links must be handed over.").fix("Start the server with:").line(mailExample)
 	}
 	failed := found(Fault, "No mail can be sent through %s: %s.", f.Check.Server, f.Check.Cause)
 	switch f.Check.Stage {

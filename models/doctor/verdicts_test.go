@@ -105,7 +105,6 @@ func TestMail(t *testing.T) {
 		{"TLS", stopsAt(notify.MailTLS), Fault, "SSL_CERT_FILE"},
 		{"login", stopsAt(notify.MailLogin), Fault, "Percent-encode"},
 		{"none", func(f *mailFacts) { f.Check = nil }, Warning, "BEHALF_SMTP_URL"},
-		{"none, with Pages", func(f *mailFacts) { f.Check, f.HasPages = nil, true }, Warning, "limited site"},
 		{"unknown", func(f *mailFacts) { *f = mailFacts{} }, CannotTell, "--smtp-url"},
 	} {
 		facts := mailFacts{IsKnown: true, Check: &notify.MailCheck{HasLogin: true, Stage: notify.MailReady}}

@@ -14,10 +14,10 @@ import (
 
 var (
 	errUnsigned = models.Forbidden("this approval must be signed with a passkey, so nothing was approved. " +
-		"Signing needs JavaScript, and a passkey under Account")
+		"Signing needs JavaScript, and a passkey under Your account")
 	errSignedOther = models.Forbidden("the passkey signed for other cards, arguments or effects than these, " +
 		"so nothing was approved: look again")
-	errNoPasskey = models.Conflict("you have no passkey yet: add one under Account")
+	errNoPasskey = models.Conflict("you have no passkey yet: add one under Your account")
 )
 
 // Challenge returns what the member's browser needs to have a passkey sign the approval of the verdict's cards.

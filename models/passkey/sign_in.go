@@ -88,7 +88,7 @@ func (k *Keeper) admitSignIn(ctx context.Context, user *models.User, key *Key) e
 		return models.Forbidden("your account has no password, so a passkey does not sign you in: use single sign-on")
 	case !key.SignsIn(user):
 		return models.Forbidden("that passkey is from before your account was verified or unlinked: " +
-			"sign in with your password, and confirm the passkey under Account")
+			"sign in with your password, and confirm the passkey under Your account")
 	}
 	return k.SSO.RefuseLeaver(ctx, user)
 }

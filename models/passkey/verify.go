@@ -26,7 +26,7 @@ var (
 	errNotGenuine = models.Forbidden("the passkey's answer could not be verified")
 	errUnverified = models.Forbidden("the passkey did not check that it is you: use one with a PIN, fingerprint or face")
 	errCopied     = models.Forbidden("the passkey's counter has gone backwards, so it may have been copied: " +
-		"remove it under Account, or ask the operator to clear your passkeys")
+		"remove it under Your account, or ask the operator to clear your passkeys")
 )
 
 // Ask returns the options with which a browser has one of the user's keys sign the statement, within five minutes.
@@ -43,12 +43,12 @@ func (s *Site) Ask(ctx context.Context, db *models.DB, userID, statement string)
 		return nil, err
 	}
 	if len(keys) == 0 {
-		return nil, models.Conflict("you have no passkey: add one under Account")
+		return nil, models.Conflict("you have no passkey: add one under Your account")
 	}
 	allowed := s.descriptors(keys)
 	if len(allowed) == 0 {
 		return nil, models.Conflict("your passkeys were made for %s, and do not work at %s: "+
-			"add another under Account, or ask the operator to clear them", keys[0].Host, s.host)
+			"add another under Your account, or ask the operator to clear them", keys[0].Host, s.host)
 	}
 	digest := sha256.Sum256([]byte(statement))
 	asked := newChallenge(userID, kindStatement, digest[:])

@@ -62,7 +62,8 @@ func (s *State) passkeyWarning(rule *Rule, now time.Time) string {
 	if len(signers) >= min(rule.Approvals, len(approvers)) {
 		return ""
 	}
-	const tooFew = "It needs %s with a passkey, and only %d of the role's %d have one. They can add one under Account."
+	const tooFew = "It needs %s with a passkey, and only %d of the role's %d have one. " +
+		"They can add one under Your account."
 	return fmt.Sprintf(tooFew, models.Plural(rule.Approvals, "approver"), len(signers), len(approvers))
 }
 

@@ -157,7 +157,7 @@ func TestAnAdminManagesToolsConnectionsAndClients(t *testing.T) {
 	b.inspect("clients")
 	Equal(t, "paused", call("up_echo"), "workspace_paused")
 	Contains(t, s.run("resume"), "Resumed agents: demo.")
-	s.run("pause", "--connection", "up")
+	Contains(t, s.run("pause", "--connection", "up"), "`behalf resume --connection up` ends it")
 	Equal(t, "paused on one connection", call("up_echo")+" "+call("whoami"), "workspace_paused ok")
 	b.press("Clients")
 	b.press("Resume: up")
