@@ -1,88 +1,14 @@
 package e2e
 
 import (
-	"context"
 	"fmt"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 
 	. "github.com/behalf-gateway/behalf/web/webtest"
 )
-
-// trialUnit runs the test's script once systemd has booted, and then ends the container.
-const trialUnit = `[Unit]
-SuccessAction=exit
-FailureAction=exit
-[Service]
-Type=oneshot
-WorkingDirectory=/opt/clone
-ExecStart=/bin/bash -e /opt/script
-StandardOutput=file:/opt/output
-StandardError=inherit
-`
-
-// emptyMachine makes the root folder of a machine that has only this one's /usr, and a clone's docs and binary.
-const emptyMachine = `
-mkdir -p usr/lib etc/systemd/system var srv home opt/clone/docs opt/bin
-for folder in bin sbin lib lib64; do ln -s usr/$folder $folder; done
-cp -a /etc/alternatives /etc/pam.d /etc/security /etc/login.defs etc/
-cp -L /etc/os-release usr/lib/
-echo root:x:0:0::/root:/bin/sh >etc/passwd; echo root:x:0: >etc/group; echo 'root:*:1::::::' >etc/shadow
-echo 'root ALL=(ALL) ALL' >etc/sudoers; echo '127.0.0.1 localhost trial' >etc/hosts
-echo 0123456789abcdef0123456789abcdef >etc/machine-id
-cp "$1" opt/clone/behalf; cp "$2" opt/clone/docs/; chmod 755 .`
-
-// underSystemd runs a script as root in a container with only loopback, whose first process is the real systemd.
-func underSystemd(t *testing.T, script string) string {
-	t.Helper()
-	for _, program := range []string{"systemd-nspawn", "sudo", "curl", "/usr/bin/node"} {
-		if _, err := exec.LookPath(program); err != nil {
-			Missing(t, program)
-		}
-	}
-	if os.Geteuid() != 0 {
-		t.Skip("needs root, to start a container")
-	}
-	unit, err := filepath.Abs("../../docs/behalf.service")
-	Must(t, err)
-	root := t.TempDir()
-	prepare := exec.CommandContext(t.Context(), "sh", "-ec", emptyMachine, "sh", install(t).binary, unit)
-	prepare.Dir = root
-	if output, err := prepare.CombinedOutput(); err != nil {
-		t.Fatal(string(output), err)
-	}
-	Must(t, os.WriteFile(filepath.Join(root, "etc/systemd/system/trial.service"), []byte(trialUnit), 0o600))
-	Must(t, os.WriteFile(filepath.Join(root, "opt/script"), []byte(script), 0o600))
-
-	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
-	defer cancel()
-	boot := exec.CommandContext(ctx, "systemd-nspawn", "--directory", root, "--machine", "trial", "--private-network",
-		"--register=no", "--keep-unit", "--link-journal=no", "--resolv-conf=off", "--console=pipe",
-		"--system-call-filter=landlock_create_ruleset landlock_add_rule landlock_restrict_self", // systemd 252 forgets them
-		"--bind-ro=/usr", "--bind="+filepath.Join(root, "opt/bin")+":/usr/local/bin",
-		"--bind-ro="+realFolder(t, nodeFile(t, ""))+":/opt/node_modules", "--boot", "systemd.unit=trial.service")
-	log, bootErr := boot.CombinedOutput()
-	output, err := os.ReadFile(filepath.Join(root, "opt/output"))
-	if err != nil {
-		t.Skipf("this machine cannot boot a container: %v: %s", bootErr, log)
-	}
-	if !strings.HasSuffix(string(output), "the script ended\n") {
-		t.Fatalf("%v: %s", bootErr, output)
-	}
-	return string(output)
-}
-
-func realFolder(t *testing.T, path string) string {
-	t.Helper()
-	resolved, err := filepath.EvalSymlinks(path)
-	Must(t, err)
-	return resolved
-}
 
 // installSteps is the commands under the manual's heading for systemd.
 func installSteps(t *testing.T) string {
