@@ -32,6 +32,10 @@ type Hindrances struct {
 	Warnings []string
 }
 
+// NeverAllowed is what is said of a denied path that no line of the apply file allows.
+const NeverAllowed = "Nothing can allow that, since it would open Behalf's own files to the server. " +
+	"Have the server use another path."
+
 // DeniedPath is a path that a local server's sandbox refused it.
 type DeniedPath struct {
 	Path string

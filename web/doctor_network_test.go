@@ -258,6 +258,29 @@ func TestTheDoctorHearsWhatTheServersOwnProcessWasDenied(t *testing.T) {
 	examine(t, app.Storage()).says(doctor.Fault, "up answers this shell").says(doctor.Warning, "denied it "+settings)
 }
 
+func TestThePageAndTheDoctorSayWhatIsTrueOfAFolderNow(t *testing.T) {
+	t.Parallel()
+	app := New(t)
+	needed, spare := filepath.Join(t.TempDir(), "needed"), filepath.Join(t.TempDir(), "spare")
+	Must(t, os.Mkdir(needed, 0o700))
+	const script = `[ -d "$0" ] || exit 1; shift; exec "$@"`
+	process := upstreamtest.NewStdio(t, upstreamtest.Options{})
+	command := slices.Concat([]string{"sh", "-c", script, needed, spare}, process.Command)
+	app.Connect("up", "command: "+string(rawjson.Must(command)))
+	app.Jobs.Stop() // so that the server starts no further process
+	admin := app.SignIn("admin")
+	Contains(t, admin.Get("/connections/up").Words(), spare+", which does not exist")
+	examine(t, app.Storage()).says(doctor.OK, "up answers").says(doctor.Warning, spare+", which does not exist")
+
+	Must(t, os.Mkdir(spare, 0o700))
+	Lacks(t, admin.Get("/connections/up").Words(), "does not exist")
+	examine(t, app.Storage()).lacks("does not exist")
+
+	Must(t, os.Remove(needed))
+	Contains(t, admin.Get("/connections/up").Words(), needed+", which does not exist")
+	examine(t, app.Storage()).says(doctor.Fault, "up does not work", needed+", which does not exist")
+}
+
 func (c *oauthClient) connectByDocument(address string) {
 	c.id = address
 	Equal(c.T, "the client connects", c.connect().Status, http.StatusOK)

@@ -221,7 +221,9 @@ func discover(ctx context.Context, app *web.App, workspaceID string, file *confi
 		if found := state.Connection(entry.Name); found != nil {
 			reportTools(linkTo(app, state.Workspace.Name), found, entry)
 		}
-		warnOfSandbox(app, connection)
+		if err := warnOfSandbox(ctx, app, connection); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -33,7 +33,9 @@ func (c *importCommand) printNext(
 	}
 	for _, entry := range entries {
 		if connection := state.Connection(entry.Name); connection != nil && entry.Failure == "" {
-			warnOfSandbox(app, connection.Connection)
+			if err := warnOfSandbox(ctx, app, connection.Connection); err != nil {
+				return err
+			}
 		}
 	}
 	link := linkTo(app, name)

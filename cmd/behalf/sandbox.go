@@ -1,13 +1,17 @@
 package main
 
 import (
+	"context"
+
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/web"
 )
 
-// warnOfSandbox says what will be in the way of a local server that this command has just started.
-func warnOfSandbox(app *web.App, connection *models.Connection) {
-	for _, warning := range app.Guard.Connections.Process(connection.ID).Warnings() {
+// warnOfSandbox says what will be in the way of a local server.
+func warnOfSandbox(ctx context.Context, app *web.App, connection *models.Connection) error {
+	found, err := app.Guard.Connections.Sandbox(ctx, connection)
+	for _, warning := range found.Warnings() {
 		printWarnings([]string{connection.Name + ": " + warning})
 	}
+	return err
 }

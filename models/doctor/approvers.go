@@ -112,10 +112,11 @@ func requestFindings(state *policy.State, now time.Time) (findings []Finding) {
 		}
 		findings = append(findings, finding.fix("%s", fix).page("/connections/"+c.Name))
 	}
-	if unowned != nil {
+	// Someone who works alone has nobody to ask.
+	if unowned != nil && len(state.Roster) > 1 {
 		const text = "Requests for access to %s can only expire, since no owner could decide them."
 		findings = append(findings, found(Warning, text, models.JoinWords(unowned)).
-			fix("Give a member own on the connection's page, or give the connection this line in the apply file:").
+			fix("On its page, make a member its owner: set their access to own. Or turn requests off, in the apply file with:").
 			line("requests: off").page("/connections"))
 	}
 	if decidable != nil {

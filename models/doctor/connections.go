@@ -99,7 +99,7 @@ func (f connectionFacts) contact() Finding {
 		}
 		return finding.fix("Check that it is up. Test on its page waits longer.").page(f.path())
 	}
-	if f.mayDifferForServer() && f.Health != nil && f.Health.Healthy {
+	if f.mayDifferForServer() && f.Health != nil && f.Health.Healthy && !f.serverSeesCause() {
 		const text = "%s worked when it was last used, %s, but doctor could not start a copy of its own: %s"
 		return found(CannotTell, text, f.Name, ago(f.Health.CheckedAt, f.Now), f.problem()).fix(test).page(f.path())
 	}
@@ -126,6 +126,12 @@ func (f connectionFacts) mayDifferForServer() bool {
 	return f.isLocal() && f.IsServerRunning && (f.IsFromShell || f.Sharing == models.SharingShared)
 }
 
+// serverSeesCause is true if the running server finds the same fault with a path that stopped the doctor's own process.
+func (f connectionFacts) serverSeesCause() bool {
+	isCause := func(warning string) bool { return strings.Contains(f.Probe.Problem, warning) }
+	return slices.ContainsFunc(f.OfServer.Warnings, isCause)
+}
+
 func (f connectionFacts) failedForServer() bool { return f.Health != nil && !f.Health.Healthy }
 
 func (f connectionFacts) lastWord() string {
@@ -135,13 +141,17 @@ func (f connectionFacts) lastWord() string {
 // problem leaves out the advice on a denied path, which has a finding of its own.
 func (f connectionFacts) problem() string {
 	problem, _, _ := strings.Cut(f.Probe.Problem, "\nIts sandbox denied ")
-	return withStop(problem)
+	lines := strings.FieldsFunc(problem, func(r rune) bool { return r == '\n' })
+	for i, line := range lines {
+		lines[i] = withStop(line)
+	}
+	return strings.Join(lines, " ")
 }
 
 func (f connectionFacts) denial(denied models.DeniedPath) Finding {
 	finding := found(Warning, "The sandbox of %s denied it %s.", f.Name, denied.Path)
 	if denied.Allow == "" {
-		return finding.fix("No line allows that, since Behalf's own files are there. Have the server use another path.")
+		return finding.fix(models.NeverAllowed)
 	}
 	const allow = "If it should have that, give the connection this line in the apply file."
 	return finding.fix("%s", strings.TrimSpace(allow+" "+denied.Caution)).line(denied.Allow)

@@ -69,7 +69,7 @@ func TestAddress(t *testing.T) {
 		{"plain HTTP", at(":8080", "http://behalf.example.com"), Fault, "plain HTTP"},
 		{"plain HTTP on localhost", at(":8080", "http://localhost:8080"), OK, "is running"},
 		{"no address", at("", ""), CannotTell, "--listen"},
-		{"refused while it runs", answer(running, refused), Fault, "Check the port"},
+		{"refused while it runs", answer(running, refused), Fault, "Correct --public-url"},
 		{"refused while it is stopped", answer(stopped, refused), Warning, "not running"},
 		{"a bad certificate while it is stopped", answer(stopped, visit{Failure: "expired: renew it"}), Fault,
 			"Renew it"},
@@ -197,7 +197,7 @@ func TestConnections(t *testing.T) {
 		{"read-only for the server", func(f *connectionFacts) { f.OfServer.Warnings = []string{"Add ReadWritePaths."} },
 			Warning, "ReadWritePaths"},
 		{"denied for good", func(f *connectionFacts) { f.OfServer.Denied = &models.DeniedPath{} },
-			Warning, "No line allows"},
+			Warning, "Nothing can allow that"},
 	} {
 		v.check(t, connectionFacts{
 			Connection: &policy.Connection{Connection: &models.Connection{Name: "up", DiscoveredAt: now}},

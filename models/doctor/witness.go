@@ -47,7 +47,7 @@ type Witness struct {
 	Key        *secrets.Key
 	Landlock   int
 	Problem    func(context.Context) string
-	Hindrances func(connectionID string) models.Hindrances
+	Hindrances func(context.Context, *models.Connection) models.Hindrances
 
 	forwarder atomic.Pointer[netip.Addr]
 }
@@ -103,7 +103,7 @@ func (w *Witness) testify(ctx context.Context) testimony {
 	connections, _ := models.EnabledConnections(ctx, w.DB)
 	for _, connection := range connections {
 		if len(connection.Command) > 0 {
-			said.Hindrances[connection.ID] = w.Hindrances(connection.ID)
+			said.Hindrances[connection.ID] = w.Hindrances(ctx, connection)
 		}
 	}
 	return said

@@ -19,6 +19,7 @@ import (
 	"github.com/behalf-gateway/behalf/models/audit"
 	"github.com/behalf-gateway/behalf/models/guard/internal/connector"
 	"github.com/behalf-gateway/behalf/models/guard/internal/connector/builtin"
+	"github.com/behalf-gateway/behalf/models/guard/internal/connector/mcp"
 	"github.com/behalf-gateway/behalf/models/guard/internal/fleet"
 	"github.com/behalf-gateway/behalf/models/guard/internal/snapshot"
 	"github.com/behalf-gateway/behalf/models/inflight"
@@ -88,6 +89,8 @@ type (
 	Connections = fleet.Upkeep
 	// Process is what this replica knows of a connection's processes or sessions.
 	Process = fleet.Process
+	// Sandbox is what is in a local server's way.
+	Sandbox = mcp.Sandbox
 	// Session is whom one API request acts for.
 	Session = builtin.Session
 	// Origin is the caller in a Session.

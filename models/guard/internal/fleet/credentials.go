@@ -27,17 +27,11 @@ type access struct {
 
 // open decrypts the connection's secrets, and adds the member's identity. The member is nil for a listing as nobody.
 func (f *Fleet) open(ctx context.Context, snap *snapshot.Snapshot, connection *policy.Connection, user *models.User) (access, error) {
-	credentials, err := registry.OpenCredentials(f.config.Key, connection.Connection)
+	target, err := f.targetFor(snap, connection, user)
 	if err != nil {
 		return access{}, err
 	}
-	a := access{Target: connector.Target{
-		Connection: registry.WithRealAddresses(connection.Connection, credentials), Credentials: credentials,
-		Owner: ownerOf(connection, user), Masker: snap.Maskers[connection.ID], AllowPrivate: f.config.AllowPrivate,
-	}}
-	if len(a.Command) > 0 {
-		a.Masker = a.Masker.With(sandbox.ProxyMasker())
-	}
+	a := access{Target: target}
 	switch identity := connection.Identity; {
 	case identity.IsDefault() || user == nil && !identity.IsShared():
 	case user == nil:
@@ -52,6 +46,22 @@ func (f *Fleet) open(ctx context.Context, snap *snapshot.Snapshot, connection *p
 		err = f.addAccount(ctx, &a, connection.AccountFor(user.ID))
 	}
 	return a, err
+}
+
+// targetFor has the connection's own secrets, and no account.
+func (f *Fleet) targetFor(snap *snapshot.Snapshot, connection *policy.Connection, user *models.User) (connector.Target, error) {
+	credentials, err := registry.OpenCredentials(f.config.Key, connection.Connection)
+	if err != nil {
+		return connector.Target{}, err
+	}
+	target := connector.Target{
+		Connection: registry.WithRealAddresses(connection.Connection, credentials), Credentials: credentials,
+		Owner: ownerOf(connection, user), Masker: snap.Maskers[connection.ID], AllowPrivate: f.config.AllowPrivate,
+	}
+	if len(target.Command) > 0 {
+		target.Masker = target.Masker.With(sandbox.ProxyMasker())
+	}
+	return target, nil
 }
 
 // addAccount adds a stored account, which may be missing, or the token that Behalf has as a client.

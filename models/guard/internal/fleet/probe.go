@@ -22,15 +22,15 @@ func (u *Upkeep) Probe(ctx context.Context, snap *snapshot.Snapshot, connection 
 	if ctx.Err() != nil && probe.Outcome == models.ProbeFailed {
 		probe = models.Probe{Outcome: models.ProbeUnanswered}
 	}
-	probe.Hindrances = u.Hindrances(connection.ID)
+	probe.Hindrances = u.Hindrances(context.WithoutCancel(ctx), connection.Connection)
 	return probe
 }
 
-// Hindrances is what the connection's processes on this replica have met.
-func (u *Upkeep) Hindrances(connectionID string) models.Hindrances {
-	state := u.pool.State(connectionID)
-	hindrances := models.Hindrances{Warnings: state.Limits.Warnings()}
-	if denial := state.Denial; denial != nil {
+// Hindrances is what is in the way of the connection's processes on this replica.
+func (u *Upkeep) Hindrances(ctx context.Context, connection *models.Connection) models.Hindrances {
+	found, _ := u.Sandbox(ctx, connection) // a database that is down has a finding of its own
+	hindrances := models.Hindrances{Warnings: found.Warnings()}
+	if denial := found.Denial; denial != nil {
 		hindrances.Denied = &models.DeniedPath{Path: denial.Path, Allow: denial.Allow, Caution: denial.Caution}
 	}
 	return hindrances

@@ -10,7 +10,6 @@ import (
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/guard/internal/connector"
 	"github.com/behalf-gateway/behalf/models/guard/internal/connector/mcp"
-	"github.com/behalf-gateway/behalf/models/guard/internal/sandbox"
 	"github.com/behalf-gateway/behalf/models/guard/internal/snapshot"
 )
 
@@ -24,9 +23,6 @@ type Process struct {
 	Stderr  string // the latest one's last lines, secrets masked
 	// CanConfine is whether this system can confine a process.
 	CanConfine bool
-	sandbox.Limits
-	// Denial is the last path that the sandbox denied.
-	Denial *sandbox.Denial
 }
 
 // Process reports on the connection's processes. It starts nothing.
@@ -34,8 +30,28 @@ func (u *Upkeep) Process(connectionID string) Process {
 	state := u.pool.State(connectionID)
 	return Process{
 		Running: state.Running, PID: state.PID, Members: state.Members, Stderr: u.pool.Stderr(connectionID),
-		CanConfine: u.host.Confines, Limits: state.Limits, Denial: state.Denial,
+		CanConfine: u.host.Confines,
 	}
+}
+
+// Sandbox says what is in the way of a local server now. It starts nothing.
+func (u *Upkeep) Sandbox(ctx context.Context, connection *models.Connection) (mcp.Sandbox, error) {
+	if len(connection.Command) == 0 {
+		return mcp.Sandbox{}, nil
+	}
+	snap, err := u.fleet.config.States.Current(ctx, connection.WorkspaceID)
+	if err != nil {
+		return mcp.Sandbox{}, err
+	}
+	current := snap.ConnectionByID(connection.ID)
+	if current == nil {
+		return mcp.Sandbox{}, nil
+	}
+	target, err := u.fleet.targetFor(snap, current, nil)
+	if err != nil {
+		return mcp.Sandbox{}, nil //nolint:nilerr // its health says so, and its page must open
+	}
+	return u.pool.Sandbox(target), nil
 }
 
 // stopUnwanted ends the processes and sessions whose connection has changed, whose member has left or whose credential

@@ -19,6 +19,8 @@ type access struct {
 
 func (a access) withheld() []string { return append(slices.Clip(a.Private), a.Homes) }
 
+func (a access) reached() []string { return realPaths(slices.Concat(a.Read, a.Write)) }
+
 // isWithheld reports whether a real path is, or lies in, something that no server reaches.
 func (a access) isWithheld(path string) bool { return withinAny(path, a.withheld()) }
 

@@ -210,8 +210,8 @@ func TestAFileWithAFolderOfItsOwnCanBeSavedOver(t *testing.T) {
 	in := func(folder string) Server {
 		return Server{Home: "ana", Env: map[string]string{"MEMORY_FILE_PATH": m.root + folder + "/memory.jsonl"}}
 	}
-	if output, run, err := m.sh(in("/memory"), save); err != nil || run.Limits.Lone != nil {
-		t.Errorf("alone in its folder: %v, %+v: %s", err, run.Limits.Lone, output)
+	if output, run, err := m.sh(in("/memory"), save); err != nil || run.findLone() != nil {
+		t.Errorf("alone in its folder: %v, %+v: %s", err, run.findLone(), output)
 	}
 	for _, trick := range []string{"ln -sf ROOT/outside/file.txt $MEMORY_FILE_PATH", "echo '#!ROOT/outside/file.txt' >$MEMORY_FILE_PATH && chmod +x $MEMORY_FILE_PATH"} {
 		if output, _, err := m.sh(in("/memory"), "rm $MEMORY_FILE_PATH && "+trick); err != nil {
@@ -223,7 +223,7 @@ func TestAFileWithAFolderOfItsOwnCanBeSavedOver(t *testing.T) {
 		must(t, os.Remove(m.root+"/memory/memory.jsonl"))
 	}
 	_, run, err := m.sh(in("/outside"), save)
-	if want := "paths: {write: [" + m.root + "/outside]}"; err == nil || run.Limits.Lone == nil || run.Limits.Lone.Allow != want {
-		t.Errorf("among other files: %v, %+v, want %s", err, run.Limits.Lone, want)
+	if want := "paths: {write: [" + m.root + "/outside]}"; err == nil || run.findLone() == nil || run.findLone().Allow != want {
+		t.Errorf("among other files: %v, %+v, want %s", err, run.findLone(), want)
 	}
 }

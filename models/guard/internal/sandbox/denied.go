@@ -28,7 +28,7 @@ const (
 // String is a sentence for whoever manages the connection.
 func (d Denial) String() string {
 	if d.Allow == "" {
-		return d.Path + " is Behalf's own, or needs a folder that holds what is, so no path allows it."
+		return "Its sandbox denied " + d.Path + ". " + models.NeverAllowed
 	}
 	advice := fmt.Sprintf("Its sandbox denied %s. To allow that, the operator gives the connection this line in the apply file: %s", d.Path, d.Allow)
 	return strings.TrimSpace(advice + "\n" + d.Caution)
@@ -111,10 +111,23 @@ func (r *Run) explain(path string, writes bool) *Denial {
 		allowed.Write = append(allowed.Write, path)
 		denial.Caution = r.cautionForWriting(path)
 	} else {
-		allowed.Read = append(allowed.Read, path)
+		allowed.Read = append(allowed.Read, r.withItsProject(path))
 	}
 	denial.Allow = pathsLine(allowed)
 	return denial
+}
+
+// withItsProject widens a script to its installation or project, whose other files it would be denied one by one.
+func (r *Run) withItsProject(path string) string {
+	if !scriptName.MatchString(path) {
+		return path
+	}
+	for _, folder := range programPaths(path) {
+		if within(path, folder) && !r.access.holdsWithheld(folder) {
+			path = folder
+		}
+	}
+	return path
 }
 
 func (r *Run) cautionForWriting(path string) string {

@@ -20,15 +20,19 @@ var (
 	privateFolders = []string{"/tmp", "/var/tmp"}
 )
 
+// isService reports whether systemd started this process.
+func isService() bool { return os.Getenv("INVOCATION_ID") != "" }
+
 // findObstacles returns a sentence for each path that is closed to the gateway, or that it cannot write.
-func findObstacles(s Server, outputs, writable []string) (obstacles []string) {
+func (r *Run) findObstacles() (obstacles []string) {
+	s := r.server
 	for _, path := range slices.Concat(wholePaths(s), s.Paths.Read, s.Paths.Write) {
 		if err := checkAccess(path, false); errors.Is(err, fs.ErrPermission) {
 			obstacles = append(obstacles, whyClosed(path))
 		}
 	}
-	for _, path := range writable {
-		isOutput := slices.Contains(outputs, path)
+	for _, path := range r.access.Write {
+		isOutput := slices.Contains(r.named.outputs, path)
 		if isOutput && !exists(path) {
 			path = filepath.Dir(path)
 		}
@@ -60,7 +64,7 @@ func wholePaths(s Server) (paths []string) {
 
 func whyClosed(path string) string {
 	why := fmt.Sprintf("Behalf's user may not open %s, so neither may the server. Give that user the permission.", path)
-	if withinAny(filepath.Clean(path), homeFolders) {
+	if isService() && withinAny(filepath.Clean(path), homeFolders) {
 		why += " The systemd unit also hides home folders: there, move it under /srv."
 	}
 	return why
@@ -73,20 +77,22 @@ func whyUnwritable(path string, cause error) []string {
 		const fix = "it is mounted read-only for Behalf. Under systemd, add ReadWritePaths=%[1]s to the unit."
 		return []string{fmt.Sprintf(onlyRead+fix, path)}
 	case errors.Is(cause, fs.ErrPermission):
-		return []string{fmt.Sprintf(onlyRead+"Behalf's user lacks the permission.", path)}
+		const fix = "Behalf's user lacks the permission. If agents are to write there, give it to the user with id %[2]d."
+		return []string{fmt.Sprintf(onlyRead+fix, path, os.Geteuid())}
 	}
 	return nil
 }
 
-// findMissing returns a sentence for each argument that looks like a path and leads nowhere.
-// It may be no path at all, so it is worth saying only if the server does not start.
-func findMissing(command []string) (missing []string) {
-	for _, path := range wholePaths(Server{Command: command}) {
-		if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) || strings.ContainsAny(path, "\n;&|") {
+// findMissing returns a sentence for each argument that counts as a path, and leads nowhere.
+func (r *Run) findMissing(counts func(argument string) bool) (missing []string) {
+	for _, path := range wholePaths(Server{Command: r.server.Command}) {
+		_, err := os.Stat(path)
+		willBeMade := slices.Contains(r.named.outputs, path) || slices.Contains(r.paths.Write, path)
+		if !errors.Is(err, fs.ErrNotExist) || willBeMade || !counts(path) {
 			continue
 		}
-		why := fmt.Sprintf("Its command names %s, which does not exist.", path)
-		if withinAny(filepath.Clean(path), privateFolders) {
+		why := fmt.Sprintf("Its command names %s, which does not exist. Make it, or correct the command.", path)
+		if isService() && withinAny(filepath.Clean(path), privateFolders) {
 			why += " Under the systemd unit, Behalf has temporary folders of its own."
 		}
 		missing = append(missing, why)
@@ -94,5 +100,18 @@ func findMissing(command []string) (missing []string) {
 	return missing
 }
 
+// mayBePath leaves out a line for a shell, a pattern and a list.
+func mayBePath(argument string) bool {
+	return !strings.ContainsAny(argument, "\n;&|*") && len(pathsIn(argument)) == 0
+}
+
+// isLikelyPath also leaves out what begins with no folder of this machine, such as a URL's /api/v1.
+func isLikelyPath(argument string) bool {
+	top, _, _ := strings.Cut(strings.TrimPrefix(argument, "/"), "/")
+	return mayBePath(argument) && isFolder("/"+top)
+}
+
 // StartAdvice returns the paths that may have kept the server from starting, a sentence for each.
-func (r *Run) StartAdvice() []string { return slices.Concat(r.Limits.Obstacles, r.missing) }
+func (r *Run) StartAdvice() []string {
+	return slices.Concat(r.findObstacles(), r.findMissing(mayBePath))
+}

@@ -51,41 +51,58 @@ type Server struct {
 
 // Run is a server that is ready to start. Close it once it has ended.
 type Run struct {
-	Cmd    *exec.Cmd
-	Limits Limits
+	Cmd *exec.Cmd
 	// Roots is the folders that the server is told of if it asks.
 	Roots []string
 
-	confined bool
-	missing  []string
-	paths    models.Paths
-	access   access
-	temp     *tempFolder
+	server     Server // with ~ spelled out
+	named      named
+	searchPath []string
+	confined   bool
+	paths      models.Paths
+	access     access
+	temp       *tempFolder
 }
 
-// Prepare makes the server's folders, and the command that starts it.
-func (h *Host) Prepare(s Server) (*Run, error) {
+// plan works out what a server names and may reach. It makes nothing of the server's.
+func (h *Host) plan(s Server) (*Run, error) {
 	root, err := h.homes()
 	if err != nil {
 		return nil, err
 	}
 	s.Command = expandArguments(s.Command)
 	s.Env = expandVariables(s.Env)
+	searchPath := slices.Concat(filepath.SplitList(inheritedBy(s)["PATH"]), filepath.SplitList(s.Env["PATH"]))
+	named := findNamed(s.Command[1:], s.Env, searchPath)
+	return &Run{
+		server: s, named: named, searchPath: searchPath, confined: h.Confines && !s.Unconfined, paths: s.Paths,
+		access: access{
+			Read: slices.Concat(named.read, s.Paths.Read), Write: slices.Concat(named.write, s.Paths.Write),
+			Homes: root, Private: realPaths(h.private),
+		},
+	}, nil
+}
+
+func inheritedBy(s Server) map[string]string {
 	inherited := inheritedEnv()
 	dropOverridden(inherited, s.Env)
-	searchPath := slices.Concat(filepath.SplitList(inherited["PATH"]), filepath.SplitList(s.Env["PATH"]))
+	return inherited
+}
+
+// Prepare makes the server's folders, and the command that starts it.
+func (h *Host) Prepare(s Server) (*Run, error) {
+	run, err := h.plan(s)
+	if err != nil {
+		return nil, err
+	}
+	s = run.server
+	root, named, searchPath, inherited := run.access.Homes, run.named, run.searchPath, inheritedBy(s)
 	program, err := findProgram(s.Command[0], searchPath)
 	if err != nil {
 		return nil, err
 	}
-
-	named := findNamed(s.Command[1:], s.Env, searchPath)
-	run := &Run{confined: h.Confines && !s.Unconfined, paths: s.Paths, access: access{Homes: root, Private: realPaths(h.private)}}
-	run.access.Read = slices.Concat(named.read, s.Paths.Read)
-	run.access.Write = slices.Concat(named.write, s.Paths.Write)
-	reached := realPaths(slices.Concat(run.access.Read, run.access.Write))
 	if !h.Confines && !s.Unconfined {
-		if err := run.access.refusePrivate(reached); err != nil {
+		if err := run.access.refusePrivate(run.access.reached()); err != nil {
 			return nil, err
 		}
 	}
@@ -93,10 +110,7 @@ func (h *Host) Prepare(s Server) (*Run, error) {
 		if err := run.access.makeMissing(named.outputs, s.Paths.Write); err != nil {
 			return nil, err
 		}
-		run.Limits = run.limits(reached, named.outputs)
 	}
-	run.Limits.Obstacles = findObstacles(s, named.outputs, run.access.Write)
-	run.missing = findMissing(s.Command)
 	run.Roots = run.roots(s.Command)
 
 	home, err := makeHome(root, s, run.access.isWithheld)

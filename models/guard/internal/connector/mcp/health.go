@@ -1,7 +1,6 @@
 package mcp
 
 import (
-	"github.com/behalf-gateway/behalf/models/guard/internal/sandbox"
 	"github.com/behalf-gateway/behalf/models/jobs"
 )
 
@@ -52,20 +51,6 @@ func (p *Pool) record(in *instance, f *failure) (healthChanged bool) {
 	}
 	// One member's credential may fail where everyone else's works.
 	return !in.target.OwnCredentials && c.health.update(in.target, f)
-}
-
-// noteDenial keeps a denied path for the connection's page. The caller holds Pool.mu.
-func (in *instance) noteDenial(denial *sandbox.Denial) {
-	if denial != nil {
-		in.slot.connection.denial = in.target.maskDenial(denial)
-	}
-}
-
-func (t Target) maskDenial(denial *sandbox.Denial) *sandbox.Denial {
-	if denial == nil {
-		return nil
-	}
-	return &sandbox.Denial{Path: shorten(t.mask(denial.Path)), Allow: shorten(t.mask(denial.Allow)), Caution: denial.Caution}
 }
 
 func (h *health) update(t Target, f *failure) (changed bool) {

@@ -135,33 +135,9 @@ func (p *Pool) connect(in *instance, stderr *stderrTail) (*link, *failure) {
 	defer cancel()
 	return connect(ctx, in.target, p.options.MaxResultBytes, stderr, hooks{
 		budget:    p.options.InFlight,
-		prepare:   func() (*sandbox.Run, error) { return p.prepare(in) },
+		prepare:   func() (*sandbox.Run, error) { return p.options.Host.Prepare(in.target.server()) },
 		announced: func(m *message) { p.hearAnnouncement(in, m) },
 	})
-}
-
-func (p *Pool) prepare(in *instance) (*sandbox.Run, error) {
-	t := in.target
-	run, err := p.options.Host.Prepare(sandbox.Server{
-		WorkspaceID: t.WorkspaceID, ConnectionID: t.ID, Home: t.home(),
-		Command: t.Command, Env: t.Env, Paths: t.Paths, Unconfined: t.Unconfined,
-	})
-	if err != nil {
-		return nil, err
-	}
-	p.locked(func() {
-		c := in.slot.connection
-		c.limits = run.Limits
-		c.limits.Lone = t.maskDenial(run.Limits.Lone)
-		c.limits.Obstacles = nil
-		for _, obstacle := range run.Limits.Obstacles {
-			c.limits.Obstacles = append(c.limits.Obstacles, shorten(t.mask(obstacle)))
-		}
-		if c.firstStart == in {
-			c.denial = nil // it was of another revision's paths
-		}
-	})
-	return run, nil
 }
 
 func (p *Pool) noteStart(in *instance, l *link) {

@@ -82,9 +82,6 @@ type State struct {
 	Members int
 	// Since is when the one that would be listed began, or zero if it has ended.
 	Since time.Time
-	// Denial is the last path that a process was denied, and Limits are the latest one's.
-	Denial *sandbox.Denial
-	Limits sandbox.Limits
 }
 
 // The homes of processes without an owner.

@@ -38,8 +38,9 @@ type connection struct {
 
 	health health
 	stderr *stderrTail
-	denial *sandbox.Denial
-	limits sandbox.Limits
+	// denial was met at the revision deniedAt, and says nothing of another's paths.
+	denial   *sandbox.Denial
+	deniedAt int64
 }
 
 // slot is one owner's place on a connection. It outlives its instances.
@@ -74,7 +75,7 @@ func (p *Pool) State(id string) (state State) {
 	if c == nil {
 		return state
 	}
-	state = State{Members: len(c.owned()), Denial: c.denial, Limits: c.limits}
+	state = State{Members: len(c.owned())}
 	if s := c.slots[""]; s != nil && s.current != nil && s.current.link != nil {
 		state.Running = true
 		state.PID = s.current.link.pid()
