@@ -104,8 +104,10 @@ func liveGrants(q Querier, workspaceID string, filter GrantFilter) *bun.SelectQu
 	return query
 }
 
-// isUse leaves out the rows that the gateway writes for a card: its reads, its run and its end.
-const isUse = `NOT (a.approval_ref <> '' AND (a.preview OR a.status IN ('rejected', 'expired', 'cancelled')))
+// isUse leaves out a refused connection, which names no tool, and the rows that the gateway writes for a card:
+// its reads, its run and its end.
+const isUse = `NOT (a.tool_name = '' AND a.gate > 0)
+	AND NOT (a.approval_ref <> '' AND (a.preview OR a.status IN ('rejected', 'expired', 'cancelled')))
 	AND NOT EXISTS (SELECT 1 FROM approvals card WHERE card.ref = a.approval_ref AND card.run_ref = a.ref)`
 
 // withLastUse looks among the trail's newest rows, once for all grants, and then among those that are indexed.

@@ -162,7 +162,14 @@ func (c Checklist) teamStep() setupStep {
 		title: "Invite people", done: c.HasTeam, button: "Invite people", href: "/invites",
 		why: "Each member connects their own client, and their agents borrow only their rights.",
 	}
-	if c.Invited > 0 {
+	switch {
+	case c.HasTeam:
+	case c.HasInactive:
+		st.status = "Every other member is banned, suspended or without a role."
+		if c.Invited > 0 {
+			st.status += " " + count(c.Invited, "invite") + " pending."
+		}
+	case c.Invited > 0:
 		st.status, st.button = count(c.Invited, "invite")+" pending. Nobody has joined yet.", "See the invites"
 	}
 	return st

@@ -86,6 +86,33 @@ rules: [{name: closed, when: 'connection.name == "up"', then: deny}]`)
 	Lacks(t, admin.Get("/").Words(), "Get started", "Your next step")
 }
 
+func TestTheChecklistCountsOnlyCallsOfToolsAndActiveMembers(t *testing.T) {
+	t.Parallel()
+	app := New(t).Another("acme")
+	app.ConnectHTTP("up", upstreamtest.Options{})
+	app.Apply("connections: [{name: up, access: {'role:admin': edit, 'role:viewer': view}}]")
+	admin, revoked := app.SignIn("acme-admin"), app.Client("acme-admin")
+	app.Revoke("acme-admin")
+	revoked.List()
+	revoked.Call("up_echo", `{}`)
+	Contains(t, admin.Get("/").Words(), "(connecting)", "2 of 5 done", "Working alone? You can put")
+
+	app.AddMember("ana", "viewer")
+	Contains(t, admin.Get("/").Words(), "Invite people (done)", "You can put this list away")
+	Lacks(t, admin.Get("/").Words(), "Working alone?")
+	client := app.Client("ana")
+	app.Ban("ana")
+	client.List()
+	Contains(t, admin.Get("/").Words(), "2 of 5 done", "Every other member is banned")
+	app.Exec("DELETE FROM bans")
+	app.Apply("paused_members: {acme-admin@example.com: all, ana@example.com: all}")
+	Contains(t, admin.Get("/").Words(), "3 of 5 done", "Give access (done)")
+	expectStep(t, app.SignIn("ana"), "/connect", "with no call yet")
+
+	client.Call("up_echo", `{}`) // refused, but a call
+	Contains(t, admin.Get("/").Words(), "see its first call (done)")
+}
+
 func TestAPlainMemberIsLedToTheirOwnNextStep(t *testing.T) {
 	t.Parallel()
 	app := New(t).Another("acme")
@@ -143,6 +170,6 @@ func TestTheFirstAdminLandsInTheWorkspaceThatWasFilledBefore(t *testing.T) {
 	Contains(t, form().With("name", "acme").Submit().Words(), "has already made the workspace filled")
 	Equal(t, "the data", app.Domain(), before)
 
-	form().Submit()
+	Contains(t, v.Follow(form().Submit()).Words(), "Your admin account is made", "0 of 5 done")
 	expectStep(t, v, views.ImportPath, "behalf import ~/.cursor/mcp.json --access ana@example.com=edit --workspace filled")
 }

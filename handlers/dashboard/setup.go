@@ -36,5 +36,5 @@ func Setup(v *Visit) error {
 	if err := v.startSession(user); err != nil {
 		return err
 	}
-	return v.done("/", "Behalf is set up.")
+	return v.done("/", "Your admin account is made, and you are signed in.")
 }

@@ -30,5 +30,5 @@ func approversOf(state *policy.State, now time.Time) (nearest Approvers) {
 // canBeMet reports whether some member's card could get its approvals. A requester never counts.
 func canBeMet(state *policy.State, rule *policy.Rule, now time.Time) bool {
 	able := len(state.Approvers(rule.Need(), "", now))
-	return able >= rule.Approvals && len(state.Roster) > rule.Approvals
+	return able >= rule.Approvals && countActive(state, now) > rule.Approvals
 }

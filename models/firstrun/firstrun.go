@@ -21,7 +21,8 @@ type Progress struct {
 	IsListed bool
 	// HasClient reports that a member has a live grant. It is not looked up once a client has called.
 	HasClient, HasCalled bool
-	HasTeam              bool
+	// HasTeam reports that two members are active. HasInactive reports that some member is not.
+	HasTeam, HasInactive bool
 	// Invited counts the invites that can be accepted. It is not looked up once there is a team.
 	Invited   int
 	Approvers Approvers
@@ -55,9 +56,10 @@ func Measure(ctx context.Context, q models.Querier, state *policy.State, stage m
 	if err != nil {
 		return Progress{}, err
 	}
+	active := countActive(state, now)
 	p := Progress{
 		Server: furthestServer(state.Connections, health), Approvers: approversOf(state, now),
-		HasTeam: len(state.Roster) > 1, HasCalled: stage == models.FirstRunCalled,
+		HasTeam: active > 1, HasInactive: active < len(state.Roster), HasCalled: stage == models.FirstRunCalled,
 	}
 	p.HasAccess = slices.ContainsFunc(state.Roster, func(m *policy.Member) bool { return CanUseConnection(state, m, now) })
 	p.IsListed = slices.ContainsFunc(state.Roster, func(m *policy.Member) bool { return IsListed(state, m) })
@@ -72,9 +74,22 @@ func Measure(ctx context.Context, q models.Querier, state *policy.State, stage m
 	return p, err
 }
 
+// countActive counts the members who are not banned or suspended, and still have a role.
+func countActive(state *policy.State, now time.Time) (active int) {
+	for _, member := range state.Roster {
+		if state.ActiveBan(member.User.ID, now) == nil && !member.Suspended && !member.HasLapsed() {
+			active++
+		}
+	}
+	return active
+}
+
+// clientsOf counts only a call of a tool, with a token that was accepted. A refused connection names no tool,
+// and the names of resources and prompts have a colon.
 func clientsOf(ctx context.Context, q models.Querier, workspaceID string) (hasClient, hasCalled bool, err error) {
 	hasCalled, err = q.NewSelect().Model((*models.Action)(nil)).
-		Where("workspace_id = ? AND source = ?", workspaceID, models.SurfaceMCP).Exists(ctx)
+		Where("workspace_id = ? AND source = ?", workspaceID, models.SurfaceMCP).
+		Where("tool_name <> '' AND tool_name NOT LIKE '%:%' AND gate <> ?", int(policy.GateToken)).Exists(ctx)
 	if err != nil || hasCalled {
 		return false, hasCalled, err
 	}
