@@ -19,7 +19,8 @@ type setup struct {
 
 var (
 	inlineCode = regexp.MustCompile(`<code>([^<]*)</code>`)
-	codeBlock  = regexp.MustCompile(`<pre class="code">([^<]*)</pre>`)
+	codeBlock  = regexp.MustCompile(`(?s)<pre class="code">(.*?)</pre>`)
+	flagMarkup = regexp.MustCompile(`</?span[^>]*>`)
 )
 
 func setupOn(t *testing.T, page Response, client string) (found setup) {
@@ -30,7 +31,7 @@ func setupOn(t *testing.T, page Response, client string) (found setup) {
 		t.Fatalf("no snippet for %s on this page: %s", client, page.Words())
 	}
 	Lacks(t, fold, "untried")
-	found.snippet = html.UnescapeString(snippet[1])
+	found.snippet = html.UnescapeString(flagMarkup.ReplaceAllString(snippet[1], ""))
 	if named := inlineCode.FindStringSubmatch(fold); named != nil {
 		found.named = html.UnescapeString(named[1])
 	}
