@@ -16,6 +16,7 @@ import (
 	"github.com/behalf-gateway/behalf/models/approval"
 	"github.com/behalf-gateway/behalf/models/audit"
 	"github.com/behalf-gateway/behalf/models/bots"
+	"github.com/behalf-gateway/behalf/models/guard"
 	"github.com/behalf-gateway/behalf/models/guard/upstreamtest"
 	. "github.com/behalf-gateway/behalf/web/webtest"
 )
@@ -412,4 +413,34 @@ func TestPagesTellABotFromItsNamesakeAndSayWhatHoldsIt(t *testing.T) {
 	Contains(t, client.Call("whoami", `{}`).Body, "The bot has a new owner")
 	admin.PressAndConfirm(bot.path(), "Delete")
 	Contains(t, client.Call("whoami", `{}`).Body, "The bot was deleted")
+}
+
+func TestExplainAnswersForABotOnlyIfItIsNamed(t *testing.T) {
+	t.Parallel()
+	app := New(t)
+	bot := addBot(app, "ci", "editor", "whoami")
+	bot.run()
+	ask := func(client string) guard.Answers {
+		answers, err := app.Guard.Explain(t.Context(), Operator, guard.Question{
+			WorkspaceID: app.WorkspaceID, Email: "editor@example.com", Surface: models.SurfaceMCP,
+			Tool: "whoami", Client: client,
+		})
+		Must(t, err)
+		return answers
+	}
+	Equal(t, "the grant, with only a bot", ask("").Chosen.Grant.ID, "")
+	Equal(t, "the clients listed", len(ask("").Explain().Clients), 1)
+	Equal(t, "the grant of the named bot", ask("ci").Chosen.Grant.Client, "ci")
+
+	app.SignIn("admin").PressAndConfirm(bot.path(), "Delete")
+	Equal(t, "clients, once it is deleted", len(ask("").Clients), 0)
+	Equal(t, "refused", ask("").Chosen.Obstacle != nil, false)
+	Lacks(t, explainPage(app, "whoami", ""), "The bot was deleted")
+	Contains(t, ask("ci").Chosen.Fixes[0].Change, "Create a new one")
+
+	addBot(app, "ci", "editor", "whoami").run()
+	_, own := app.NamedClient("editor", "ci")
+	namesake := ask("ci").Chosen.Grant
+	app.Change(func(ctx context.Context, c *models.Change) error { return c.RevokeGrant(ctx, namesake) })
+	Equal(t, "the grant, where the bot's namesake is revoked", ask("").Chosen.Grant.ID, own)
 }

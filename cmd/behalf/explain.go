@@ -39,13 +39,13 @@ func (c *explainCommand) Run(ctx context.Context, env *environment) error {
 			return nil
 		}
 		printClients(answers)
-		printAnswer(answers.Chosen)
+		printAnswer(answers)
 		return nil
 	})
 }
 
 func printClients(answers guard.Answers) {
-	if len(answers.Clients) < 2 {
+	if !answers.HasOthers() {
 		return
 	}
 	for _, answer := range answers.Clients {
@@ -57,9 +57,12 @@ func printClients(answers guard.Answers) {
 	fmt.Println()
 }
 
-func printAnswer(answer policy.Answer) {
+func printAnswer(answers guard.Answers) {
+	answer := answers.Chosen
 	if grant := answer.Grant; grant != nil && grant.ID != "" {
 		fmt.Printf("Through %s (%s):\n", models.OneLine(grant.Client), grant.ID)
+	} else if grant != nil && answers.HasOthers() {
+		fmt.Println("Only bots are connected: name one with --client. Through a new client, with every tool:")
 	} else if grant != nil {
 		fmt.Println("No client is connected. Through a new one, with every tool:")
 	}

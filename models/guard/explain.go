@@ -39,7 +39,7 @@ type Question struct {
 
 // Answers is what each of a member's clients would get.
 type Answers struct {
-	// Chosen is the answer that was asked for, or else the one that gets furthest.
+	// Chosen is the answer that was asked for, or else the one that gets furthest among those that are no bot's.
 	Chosen policy.Answer
 	// Clients is the member's live grants, then the last grant of each client that has none, each newest first.
 	Clients []policy.Answer
@@ -48,10 +48,15 @@ type Answers struct {
 	Email   string
 }
 
+// HasOthers reports whether some client's answer is not the chosen one.
+func (a Answers) HasOthers() bool {
+	return len(a.Clients) > 1 || len(a.Clients) == 1 && a.Chosen.Grant != nil && a.Chosen.Grant.ID == ""
+}
+
 // Explain returns the answers in their public form.
 func (a Answers) Explain() policy.Explanation {
 	explanation := policy.Explanation{ExplainedAnswer: a.Chosen.Explain()}
-	if len(a.Clients) > 1 {
+	if a.HasOthers() {
 		for _, answer := range a.Clients {
 			explanation.Clients = append(explanation.Clients, answer.Explain())
 		}
@@ -82,8 +87,10 @@ func (g *Guard) Explain(ctx context.Context, asker models.Actor, question Questi
 	var grants []*models.Grant
 	if asker.IsAgent() && user.ID == asker.UserID {
 		in.caller = in.caller.as(question.Origin.GrantID, question.Origin.SessionID)
-	} else if grants, err = g.grantsAskedAbout(ctx, question, user); err != nil {
+	} else if grants, err = g.grantsAskedAbout(ctx, snap.State, question, user); err != nil {
 		return Answers{}, err
+	} else if question.Client != "" {
+		question.GrantID = grants[0].ID
 	}
 	answers, err := g.answerEach(ctx, snap, in, grants, question.GrantID, user.Email)
 	if err == nil && asker.IsAgent() {
@@ -148,13 +155,19 @@ func (g *Guard) userAskedAbout(
 	return user, err
 }
 
-func (g *Guard) grantsAskedAbout(ctx context.Context, question Question, user *models.User) ([]*models.Grant, error) {
+func (g *Guard) grantsAskedAbout(
+	ctx context.Context, state *policy.State, question Question, user *models.User,
+) ([]*models.Grant, error) {
 	if question.Surface != models.SurfaceMCP {
 		return nil, nil
 	}
 	grants, err := models.GrantsOf(ctx, g.config.DB, question.WorkspaceID, user.ID)
 	if err != nil || question.Client == "" {
-		return presentGrants(grants, time.Now()), err
+		// The bot of such a grant is deleted, or has a newer one.
+		isPast := func(grant *models.Grant) bool {
+			return grant.IsBot() && state.BotGrant(grant.ID) == nil && grant.ID != question.GrantID
+		}
+		return presentGrants(slices.DeleteFunc(grants, isPast), time.Now()), err
 	}
 	for _, isNamed := range []func(string, string) bool{func(a, b string) bool { return a == b }, strings.EqualFold} {
 		if i := slices.IndexFunc(grants, func(g *models.Grant) bool { return isNamed(g.Client, question.Client) }); i >= 0 {
@@ -166,23 +179,27 @@ func (g *Guard) grantsAskedAbout(ctx context.Context, question Question, user *m
 
 // presentGrants takes grants newest first. It keeps the live ones, then the last of each client that has none.
 func presentGrants(grants []*models.Grant, now time.Time) (present []*models.Grant) {
-	named := map[string]bool{}
+	type client struct {
+		name  string
+		isBot bool
+	}
+	named := map[client]bool{}
 	for _, grant := range grants {
 		if grant.IsLiveAt(now) {
 			present = append(present, grant)
-			named[grant.Client] = true
+			named[client{grant.Client, grant.IsBot()}] = true
 		}
 	}
 	for _, grant := range grants {
-		if !named[grant.Client] {
+		if !named[client{grant.Client, grant.IsBot()}] {
 			present = append(present, grant)
-			named[grant.Client] = true
+			named[client{grant.Client, grant.IsBot()}] = true
 		}
 	}
 	return present
 }
 
-// answerEach asks under each grant. With none, or for NewClient, it also asks as the inquiry's own caller.
+// answerEach asks under each grant. With none to choose, or for NewClient, it also asks as the inquiry's own caller.
 func (g *Guard) answerEach(
 	ctx context.Context, snap *snapshot.Snapshot, in inquiry, grants []*models.Grant, chosenID, email string,
 ) (answers Answers, err error) {
@@ -196,25 +213,26 @@ func (g *Guard) answerEach(
 		}
 		answers.Clients = append(answers.Clients, answer)
 	}
-	if len(grants) == 0 || chosenID == NewClient {
-		answers.Chosen, err = g.answer(ctx, snap, in, email)
-		return answers, err
+	if chosen, found := choose(answers.Clients, chosenID); found && chosenID != NewClient {
+		answers.Chosen = chosen
+		return answers, nil
 	}
-	answers.Chosen = choose(answers.Clients, chosenID)
-	return answers, nil
+	answers.Chosen, err = g.answer(ctx, snap, in, email)
+	return answers, err
 }
 
-func choose(answers []policy.Answer, grantID string) policy.Answer {
-	furthest := answers[0]
+// choose takes a bot's answer only by its grant's id: a question about a member is about the clients that they use.
+func choose(answers []policy.Answer, grantID string) (furthest policy.Answer, found bool) {
 	for _, answer := range answers {
 		if answer.Grant != nil && answer.Grant.ID == grantID {
-			return answer
+			return answer, true
 		}
-		if answer.GetsFurther(furthest) {
-			furthest = answer
+		isBot := answer.Grant != nil && answer.Grant.IsBot()
+		if !isBot && (!found || answer.GetsFurther(furthest)) {
+			furthest, found = answer, true
 		}
 	}
-	return furthest
+	return furthest, found
 }
 
 func (g *Guard) answer(ctx context.Context, snap *snapshot.Snapshot, in inquiry, email string) (policy.Answer, error) {

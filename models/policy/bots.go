@@ -118,7 +118,11 @@ func (w fixWriter) ofBot() (fix Fix) {
 	if !w.caller.isBot() {
 		return fix
 	}
+	isDeleted := w.state.Bot(w.caller.Grant.ClientID) == nil
 	switch {
+	case w.remedy.Kind == Reconnect && isDeleted:
+		fix = w.fix("A deleted bot cannot come back. Create a new one, and give its id and secret to the program", w.email)
+	case isDeleted:
 	case w.remedy.Kind == Invite:
 		fix = w.fix("Adopt the bot, or offer it to a member", w.holders(models.ClientsManage))
 	case w.remedy.Kind == Reconnect:
