@@ -69,19 +69,21 @@ func (g *guide) connectByOAuth(member *Visitor) *mcp.ClientSession {
 
 func requireTwoPeople(g *guide) {
 	t, agent := g.t, g.agentOf(g.admin)
+	g.addMembers(rolledOutTeam, "ana", "bo")
 	links := g.runTo("password-link")
-	first, second := g.choosePassword("ana", links), g.choosePassword("bo", links)
+	first, second := g.choosePassword("eve", links), g.choosePassword("fay", links)
 	g.runTo("explain")
 
 	parked := agent.Call("files_write_file", writeRunbook)
 	g.shows("json", parked.Text())
 	ref := parked.Refusal().Text("ref")
+	Lacks(t, first.Get("/approvals/"+ref).Words(), "Approve and write file")
 	g.approve(first, ref)
 	Equal(t, "after one approval", agent.Call("files_write_file", writeRunbook).Code(), "awaiting_user_approval")
 	Equal(t, "the file exists after one approval", g.exists("runbook.md"), false)
 	g.picture(g.server, view{
-		member: "bo", path: "/approvals/" + ref, width: 1100, height: 675,
-		words: []string{"runbook.md", "1 of 2", "ana@example.com"},
+		member: "fay", path: "/approvals/" + ref, width: 1100, height: 675,
+		words: []string{"runbook.md", "1 of 2", "eve@example.com", "Approve and write file"},
 	})
 	g.approve(second, ref)
 	Contains(t, agent.Call("check_approval", `{"ref":"`+ref+`"}`).Text(), "Successfully wrote")
@@ -102,7 +104,18 @@ func requireTwoPeople(g *guide) {
 	g.runTo("approvers: requester")
 	Contains(t, g.run("explain", "admin@example.com", "files_write_file"), "Waits for the requester\n")
 	Contains(t, g.run("explain", "admin@example.com", "files_create_directory"), "Outcome: allow")
+	Contains(t, g.run("explain", "ana@example.com", "files_create_directory"), "Outcome: allow")
+	Contains(t, g.run("explain", "bo@example.com", "files_read_text_file"), "Outcome: allow")
 }
+
+// rolledOutTeam is what a reader who has followed team.md already has.
+const rolledOutTeam = `
+members:
+  - {email: ana@example.com, roles: [editor]}
+  - {email: bo@example.com, roles: [viewer]}
+connections:
+  - {name: files, access: {"role:admin": own, "role:editor": edit, "role:viewer": view}}
+`
 
 func giveAContractorTwoHours(g *guide) {
 	t := g.t
@@ -169,10 +182,12 @@ func runABot(g *guide) {
 	first := read(t, secretFile)
 	g.runTo("bot rotate")
 	second := read(t, secretFile)
+	Contains(t, g.run("explain", "admin@example.com", "files_write_file"), "nightly-report", "Only bots are connected")
 	Equal(t, "the old secret", askForToken(first), http.StatusUnauthorized)
 	Equal(t, "the new secret", askForToken(second), http.StatusOK)
 	g.runTo("bot delete")
 	Equal(t, "the deleted bot's secret", askForToken(second), http.StatusUnauthorized)
+	Contains(t, g.run("explain", "admin@example.com", "files_write_file"), "No client is connected", "Outcome: approve")
 }
 
 // addMembers applies a file, and gives a password to each member that it adds.
@@ -214,8 +229,8 @@ func explainARefusal(g *guide) {
 
 const auditedTeam = `
 members:
-  - {email: ana@example.com, roles: [approver]}
-  - {email: bo@example.com, roles: [approver]}
+  - {email: eve@example.com, roles: [approver]}
+  - {email: fay@example.com, roles: [approver]}
   - {email: dee@example.com, roles: [viewer]}
 rules:
   - name: destructive in production
@@ -226,7 +241,7 @@ rules:
 
 func answerAnAuditor(g *guide) {
 	t := g.t
-	approvers := g.addMembers(auditedTeam, "ana", "bo")
+	approvers := g.addMembers(auditedTeam, "eve", "fay")
 	g.giveAccess("dee@example.com", "view")
 	g.server.client(g.token("dee", "My editor")).Call("files_write_file", writeRunbook)
 	g.removeAccess("dee@example.com")
@@ -235,8 +250,6 @@ func answerAnAuditor(g *guide) {
 	g.approve(approvers[1], ref)
 	Eventually(t, "the call has run", func() bool { return len(g.export("status:approved")) == 1 })
 
-	g.set("SINCE", time.Now().UTC().AddDate(0, 0, -1).Format(time.DateOnly))
-	g.set("UNTIL", time.Now().UTC().AddDate(0, 0, 2).Format(time.DateOnly))
 	g.varies(`\d+ rows in \d+ seals?`)
 	g.varies(`Exported \d+ rows\.`)
 	g.runTo("--log admin")
