@@ -166,7 +166,7 @@ func (a *App) build(ctx context.Context) (err error) {
 	})
 	a.OAuth = grants.NewServer(grants.ServerConfig{
 		DB: a.DB, Tokens: a.Tokens, Documents: a.config.Documents, MaxAge: a.config.Limits.GrantAge, StillEmployed: a.SSO.StillEmployed,
-		State: a.Guard.State,
+		State: a.Guard.State, Log: a.config.Log,
 	})
 	if err := a.route(); err != nil {
 		return err

@@ -40,7 +40,8 @@ func (badDocuments) RoundTrip(r *http.Request) (*http.Response, error) {
 
 func TestADocumentThatNeverArrivesNamesTheWayOut(t *testing.T) {
 	t.Parallel()
-	c := newOAuthClient(New(t, func(c *web.Config) { c.Documents = badDocuments{} }))
+	app := New(t, func(c *web.Config) { c.Documents = badDocuments{} })
+	c := newOAuthClient(app)
 	page := func(path string) string {
 		return c.user.Get(c.authorize("client_id", "https://client.example"+path)).Words()
 	}
@@ -50,11 +51,14 @@ func TestADocumentThatNeverArrivesNamesTheWayOut(t *testing.T) {
 	} {
 		words := page(path)
 		Contains(t, words, "could not be fetched", cause, "its operator can start Behalf with --no-client-documents")
+		Contains(t, words, "Then sign in from the client again, so that it registers itself. Support")
 		Lacks(t, words, "10.0.0.53")
 	}
+	Contains(t, app.Log.String(), "sign-in was refused", "host=client.example", "looked up", "--no-client-documents")
 	for path, cause := range map[string]string{"/missing": "answered 404", "/page": "is not JSON"} {
 		words := page(path)
 		Contains(t, words, cause)
+		Contains(t, app.Log.String(), cause)
 		Lacks(t, words, "--no-client-documents")
 	}
 

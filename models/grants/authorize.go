@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -26,6 +27,7 @@ const codeLifetime = 2 * time.Minute
 type ServerConfig struct {
 	DB     *models.DB
 	Tokens *Tokens
+	Log    *slog.Logger
 	// Documents fetches client metadata documents. With none, they are not offered.
 	Documents http.RoundTripper
 	MaxAge    time.Duration

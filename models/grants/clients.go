@@ -202,6 +202,7 @@ func (s *Server) findClient(ctx context.Context, id, address string) (*Client, e
 	}
 	client, err = fetchDocument(ctx, s.Documents, id)
 	s.noteFetch(ctx, id, err)
+	s.logRefusal(ctx, id, err)
 	if errors.Is(err, errNotFetched) {
 		return nil, models.Invalid("", "the client's metadata document %s. %s", err, withoutDocuments)
 	} else if err != nil {
@@ -223,7 +224,7 @@ var (
 )
 
 const withoutDocuments = "If this server has no internet access, its operator can start Behalf with " +
-	"--no-client-documents. Then add the server to the client again, and the client registers itself"
+	"--no-client-documents. Then sign in from the client again, so that it registers itself"
 
 // notFetched names the kind of cause and no more, since the error may hold an address of the server's own network.
 func notFetched(err error) error {

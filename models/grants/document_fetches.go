@@ -58,6 +58,19 @@ func (s *Server) noteFetch(ctx context.Context, id string, err error) {
 	_ = setting.Set(ctx, s.DB, string(rawjson.Must(fetch))) // no sign-in depends on the note
 }
 
+// logRefusal tells the operator of a document that stopped a sign-in. The throttle on new clients bounds the lines.
+func (s *Server) logRefusal(ctx context.Context, id string, err error) {
+	if err == nil || ctx.Err() != nil {
+		return
+	}
+	fetch := fetchOf(id, err)
+	details := []any{"host", fetch.Host, "problem", models.Clip(fetch.Problem, 200)}
+	if errors.Is(err, errNotFetched) {
+		details = append(details, "fix", "without internet access, start Behalf with --no-client-documents")
+	}
+	s.Log.Warn("a client's sign-in was refused because of its metadata document", details...)
+}
+
 // LastFetches returns the last fetch that a server noted as arrived, and as missed. Either may be zero.
 func LastFetches(ctx context.Context, q models.Querier) (arrived, missed Fetch, err error) {
 	read := func(setting models.Setting, into *Fetch) error {
