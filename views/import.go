@@ -39,6 +39,8 @@ type ImportPreviewPage struct {
 	Fields url.Values
 	// Outdated is true if an earlier preview was agreed to, but the import would now do something else.
 	Outdated bool
+	// HasNewValues is true if values were typed into the earlier preview.
+	HasNewValues bool
 }
 
 // Stamp changes with what the report shows, so that a yes holds only for that.

@@ -180,8 +180,14 @@ func TestAYesHoldsOnlyForThePreviewThatWasShown(t *testing.T) {
 	admin, up := app.SignIn("admin"), upstreamtest.NewHTTP(t, upstreamtest.Options{})
 	preview := paste(admin, fmt.Sprintf(`{"a": {"url": %q}, "b": {"url": %[1]q}}`, up.URL))
 	app.ConnectHTTP("a", upstreamtest.Options{})
-	Contains(t, admin.Confirm(preview).Words(), "Nothing was imported yet", "1 to import")
+	Contains(t, admin.Confirm(preview).Words(), "Nothing was imported yet", "The workspace has changed", "1 to import")
+
+	key := views.ImportValueField(mcpconfig.Reference{Kind: mcpconfig.Variable, Name: "KEY"})
+	preview = paste(admin, fmt.Sprintf(`{"b": {"url": %q}, "c": {"url": %[1]q, "headers": {"X-Key": "${KEY}"}}}`, up.URL))
+	preview = admin.Yes(preview).With(key, "sesame").Submit()
+	Contains(t, preview.Words(), "The values that you typed are kept", "then press Import 2 servers")
 	Equal(t, "requests", up.Requests(), 0)
+	Contains(t, admin.Confirm(preview).Words(), "2 added")
 }
 
 func TestWhatAConfigSwitchesOffStaysOff(t *testing.T) {

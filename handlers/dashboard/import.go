@@ -40,6 +40,7 @@ func withoutConfig(form views.Form) views.Form {
 
 // Import shows what a pasted config holds, and imports it once the operator has agreed to exactly that.
 func Import(v *Visit) error {
+	hasNewValues := len(v.typedValues()) > 0 // before the earlier ones join them
 	job, err := v.pastedImport()
 	if err != nil {
 		return v.retry(err, v.showImport)
@@ -50,7 +51,7 @@ func Import(v *Visit) error {
 	}
 	report := views.ImportReport{Entries: entries, Environment: job.Environment, Access: job.Access}
 	if v.FormValue(views.ConfirmedField) != report.Stamp() {
-		return v.previewImport(report, job.Servers)
+		return v.previewImport(report, job.Servers, hasNewValues)
 	}
 	test := func(ctx context.Context, connection *models.Connection) error {
 		return v.Guard.Connections.Test(ctx, connection, v.Actor)
@@ -61,7 +62,7 @@ func Import(v *Visit) error {
 	return v.render(views.Imported(v.shell(), report, v.firstRunStage() != models.FirstRunOver))
 }
 
-func (v *Visit) previewImport(report views.ImportReport, servers []*mcpconfig.Server) error {
+func (v *Visit) previewImport(report views.ImportReport, servers []*mcpconfig.Server, hasNewValues bool) error {
 	once.DidNothing(v)
 	sealed, err := v.sealForm(v.importPlace(), nil)
 	if err != nil {
@@ -69,7 +70,7 @@ func (v *Visit) previewImport(report views.ImportReport, servers []*mcpconfig.Se
 	}
 	return v.render(views.ImportPreview(v.shell(), views.ImportPreviewPage{
 		ImportReport: report, Needs: mcpconfig.NeedsOf(servers), Fields: sealed,
-		Outdated: v.values().Has(views.ConfirmedField),
+		Outdated: v.values().Has(views.ConfirmedField), HasNewValues: hasNewValues,
 	}))
 }
 
@@ -120,13 +121,19 @@ func (v *Visit) openPreviewedForm() error {
 	if !v.values().Has(sealedFieldsField) {
 		return nil
 	}
+	typed := v.typedValues()
+	_, err := v.openForm(v.importPlace())
+	maps.Copy(v.values(), typed)
+	return err
+}
+
+// typedValues returns the form's values for what the config refers to.
+func (v *Visit) typedValues() url.Values {
 	typed := url.Values{}
 	for name, values := range v.values() {
 		if strings.HasPrefix(name, views.ImportValuePrefix) && values[0] != "" {
 			typed[name] = values
 		}
 	}
-	_, err := v.openForm(v.importPlace())
-	maps.Copy(v.values(), typed)
-	return err
+	return typed
 }
