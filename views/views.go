@@ -175,6 +175,14 @@ func count[T int | int64](n T, noun string) string {
 	return strings.Replace(models.Plural(int(n), noun), strconv.Itoa(int(n)), number(n), 1)
 }
 
+// nounAfter is the noun for a number that stands apart from it.
+func nounAfter[T int | int64](n T, noun string) string {
+	if n == 1 {
+		return noun
+	}
+	return noun + "s"
+}
+
 // link builds a path with query parameters from name, value pairs. Empty values are left out.
 func link(path string, pairs ...string) string {
 	query := url.Values{}
