@@ -236,7 +236,8 @@ func TestAMemberNarrowsWhatTheirAgentsMayUse(t *testing.T) {
 	b.sees("only they can widen it")
 	Equal(t, "still nothing", calls(), "not_delegated not_delegated")
 
-	narrower := strings.Replace(s.run("export"), "role:viewer: view", "", 1)
+	others, fromUp, _ := strings.Cut(s.run("export"), "- name: up\n")
+	narrower := others + "- name: up\n" + strings.Replace(fromUp, "role:viewer: view", "", 1)
 	Contains(t, s.feed(narrower, "apply", "-", "--prune", "--dry-run"), "connection.access up (role:viewer: was view)", "Impact: 1 member loses 5 tools", "viewer@example.com\n    loses view on up\n    loses up_big on mcp, assistant")
 	Contains(t, s.run("explain", "viewer@example.com", "up_echo"), "Outcome: allow")
 }
