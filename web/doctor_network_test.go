@@ -281,6 +281,16 @@ func TestThePageAndTheDoctorSayWhatIsTrueOfAFolderNow(t *testing.T) {
 	examine(t, app.Storage()).says(doctor.Fault, "up does not work", needed+", which does not exist")
 }
 
+func TestTheDoctorAsksForAnOwnerOnlyOnceThereIsATeam(t *testing.T) {
+	t.Parallel()
+	app := New(t).Another("solo")
+	app.Apply("connections: [{name: up, command: [none-such]}]")
+	const warning = "Requests for access to up can only expire"
+	examine(t, app.Storage()).lacks(warning)
+	app.AddMember("second", "viewer")
+	examine(t, app.Storage()).says(doctor.Warning, warning)
+}
+
 func (c *oauthClient) connectByDocument(address string) {
 	c.id = address
 	Equal(c.T, "the client connects", c.connect().Status, http.StatusOK)

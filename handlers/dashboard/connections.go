@@ -88,8 +88,10 @@ func (v *Visit) showConnection(form views.Form) error {
 		ConnectionRow: row, Form: form, Paging: v.paging(), Process: v.Guard.Connections.Process(row.ID), State: v.State,
 		Manages: row.Access.IsManagedBy(v.Actor), Test: test,
 	}
-	if page.Sandbox, err = v.Guard.Connections.Sandbox(v.ctx, row.Connection.Connection); err != nil {
-		return err
+	if page.Manages && page.IsLocal() {
+		if page.Sandbox, err = v.Guard.Connections.Sandbox(v.ctx, row.Connection.Connection); err != nil {
+			return err
+		}
 	}
 	reviews, err := v.toolReviews(v.DB, row.ID)
 	if err != nil {

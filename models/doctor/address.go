@@ -116,14 +116,13 @@ func (f addressFacts) destination() Finding {
 	target := cmp.Or(f.listenURL(), "the server's --listen address")
 	lacksServer := seen.IsDown || seen.Status >= http.StatusBadGateway && seen.Status <= http.StatusGatewayTimeout
 	switch {
-	case seen.Failure != "" && seen.IsDown && f.Presence == running:
-		cause, _, _ := strings.Cut(seen.Failure, ": ")
-		return found(Fault, "%s gets no answer from here: %s.", address, cause).
-			fix("Correct --public-url, or start a proxy there that passes all on to %s.", target)
-	case seen.Failure != "" && !seen.IsDown:
+	case seen.Failure != "" && (f.Presence == running || !seen.IsDown):
 		cause, advice, _ := strings.Cut(seen.Failure, ": ")
-		return found(Fault, "%s gets no answer from here: %s.", address, cause).
-			fix("%s", models.Sentence(cmp.Or(advice, "check --public-url, and the proxy")))
+		silent := found(Fault, "%s gets no answer from here: %s.", address, cause)
+		if seen.IsDown {
+			return silent.fix("Correct --public-url, or start a proxy there that passes all on to %s.", target)
+		}
+		return silent.fix("%s", models.Sentence(cmp.Or(advice, "check --public-url, and the proxy")))
 	case f.Presence != running && lacksServer:
 		return found(CannotTell, "Where %s leads shows only while the server runs.", address).
 			fix("Start the server, and run doctor again.")

@@ -74,10 +74,9 @@ func Measure(ctx context.Context, q models.Querier, state *policy.State, stage m
 	return p, err
 }
 
-// countActive counts the members who are not banned or suspended, and still have a role.
 func countActive(state *policy.State, now time.Time) (active int) {
 	for _, member := range state.Roster {
-		if state.ActiveBan(member.User.ID, now) == nil && !member.Suspended && !member.HasLapsed() {
+		if state.IsActive(member, now) {
 			active++
 		}
 	}

@@ -237,7 +237,7 @@ func (w fixWriter) whoCan(test func(*Member) bool) string {
 	const named = 3
 	var emails []string
 	for _, member := range w.state.Roster {
-		if test(member) && !member.Suspended && !member.HasLapsed() && w.state.ActiveBan(member.User.ID, w.now) == nil {
+		if test(member) && w.state.IsActive(member, w.now) {
 			emails = append(emails, member.User.Email)
 		}
 	}

@@ -230,6 +230,11 @@ func (s *State) ActiveBan(userID string, now time.Time) *models.Ban {
 	return nil
 }
 
+// IsActive reports whether a member is not banned or suspended, and still has a role.
+func (s *State) IsActive(member *Member, now time.Time) bool {
+	return !member.Suspended && !member.HasLapsed() && s.ActiveBan(member.User.ID, now) == nil
+}
+
 func (s *State) activeBans(userID string, now time.Time) (active []*models.Ban) {
 	for _, ban := range s.Bans[userID] {
 		if ban.ActiveAt(now) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/behalf-gateway/behalf/models"
 	"github.com/behalf-gateway/behalf/models/guard/internal/connector"
+	"github.com/behalf-gateway/behalf/models/guard/internal/connector/mcp"
 	"github.com/behalf-gateway/behalf/models/guard/internal/snapshot"
 	"github.com/behalf-gateway/behalf/models/netguard"
 	"github.com/behalf-gateway/behalf/models/policy"
@@ -22,13 +23,17 @@ func (u *Upkeep) Probe(ctx context.Context, snap *snapshot.Snapshot, connection 
 	if ctx.Err() != nil && probe.Outcome == models.ProbeFailed {
 		probe = models.Probe{Outcome: models.ProbeUnanswered}
 	}
-	probe.Hindrances = u.Hindrances(context.WithoutCancel(ctx), connection.Connection)
+	probe.Hindrances = hindrancesOf(u.sandboxIn(snap, connection))
 	return probe
 }
 
 // Hindrances is what is in the way of the connection's processes on this replica.
 func (u *Upkeep) Hindrances(ctx context.Context, connection *models.Connection) models.Hindrances {
 	found, _ := u.Sandbox(ctx, connection) // a database that is down has a finding of its own
+	return hindrancesOf(found)
+}
+
+func hindrancesOf(found mcp.Sandbox) models.Hindrances {
 	hindrances := models.Hindrances{Warnings: found.Warnings()}
 	if denial := found.Denial; denial != nil {
 		hindrances.Denied = &models.DeniedPath{Path: denial.Path, Allow: denial.Allow, Caution: denial.Caution}

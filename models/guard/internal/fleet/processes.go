@@ -11,6 +11,7 @@ import (
 	"github.com/behalf-gateway/behalf/models/guard/internal/connector"
 	"github.com/behalf-gateway/behalf/models/guard/internal/connector/mcp"
 	"github.com/behalf-gateway/behalf/models/guard/internal/snapshot"
+	"github.com/behalf-gateway/behalf/models/policy"
 )
 
 // Process is what this replica knows of a connection's processes or sessions.
@@ -36,22 +37,22 @@ func (u *Upkeep) Process(connectionID string) Process {
 
 // Sandbox says what is in the way of a local server now. It starts nothing.
 func (u *Upkeep) Sandbox(ctx context.Context, connection *models.Connection) (mcp.Sandbox, error) {
-	if len(connection.Command) == 0 {
-		return mcp.Sandbox{}, nil
-	}
 	snap, err := u.fleet.config.States.Current(ctx, connection.WorkspaceID)
 	if err != nil {
 		return mcp.Sandbox{}, err
 	}
-	current := snap.ConnectionByID(connection.ID)
-	if current == nil {
-		return mcp.Sandbox{}, nil
+	return u.sandboxIn(snap, snap.ConnectionByID(connection.ID)), nil
+}
+
+func (u *Upkeep) sandboxIn(snap *snapshot.Snapshot, connection *policy.Connection) mcp.Sandbox {
+	if connection == nil || len(connection.Command) == 0 {
+		return mcp.Sandbox{}
 	}
-	target, err := u.fleet.targetFor(snap, current, nil)
+	target, err := u.fleet.targetFor(snap, connection, nil)
 	if err != nil {
-		return mcp.Sandbox{}, nil //nolint:nilerr // its health says so, and its page must open
+		return mcp.Sandbox{} // its health says so, and its page must open
 	}
-	return u.pool.Sandbox(target), nil
+	return u.pool.Sandbox(target)
 }
 
 // stopUnwanted ends the processes and sessions whose connection has changed, whose member has left or whose credential

@@ -106,7 +106,7 @@ func (r *Run) explain(path string, writes bool) *Denial {
 	case granted || exists(path) && checkAccess(path, writes) != nil:
 		return nil
 	}
-	allowed := models.Paths{Read: slices.Clone(r.paths.Read), Write: slices.Clone(r.paths.Write)}
+	allowed := models.Paths{Read: slices.Clone(r.server.Paths.Read), Write: slices.Clone(r.server.Paths.Write)}
 	if writes {
 		allowed.Write = append(allowed.Write, path)
 		denial.Caution = r.cautionForWriting(path)
@@ -132,7 +132,7 @@ func (r *Run) withItsProject(path string) string {
 
 func (r *Run) cautionForWriting(path string) string {
 	// What a server reads without being given it by paths is the system, or a program.
-	programs := realPaths(slices.DeleteFunc(slices.Clone(r.access.Read), func(read string) bool { return slices.Contains(r.paths.Read, read) }))
+	programs := realPaths(slices.DeleteFunc(slices.Clone(r.access.Read), func(read string) bool { return slices.Contains(r.server.Paths.Read, read) }))
 	if withinAny(path, programs) || holdsAny(path, programs) {
 		return opensPrograms
 	}

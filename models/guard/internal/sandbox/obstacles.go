@@ -87,7 +87,7 @@ func whyUnwritable(path string, cause error) []string {
 func (r *Run) findMissing(counts func(argument string) bool) (missing []string) {
 	for _, path := range wholePaths(Server{Command: r.server.Command}) {
 		_, err := os.Stat(path)
-		willBeMade := slices.Contains(r.named.outputs, path) || slices.Contains(r.paths.Write, path)
+		willBeMade := slices.Contains(r.named.outputs, path) || slices.Contains(r.server.Paths.Write, path)
 		if !errors.Is(err, fs.ErrNotExist) || willBeMade || !counts(path) {
 			continue
 		}

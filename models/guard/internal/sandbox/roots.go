@@ -13,9 +13,9 @@ import (
 // Servers put roots in place of the folders in their arguments, so those are named too, and first.
 // A root cannot be marked read-only, so paths.read is named only where the kernel keeps it so.
 func (r *Run) roots(command []string) (roots []string) {
-	paths := r.paths.Write
+	paths := r.server.Paths.Write
 	if r.confined {
-		paths = slices.Concat(paths, r.paths.Read)
+		paths = slices.Concat(paths, r.server.Paths.Read)
 	}
 	isUseless := func(path string) bool { return !isFolder(path) || r.access.isWithheld(realPath(path)) }
 	if !slices.ContainsFunc(paths, func(path string) bool { return !isUseless(path) }) {

@@ -34,7 +34,7 @@ func TestRootsAreThePathsAfterTheFoldersOfTheCommand(t *testing.T) {
 		{command: "sh -c 'exec server @docs'", write: "@out", want: "@docs @out"},
 	} {
 		run := Run{
-			confined: !test.unconfined, paths: models.Paths{Write: fields(test.write), Read: fields(test.read)},
+			confined: !test.unconfined, server: Server{Paths: models.Paths{Write: fields(test.write), Read: fields(test.read)}},
 			access: access{Homes: root + "/homes", Private: fields("@data")},
 		}
 		got := strings.ReplaceAll(strings.Join(run.roots(fields(test.command)), " "), root+"/", "@")

@@ -57,9 +57,9 @@ type Run struct {
 
 	server     Server // with ~ spelled out
 	named      named
+	inherited  map[string]string
 	searchPath []string
 	confined   bool
-	paths      models.Paths
 	access     access
 	temp       *tempFolder
 }
@@ -72,21 +72,17 @@ func (h *Host) plan(s Server) (*Run, error) {
 	}
 	s.Command = expandArguments(s.Command)
 	s.Env = expandVariables(s.Env)
-	searchPath := slices.Concat(filepath.SplitList(inheritedBy(s)["PATH"]), filepath.SplitList(s.Env["PATH"]))
+	inherited := inheritedEnv()
+	dropOverridden(inherited, s.Env)
+	searchPath := slices.Concat(filepath.SplitList(inherited["PATH"]), filepath.SplitList(s.Env["PATH"]))
 	named := findNamed(s.Command[1:], s.Env, searchPath)
 	return &Run{
-		server: s, named: named, searchPath: searchPath, confined: h.Confines && !s.Unconfined, paths: s.Paths,
+		server: s, named: named, inherited: inherited, searchPath: searchPath, confined: h.Confines && !s.Unconfined,
 		access: access{
 			Read: slices.Concat(named.read, s.Paths.Read), Write: slices.Concat(named.write, s.Paths.Write),
 			Homes: root, Private: realPaths(h.private),
 		},
 	}, nil
-}
-
-func inheritedBy(s Server) map[string]string {
-	inherited := inheritedEnv()
-	dropOverridden(inherited, s.Env)
-	return inherited
 }
 
 // Prepare makes the server's folders, and the command that starts it.
@@ -96,7 +92,7 @@ func (h *Host) Prepare(s Server) (*Run, error) {
 		return nil, err
 	}
 	s = run.server
-	root, named, searchPath, inherited := run.access.Homes, run.named, run.searchPath, inheritedBy(s)
+	root, named, searchPath, inherited := run.access.Homes, run.named, run.searchPath, run.inherited
 	program, err := findProgram(s.Command[0], searchPath)
 	if err != nil {
 		return nil, err
